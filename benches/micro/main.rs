@@ -1,0 +1,5 @@
+//! Micro-benchmarks of the hot paths: `cargo bench`.
+
+fn main() {
+    divan::main();
+}

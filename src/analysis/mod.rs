@@ -1,0 +1,1 @@
+//! Comparing variants: metrics, intervals and tests.

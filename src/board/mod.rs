@@ -1,0 +1,1 @@
+//! Asana: reading tickets and approvals, and writing results back.

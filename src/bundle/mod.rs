@@ -1,0 +1,1 @@
+//! Knowledge bundles: reading, navigation tools and cuts.

@@ -1,0 +1,152 @@
+//! The crate's one error type: what is wrong, where, and what to do about it.
+
+use std::fmt;
+
+/// A result whose error is svep's [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// One or more problems, written for the person who can fix them.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Error(Vec<Problem>);
+
+#[derive(Debug, Clone, PartialEq)]
+struct Problem {
+    place: Option<String>,
+    message: String,
+    hint: Option<String>,
+}
+
+impl Error {
+    /// An error that says what is wrong.
+    pub fn new(message: impl fmt::Display) -> Self {
+        Self(vec![Problem { place: None, message: message.to_string(), hint: None }])
+    }
+
+    /// An error for a `kind` of thing that has no such `name`. Its hint gives the nearest known name.
+    pub fn unknown(
+        kind: &str,
+        name: &str,
+        known: impl IntoIterator<Item = impl AsRef<str>>,
+    ) -> Self {
+        const LISTED: usize = 20;
+        let known: Vec<String> = known.into_iter().map(|name| name.as_ref().to_owned()).collect();
+        let listed = itertools::join(known.iter().take(LISTED), ", ");
+        let more = if known.len() > LISTED { ", ..." } else { "" };
+        let hint = match nearest(name, &known) {
+            Some(nearest) => format!("did you mean `{nearest}`? Known: {listed}{more}"),
+            None if known.is_empty() => "there are none here".to_owned(),
+            None => format!("known: {listed}{more}"),
+        };
+        Self::new(format!("unknown {kind} `{name}`")).hint(hint)
+    }
+
+    /// Says where the problem is. A place that is already set stays, since it is the more exact one.
+    #[must_use]
+    pub fn at(mut self, place: impl fmt::Display) -> Self {
+        for problem in &mut self.0 {
+            problem.place.get_or_insert_with(|| place.to_string());
+        }
+        self
+    }
+
+    /// Says what to do about it. A hint that is already set stays.
+    #[must_use]
+    pub fn hint(mut self, hint: impl fmt::Display) -> Self {
+        for problem in &mut self.0 {
+            problem.hint.get_or_insert_with(|| hint.to_string());
+        }
+        self
+    }
+
+    /// Fails with all the distinct `errors` at once, if there are any.
+    pub fn all(errors: impl IntoIterator<Item = Self>) -> Result<()> {
+        let mut problems = Vec::new();
+        for problem in errors.into_iter().flat_map(|error| error.0) {
+            if !problems.contains(&problem) {
+                problems.push(problem);
+            }
+        }
+        if problems.is_empty() { Ok(()) } else { Err(Self(problems)) }
+    }
+
+    /// Each problem as an error of its own.
+    pub fn split(self) -> impl Iterator<Item = Self> {
+        self.0.into_iter().map(|problem| Self(vec![problem]))
+    }
+}
+
+fn nearest<'a>(name: &str, known: &'a [String]) -> Option<&'a String> {
+    let name = name.to_lowercase();
+    known
+        .iter()
+        .map(|candidate| (strsim::jaro_winkler(&name, &candidate.to_lowercase()), candidate))
+        .filter(|(similarity, _)| *similarity > 0.7)
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(_, candidate)| candidate)
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (index, Problem { place, message, hint }) in self.0.iter().enumerate() {
+            if index > 0 {
+                writeln!(f)?;
+            }
+            if let Some(place) = place {
+                write!(f, "{place}: ")?;
+            }
+            write!(f, "{message}")?;
+            if let Some(hint) = hint {
+                write!(f, "\n  hint: {hint}")?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl std::error::Error for Error {}
+
+macro_rules! from_library_errors {
+    ($($source:ty),*) => {$(
+        impl From<$source> for Error {
+            fn from(source: $source) -> Self {
+                Self::new(source)
+            }
+        }
+    )*};
+}
+
+from_library_errors!(
+    std::io::Error,
+    serde_json::Error,
+    arrow::error::ArrowError,
+    parquet::errors::ParquetError
+);
+
+/// Returns early with an [`Error`] made from a format string.
+macro_rules! bail {
+    ($($format:tt)*) => {
+        return Err($crate::Error::new(format!($($format)*)).into())
+    };
+}
+pub(crate) use bail;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_unknown_name_suggests_the_nearest() {
+        let error = Error::unknown("table", "calsl", ["cells", "calls"]).at("a.toml:3");
+        assert_eq!(
+            error.at("ignored").to_string(),
+            "a.toml:3: unknown table `calsl`\n  hint: did you mean `calls`? Known: cells, calls"
+        );
+    }
+
+    #[test]
+    fn equal_problems_are_reported_once() {
+        let errors = ["a", "b", "a"].map(Error::new);
+        assert_eq!(Error::all(errors).unwrap_err().to_string(), "a\nb");
+        assert_eq!(Error::all([]), Ok(()));
+    }
+}

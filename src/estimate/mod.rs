@@ -1,0 +1,1 @@
+//! Estimating tickets: the rules, and their operators.

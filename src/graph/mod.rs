@@ -1,0 +1,1 @@
+//! Pipeline file to checked graph to execution.

@@ -1,0 +1,24 @@
+//! A batch engine for A/B sweeps of multi-step language-model pipelines.
+
+#![forbid(unsafe_op_in_unsafe_fn)]
+
+pub mod analysis;
+pub mod board;
+pub mod bundle;
+pub mod cli;
+mod error;
+pub mod estimate;
+pub mod graph;
+mod hash;
+pub mod journal;
+pub mod model;
+pub mod report;
+pub mod savings;
+pub mod table;
+pub mod tokens;
+mod units;
+
+pub(crate) use error::bail;
+pub use error::{Error, Result};
+pub use hash::Hash;
+pub use units::{CellKey, Halt, ItemId, Status, Tokens, Usd, VariantName};

@@ -1,0 +1,147 @@
+//! What came of one request, in no provider's terms. The journal stores these as they are.
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::ToolCall;
+use crate::table::words;
+use crate::{Tokens, Usd};
+
+words! {
+    /// How one request ended.
+    pub enum Outcome {
+        /// The model answered, or called tools.
+        Ok,
+        /// The reply hit the output limit.
+        CutOff,
+        /// The model or a content filter declined.
+        Refused,
+        /// The reply had no content.
+        Empty,
+        /// The provider will not take this request, or did not read all of it.
+        Rejected,
+        /// A fault that says nothing about the request, which can be sent again.
+        Error,
+        /// Another model answered than the one asked for.
+        WrongModel,
+        /// It is part of a provider's batch that has not ended.
+        Queued,
+        /// It was sent, and no reply was recorded. It may have been billed.
+        Lost,
+    }
+}
+
+impl Outcome {
+    /// Whether this is the call's final result, which is replayed and never paid for again.
+    pub fn settles(self) -> bool {
+        self <= Self::Rejected
+    }
+}
+
+/// What a model said.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Said {
+    /// The text, which is empty when there was none.
+    pub text: String,
+    /// The tools that it calls.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub tool_calls: Vec<ToolCall>,
+    /// What the provider needs back unchanged in the next turn, such as thinking blocks.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub native: Option<Value>,
+}
+
+impl From<String> for Said {
+    fn from(text: String) -> Self {
+        Self { text, ..Self::default() }
+    }
+}
+
+/// Billed tokens in disjoint parts. What the provider did not report is `None`.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Usage {
+    /// Prompt tokens that were neither read from a cache nor written to one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub input: Option<Tokens>,
+    /// Prompt tokens read from the provider's cache.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cache_read: Option<Tokens>,
+    /// Prompt tokens written to the provider's cache.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cache_write: Option<Tokens>,
+    /// All generated tokens, reasoning included.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output: Option<Tokens>,
+    /// The part of `output` that was reasoning.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reasoning: Option<Tokens>,
+}
+
+impl Usage {
+    /// The whole prompt, however much of it was cached.
+    pub fn prompt(&self) -> Option<Tokens> {
+        Some(
+            self.input?
+                + self.cache_read.unwrap_or_default()
+                + self.cache_write.unwrap_or_default(),
+        )
+    }
+
+    /// Prompt and output.
+    pub fn total(&self) -> Option<Tokens> {
+        Some(self.prompt()? + self.output?)
+    }
+}
+
+/// The result of one request.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Reply {
+    /// How it ended.
+    pub outcome: Outcome,
+    /// What the model said, if anything.
+    pub said: Said,
+    /// Why the outcome is not `ok`. Never holds a key.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    /// The model that the provider says answered.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model_reported: Option<String>,
+    /// What was billed.
+    pub usage: Usage,
+    /// The provider's own usage object, as JSON text.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub raw_usage: Option<String>,
+    /// What it cost, if the price is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cost: Option<Usd>,
+    /// What it would have cost with no prompt cache.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cost_without_cache: Option<Usd>,
+    /// From sending to the whole reply.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub latency_ms: Option<f64>,
+    /// When it ended.
+    #[serde(with = "chrono::serde::ts_milliseconds")]
+    pub at: DateTime<Utc>,
+}
+
+impl Reply {
+    /// A reply of which nothing is known but how and when it ended.
+    pub fn bare(outcome: Outcome, at: DateTime<Utc>) -> Self {
+        Self {
+            outcome,
+            said: Said::default(),
+            error: None,
+            model_reported: None,
+            usage: Usage::default(),
+            raw_usage: None,
+            cost: None,
+            cost_without_cache: None,
+            latency_ms: None,
+            at: chrono::SubsecRound::trunc_subsecs(at, 3),
+        }
+    }
+}

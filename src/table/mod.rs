@@ -1,0 +1,12 @@
+//! Tables: declaring their columns, reading users' files, parquet and SQL.
+
+pub mod read;
+mod row;
+pub mod sql;
+mod stored;
+mod values;
+
+pub use row::{Column, DESCRIPTION, Row, array, column, field, text_array, text_at};
+pub(crate) use row::{column_as, row, text_column, words};
+pub use stored::{Table, TableWriter, column_names, write_parquet};
+pub use values::{json_at, json_rows};

@@ -1,0 +1,298 @@
+//! A table's columns, declared once: [`row!`] derives the schema, the builder, the reader and the docs.
+
+use std::sync::Arc;
+
+use arrow::array::{
+    Array, ArrayRef, AsArray, BooleanArray, Float64Array, Int64Array, RecordBatch, StringBuilder,
+    TimestampMicrosecondArray,
+};
+use arrow::datatypes::{
+    DataType, Field, Float64Type, Int64Type, SchemaRef, TimeUnit, TimestampMicrosecondType,
+};
+use chrono::{DateTime, Utc};
+
+use crate::{Error, Hash, Result};
+
+/// The key under which a field's metadata holds its documentation.
+pub const DESCRIPTION: &str = "description";
+
+/// A struct that is one row of a table. Implement it with [`row!`].
+pub trait Row: Sized {
+    /// The table's columns. Each carries its documentation as [`DESCRIPTION`] metadata.
+    fn schema() -> SchemaRef;
+
+    /// Turns rows into columns.
+    fn to_batch(rows: &[Self]) -> RecordBatch;
+
+    /// Reads rows back, by column name. The batch may have more columns.
+    fn from_batch(batch: &RecordBatch) -> Result<Vec<Self>>;
+}
+
+/// A Rust type that a column can hold.
+pub trait Column: Sized {
+    /// The column's Arrow type.
+    fn data_type() -> DataType;
+
+    /// Builds the column; `None` is null.
+    fn to_array<'a>(values: impl Iterator<Item = Option<&'a Self>>) -> ArrayRef
+    where
+        Self: 'a;
+
+    /// The value at `row` of an array of [`Self::data_type`], or `None` if this type cannot hold it.
+    fn read(array: &dyn Array, row: usize) -> Option<Self>;
+}
+
+impl<T: Column> Column for Option<T> {
+    fn data_type() -> DataType {
+        T::data_type()
+    }
+
+    fn to_array<'a>(values: impl Iterator<Item = Option<&'a Self>>) -> ArrayRef
+    where
+        Self: 'a,
+    {
+        T::to_array(values.map(|value| value?.as_ref()))
+    }
+
+    fn read(array: &dyn Array, row: usize) -> Option<Self> {
+        if array.is_null(row) { Some(None) } else { T::read(array, row).map(Some) }
+    }
+}
+
+/// Implements [`Column`] for a type that is stored as another column type.
+macro_rules! column_as {
+    ($type:ty, $stored:ty, $store:expr, $load:expr) => {
+        impl $crate::table::Column for $type {
+            fn data_type() -> ::arrow::datatypes::DataType {
+                <$stored>::data_type()
+            }
+
+            fn to_array<'a>(
+                values: impl Iterator<Item = Option<&'a Self>>,
+            ) -> ::arrow::array::ArrayRef {
+                let stored: Vec<Option<$stored>> = values.map(|value| value.map($store)).collect();
+                <$stored>::to_array(stored.iter().map(Option::as_ref))
+            }
+
+            fn read(array: &dyn ::arrow::array::Array, row: usize) -> Option<Self> {
+                <$stored>::read(array, row).and_then($load)
+            }
+        }
+    };
+}
+pub(crate) use column_as;
+
+/// Implements [`Column`] for types that are stored as their `AsRef<str>` and read with `TryFrom<&str>`.
+macro_rules! text_column {
+    ($($type:ty),*) => {$(
+        impl $crate::table::Column for $type {
+            fn data_type() -> ::arrow::datatypes::DataType {
+                ::arrow::datatypes::DataType::Utf8
+            }
+
+            fn to_array<'a>(values: impl Iterator<Item = Option<&'a Self>>) -> ::arrow::array::ArrayRef {
+                $crate::table::text_array(values.map(|value| value.map(AsRef::<str>::as_ref)))
+            }
+
+            fn read(array: &dyn ::arrow::array::Array, row: usize) -> Option<Self> {
+                $crate::table::text_at(array, row)?.try_into().ok()
+            }
+        }
+    )*};
+}
+pub(crate) use text_column;
+
+/// Declares an enum whose variants are snake_case words: in tables, in JSON, on the command line
+/// (`FromStr`) and in messages (`Display`).
+macro_rules! words {
+    ($(#[$meta:meta])* $vis:vis enum $name:ident { $($body:tt)* }) => {
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(::serde::Serialize, ::serde::Deserialize)]
+        #[derive(::strum::AsRefStr, ::strum::Display, ::strum::EnumString, ::strum::VariantArray)]
+        $(#[$meta])*
+        #[serde(rename_all = "snake_case")]
+        #[strum(serialize_all = "snake_case")]
+        $vis enum $name { $($body)* }
+
+        $crate::table::text_column!($name);
+    };
+}
+pub(crate) use words;
+
+/// A text column; `None` is null.
+pub fn text_array<'a>(values: impl Iterator<Item = Option<&'a str>>) -> ArrayRef {
+    let mut builder = StringBuilder::with_capacity(values.size_hint().0, 0);
+    builder.extend(values);
+    Arc::new(builder.finish())
+}
+
+/// The text at `row`, unless it is null or the column holds no text.
+pub fn text_at(array: &dyn Array, row: usize) -> Option<&str> {
+    array.as_string_opt::<i32>().filter(|array| array.is_valid(row)).map(|array| array.value(row))
+}
+
+macro_rules! native_column {
+    ($type:ty, $data_type:expr, $array:ty, $downcast:expr) => {
+        impl Column for $type {
+            fn data_type() -> DataType {
+                $data_type
+            }
+
+            fn to_array<'a>(values: impl Iterator<Item = Option<&'a Self>>) -> ArrayRef {
+                Arc::new(
+                    values
+                        .map(Option::<&Self>::copied)
+                        .collect::<Vec<_>>()
+                        .into_iter()
+                        .collect::<$array>(),
+                )
+            }
+
+            fn read(array: &dyn Array, row: usize) -> Option<Self> {
+                array.is_valid(row).then(|| $downcast(array).value(row))
+            }
+        }
+    };
+}
+
+native_column!(bool, DataType::Boolean, BooleanArray, AsArray::as_boolean);
+native_column!(i64, DataType::Int64, Int64Array, AsArray::as_primitive::<Int64Type>);
+native_column!(f64, DataType::Float64, Float64Array, AsArray::as_primitive::<Float64Type>);
+text_column!(String, Arc<str>);
+// Every count is a signed 64-bit column, so that subtracting two in a notebook cannot wrap.
+column_as!(u32, i64, |n| i64::from(*n), |n| n.try_into().ok());
+column_as!(u64, i64, |n| i64::try_from(*n).unwrap_or(i64::MAX), |n| n.try_into().ok());
+column_as!(usize, u64, |n| *n as u64, |n| n.try_into().ok());
+column_as!(Hash, String, Hash::to_string, |text| text.parse().ok());
+
+impl Column for DateTime<Utc> {
+    fn data_type() -> DataType {
+        DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into()))
+    }
+
+    fn to_array<'a>(values: impl Iterator<Item = Option<&'a Self>>) -> ArrayRef {
+        let micros = values.map(|time| time.map(Self::timestamp_micros));
+        Arc::new(micros.collect::<TimestampMicrosecondArray>().with_timezone("UTC"))
+    }
+
+    fn read(array: &dyn Array, row: usize) -> Option<Self> {
+        let micros = array.as_primitive::<TimestampMicrosecondType>();
+        Self::from_timestamp_micros(micros.is_valid(row).then(|| micros.value(row))?)
+    }
+}
+
+/// A nullable field for a column of `T`, with its documentation.
+pub fn field<T: Column>(name: &str, description: &str) -> Field {
+    let metadata = [(DESCRIPTION.to_owned(), description.trim().to_owned())];
+    Field::new(name.trim_start_matches("r#"), T::data_type(), true)
+        .with_metadata(std::collections::HashMap::from(metadata))
+}
+
+/// The column of that name, or an error that suggests the nearest.
+pub fn array<'a>(batch: &'a RecordBatch, name: &str) -> Result<&'a ArrayRef> {
+    let names = || batch.schema_ref().fields().iter().map(|field| field.name());
+    batch.column_by_name(name).ok_or_else(|| Error::unknown("column", name, names()))
+}
+
+/// All the values of one column.
+pub fn column<T: Column>(batch: &RecordBatch, name: &str) -> Result<Vec<T>> {
+    let name = name.trim_start_matches("r#");
+    let array = array(batch, name)?;
+    if *array.data_type() != T::data_type() {
+        let (found, needed) = (array.data_type(), T::data_type());
+        return Err(Error::new(format!("column `{name}` holds {found}, where {needed} is needed")));
+    }
+    let unusable =
+        |row| Error::new(format!("column `{name}` has no usable value in row {}", row + 1));
+    (0..array.len()).map(|row| T::read(array, row).ok_or_else(|| unusable(row))).collect()
+}
+
+/// Declares a struct and implements [`Row`] for it. A field's doc comment is the column's documentation.
+macro_rules! row {
+    (
+        $(#[$meta:meta])*
+        $vis:vis struct $name:ident {
+            $($(#[doc = $doc:literal])* $field_vis:vis $field:ident: $type:ty),+ $(,)?
+        }
+    ) => {
+        $(#[$meta])*
+        #[derive(Debug, Clone, PartialEq)]
+        $vis struct $name {
+            $($(#[doc = $doc])* $field_vis $field: $type),+
+        }
+
+        impl $crate::table::Row for $name {
+            fn schema() -> ::arrow::datatypes::SchemaRef {
+                use ::arrow::datatypes::{Schema, SchemaRef};
+                static SCHEMA: ::std::sync::LazyLock<SchemaRef> = ::std::sync::LazyLock::new(|| {
+                    Schema::new(vec![
+                        $($crate::table::field::<$type>(stringify!($field), concat!($($doc),*))),+
+                    ])
+                    .into()
+                });
+                SCHEMA.clone()
+            }
+
+            fn to_batch(rows: &[Self]) -> ::arrow::array::RecordBatch {
+                let columns = vec![$(
+                    <$type as $crate::table::Column>::to_array(rows.iter().map(|row| Some(&row.$field)))
+                ),+];
+                ::arrow::array::RecordBatch::try_new(Self::schema(), columns)
+                    .expect("the columns are built from the schema's own types")
+            }
+
+            fn from_batch(batch: &::arrow::array::RecordBatch) -> $crate::Result<Vec<Self>> {
+                $(let mut $field = $crate::table::column::<$type>(batch, stringify!($field))?.into_iter();)+
+                Ok(::std::iter::from_fn(|| Some(Self { $($field: $field.next()?),+ })).collect())
+            }
+        }
+    };
+}
+pub(crate) use row;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    words! {
+        enum Size { Tiny, VeryLarge }
+    }
+
+    row! {
+        struct Example {
+            /// What it is.
+            r#type: String,
+            size: Option<Size>,
+            count: u32,
+            at: Option<DateTime<Utc>>,
+        }
+    }
+
+    #[test]
+    fn rows_survive_the_trip_through_columns() {
+        let rows = [
+            Example { r#type: "a".into(), size: Some(Size::VeryLarge), count: 1, at: None },
+            Example {
+                r#type: String::new(),
+                size: None,
+                count: 2,
+                at: DateTime::from_timestamp(9, 0),
+            },
+        ];
+        let batch = Example::to_batch(&rows);
+        assert_eq!(Example::from_batch(&batch).unwrap(), rows);
+        assert_eq!(text_at(batch.column(1), 0), Some("very_large"));
+        assert_eq!(
+            batch.schema().field_with_name("type").unwrap().metadata()[DESCRIPTION],
+            "What it is."
+        );
+    }
+
+    #[test]
+    fn a_null_is_never_read_as_a_value() {
+        let batch =
+            Example::to_batch(&[Example { r#type: "a".into(), size: None, count: 1, at: None }]);
+        let error = column::<Size>(&batch, "size").unwrap_err();
+        assert_eq!(error.to_string(), "column `size` has no usable value in row 1");
+    }
+}

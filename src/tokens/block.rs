@@ -1,0 +1,154 @@
+//! Blocks: the named pieces that prompts are made of.
+
+use std::{fmt, sync::Arc};
+
+use foldhash::HashMap;
+use parking_lot::Mutex;
+
+use super::seams::{Measure, count_joined};
+use crate::{Hash, Tokens};
+
+/// A named piece of a prompt, identified by its content. It is hashed and counted when it is made,
+/// and cloning it is cheap, so a large text should become a block once and be passed around as one.
+#[derive(Debug, Clone)]
+pub struct Block {
+    name: Arc<str>,
+    content: Content,
+    shared: bool,
+}
+
+#[derive(Debug, Clone)]
+struct Content {
+    text: Arc<str>,
+    hash: Hash,
+    measure: Measure,
+}
+
+impl Content {
+    fn new(text: Arc<str>, hash: Hash) -> Self {
+        Self { measure: Measure::of(&text), text, hash }
+    }
+}
+
+impl Block {
+    /// Hashes and counts `text`. The name is what the table `blocks` adds it up under.
+    pub fn new(name: impl Into<Arc<str>>, text: impl Into<Arc<str>>) -> Self {
+        let text = text.into();
+        let hash = Hash::of(&*text);
+        Self { name: name.into(), content: Content::new(text, hash), shared: false }
+    }
+
+    /// Marks the block as the same for all items, which makes it worth a provider's prompt cache.
+    #[must_use]
+    pub fn shared(self) -> Self {
+        Self { shared: true, ..self }
+    }
+
+    /// Whether it is the same for all items.
+    pub fn is_shared(&self) -> bool {
+        self.shared
+    }
+
+    /// Its name, such as `instructions` or `bundle`.
+    pub fn name(&self) -> &Arc<str> {
+        &self.name
+    }
+
+    /// Its text.
+    pub fn text(&self) -> &Arc<str> {
+        &self.content.text
+    }
+
+    /// The hash of its text.
+    pub fn hash(&self) -> Hash {
+        self.content.hash
+    }
+
+    /// The count of its text on its own.
+    pub fn tokens(&self) -> Tokens {
+        self.content.measure.tokens
+    }
+}
+
+/// Blocks joined with nothing between them: the text of one message.
+#[derive(Debug, Clone, Default)]
+pub struct Text(pub Vec<Block>);
+
+impl Text {
+    /// The exact count of the joined text. Only the seams are counted again.
+    pub fn tokens(&self) -> Tokens {
+        count_joined(self.0.iter().map(|block| (&**block.text(), block.content.measure)))
+    }
+
+    /// The length of the joined text in bytes.
+    pub fn bytes(&self) -> usize {
+        self.0.iter().map(|block| block.text().len()).sum()
+    }
+}
+
+impl From<Block> for Text {
+    fn from(block: Block) -> Self {
+        Self(vec![block])
+    }
+}
+
+impl fmt::Display for Text {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.iter().try_for_each(|block| f.write_str(block.text()))
+    }
+}
+
+/// Remembers recently used blocks, so that a text which many cells send is counted once.
+///
+/// Its memory is bounded: when the young generation is full it becomes the old one, and what was not
+/// asked for during a whole generation is forgotten.
+#[derive(Debug, Default)]
+pub struct BlockCache(Mutex<Generations>);
+
+#[derive(Debug, Default)]
+struct Generations {
+    young: HashMap<Hash, Content>,
+    young_bytes: usize,
+    old: HashMap<Hash, Content>,
+}
+
+impl BlockCache {
+    const GENERATION_BYTES: usize = 4 << 20;
+
+    /// As [`Block::new`], but a text that was seen lately is not counted or copied again.
+    pub fn block(
+        &self,
+        name: impl Into<Arc<str>>,
+        text: impl AsRef<str> + Into<Arc<str>>,
+    ) -> Block {
+        let hash = Hash::of(text.as_ref());
+        // Counting can run other rayon jobs, so the lock is not held meanwhile.
+        let known = self.0.lock().get(hash);
+        let content = known.unwrap_or_else(|| {
+            let content = Content::new(text.into(), hash);
+            self.0.lock().insert(content.clone());
+            content
+        });
+        Block { name: name.into(), content, shared: false }
+    }
+}
+
+impl Generations {
+    fn get(&mut self, hash: Hash) -> Option<Content> {
+        if let Some(content) = self.young.get(&hash) {
+            return Some(content.clone());
+        }
+        let content = self.old.remove(&hash)?;
+        self.insert(content.clone());
+        Some(content)
+    }
+
+    fn insert(&mut self, content: Content) {
+        if self.young_bytes > BlockCache::GENERATION_BYTES {
+            self.old = std::mem::take(&mut self.young);
+            self.young_bytes = 0;
+        }
+        self.young_bytes += content.text.len() + size_of::<Content>();
+        self.young.insert(content.hash, content);
+    }
+}
