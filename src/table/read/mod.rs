@@ -1,1 +1,108 @@
 //! Reading the files that people bring.
+//!
+//! Every format is first read into [`Grid`]s: cells that know their place and nothing of their
+//! meaning. [`Sheet::find`] picks the grid and the header row that have the [`Role`]s a caller
+//! wants, as adjusted by the user's [`Columns`]. From a sheet, [`items`] makes the items of a sweep,
+//! and [`Sheet::numbers`] reads a column of amounts exactly.
+
+mod columns;
+mod delimited;
+mod grid;
+mod header;
+mod ids;
+mod items;
+mod json;
+pub mod limits;
+mod markdown;
+mod number;
+mod parquet;
+mod sheet;
+mod typed;
+mod workbook;
+
+use std::borrow::Cow;
+use std::io::Read;
+use std::path::Path;
+
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+use encoding_rs::Encoding;
+
+pub use columns::{Columns, Role};
+pub use grid::Grid;
+pub use items::{ITEM_ROLES, ItemKind, Items, items};
+pub use number::{DecimalMark, Number, Undecided, numbers};
+pub use sheet::Sheet;
+
+use crate::{Error, Result, bail};
+
+/// Reads a text file in whatever encoding it was saved, with `\n` for its line ends.
+pub fn text(path: &Path) -> Result<String> {
+    let bytes = bytes(path)?;
+    let (text, _) = decode(&bytes).map_err(|error| error.at(path.display()))?;
+    Ok(text.replace("\r\n", "\n"))
+}
+
+/// Reads a table file, or a folder of Markdown files. A workbook gives one grid for each sheet.
+pub fn grids(path: &Path) -> Result<Vec<Grid>> {
+    let grids = if path.is_dir() {
+        markdown::folder(path).map(|grid| vec![grid])
+    } else {
+        file(path, bytes(path)?)
+    };
+    grids.map_err(|error| error.at(path.display()))
+}
+
+/// Binary formats are told by their first bytes, so a pipe or a wrongly named file reads too.
+fn file(path: &Path, bytes: Vec<u8>) -> Result<Vec<Grid>> {
+    let source = path.display().to_string();
+    match bytes.as_slice() {
+        [b'P', b'K', 3, 4, ..] => return workbook::read(&source, &bytes),
+        [b'P', b'A', b'R', b'1', 0x15, ..]
+        | [b'P', b'A', b'R', b'1', .., b'P', b'A', b'R', b'1'] => {
+            return Ok(vec![parquet::read(&source, bytes.into())?]);
+        }
+        [0xd0, 0xcf, 0x11, 0xe0, ..] => {
+            return Err(Error::new("this is an old-style or password-protected Office file")
+                .hint("save it as .xlsx or CSV, with no password"));
+        }
+        _ => {}
+    }
+    let (text, encoding) = decode(&bytes)?;
+    let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    let mut grid = match extension.as_str() {
+        "json" | "jsonl" | "ndjson" => json::read(&source, &text),
+        "md" | "markdown" => markdown::single(path, &text),
+        "tsv" | "tab" => delimited::read(&source, &text, b'\t'),
+        _ if json::opens(&text) => json::read(&source, &text),
+        _ => delimited::read(&source, &text, b','),
+    }?;
+    if encoding.output_encoding() != encoding_rs::UTF_8 {
+        grid.note(format!("it is not UTF-8, and was read as {}", encoding.name()));
+    }
+    Ok(vec![grid])
+}
+
+fn bytes(path: &Path) -> Result<Vec<u8>> {
+    let file = fs_err::File::open(path)?;
+    let within = |size| limits::FILE.check(size).map_err(|error| error.at(path.display()));
+    let size = usize::try_from(file.metadata()?.len()).unwrap_or(usize::MAX);
+    within(size)?;
+    let mut bytes = Vec::with_capacity(size);
+    // A pipe has no size to check beforehand.
+    file.take(limits::FILE.most as u64 + 1).read_to_end(&mut bytes)?;
+    within(bytes.len())?;
+    Ok(bytes)
+}
+
+fn decode(bytes: &[u8]) -> Result<(Cow<'_, str>, &'static Encoding)> {
+    /// The detector is slow, and ASCII tells it nothing.
+    const SAMPLE: usize = 32 << 10;
+    let sample = &bytes[..bytes.len().min(Encoding::ascii_valid_up_to(bytes) + SAMPLE)];
+    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+    detector.feed(sample, sample.len() == bytes.len());
+    let (text, encoding, damaged) = detector.guess(None, Utf8Detection::Allow).decode(bytes);
+    if damaged || memchr::memchr(0, text.as_bytes()).is_some() {
+        bail!("this is not text in any one encoding; save it as UTF-8");
+    }
+    Ok((text, encoding))
+}

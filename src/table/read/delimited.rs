@@ -1,0 +1,106 @@
+//! CSV and its relatives.
+
+use std::io::Read;
+
+use itertools::Itertools;
+
+use super::grid::{Grid, Origin};
+use super::limits;
+use crate::{Error, Result};
+
+const SEPARATORS: [u8; 4] = *b"|\t;,";
+
+/// Reads separated values. `usual` is the separator that the file's name suggests.
+pub fn read(source: &str, text: &str, usual: u8) -> Result<Grid> {
+    let (separator, skipped) = match declared(text) {
+        Some(declared) => declared,
+        None => (separator(text.as_bytes(), usual), 0),
+    };
+    let body = &text.as_bytes()[skipped..];
+    let mut grid = Grid::new(source);
+    let mut reader = reader(body, separator);
+    let mut record = csv::StringRecord::new();
+    let (mut row, mut line, mut end) = (0, 1 + usize::from(skipped > 0), 0);
+    while reader.read_record(&mut record).map_err(Error::new)? {
+        let start = end + body[end..].iter().take_while(|byte| b"\r\n".contains(byte)).count();
+        let breaks = line_breaks(&body[end..start]);
+        row += breaks.max(1);
+        line += breaks;
+        let raw = &body[start..reader.position().byte() as usize];
+        let raw = &raw[..raw.len() - raw.iter().rev().take_while(|b| b"\r\n".contains(b)).count()];
+        let origin = Origin::Row { row, line };
+        limits::ROW
+            .check(raw.len())
+            .and_then(|()| check_quotes(raw, separator))
+            .map_err(|error| error.at(grid.place(&origin)))?;
+        if grid.push_untyped(origin, &record)? {
+            grid.fields.push(record.len());
+        }
+        line += line_breaks(raw);
+        end = start + raw.len();
+    }
+    Ok(grid)
+}
+
+fn reader(bytes: impl Read, separator: u8) -> csv::Reader<impl Read> {
+    let mut builder = csv::ReaderBuilder::new();
+    builder.delimiter(separator).has_headers(false).flexible(true).buffer_capacity(64 << 10);
+    builder.from_reader(bytes)
+}
+
+fn line_breaks(bytes: &[u8]) -> usize {
+    let ends_line = |&at: &usize| !bytes[at..].starts_with(b"\r\n");
+    memchr::memchr2_iter(b'\r', b'\n', bytes).filter(ends_line).count()
+}
+
+/// The separator that a first line such as `sep=;` gives, and that line's length.
+fn declared(text: &str) -> Option<(u8, usize)> {
+    match text.strip_prefix("sep=")?.as_bytes() {
+        [separator, b'\r', b'\n', ..] => Some((*separator, 7)),
+        [separator, b'\r' | b'\n', ..] => Some((*separator, 6)),
+        _ => None,
+    }
+}
+
+/// The separator that splits the most of the first rows, and most evenly.
+fn separator(bytes: &[u8], usual: u8) -> u8 {
+    let fit = |separator: u8| {
+        let mut reader = reader(&bytes[..bytes.len().min(256 << 10)], separator);
+        let widths = reader.byte_records().map_while(Result::ok).take(100).map(|row| row.len());
+        let widths = widths.collect_vec();
+        let titles = widths.iter().take_while(|&&width| width == 1).count();
+        let split = widths.iter().filter(|&&width| width > 1).counts();
+        let (even, width) = split.iter().map(|(&&width, &rows)| (rows, width)).max()?;
+        let split: usize = split.values().sum();
+        // Otherwise it is punctuation in a file of one column.
+        let separates = split * 2 > widths.len() - titles && (split > 1 || titles == 0);
+        separates.then_some((even + usize::from(titles == 0), separator == usual, width))
+    };
+    let fitting = SEPARATORS.into_iter().filter_map(|separator| Some((fit(separator)?, separator)));
+    fitting.max().map_or(usual, |(_, separator)| separator)
+}
+
+/// The CSV library never fails: a stray quote makes it join rows or drop characters in silence.
+fn check_quotes(row: &[u8], separator: u8) -> Result<()> {
+    let broken = |what| {
+        Err(Error::new(what)
+            .hint("put the whole cell in quotes, and write each quote inside it twice"))
+    };
+    let mut quotes = memchr::memchr_iter(b'"', row);
+    while let Some(opening) = quotes.next() {
+        if opening > 0 && row[opening - 1] != separator {
+            continue;
+        }
+        let after = loop {
+            match quotes.next() {
+                Some(at) if row.get(at + 1) == Some(&b'"') => _ = quotes.next(),
+                Some(at) => break &row[at + 1..],
+                None => return broken("a cell opens with a quote that is never closed"),
+            }
+        };
+        if after.iter().find(|&&byte| byte != b' ').is_some_and(|&byte| byte != separator) {
+            return broken("a cell opens with a quote, and goes on after the closing one");
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,207 @@
+//! The items of a sweep: tickets from any tracker's export, or plain rows.
+
+use std::collections::HashSet;
+use std::path::Path;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, RecordBatch, StringArray};
+use itertools::Itertools;
+
+use super::grid::Cells;
+use super::{Columns, Role, Sheet, ids, typed};
+use crate::{Error, Result};
+
+/// The roles that `--column` can choose a header for, in a file of items.
+pub const ITEM_ROLES: &[&str] = &["id", "title", "text"];
+
+const ID: Role = Role {
+    name: "id",
+    headers: &["item_id", "issue key", "work item key", "task id", "gid", "id"],
+};
+/// Where GitHub gives both, `number` is the id that people know.
+const TICKET_ID: Role = Role {
+    name: "id",
+    headers: &[
+        "item_id",
+        "issue key",
+        "work item key",
+        "task id",
+        "gid",
+        "number",
+        "key",
+        "id",
+        "ticket id",
+        "issue id",
+    ],
+};
+const TITLE: Role = Role { name: "title", headers: &["title", "summary", "name", "subject"] };
+const TEXT: Role = Role { name: "text", headers: &["text", "description", "body", "notes"] };
+
+/// How many issues `gh issue list` gives unless it is told otherwise.
+const GH_DEFAULT_LIMIT: usize = 30;
+
+/// What a file of items is read as.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum ItemKind {
+    /// Each row has a title or a text, which become `title` and `text`.
+    Tickets,
+    /// Any table. Columns keep their names, and the usual ones are also `title` and `text`.
+    Rows,
+}
+
+/// The items in a file.
+#[derive(Debug, Clone)]
+pub struct Items {
+    /// `item_id`, for tickets `title` and `text`, then the file's other columns.
+    pub batch: RecordBatch,
+    /// What the user should be told about how the file was read.
+    pub notices: Vec<String>,
+}
+
+/// Reads a file, or a folder of Markdown files, as items.
+pub fn items(path: &Path, kind: ItemKind, columns: &Columns) -> Result<Items> {
+    let mut sheet = match kind {
+        ItemKind::Tickets => {
+            Sheet::read(path, &[TICKET_ID, TITLE, TEXT], &[&["title", "text"]], columns)
+        }
+        ItemKind::Rows => Sheet::read(path, &[ID, TITLE, TEXT], &[], columns),
+    }?;
+    if sheet.rows().is_empty() {
+        return Err(Error::new("there are no rows below the header").at(sheet.name()));
+    }
+    let mut table = Named::default();
+    table.push("item_id", Arc::new(item_ids(&mut sheet, kind)?));
+    match kind {
+        ItemKind::Tickets => tickets(&mut sheet, &mut table),
+        ItemKind::Rows => rows(&mut sheet, &mut table),
+    }?;
+    Ok(Items { batch: RecordBatch::try_from_iter(table.columns)?, notices: sheet.grid.notices })
+}
+
+fn item_ids(sheet: &mut Sheet, kind: ItemKind) -> Result<StringArray> {
+    if let Some(column) = sheet.column("id") {
+        return ids::given(sheet, column);
+    }
+    let main = ["title", "text"].iter().filter_map(|role| sheet.column(role)).collect_vec();
+    let (ids, copies) = match kind {
+        ItemKind::Tickets => ids::derived(sheet, &main, &[]),
+        ItemKind::Rows => {
+            // Words go first: a column of numbers may only count the rows.
+            let others = (0..sheet.headers.len()).filter(|column| !main.contains(column));
+            let is_number = |&column: &usize| sheet.text(0, column).parse::<f64>().is_ok();
+            let order = main.iter().copied().chain(others.sorted_by_key(is_number)).collect_vec();
+            let (main, further) = order.split_at(main.len().max(1));
+            ids::derived(sheet, main, further)
+        }
+    };
+    if copies > 0 {
+        sheet
+            .grid
+            .note(format!("rows that repeat an earlier one are items of their own: {copies}"));
+    }
+    Ok(ids)
+}
+
+fn tickets(sheet: &mut Sheet, table: &mut Named) -> Result<()> {
+    let [id, title, text] = ["id", "title", "text"].map(|role| sheet.column(role));
+    let cell = |row, column: Option<usize>| column.map_or("", |column| sheet.text(row, column));
+    let empty =
+        sheet.rows().filter(|&row| cell(row, title).is_empty() && cell(row, text).is_empty());
+    Error::all(empty.take(ids::SHOWN).map(|row| {
+        Error::new("this ticket has neither a title nor a text")
+            .at(sheet.row_place(row))
+            .hint("give it one, or remove the row")
+    }))?;
+    let titles = sheet.rows().map(|row| cell(row, title));
+    table.push("title", Arc::new(StringArray::from_iter_values(titles)));
+    let texts: ArrayRef = if is_azure_devops(sheet) {
+        let plain = |row| plain_text(cell(row, text));
+        Arc::new(StringArray::from_iter_values(sheet.rows().map(plain)))
+    } else {
+        let cells = text.map(|column| take(sheet, column)).unwrap_or_default();
+        typed::text(cells, &sheet.rows, false)?
+    };
+    table.push("text", texts);
+    for column in (0..sheet.headers.len()).filter(|&at| ![id, title, text].contains(&Some(at))) {
+        table.push_own(sheet, column)?;
+    }
+    if text.is_none() {
+        sheet.grid.note("only titles were found; `--column text=HEADER` names the descriptions");
+    }
+    let is_gh = sheet.grid.keys.is_some() && id.is_some_and(|id| sheet.headers[id] == "number");
+    if is_gh && sheet.rows().len() == GH_DEFAULT_LIMIT {
+        sheet.grid.note("it has 30 issues, which is where `gh issue list` stops without `--limit`");
+    }
+    Ok(())
+}
+
+/// Its export has descriptions in HTML. Elsewhere, tags in a ticket are part of what it says.
+fn is_azure_devops(sheet: &Sheet) -> bool {
+    let has = |name| sheet.headers.iter().any(|header| header.eq_ignore_ascii_case(name));
+    has("work item type") && has("title")
+}
+
+fn plain_text(description: &str) -> String {
+    if !["</", "<br"].iter().any(|tag| description.contains(tag)) {
+        return description.to_owned();
+    }
+    nanohtml2text::html2text(description).replace("\r\n", "\n").trim().to_owned()
+}
+
+fn rows(sheet: &mut Sheet, table: &mut Named) -> Result<()> {
+    let mut placed = Vec::new();
+    let is_named = |column: usize, name: &str| sheet.headers[column].eq_ignore_ascii_case(name);
+    placed.extend(sheet.column("id").filter(|&column| is_named(column, "item_id")));
+    let roles = ["title", "text"].map(|role| Some((role, sheet.column(role)?)));
+    let mut copies: Vec<(usize, ArrayRef)> = Vec::new();
+    for (role, column) in roles.into_iter().flatten() {
+        let array = match copies.iter().find(|(copied, _)| *copied == column) {
+            Some((_, array)) => array.clone(),
+            None => typed::text(take(sheet, column), &sheet.rows, false)?,
+        };
+        table.push(role, array.clone());
+        if sheet.headers[column].eq_ignore_ascii_case(role) {
+            placed.push(column);
+        }
+        copies.push((column, array));
+    }
+    for column in (0..sheet.headers.len()).filter(|column| !placed.contains(column)) {
+        match copies.iter().find(|(copied, _)| *copied == column) {
+            Some((_, array)) => table.push(&sheet.headers[column], array.clone()),
+            None => table.push_own(sheet, column)?,
+        }
+    }
+    Ok(())
+}
+
+fn take(sheet: &mut Sheet, column: usize) -> Cells {
+    std::mem::take(&mut sheet.grid.columns[column])
+}
+
+/// Columns whose names are unique in any letter case.
+#[derive(Default)]
+struct Named {
+    columns: Vec<(String, ArrayRef)>,
+    taken: HashSet<String>,
+}
+
+impl Named {
+    /// A name that is taken gets `_2`, `_3` and so on.
+    fn push(&mut self, name: &str, array: ArrayRef) {
+        let numbered = (2..).map(|number| format!("{name}_{number}"));
+        let mut names = std::iter::once(name.to_owned()).chain(numbered);
+        let name = names.find(|name| self.taken.insert(name.to_lowercase()));
+        self.columns.push((name.expect("numbers do not run out"), array));
+    }
+
+    /// Adds a column under its own header, or under its position if it has values and no header.
+    fn push_own(&mut self, sheet: &mut Sheet, column: usize) -> Result<()> {
+        let name = match sheet.headers[column].as_str() {
+            "" if sheet.rows().all(|row| sheet.text(row, column).is_empty()) => return Ok(()),
+            "" => format!("column_{}", column + 1),
+            header => header.to_owned(),
+        };
+        self.push(&name, typed::array(take(sheet, column), &sheet.rows)?);
+        Ok(())
+    }
+}

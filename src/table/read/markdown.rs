@@ -1,0 +1,91 @@
+//! Markdown files, one ticket in each.
+
+use std::path::Path;
+
+use serde_json::{Map, Value};
+
+use super::grid::{Grid, Kind, Origin};
+use crate::{Error, Result, bail};
+
+/// Reads the Markdown files in a folder and below it, in the order of their paths.
+pub fn folder(root: &Path) -> Result<Grid> {
+    let mut grid = Grid::keyed(root.display());
+    let mut walk = ignore::WalkBuilder::new(root);
+    walk.standard_filters(false).hidden(true).follow_links(true).sort_by_file_path(Path::cmp);
+    let mut others = 0;
+    for entry in walk.build() {
+        let path = entry.map_err(Error::new)?.into_path();
+        let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+        if path.is_file() && (extension == "md" || extension == "markdown") {
+            let name = path.strip_prefix(root).unwrap_or(&path);
+            push(&mut grid, name, &super::text(&path)?)
+                .map_err(|error| error.at(path.display()))?;
+        } else {
+            others += usize::from(!path.is_dir());
+        }
+    }
+    if grid.len() == 0 {
+        bail!("this folder has no Markdown files");
+    }
+    if others > 0 {
+        grid.note(format!("files that are not Markdown were left out: {others}"));
+    }
+    Ok(grid)
+}
+
+/// Reads one file as a table of one row.
+pub fn single(path: &Path, text: &str) -> Result<Grid> {
+    let mut grid = Grid::keyed(path.display());
+    push(&mut grid, path.file_name().unwrap_or_default().as_ref(), &text.replace("\r\n", "\n"))?;
+    Ok(grid)
+}
+
+/// The front matter gives columns. Where it has no id or title, the path and the heading do.
+fn push(grid: &mut Grid, name: &Path, text: &str) -> Result<()> {
+    let (mut front, body) = front_matter(text)?;
+    let mut take = |role: &str| {
+        let key = front.keys().find(|key| key.eq_ignore_ascii_case(role))?.clone();
+        front.shift_remove(&key).filter(|value| !value.is_null())
+    };
+    let id = take("id").unwrap_or_else(|| name.with_extension("").to_string_lossy().into());
+    let (title, body) = match (take("title"), heading(body)) {
+        (Some(title), _) => (title, body),
+        (None, Some((title, rest))) => (title.into(), rest),
+        (None, None) => (Value::Null, body),
+    };
+    let body =
+        [take("text").as_ref().and_then(Value::as_str).unwrap_or_default(), body].join("\n\n");
+    let body = body.trim_start_matches('\n').trim_end();
+    let origin = Origin::File(name.to_string_lossy().into());
+    let own = [("id", id), ("title", title), ("text", body.into())];
+    for (key, value) in own.map(|(key, value)| (key.to_owned(), value)).into_iter().chain(front) {
+        let column = grid.key(&key)?;
+        match value {
+            Value::Null => Ok(()),
+            Value::String(text) => grid.set(&origin, column, Kind::Text, &text),
+            Value::Number(_) => grid.set(&origin, column, Kind::Number, &value.to_string()),
+            Value::Bool(_) => grid.set(&origin, column, Kind::Boolean, &value.to_string()),
+            nested => grid.set(&origin, column, Kind::Text, &nested.to_string()),
+        }?;
+    }
+    grid.end_row(origin).map(drop)
+}
+
+fn front_matter(text: &str) -> Result<(Map<String, Value>, &str)> {
+    let parts = text.strip_prefix("---\n").and_then(|rest| {
+        rest.split_once("\n---\n").or_else(|| Some((rest.strip_suffix("\n---")?, "")))
+    });
+    let Some((yaml, body)) = parts else { return Ok((Map::new(), text)) };
+    let front: Option<Map<String, Value>> = serde_saphyr::from_str(yaml).map_err(|error| {
+        Error::new(format!("the front matter is not YAML keys and values: {error}"))
+            .hint("put a value in quotes if it holds `: `")
+    })?;
+    Ok((front.unwrap_or_default(), body))
+}
+
+/// The heading that opens a text, and the rest.
+fn heading(text: &str) -> Option<(&str, &str)> {
+    let text = text.trim_start();
+    let (line, rest) = text.split_once('\n').unwrap_or((text, ""));
+    Some((line.strip_prefix("# ")?.trim(), rest))
+}

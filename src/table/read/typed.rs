@@ -1,0 +1,80 @@
+//! Columns of cells as Arrow arrays.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, BooleanArray, Float64Array, Int64Array, StringArray, UInt64Array};
+use arrow::buffer::{NullBuffer, OffsetBuffer};
+
+use super::grid::{Cells, Kind};
+use crate::Result;
+
+/// More digits than this make an id, and a spreadsheet or a float would round them.
+const MOST_DIGITS: usize = 15;
+
+/// The given rows as numbers or booleans where that loses nothing, and otherwise as text.
+pub fn array(cells: Cells, rows: &[usize]) -> Result<ArrayRef> {
+    let boolean = |kind, text: &str| (kind == Kind::Boolean).then(|| text == "true");
+    if let Some(values) = every(&cells, rows, integer) {
+        Ok(Arc::new(Int64Array::from(values)))
+    } else if let Some(values) = every(&cells, rows, float) {
+        Ok(Arc::new(Float64Array::from(values)))
+    } else if let Some(values) = every(&cells, rows, boolean) {
+        Ok(Arc::new(BooleanArray::from(values)))
+    } else {
+        text(cells, rows, true)
+    }
+}
+
+/// The given rows as text, where a missing value is null or else empty.
+pub fn text(mut cells: Cells, rows: &[usize], nullable: bool) -> Result<ArrayRef> {
+    let (first, end) = (rows.first().map_or(0, |&row| row), rows.last().map_or(0, |row| row + 1));
+    cells.resize(end);
+    let nulls = nullable.then(|| cells.kinds.iter().map(|&kind| kind != Kind::Missing));
+    let all = StringArray::try_new(
+        OffsetBuffer::new(cells.offsets.into()),
+        cells.text.into_bytes().into(),
+        nulls.map(NullBuffer::from_iter),
+    )?;
+    if end - first == rows.len() {
+        return Ok(Arc::new(all.slice(first, rows.len())));
+    }
+    let indices: UInt64Array = rows.iter().map(|&row| row as u64).collect();
+    Ok(arrow::compute::take(&all, &indices, None)?)
+}
+
+/// Every value, if there are any and `parse` takes them all.
+fn every<T>(
+    cells: &Cells,
+    rows: &[usize],
+    parse: impl Fn(Kind, &str) -> Option<T>,
+) -> Option<Vec<Option<T>>> {
+    let value = |&row: &usize| match cells.get(row) {
+        (_, text) if text.trim().is_empty() => Some(None),
+        (kind, text) => parse(kind, text.trim()).map(Some),
+    };
+    let values: Vec<_> = rows.iter().map(value).collect::<Option<_>>()?;
+    values.iter().any(Option::is_some).then_some(values)
+}
+
+fn integer(kind: Kind, text: &str) -> Option<i64> {
+    let number: i64 = text.parse().ok()?;
+    let is_lossless = || kind == Kind::Untyped && is_short(text) && number.to_string() == text;
+    (kind == Kind::Number || is_lossless()).then_some(number)
+}
+
+fn float(kind: Kind, text: &str) -> Option<f64> {
+    let number = text.parse().ok().filter(|number: &f64| number.is_finite())?;
+    let is_lossless = match kind {
+        Kind::Number | Kind::Untyped if !text.contains(['.', 'e', 'E']) => {
+            is_short(text) && integer(kind, text).is_some()
+        }
+        Kind::Number => true,
+        Kind::Untyped => number.to_string() == text || format!("{number:?}") == text,
+        _ => false,
+    };
+    is_lossless.then_some(number)
+}
+
+fn is_short(integer: &str) -> bool {
+    integer.trim_start_matches('-').len() <= MOST_DIGITS
+}
