@@ -20,6 +20,7 @@ use rayon::prelude::*;
 
 pub use block::{Block, BlockCache, Text};
 pub use encoding::Encoding;
+pub(crate) use seams::{Measure, count_joined};
 
 use crate::Tokens;
 

@@ -90,7 +90,7 @@ pub(super) fn parts(mut text: &str, bytes: usize) -> impl Iterator<Item = &str> 
 
 /// What is kept of a text so that it never has to be counted again.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Measure {
+pub(crate) struct Measure {
     /// The count of the text on its own.
     pub tokens: Tokens,
     middle: Option<Middle>,
@@ -118,7 +118,7 @@ impl Measure {
 }
 
 /// The exact count of the texts joined with nothing between them.
-pub(super) fn count_joined<'a>(texts: impl Iterator<Item = (&'a str, Measure)>) -> Tokens {
+pub(crate) fn count_joined<'a>(texts: impl Iterator<Item = (&'a str, Measure)>) -> Tokens {
     let mut texts = texts.peekable();
     let Some(first) = texts.next() else { return Tokens(0) };
     if texts.peek().is_none() {

@@ -1,0 +1,76 @@
+//! One Markdown file, parsed from its bytes.
+
+use super::documents::Kind;
+use super::frame::count_bare_and_framed;
+use super::frontmatter::{Fields, split};
+use super::links::{Link, links};
+use crate::Tokens;
+
+pub(super) struct Markdown {
+    pub kind: Kind,
+    /// The path without `.md`.
+    pub id: String,
+    pub text: String,
+    pub bytes: usize,
+    pub tokens: Tokens,
+    pub framed_tokens: Tokens,
+    pub fields: Fields,
+    pub problem: Option<String>,
+    pub links: Vec<Link>,
+}
+
+impl Markdown {
+    /// Never fails: what is wrong with a file is its `problem`, and costs only its frontmatter.
+    pub fn parse(id: &str, bytes: &[u8]) -> Self {
+        let path = [id, ".md"].concat();
+        let (text, _, is_damaged) = encoding_rs::UTF_8.decode(bytes);
+        let (yaml, body) = split(&text);
+        let mut fields = Fields::default();
+        let filled = yaml.map_err(String::from).and_then(|yaml| fields.fill(yaml));
+        let kind = match id.rsplit('/').next() {
+            Some("index") => Kind::Index,
+            Some("log") => Kind::Log,
+            // Also when the YAML breaks further down, so that a typo shows no verdict to the agents.
+            _ if is_type(fields.r#type.as_deref(), "verdict") => Kind::Verdict,
+            _ => Kind::Concept,
+        };
+        let is_concept = kind <= Kind::Verdict;
+        let problem = match filled {
+            Err(problem) => {
+                fields = Fields::default();
+                (is_concept || yaml.is_ok()).then_some(problem)
+            }
+            Ok(()) => (is_concept && fields.r#type.is_none())
+                .then(|| "the frontmatter has no `type`".to_owned()),
+        };
+        let damage = is_damaged.then(|| "some bytes are not UTF-8".to_owned());
+        let problem = damage.into_iter().chain(problem).reduce(|a, b| format!("{a}; {b}"));
+        let (tokens, framed_tokens) = count_bare_and_framed(&path, &text);
+        let links = links(&path, body);
+        let (id, text, bytes) = (id.to_owned(), text.into_owned(), bytes.len());
+        Self { kind, id, text, bytes, tokens, framed_tokens, fields, problem, links }
+    }
+
+    /// Takes out the lines that hold a link to a hidden path.
+    pub fn drop_lines_linking_to(&mut self, is_hidden: impl Fn(&str) -> bool) {
+        let body_start = self.text.len() - split(&self.text).1.len();
+        let hidden = self.links.iter().filter(|link| is_hidden(&link.path));
+        let mut starts = hidden.map(|link| body_start + link.span.start).peekable();
+        if starts.peek().is_none() {
+            return;
+        }
+        let mut end = 0;
+        let kept = self.text.split_inclusive('\n').filter(|line| {
+            end += line.len();
+            std::iter::from_fn(|| starts.next_if(|&start| start < end)).count() == 0
+        });
+        self.text = kept.collect();
+        (self.tokens, self.framed_tokens) =
+            count_bare_and_framed(&format!("{}.md", self.id), &self.text);
+    }
+}
+
+/// Producers differ in letter case: `verdict`, `Verdict`.
+pub(super) fn is_type(found: Option<&str>, wanted: &str) -> bool {
+    found.is_some_and(|found| found.eq_ignore_ascii_case(wanted))
+}

@@ -1,0 +1,249 @@
+//! Reads a folder into a [`Bundle`], and says what is in it.
+
+use std::path::Path;
+
+use foldhash::{HashMap, HashSet};
+use itertools::Itertools;
+use rayon::prelude::*;
+use serde::Deserialize;
+
+use super::documents::{DocumentRow, Kind};
+use super::file::{Markdown, is_type};
+use super::links::{join, parent};
+use super::tables::{ConceptRow, LinkRow};
+use super::{Bundle, Mount, walk};
+use crate::table::Row;
+use crate::{Error, Hash, Result};
+
+const PROJECT_FILE: &str = "validator-input.json";
+const BASELINE_FILE: &str = "cost-baseline.json";
+/// An Arrow text column is addressed with 31 bits.
+pub(super) const MOST_BYTES: usize = i32::MAX as usize;
+
+/// A bundle, together with what reading it found out.
+#[derive(Debug)]
+pub struct Survey {
+    /// The bundle itself.
+    pub bundle: Bundle,
+    /// A row for each concept, verdicts too.
+    pub concepts: Vec<ConceptRow>,
+    /// A row for each link to a place on disk.
+    pub links: Vec<LinkRow>,
+    /// What its user should hear.
+    pub notices: Vec<String>,
+    /// The table that the bundle is a view of.
+    pub(super) documents: arrow::array::RecordBatch,
+}
+
+/// A folder's files, sorted by what they are.
+#[derive(Default)]
+struct Folder {
+    markdown: Vec<Markdown>,
+    json: HashMap<String, String>,
+    /// The paths of all files that are not Markdown, as links may lead to them.
+    others: HashSet<String>,
+    /// The path and the hash of each file that was read.
+    manifest: Vec<u8>,
+    notices: Vec<String>,
+}
+
+enum Content {
+    Markdown(Box<Markdown>, blake3::Hash),
+    Json(String, blake3::Hash),
+    Other,
+}
+
+impl Folder {
+    fn read(root: &Path) -> Result<Self> {
+        if !root.is_dir() {
+            let error = Error::new("there is no such folder").at(root.display());
+            return Err(error.hint("a bundle is a folder of Markdown files"));
+        }
+        let walked = walk(root, |file| {
+            let content = if let Some(id) = file.path.strip_suffix(".md") {
+                let bytes = file.read()?;
+                Content::Markdown(Markdown::parse(id, &bytes).into(), blake3::hash(&bytes))
+            } else if [PROJECT_FILE, BASELINE_FILE].contains(&file.path) {
+                let bytes = file.read()?;
+                Content::Json(encoding_rs::UTF_8.decode(&bytes).0.into(), blake3::hash(&bytes))
+            } else {
+                Content::Other
+            };
+            Ok(Some((file.path.to_owned(), content)))
+        })?;
+        let mut folder = Self { notices: walked.skipped, ..Self::default() };
+        for (path, content) in walked.files {
+            if let Content::Markdown(_, hash) | Content::Json(_, hash) = &content {
+                folder
+                    .manifest
+                    .extend_from_slice(&[path.as_bytes(), b"\0", hash.as_bytes()].concat());
+            }
+            match content {
+                Content::Markdown(file, _) => folder.markdown.push(*file),
+                Content::Json(text, _) => {
+                    folder.json.insert(path.clone(), text);
+                    folder.others.insert(path);
+                }
+                Content::Other => drop(folder.others.insert(path)),
+            }
+        }
+        folder.markdown.par_sort_by(|a, b| (a.kind, &a.id).cmp(&(b.kind, &b.id)));
+        Ok(folder)
+    }
+
+    fn of_kind(&self, kind: Kind) -> &[Markdown] {
+        let start = self.markdown.partition_point(|file| file.kind < kind);
+        &self.markdown[start..self.markdown.partition_point(|file| file.kind <= kind)]
+    }
+
+    fn root_index(&self) -> Option<&Markdown> {
+        self.of_kind(Kind::Index).iter().find(|index| index.id == "index")
+    }
+
+    fn mount(&mut self, root: &Path) -> Result<Mount> {
+        let real_root = fs_err::canonicalize(root)?;
+        // The name as it was given, so that a link called `current` is not renamed by its target.
+        let name = root.file_name().or(real_root.file_name()).unwrap_or_default().to_string_lossy();
+        let declared = self.root_index().and_then(|index| index.fields.bundle_id.clone());
+        let id = declared.unwrap_or_else(|| name.to_string());
+        if id != name {
+            let notice = format!("the bundle in the folder `{name}` declares the id `{id}`");
+            self.notices.push(notice);
+        }
+        let declared_project_id = self.declared_project_id(root)?;
+        let project_id = declared_project_id.clone().unwrap_or_else(|| id.clone());
+        let project_title = (self.of_kind(Kind::Concept).iter())
+            .filter(|file| is_type(file.fields.r#type.as_deref(), "project"))
+            .min_by_key(|file| file.id.matches('/').count())
+            .and_then(|file| file.fields.title.clone());
+        self.parse_json::<serde::de::IgnoredAny>(root, BASELINE_FILE)?;
+        Ok(Mount {
+            bundle_id: id,
+            root: real_root.to_string_lossy().into_owned(),
+            r#ref: Hash::of(&self.manifest),
+            project_name: project_title.unwrap_or_else(|| project_id.clone()),
+            project_id,
+            declared_project_id,
+            cost_baseline: self.json.remove(BASELINE_FILE),
+            concepts: self.of_kind(Kind::Concept).len(),
+            verdicts: self.of_kind(Kind::Verdict).len(),
+            indexes: self.of_kind(Kind::Index).len(),
+        })
+    }
+
+    fn declared_project_id(&self, root: &Path) -> Result<Option<String>> {
+        #[derive(Deserialize)]
+        #[serde(expecting = "an object with a `project_id`")]
+        struct Project {
+            project_id: Option<String>,
+        }
+        Ok(self.parse_json::<Project>(root, PROJECT_FILE)?.and_then(|project| project.project_id))
+    }
+
+    fn parse_json<'a, T: Deserialize<'a>>(&'a self, root: &Path, name: &str) -> Result<Option<T>> {
+        let parsed = self.json.get(name).map(|text| serde_json::from_str(text)).transpose();
+        parsed.map_err(|error| {
+            Error::new(error).at(root.join(name).display()).hint("mend the file, or remove it")
+        })
+    }
+
+    /// The links as rows, and for each Markdown file whether the root index leads to it.
+    fn follow_links(&self, bundle_id: &std::sync::Arc<str>) -> (Vec<LinkRow>, Vec<bool>) {
+        let positions: HashMap<&str, usize> =
+            self.markdown.iter().enumerate().map(|(at, file)| (&*file.id, at)).collect();
+        let target = |path: &str| {
+            let file = path.strip_suffix(".md").and_then(|id| positions.get(id));
+            file.or_else(|| positions.get(&*join(path, "index"))).copied()
+        };
+        let targets: Vec<Vec<Option<usize>>> = (self.markdown.par_iter())
+            .map(|file| file.links.iter().map(|link| target(&link.path)).collect())
+            .collect();
+        let mut rows = Vec::new();
+        for (file, targets) in self.markdown.iter().zip(&targets) {
+            rows.extend(file.links.iter().zip(targets).map(|(link, target)| LinkRow {
+                bundle_id: bundle_id.clone(),
+                source: file.id.clone(),
+                target: match target {
+                    Some(target) => self.markdown[*target].id.clone(),
+                    None => link.path.strip_suffix(".md").unwrap_or(&link.path).to_owned(),
+                },
+                broken: target.is_none() && !self.others.contains(&link.path),
+            }));
+        }
+        let mut reachable = vec![false; self.markdown.len()];
+        let mut waiting = Vec::from_iter(positions.get("index").copied());
+        while let Some(at) = waiting.pop() {
+            if !std::mem::replace(&mut reachable[at], true) {
+                waiting.extend(targets[at].iter().flatten());
+            }
+        }
+        (rows, reachable)
+    }
+
+    fn note_what_is_odd(&mut self, root: &Path) {
+        let place = |file: &Markdown| root.join(format!("{}.md", file.id)).display().to_string();
+        let mut notices = Vec::new();
+        let problems = self.markdown.iter().filter_map(|file| Some((file, file.problem.as_ref()?)));
+        let (concepts, others): (Vec<_>, Vec<_>) =
+            problems.partition(|(file, _)| file.kind <= Kind::Verdict);
+        if let Some((file, problem)) = concepts.first() {
+            let more = match concepts.len() - 1 {
+                0 => String::new(),
+                more => format!(" (and {more} more: see `problem` in the table `concepts`)"),
+            };
+            notices.push(format!("{}: {problem}{more}", place(file)));
+        }
+        notices.extend(others.iter().map(|(file, problem)| format!("{}: {problem}", place(file))));
+        let mut nested = self.of_kind(Kind::Index).iter().filter(|index| {
+            index.id != "index"
+                && (index.fields.okf_version.is_some() || index.fields.bundle_id.is_some())
+        });
+        if let Some(index) = nested.next() {
+            let folder = root.join(parent(&index.id));
+            notices.push(format!("{}: a bundle of its own, read as a folder", folder.display()));
+        }
+        self.notices.append(&mut notices);
+    }
+
+    /// An index lists each concept with its description, which would give a verdict away.
+    fn hide_verdicts_from_indexes(&mut self) {
+        let verdicts: HashSet<String> =
+            self.of_kind(Kind::Verdict).iter().map(|file| format!("{}.md", file.id)).collect();
+        for index in self.markdown.iter_mut().filter(|file| file.kind == Kind::Index) {
+            index.drop_lines_linking_to(|path| verdicts.contains(path));
+        }
+    }
+}
+
+impl Survey {
+    /// Reads every file under `root`, in parallel.
+    pub fn read(root: &Path) -> Result<Self> {
+        let mut folder = Folder::read(root)?;
+        if folder.markdown.is_empty() {
+            let error = Error::new("there is no `.md` file here").at(root.display());
+            return Err(error.hint("a bundle is a folder of Markdown files"));
+        }
+        if folder.markdown.iter().map(|file| file.text.len()).sum::<usize>() > MOST_BYTES {
+            return Err(Error::new("a bundle can hold 2 GiB of text at most").at(root.display()));
+        }
+        let mount = folder.mount(root)?;
+        let bundle_id = mount.bundle_id.as_str().into();
+        let (links, reachable) = folder.follow_links(&bundle_id);
+        folder.note_what_is_odd(root);
+        folder.hide_verdicts_from_indexes();
+        let concepts = (folder.markdown.par_iter().zip(reachable))
+            .take(mount.concepts + mount.verdicts)
+            .map(|(file, reachable)| ConceptRow::new(&bundle_id, file, reachable))
+            .collect();
+        let shown = folder.markdown.into_iter().filter(|file| file.kind != Kind::Log);
+        let documents = DocumentRow::to_batch(&shown.map(document_row).collect_vec());
+        let bundle = Bundle::view(mount, &documents, 0)?;
+        Ok(Self { bundle, concepts, links, notices: folder.notices, documents })
+    }
+}
+
+fn document_row(file: Markdown) -> DocumentRow {
+    let Markdown { id, text, tokens, framed_tokens, fields, .. } = file;
+    let (r#type, title, description) = (fields.r#type, fields.title, fields.description);
+    DocumentRow { id, r#type, title, description, text, tokens, framed_tokens }
+}

@@ -1,0 +1,205 @@
+//! The tables that describe bundles.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::compute::concat_batches;
+use itertools::Itertools;
+
+use super::file::Markdown;
+use super::read::MOST_BYTES;
+use super::{DocumentRow, Mount, Survey, Trust};
+use crate::table::{Row, row};
+use crate::{Error, Hash, Result, Tokens, bail};
+
+row! {
+    /// A Markdown file that is neither an `index.md` nor a `log.md`.
+    pub struct ConceptRow {
+        /// The bundle that it is in.
+        pub bundle_id: Arc<str>,
+        /// Its path from the bundle's root, without `.md`.
+        pub concept_id: String,
+        /// The frontmatter's `type`.
+        pub r#type: Option<String>,
+        /// The frontmatter's `title`.
+        pub title: Option<String>,
+        /// Whether links lead to it from the root index.
+        pub reachable: bool,
+        /// The size of the file.
+        pub bytes: usize,
+        /// The `o200k_base` count of the whole file.
+        pub tokens: Tokens,
+        /// What is wrong with its frontmatter or its encoding.
+        pub problem: Option<String>,
+        /// The frontmatter's `description`.
+        pub description: Option<String>,
+        /// The frontmatter's `tags`, separated by commas.
+        pub tags: Option<String>,
+        /// The frontmatter's `status`, as written.
+        pub status: Option<String>,
+        /// The frontmatter's `stale_after`, as written.
+        pub stale_after: Option<String>,
+        /// `unverified`, `machine_confirmed` or `human_reviewed`, by who stands in `verified`.
+        pub verified: Trust,
+        /// The frontmatter's `generated.at`, or the older `timestamp`, as written.
+        pub generated_at: Option<String>,
+        /// The frontmatter's `resource`: what the concept describes.
+        pub resource: Option<String>,
+    }
+}
+
+impl ConceptRow {
+    pub(super) fn new(bundle_id: &Arc<str>, file: &Markdown, reachable: bool) -> Self {
+        let fields = &file.fields;
+        Self {
+            bundle_id: bundle_id.clone(),
+            concept_id: file.id.clone(),
+            r#type: fields.r#type.clone(),
+            title: fields.title.clone(),
+            reachable,
+            bytes: file.bytes,
+            tokens: file.tokens,
+            problem: file.problem.clone(),
+            description: fields.description.clone(),
+            tags: fields.tags.clone(),
+            status: fields.status.clone(),
+            stale_after: fields.stale_after.clone(),
+            verified: fields.trust,
+            generated_at: fields.generated_at.clone(),
+            resource: fields.resource.clone(),
+        }
+    }
+}
+
+row! {
+    /// A link to a place on disk. Links to the web and within a page have no row.
+    pub struct LinkRow {
+        /// The bundle that it is in.
+        pub bundle_id: Arc<str>,
+        /// The file that holds it, without `.md`. Indexes and logs are sources too.
+        pub source: String,
+        /// Where it leads, from the bundle's root and without `.md`.
+        pub target: String,
+        /// Whether the bundle has no such file.
+        pub broken: bool,
+    }
+}
+
+row! {
+    /// A bundle's totals.
+    pub struct BundleRow {
+        /// The `bundle_id` of its root index, else its folder's name.
+        pub bundle_id: String,
+        /// The number of concepts, verdicts included.
+        pub concepts: usize,
+        /// The concepts that links lead to from the root index.
+        pub reachable: usize,
+        /// The concepts that have a `problem`.
+        pub problems: usize,
+        /// The concepts of `type: verdict`, which no agent sees.
+        pub verdicts: usize,
+        /// The number of links to places on disk.
+        pub links: usize,
+        /// Those that lead to no file of the bundle.
+        pub broken_links: usize,
+        /// The size of all concepts.
+        pub bytes: usize,
+        /// The tokens of all concepts.
+        pub tokens: Tokens,
+        /// The distinct identifiers with a digit in the concepts' bodies, which a proposal could cite.
+        pub identifiers: usize,
+        /// The `project_id` in validator-input.json, else the bundle's id.
+        pub project_id: String,
+        /// The title of the concept of `type: project`, else the project's id.
+        pub project_name: String,
+        /// The hash of its content.
+        pub r#ref: Hash,
+        /// Its folder.
+        pub root: String,
+    }
+}
+
+impl BundleRow {
+    fn new(Survey { bundle, concepts, links, .. }: &Survey) -> Self {
+        let mount = bundle.mount().clone();
+        Self {
+            bundle_id: mount.bundle_id,
+            concepts: concepts.len(),
+            reachable: concepts.iter().filter(|concept| concept.reachable).count(),
+            problems: concepts.iter().filter(|concept| concept.problem.is_some()).count(),
+            verdicts: mount.verdicts,
+            links: links.len(),
+            broken_links: links.iter().filter(|link| link.broken).count(),
+            bytes: concepts.iter().map(|concept| concept.bytes).sum(),
+            tokens: concepts.iter().map(|concept| concept.tokens).sum(),
+            identifiers: bundle.count_identifiers(),
+            project_id: mount.project_id,
+            project_name: mount.project_name,
+            r#ref: mount.r#ref,
+            root: mount.root,
+        }
+    }
+}
+
+/// Several bundles as tables, in the order given.
+#[derive(Debug)]
+pub struct Tables {
+    /// Rows of [`ConceptRow`].
+    pub concepts: RecordBatch,
+    /// Rows of [`LinkRow`].
+    pub links: RecordBatch,
+    /// Rows of [`BundleRow`].
+    pub bundles: RecordBatch,
+    /// Rows of [`Mount`], for [`Bundle::from_tables`](super::Bundle::from_tables).
+    pub mounts: RecordBatch,
+    /// Rows of [`DocumentRow`], for the same.
+    pub documents: RecordBatch,
+    /// What their user should hear.
+    pub notices: Vec<String>,
+}
+
+impl Tables {
+    /// Reads the bundles in these folders. Two with one id are refused.
+    pub fn read(roots: &[PathBuf]) -> Result<Self> {
+        let (surveys, errors): (Vec<_>, Vec<_>) =
+            roots.iter().map(|root| Survey::read(root)).partition_result();
+        Error::all(errors)?;
+        let mounts = surveys.iter().map(|survey| survey.bundle.mount().clone()).collect_vec();
+        Error::all(mounts.iter().tuple_combinations().filter_map(|(a, b)| same_id(a, b)))?;
+        let sizes = surveys.iter().flat_map(|survey| &survey.concepts).map(|row| row.bytes);
+        if sizes.sum::<usize>() > MOST_BYTES {
+            bail!("the bundles of one run can hold 2 GiB of text at most");
+        }
+        let ((concepts, links), bundles) = rayon::join(
+            || {
+                (
+                    stack(&surveys, |survey| &survey.concepts),
+                    stack(&surveys, |survey| &survey.links),
+                )
+            },
+            || surveys.iter().map(BundleRow::new).collect_vec(),
+        );
+        let documents = surveys.iter().map(|survey| &survey.documents);
+        Ok(Self {
+            concepts: concepts?,
+            links: links?,
+            bundles: BundleRow::to_batch(&bundles),
+            mounts: Mount::to_batch(&mounts),
+            documents: concat_batches(&DocumentRow::schema(), documents)?,
+            notices: surveys.into_iter().flat_map(|survey| survey.notices).collect(),
+        })
+    }
+}
+
+fn same_id(a: &Mount, b: &Mount) -> Option<Error> {
+    (a.bundle_id == b.bundle_id).then(|| {
+        Error::new(format!("{} and {} both have the id `{}`", a.root, b.root, a.bundle_id))
+            .hint("give one another `bundle_id` in the frontmatter of its root index.md")
+    })
+}
+
+fn stack<R: Row>(surveys: &[Survey], rows: impl Fn(&Survey) -> &Vec<R>) -> Result<RecordBatch> {
+    let batches = surveys.iter().map(|survey| R::to_batch(rows(survey))).collect_vec();
+    Ok(concat_batches(&R::schema(), &batches)?)
+}
