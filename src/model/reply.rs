@@ -4,9 +4,9 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::ToolCall;
+use super::{Amount, ToolCall};
 use crate::table::words;
-use crate::{Tokens, Usd};
+use crate::{Hash, Tokens, Usd};
 
 words! {
     /// How one request ended.
@@ -39,6 +39,28 @@ impl Outcome {
     }
 }
 
+words! {
+    /// How a request reached its model, which decides its discount and the default cap that it is under.
+    #[derive(Default)]
+    pub enum Route {
+        /// To a server on this machine.
+        #[default]
+        Local,
+        /// To another machine, or through a program that may call one.
+        Remote,
+        /// In a provider's batch, at half price.
+        Batch,
+        /// No language model was called.
+        StandIn,
+    }
+}
+
+impl Route {
+    fn is_local(&self) -> bool {
+        *self == Self::Local
+    }
+}
+
 /// What a model said.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -51,6 +73,13 @@ pub struct Said {
     /// What the provider needs back unchanged in the next turn, such as thinking blocks.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub native: Option<Value>,
+}
+
+impl Said {
+    /// Our count of its text and its tool calls.
+    pub fn tokens(&self) -> Tokens {
+        crate::tokens::count(&self.text) + self.tool_calls.iter().map(ToolCall::tokens).sum()
+    }
 }
 
 impl From<String> for Said {
@@ -123,6 +152,21 @@ pub struct Reply {
     /// From sending to the whole reply.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub latency_ms: Option<f64>,
+    /// How the request reached its model.
+    #[serde(default, skip_serializing_if = "Route::is_local")]
+    pub route: Route,
+    /// The part of `usage.cache_write` that is kept for an hour, at a higher price.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cache_write_1h: Option<Tokens>,
+    /// What the provider itself says that it cost.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cost_reported: Option<Usd>,
+    /// What the caps count for a request that may have been billed but came with no usage.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub assumed: Option<Amount>,
+    /// On a model's first answer, its fingerprint: later passes then know that its settings work.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub proves: Option<Hash>,
     /// When it ended.
     #[serde(with = "chrono::serde::ts_milliseconds")]
     pub at: DateTime<Utc>,
@@ -141,7 +185,30 @@ impl Reply {
             cost: None,
             cost_without_cache: None,
             latency_ms: None,
+            route: Route::default(),
+            cache_write_1h: None,
+            cost_reported: None,
+            assumed: None,
+            proves: None,
             at: chrono::SubsecRound::trunc_subsecs(at, 3),
         }
+    }
+
+    /// A reply that ends now, with no answer.
+    pub(super) fn failure(outcome: Outcome, error: impl Into<String>) -> Self {
+        Self { error: Some(error.into()), ..Self::bare(outcome, Utc::now()) }
+    }
+
+    /// A reply that ends now. `ok` with nothing said is `empty`.
+    pub(super) fn saying(outcome: Outcome, said: Said) -> Self {
+        let silent = said.tool_calls.is_empty() && said.text.trim().is_empty();
+        let outcome = if outcome == Outcome::Ok && silent { Outcome::Empty } else { outcome };
+        let error = match outcome {
+            Outcome::CutOff => Some("the reply hit the output limit (`max_output_tokens`)"),
+            Outcome::Refused => Some("the model or a content filter refused"),
+            Outcome::Empty => Some("the reply was empty"),
+            _ => None,
+        };
+        Self { said, error: error.map(String::from), ..Self::bare(outcome, Utc::now()) }
     }
 }

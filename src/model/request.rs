@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::Said;
 use crate::table::words;
-use crate::tokens::Text;
+use crate::tokens::{Block, Text};
 use crate::{CellKey, Hash, Tokens};
 
 words! {
@@ -74,6 +74,13 @@ pub struct ToolCall {
     pub arguments: String,
 }
 
+impl ToolCall {
+    /// Our count of its name and its arguments.
+    pub fn tokens(&self) -> Tokens {
+        crate::tokens::count(&self.name) + crate::tokens::count(&self.arguments)
+    }
+}
+
 /// The JSON Schema that a reply is asked to follow.
 #[derive(Debug, Clone)]
 pub struct OutputSchema {
@@ -123,13 +130,21 @@ pub struct Request<'a> {
 impl Request<'_> {
     /// The exact `o200k_base` count of the texts, tool calls and tool results, with no framing added.
     pub fn counted_tokens(&self) -> Tokens {
-        let count_call = |call: &ToolCall| {
-            crate::tokens::count(&call.name) + crate::tokens::count(&call.arguments)
-        };
         let count = |message: &Message| {
-            message.text.tokens() + message.tool_calls.iter().map(count_call).sum()
+            message.text.tokens() + message.tool_calls.iter().map(ToolCall::tokens).sum()
         };
         self.messages.iter().map(count).sum()
+    }
+
+    /// The blocks at its start that are the same for all items, and so worth a prompt cache.
+    pub(super) fn shared_prefix(&self) -> impl Iterator<Item = &Block> {
+        let blocks = self.messages.iter().flat_map(|message| &message.text.0);
+        blocks.take_while(|block| block.is_shared())
+    }
+
+    /// The length of its texts.
+    pub(super) fn bytes(&self) -> usize {
+        self.messages.iter().map(|message| message.text.bytes()).sum()
     }
 }
 

@@ -1,0 +1,194 @@
+//! The providers' batch APIs.
+//!
+//! During a pass, requests are put aside in a `spool` per model, and their cells wait. After the pass
+//! each spool is submitted, between two [`Note`]s in the journal: one before, and one with the
+//! batch's id. Before the next pass, ended batches are collected. A first note with no second means
+//! that the batch may or may not exist, and the provider's list (`remote`) is asked which.
+
+mod collect;
+mod remote;
+mod spool;
+
+use chrono::{DateTime, Utc};
+use foldhash::{HashMap, HashSet};
+use parking_lot::{Mutex, RwLock};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use remote::Remote;
+use spool::Spool;
+
+use super::budget::Load;
+use super::fault::{Class, Fault};
+use super::gate::{Need, OPEN_LANE, Seat};
+use super::send::Sending;
+use super::{Model, Models, Outcome, Reply, Route};
+use crate::{Halt, Hash, Result, Tokens, VariantName};
+
+/// The journal, as batches need it.
+pub trait BatchLog: Sync {
+    /// Every note of this run, oldest first.
+    fn notes(&self) -> Vec<Value>;
+
+    /// Appends a note, and syncs it to disk with all that came before.
+    fn note(&self, note: Value) -> Result<()>;
+
+    /// Amends the latest try of the call `key`.
+    fn reply(&self, key: Hash, reply: &Reply) -> Result<()>;
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+enum Note {
+    Submitting(Batch),
+    Submitted { tag: String, id: String },
+    Closed { tag: String },
+}
+
+impl Note {
+    fn write(&self, log: &dyn BatchLog) -> Result<()> {
+        log.note(json!(self))
+    }
+}
+
+/// What is known of a batch before it is submitted.
+#[derive(Clone, Serialize, Deserialize)]
+struct Batch {
+    /// Our own random name for it, which is part of each request's `custom_id`.
+    tag: String,
+    variant: VariantName,
+    model: Hash,
+    at: DateTime<Utc>,
+    bytes: usize,
+    reserved: Load,
+    /// Each call's key and counted tokens.
+    calls: Vec<(Hash, Tokens)>,
+}
+
+#[derive(Default)]
+pub(super) struct Batches {
+    /// The calls that are in an open batch or in a spool.
+    held: RwLock<HashSet<Hash>>,
+    /// By model. The last of each is still being filled.
+    spools: Mutex<HashMap<usize, Vec<Spool>>>,
+}
+
+impl Batches {
+    pub fn holds(&self, key: Hash) -> bool {
+        self.held.read().contains(&key)
+    }
+
+    pub fn notice(&self) -> Option<String> {
+        let count = self.held.read().len();
+        let requests = if count == 1 { "request is" } else { "requests are" };
+        (count > 0).then(|| {
+            format!("{count} {requests} in batches that have not ended\n  hint: resume later; a batch can take 24 hours")
+        })
+    }
+
+    fn release(&self, batch: &Batch) {
+        let mut held = self.held.write();
+        batch.calls.iter().for_each(|(key, _)| _ = held.remove(key));
+    }
+}
+
+pub(super) fn waiting() -> Halt {
+    Halt::waiting("in a provider's batch")
+}
+
+impl Sending<'_> {
+    pub async fn put_in_batch(&self) -> Result<Reply, Halt> {
+        let Self { models, model, call, trail } = *self;
+        let need = self.need(model.claim(call));
+        if let Some(halt) = models.gate.halt(&need) {
+            return Err(halt);
+        }
+        let seat = Seat { lane: OPEN_LANE, ..model.seat };
+        let permit = models.gate.enter(Need { seat, ..need }).await?;
+        let mut body = Vec::new();
+        Remote::of(model).api().write(model, &call.request, &mut body);
+
+        self.recorded(trail.intent())?;
+        self.recorded(
+            trail.reply(&Reply { route: Route::Batch, ..Reply::bare(Outcome::Queued, Utc::now()) }),
+        )?;
+        let mut spools = models.batches.spools.lock();
+        let added =
+            Spool::add(spools.entry(seat.model).or_default(), model, call, need.claim, &body);
+        drop(spools);
+        self.recorded(added)?;
+        permit.keep_reserved();
+        models.batches.held.write().insert(call.key);
+        Err(waiting())
+    }
+}
+
+impl Models {
+    /// Submits the requests that this pass put aside. A provider's fault is a notice, not an error.
+    pub async fn submit_batches(&self, log: &dyn BatchLog) -> Result<()> {
+        let mut spools: Vec<_> = self.batches.spools.lock().drain().collect();
+        spools.sort_by_key(|(model, _)| *model);
+        for (model, spools) in spools {
+            for spool in spools {
+                let submitted = self.submit(&self.models[model], spool, log);
+                self.gate.unless_abandoned(submitted).await.transpose()?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn submit(&self, model: &Model, spool: Spool, log: &dyn BatchLog) -> Result<()> {
+        let (mut batch, requests) = spool.finish()?;
+        if self.gate.is_interrupted() {
+            self.batches.release(&batch);
+            return Ok(());
+        }
+        let remote = Remote::of(model);
+        let creation = match remote.prepare(&batch, requests).await {
+            Ok(creation) => creation,
+            Err(fault) => return self.not_submitted(model, &batch, &fault, log),
+        };
+        batch.at = Utc::now();
+        Note::Submitting(batch.clone()).write(log)?;
+        match remote.create(creation).await {
+            Ok(id) => Note::Submitted { tag: batch.tag, id }.write(log),
+            // Only a clear refusal proves that there is no batch.
+            Err(fault)
+                if matches!(fault.class, Class::Passing | Class::Overload | Class::Unretried) =>
+            {
+                self.tell(model, "a batch may not have been submitted", &fault);
+                Ok(())
+            }
+            Err(fault) => {
+                self.not_submitted(model, &batch, &fault, log)?;
+                Note::Closed { tag: batch.tag }.write(log)
+            }
+        }
+    }
+
+    fn not_submitted(
+        &self,
+        model: &Model,
+        batch: &Batch,
+        fault: &Fault,
+        log: &dyn BatchLog,
+    ) -> Result<()> {
+        self.tell(model, "a batch was not submitted", fault);
+        self.batches.release(batch);
+        let reply = unanswered(Outcome::Error, &model.clean_error(&fault.message));
+        batch.calls.iter().try_for_each(|(key, _)| log.reply(*key, &reply))
+    }
+
+    fn tell(&self, model: &Model, what: &str, fault: &Fault) {
+        let (variant, why) = (&model.variant, model.clean_error(&fault.message));
+        let hint = match fault.class {
+            Class::Model => "this endpoint may have no batch API; if so, run without --batch",
+            _ => "resume to go on; nothing is submitted twice",
+        };
+        self.gate.notice(format!("variant `{variant}`: {what}: {why}\n  hint: {hint}"));
+    }
+}
+
+fn unanswered(outcome: Outcome, why: &str) -> Reply {
+    Reply { route: Route::Batch, ..Reply::failure(outcome, why) }
+}

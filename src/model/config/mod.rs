@@ -1,0 +1,139 @@
+//! What the user says about models, in `--variant`, `--set` and `--config`. Nothing here looks at
+//! the environment or the pipeline; [`Models::resolve`](super::Models::resolve) does that.
+
+mod file;
+mod settings;
+mod target;
+
+use std::num::{NonZeroU64, NonZeroUsize};
+
+use indexmap::IndexMap;
+use reqwest::Url;
+use serde::Deserialize;
+
+pub use settings::SETTINGS;
+pub(super) use settings::Settings;
+pub use target::{Provider, VariantSpec};
+pub(super) use target::{Target, parse_url};
+
+use super::price::UserPrices;
+use crate::{Error, Result, VariantName, bail};
+
+/// The variants of a run with their settings, the endpoints, and the user's prices.
+#[derive(Debug, Clone, Default)]
+pub struct Config {
+    run: Scope,
+    variants: IndexMap<VariantName, Scope>,
+    from_flags: Vec<VariantName>,
+    pub(super) endpoints: IndexMap<String, EndpointConfig>,
+    pub(super) prices: UserPrices,
+}
+
+/// What is set for the whole run, or for one variant.
+#[derive(Debug, Clone, Default)]
+struct Scope {
+    settings: Settings,
+    slots: IndexMap<String, Settings>,
+    params: toml::Table,
+}
+
+/// A table under `[endpoints]`.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct EndpointConfig {
+    #[serde(deserialize_with = "file::url")]
+    pub url: Option<Url>,
+    #[serde(deserialize_with = "file::variable")]
+    pub api_key_env: Option<String>,
+    pub concurrency: Option<NonZeroUsize>,
+    pub requests_per_minute: Option<NonZeroU64>,
+    pub tokens_per_minute: Option<NonZeroU64>,
+    pub forwards_to_openai: bool,
+}
+
+impl Config {
+    /// Adds a variant after those of the file, or gives one of those another model.
+    pub fn add_variant(&mut self, spec: VariantSpec) -> Result<()> {
+        if self.from_flags.contains(&spec.name) {
+            bail!("two variants are named `{}`", spec.name);
+        }
+        self.from_flags.push(spec.name.clone());
+        let settings = &mut self.variants.entry(spec.name).or_default().settings;
+        let top = Settings { model: Some(spec.target), ..Settings::default() };
+        *settings = std::mem::take(settings).under(&top);
+        Ok(())
+    }
+
+    /// The variants in order. The first is the baseline.
+    pub fn variants(&self) -> Vec<VariantName> {
+        self.variants.keys().cloned().collect()
+    }
+
+    /// The pipeline parameters that the file sets for one variant, or for the whole run.
+    pub fn params(&self, variant: Option<&VariantName>) -> &toml::Table {
+        static NONE: std::sync::LazyLock<toml::Table> = std::sync::LazyLock::new(toml::Table::new);
+        match variant {
+            Some(name) => self.variants.get(name).map_or(&NONE, |scope| &scope.params),
+            None => &self.run.params,
+        }
+    }
+
+    /// Whether `key` is one of [`SETTINGS`], or one of them or `model` followed by `.PHASE`.
+    pub fn is_setting(key: &str) -> bool {
+        match key.split_once('.') {
+            Some((name, _)) => name == "model" || SETTINGS.contains(&name),
+            None => SETTINGS.contains(&key),
+        }
+    }
+
+    /// Sets a model setting for one variant, or for the whole run.
+    pub fn set(&mut self, variant: Option<&VariantName>, key: &str, value: &str) -> Result<()> {
+        let scope = match variant {
+            None => &mut self.run,
+            Some(name) if self.variants.contains_key(name) => &mut self.variants[name],
+            Some(name) => return Err(Error::unknown("variant", name, self.variants.keys())),
+        };
+        let (settings, key) = scope.level(key);
+        settings.set(key, value)
+    }
+
+    /// The phases and roles for which `variant` has settings of their own.
+    pub(super) fn slots(&self, variant: &VariantName) -> Vec<&str> {
+        let names = self.run.slots.keys().chain(self.variants[variant].slots.keys());
+        itertools::Itertools::unique(names.map(String::as_str)).collect()
+    }
+
+    /// The settings of `variant` in `slots`, of which the last counts most.
+    pub(super) fn settings(&self, variant: &VariantName, slots: &[&str]) -> Settings {
+        let scopes = [&self.run, &self.variants[variant]];
+        let general = scopes.map(|scope| &scope.settings);
+        let special = slots.iter().flat_map(|slot| scopes.map(|scope| scope.slots.get(*slot)));
+        general.into_iter().chain(special.flatten()).fold(Settings::default(), Settings::under)
+    }
+
+    /// Every variable that is named as holding a key.
+    pub(super) fn key_variables(&self) -> impl Iterator<Item = &str> {
+        let of_endpoints = self.endpoints.values().filter_map(|e| e.api_key_env.as_deref());
+        self.variants.values().flat_map(Scope::keys).chain(self.run.keys()).chain(of_endpoints)
+    }
+
+    /// The key variables that are set without saying for which variant.
+    pub(super) fn run_wide_keys(&self) -> impl Iterator<Item = &str> {
+        self.run.keys()
+    }
+}
+
+impl Scope {
+    fn keys(&self) -> impl Iterator<Item = &str> {
+        let levels = self.slots.values().chain([&self.settings]);
+        levels.filter_map(|settings| settings.api_key_env.as_deref())
+    }
+
+    /// The settings that `KEY` or `KEY.PHASE` belongs to, and the bare key.
+    fn level<'k>(&mut self, key: &'k str) -> (&mut Settings, &'k str) {
+        match key.split_once('.') {
+            Some((key, slot)) => (self.slots.entry(slot.to_owned()).or_default(), key),
+            None => (&mut self.settings, key),
+        }
+    }
+}

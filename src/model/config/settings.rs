@@ -1,0 +1,141 @@
+//! A model's settings, and how those of the run, a variant and a phase lie over each other.
+
+use std::{str::FromStr, time::Duration};
+
+use serde_json::{Map, Value};
+
+use super::Target;
+use crate::{Error, Result, Tokens, bail};
+
+/// The keys of `--set` that belong to a model and not to the pipeline. Each can be given for one
+/// phase or role as `KEY.PHASE`, and so can `model`.
+pub const SETTINGS: &[&str] = &[
+    "temperature",
+    "max_output_tokens",
+    "effort",
+    "structured_output",
+    "extra_body",
+    "timeout",
+    "tries",
+    "endpoint",
+    "api_key_env",
+    "context_window",
+    "stands_for",
+];
+
+/// The parts of a request's body that svep writes itself.
+const OWN_FIELDS: &[&str] = &[
+    "model",
+    "messages",
+    "system",
+    "tools",
+    "stream",
+    "n",
+    "temperature",
+    "max_tokens",
+    "max_completion_tokens",
+    "reasoning_effort",
+    "response_format",
+    "output_config",
+];
+
+/// What one level sets. `None` leaves the choice to the level below.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Settings {
+    pub model: Option<Target>,
+    pub temperature: Option<f64>,
+    pub max_output_tokens: Option<Tokens>,
+    pub effort: Option<String>,
+    pub structured_output: Option<bool>,
+    pub extra_body: Option<Map<String, Value>>,
+    pub timeout: Option<Duration>,
+    pub tries: Option<u32>,
+    pub endpoint: Option<String>,
+    pub api_key_env: Option<String>,
+    pub context_window: Option<Tokens>,
+    pub stands_for: Option<String>,
+}
+
+impl Settings {
+    pub fn set(&mut self, key: &str, text: &str) -> Result<()> {
+        let word = || parse(key, text, "a name", |word: &String| !word.is_empty());
+        let count = || parse(key, text, "a whole number above 0", |count: &u32| *count > 0);
+        match key {
+            "model" => self.model = Some(text.parse()?),
+            "temperature" => {
+                let valid = |value: &f64| (0.0..=2.0).contains(value);
+                self.temperature = Some(parse(key, text, "a number from 0 to 2", valid)?);
+            }
+            "max_output_tokens" => self.max_output_tokens = Some(Tokens(count()?.into())),
+            "effort" => self.effort = Some(word()?),
+            "structured_output" => {
+                self.structured_output = Some(parse(key, text, "true or false", |_| true)?);
+            }
+            "extra_body" => self.extra_body = Some(extra_body(text)?),
+            "timeout" => {
+                let valid = |seconds: &f64| *seconds > 0.0 && *seconds <= 86_400.0;
+                let seconds = parse(key, text, "a number of seconds, up to a day", valid)?;
+                self.timeout = Some(Duration::from_secs_f64(seconds));
+            }
+            "tries" => self.tries = Some(count()?),
+            "endpoint" => self.endpoint = Some(word()?),
+            "api_key_env" => self.api_key_env = Some(variable_name(text)?),
+            "context_window" => self.context_window = Some(Tokens(count()?.into())),
+            "stands_for" => self.stands_for = Some(word()?),
+            _ => return Err(Error::unknown("setting", key, SETTINGS.iter().chain(&["model"]))),
+        }
+        Ok(())
+    }
+
+    /// These settings with `top` laid over them. Where `top` changes the model, what described the
+    /// old one is left behind, and so is its key unless the new one lives in the same place.
+    pub fn under(mut self, top: &Self) -> Self {
+        if let (Some(old), Some(new)) = (&self.model, &top.model) {
+            (self.stands_for, self.context_window) = (None, None);
+            if (old.provider, &old.url) != (new.provider, &new.url) {
+                (self.endpoint, self.api_key_env, self.extra_body) = (None, None, None);
+            }
+        }
+        if self.model.is_some() && top.endpoint.is_some() && top.endpoint != self.endpoint {
+            self.api_key_env = None;
+        }
+        let top = top.clone();
+        Self {
+            model: top.model.or(self.model),
+            temperature: top.temperature.or(self.temperature),
+            max_output_tokens: top.max_output_tokens.or(self.max_output_tokens),
+            effort: top.effort.or(self.effort),
+            structured_output: top.structured_output.or(self.structured_output),
+            extra_body: top.extra_body.or(self.extra_body),
+            timeout: top.timeout.or(self.timeout),
+            tries: top.tries.or(self.tries),
+            endpoint: top.endpoint.or(self.endpoint),
+            api_key_env: top.api_key_env.or(self.api_key_env),
+            context_window: top.context_window.or(self.context_window),
+            stands_for: top.stands_for.or(self.stands_for),
+        }
+    }
+}
+
+fn parse<T: FromStr>(key: &str, text: &str, wanted: &str, valid: fn(&T) -> bool) -> Result<T> {
+    let value = text.trim().parse().ok().filter(valid);
+    value.ok_or_else(|| Error::new(format!("`{key}` must be {wanted}, not `{text}`")))
+}
+
+fn extra_body(text: &str) -> Result<Map<String, Value>> {
+    let fields: Map<String, Value> = serde_json::from_str(text)
+        .map_err(|why| Error::new(format!("`extra_body` must be a JSON object: {why}")))?;
+    if let Some(own) = fields.keys().find(|field| OWN_FIELDS.contains(&field.as_str())) {
+        bail!("`extra_body` cannot set `{own}`, which svep decides from its own settings");
+    }
+    Ok(fields)
+}
+
+/// Capitals only, so that a key pasted here by mistake is refused and never repeated.
+pub(super) fn variable_name(text: &str) -> Result<String> {
+    let allowed = |c: char| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_';
+    if text.is_empty() || !text.chars().all(allowed) {
+        bail!("`api_key_env` takes the name of an environment variable, in capitals, not a key");
+    }
+    Ok(text.to_owned())
+}

@@ -1,0 +1,309 @@
+//! From the user's configuration to models, with every refusal that needs no network.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use foldhash::HashMap;
+use serde_json::json;
+
+use super::command::Program;
+use super::config::{Config, EndpointConfig, Settings, Target};
+use super::endpoint::{Address, Endpoint, Env, is_loopback};
+use super::gate::{OPEN_LANE, Pace, Seat};
+use super::price::{Pricing, Rates, Seller};
+use super::resolved::{Backend, Http, Learned};
+use super::scripted::Script;
+use super::wire::Api;
+use super::{Limits, Model, Provider, Route};
+use crate::{Error, Hash, Result, Tokens, VariantName, bail};
+
+const REMOTE_CONCURRENCY: usize = 16;
+/// A local server or a program works on few requests at once, and the rest would only time out.
+const LOCAL_CONCURRENCY: usize = 4;
+/// Leaves a reasoning model room to think, and is within what current hosted models accept.
+const HOSTED_OUTPUT_LIMIT: Tokens = Tokens(16_384);
+/// Fits beside a prompt in the 8k window of a self-hosted server.
+const SELF_HOSTED_OUTPUT_LIMIT: Tokens = Tokens(4096);
+
+/// Which model a variant uses where.
+pub(super) struct Choice {
+    /// The phases and roles that have settings of their own.
+    slots: Vec<String>,
+    /// An index into the models, by role and then by phase. Position 0 is for all other names.
+    models: Vec<Vec<usize>>,
+}
+
+impl Choice {
+    pub fn model(&self, role: &str, phase: &str) -> usize {
+        let position = |name| self.slots.iter().position(|slot| slot == name).map_or(0, |i| i + 1);
+        self.models[position(role)][position(phase)]
+    }
+}
+
+/// What the lane with the same index at the gate leads to.
+enum Destination {
+    Open,
+    Http(Arc<Endpoint>),
+    Program(String),
+}
+
+pub(super) struct Resolved {
+    pub models: Vec<Model>,
+    pub choices: HashMap<VariantName, Choice>,
+    pub paces: Vec<Pace>,
+    pub slots: usize,
+    destinations: Vec<Destination>,
+}
+
+pub(super) fn resolve(
+    config: &Config,
+    limits: &Limits,
+    slots: &[&str],
+    env: Env,
+) -> Result<Resolved> {
+    if limits.concurrency == Some(0) {
+        bail!("--concurrency must be at least 1");
+    }
+    if limits.max_cost.is_some_and(|cap| cap.0.is_nan() || cap.0 < 0.0) {
+        bail!("--max-cost must be a number of dollars, 0 or more");
+    }
+    let out = Resolved {
+        models: Vec::new(),
+        choices: HashMap::default(),
+        paces: vec![Pace::new(usize::MAX, None, None, Instant::now())],
+        slots: 0,
+        destinations: vec![Destination::Open],
+    };
+    let mut resolver = Resolver { config, limits, env, out };
+    let mut errors = Vec::new();
+    for (index, variant) in config.variants().into_iter().enumerate() {
+        match resolver.choice(index, &variant, slots) {
+            Ok(choice) => drop(resolver.out.choices.insert(variant, choice)),
+            Err(error) => errors.push(error.at(format!("variant `{variant}`"))),
+        }
+    }
+    errors.extend(config.run_wide_keys().filter_map(|key| resolver.check_reach(key).err()));
+    Error::all(errors).map(|()| resolver.out)
+}
+
+struct Resolver<'a> {
+    config: &'a Config,
+    limits: &'a Limits,
+    env: Env<'a>,
+    out: Resolved,
+}
+
+impl Resolver<'_> {
+    fn choice(&mut self, index: usize, variant: &VariantName, known: &[&str]) -> Result<Choice> {
+        let slots = self.config.slots(variant);
+        let unknown = slots.iter().filter(|slot| !known.contains(slot));
+        Error::all(unknown.map(|slot| Error::unknown("phase or role", slot, known)))?;
+
+        let names: Vec<Option<&str>> =
+            [None].into_iter().chain(slots.iter().copied().map(Some)).collect();
+        // Most pairs of role and phase come to the same settings, and must then share one model.
+        let mut made = HashMap::<String, usize>::default();
+        let mut model = |role: Option<&str>, phase: Option<&str>| {
+            let levels: Vec<&str> = phase.into_iter().chain(role).collect();
+            let settings = self.config.settings(variant, &levels);
+            let description = format!("{settings:?}");
+            if !made.contains_key(&description) {
+                let model = self.model(index, variant, settings)?;
+                made.insert(description.clone(), self.out.models.len());
+                self.out.models.push(model);
+            }
+            Ok(made[&description])
+        };
+        let by_role =
+            |role: &Option<&str>| names.iter().map(|phase| model(*role, *phase)).collect();
+        let models = names.iter().map(by_role).collect::<Result<_>>()?;
+        Ok(Choice { slots: slots.into_iter().map(String::from).collect(), models })
+    }
+
+    fn model(&mut self, index: usize, variant: &VariantName, settings: Settings) -> Result<Model> {
+        let Some(target) = settings.model.clone() else {
+            return Err(Error::new("it has no model").hint("give it model = \"PROVIDER:MODEL\""));
+        };
+        let (backend, lane) = self.backend(&target, &settings)?;
+        let route = self.route(&target, &backend)?;
+        let listed = listing(&target, &settings, &backend);
+        let pricing = self.pricing(&target, &settings, listed)?;
+        let listed_window = || listed.and_then(|(seller, name)| seller.context_window(name));
+        let context_window = settings.context_window.or_else(listed_window);
+        Ok(Model {
+            variant: variant.clone(),
+            provider: target.provider,
+            output_limit: output_limit(&settings, &backend, context_window),
+            fingerprint: fingerprint(&target, &settings, &backend),
+            seat: Seat { lane, variant: index, model: self.out.models.len() },
+            learned: Learned::default(),
+            name: target.name.clone(),
+            context_window,
+            route,
+            pricing,
+            settings,
+            backend,
+        })
+    }
+
+    fn backend(&mut self, target: &Target, settings: &Settings) -> Result<(Backend, usize)> {
+        Ok(match target.provider {
+            Provider::Builtin => (Backend::Builtin, OPEN_LANE),
+            Provider::Scripted => {
+                (Backend::Scripted(Script::read(&target.folder.join(&target.name))?), OPEN_LANE)
+            }
+            Provider::Command => {
+                let program = Program::new(target, settings, self.config)?;
+                let described = match &settings.endpoint {
+                    Some(_) => bail!("a `command` has no `endpoint`"),
+                    None => self.config.endpoints.get("command").cloned().unwrap_or_default(),
+                };
+                let is_it =
+                    |to: &Destination| matches!(to, Destination::Program(p) if p == program.name());
+                let lane = self.out.destinations.iter().position(is_it).unwrap_or_else(|| {
+                    let destination = Destination::Program(program.name().to_owned());
+                    self.add_lane(destination, &described, LOCAL_CONCURRENCY)
+                });
+                (Backend::Command(program), lane)
+            }
+            Provider::Openai | Provider::Azure | Provider::Anthropic => {
+                let (endpoint, lane) = self.endpoint(target, settings)?;
+                let (url, api) = (endpoint.chat_url(&target.name), Api::of(&endpoint));
+                (Backend::Http(Http { endpoint, url, api }), lane)
+            }
+        })
+    }
+
+    fn endpoint(&mut self, target: &Target, settings: &Settings) -> Result<(Arc<Endpoint>, usize)> {
+        let (address, described) = Address::find(target, settings, self.config, self.env)?;
+        if let Some((lane, known)) = self.endpoints().find(|(_, known)| known.address == address) {
+            return Ok((known.clone(), lane));
+        }
+        let usual = if is_loopback(&address.base) { LOCAL_CONCURRENCY } else { REMOTE_CONCURRENCY };
+        let endpoint = Arc::new(Endpoint::new(address, &described, self.env));
+        Ok((endpoint.clone(), self.add_lane(Destination::Http(endpoint), &described, usual)))
+    }
+
+    fn endpoints(&self) -> impl Iterator<Item = (usize, &Arc<Endpoint>)> {
+        self.out.destinations.iter().enumerate().filter_map(|(lane, to)| match to {
+            Destination::Http(endpoint) => Some((lane, endpoint)),
+            _ => None,
+        })
+    }
+
+    fn add_lane(&mut self, to: Destination, described: &EndpointConfig, usual: usize) -> usize {
+        let given =
+            self.limits.concurrency.into_iter().chain(described.concurrency.map(usize::from));
+        let most = given.min().unwrap_or(usual);
+        let shards = f64::from(self.limits.shards.max(1));
+        let [requests, tokens] = [described.requests_per_minute, described.tokens_per_minute]
+            .map(|limit| limit.map(|limit| limit.get() as f64 / shards));
+        self.out.paces.push(Pace::new(most, requests, tokens, Instant::now()));
+        self.out.slots = self.out.slots.saturating_add(most);
+        self.out.destinations.push(to);
+        self.out.destinations.len() - 1
+    }
+
+    fn route(&self, target: &Target, backend: &Backend) -> Result<Route> {
+        Ok(match (backend, target.provider) {
+            (Backend::Builtin | Backend::Scripted(_), _) => Route::StandIn,
+            (_, Provider::Openai | Provider::Anthropic) if self.limits.batch => Route::Batch,
+            (_, provider) if self.limits.batch => {
+                bail!("--batch works with `openai` and `anthropic`, not with `{provider}`")
+            }
+            (Backend::Http(http), _) if is_loopback(&http.endpoint.address.base) => Route::Local,
+            _ => Route::Remote,
+        })
+    }
+
+    fn pricing(
+        &self,
+        target: &Target,
+        settings: &Settings,
+        listed: Option<(Seller, &str)>,
+    ) -> Result<Pricing> {
+        let full_name = format!("{}:{}", target.provider, target.name);
+        let mut names = [&full_name, &target.name].into_iter().chain(&settings.stands_for);
+        let pricing = match (names.find_map(|name| self.config.prices.get(name)), listed) {
+            (Some(rates), _) => Pricing::Fixed(*rates),
+            (None, _) if target.provider.is_stand_in() => Pricing::Fixed(Rates::default()),
+            (None, Some((seller, name))) => Pricing::listed(seller, name),
+            (None, None) => Pricing::Unknown,
+        };
+        if self.limits.max_cost.is_some() && matches!(pricing, Pricing::Unknown) {
+            let name = &target.name;
+            return Err(Error::new(format!("--max-cost needs a price, and `{name}` has none")).hint(
+                format!("use --max-tokens, or give `input` and `output` under [prices.{name:?}] in --config"),
+            ));
+        }
+        Ok(pricing)
+    }
+
+    /// A key that was not given to one variant could go to a server that it was never meant for.
+    fn check_reach(&self, variable: &str) -> Result<()> {
+        let users =
+            self.out.models.iter().filter(|m| m.settings.api_key_env.as_deref() == Some(variable));
+        let places = users.filter_map(|model| match &model.backend {
+            Backend::Http(http) => Some(http.endpoint.address.base.origin().ascii_serialization()),
+            Backend::Command(program) => Some(program.name().to_owned()),
+            Backend::Scripted(_) | Backend::Builtin => None,
+        });
+        let places: Vec<String> = itertools::Itertools::unique(places).collect();
+        if places.len() > 1 {
+            let places = places.join(" and ");
+            return Err(Error::new(format!("`api_key_env` would send {variable} to {places}"))
+                .hint(format!("name the variant: --set VARIANT.api_key_env={variable}")));
+        }
+        Ok(())
+    }
+}
+
+/// Who lists the model's price, and under which name.
+fn listing<'a>(
+    target: &'a Target,
+    settings: &'a Settings,
+    backend: &'a Backend,
+) -> Option<(Seller, &'a str)> {
+    let real = settings.stands_for.as_deref();
+    match backend {
+        Backend::Http(http) if http.endpoint.address.base.scheme() == "https" => {
+            Some((Seller::at(&http.endpoint.address.base)?, real.unwrap_or(&target.name)))
+        }
+        Backend::Command(program) if program.is_claude() => {
+            Some((Seller::named("anthropic")?, real.or(program.model())?))
+        }
+        _ => None,
+    }
+}
+
+fn output_limit(settings: &Settings, backend: &Backend, window: Option<Tokens>) -> Tokens {
+    let usual = match backend {
+        Backend::Http(http) if http.endpoint.address.base.scheme() == "https" => {
+            HOSTED_OUTPUT_LIMIT
+        }
+        Backend::Http(http) if http.endpoint.is_openai => HOSTED_OUTPUT_LIMIT,
+        Backend::Command(_) => HOSTED_OUTPUT_LIMIT,
+        _ => SELF_HOSTED_OUTPUT_LIMIT,
+    };
+    let fitting = window.map_or(usual, |window| usual.min(Tokens(window.0.div_ceil(4))));
+    settings.max_output_tokens.unwrap_or(fitting)
+}
+
+/// Leaves out what is not set, so that a new setting changes no stored run's keys.
+fn fingerprint(target: &Target, settings: &Settings, backend: &Backend) -> Hash {
+    let model = match backend {
+        Backend::Scripted(script) => json!(script.hash()),
+        _ => json!(target.name),
+    };
+    let mut parts = vec![
+        ("provider", json!(target.provider)),
+        ("model", model),
+        ("temperature", json!(settings.temperature)),
+        ("max_output_tokens", json!(settings.max_output_tokens)),
+        ("effort", json!(settings.effort)),
+        ("structured_output", json!(settings.structured_output)),
+        ("extra_body", json!(settings.extra_body)),
+    ];
+    parts.retain(|(_, value)| !value.is_null());
+    Hash::of_json(&parts)
+}

@@ -1,0 +1,241 @@
+//! A model with everything about it decided.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use chrono::Utc;
+use foldhash::HashMap;
+use parking_lot::Mutex;
+use reqwest::Url;
+
+use super::command::Program;
+use super::config::Settings;
+use super::endpoint::Endpoint;
+use super::gate::Seat;
+use super::naming::same_model;
+use super::price::Pricing;
+use super::scripted::Script;
+use super::wire::{Api, Schemas};
+use super::{Amount, Call, Outcome, Provider, Reply, Request, Route};
+use crate::{Hash, Tokens, VariantName};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
+const DEFAULT_TRIES: u32 = 6;
+/// From this size on, a prompt that was billed at under half of our count was cut by the server.
+const LONG_PROMPT: Tokens = Tokens(2000);
+/// How many of a provider's tokens are expected per hundred of ours, until a reply shows more.
+const FIRST_PERCENTAGE: u64 = 150;
+
+/// What answers a model's calls.
+pub(super) enum Backend {
+    Http(Http),
+    Command(Program),
+    Scripted(Script),
+    Builtin,
+}
+
+pub(super) struct Http {
+    pub endpoint: Arc<Endpoint>,
+    pub url: Url,
+    pub api: Api,
+}
+
+/// One variant's model for some phases, with its settings, its endpoint and its prices.
+pub struct Model {
+    pub(super) variant: VariantName,
+    pub(super) provider: Provider,
+    pub(super) name: String,
+    pub(super) settings: Settings,
+    pub(super) backend: Backend,
+    pub(super) route: Route,
+    pub(super) output_limit: Tokens,
+    pub(super) context_window: Option<Tokens>,
+    pub(super) fingerprint: Hash,
+    pub(super) pricing: Pricing,
+    pub(super) seat: Seat,
+    pub(super) learned: Learned,
+}
+
+/// What a model's calls leave behind for the next.
+#[derive(Default)]
+pub(super) struct Learned {
+    pub schemas: Schemas,
+    /// For each large shared prefix, whether the provider has seen it.
+    pub prefixes: Mutex<HashMap<u64, Arc<tokio::sync::Mutex<bool>>>>,
+    /// The most tokens that were billed per hundred counted.
+    percentage: AtomicU64,
+    /// The last reported name that was found to be this model.
+    alias: Mutex<String>,
+}
+
+impl Model {
+    /// What answers its calls.
+    pub fn provider(&self) -> Provider {
+        self.provider
+    }
+
+    /// Its name, as it is requested.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The base URL of its endpoint.
+    pub fn url(&self) -> Option<&str> {
+        self.http().map(|http| http.endpoint.address.base.as_str())
+    }
+
+    /// The reasoning effort that is asked for, if any.
+    pub fn effort(&self) -> Option<&str> {
+        self.settings.effort.as_deref()
+    }
+
+    /// Whether it answers without any language model.
+    pub fn is_stand_in(&self) -> bool {
+        self.provider.is_stand_in()
+    }
+
+    /// The names of the `builtin` stand-ins that it uses, itself or through its script.
+    pub fn builtins(&self) -> Vec<&str> {
+        match &self.backend {
+            Backend::Builtin => vec![&self.name],
+            Backend::Scripted(script) => script.builtins().collect(),
+            Backend::Http(_) | Backend::Command(_) => Vec::new(),
+        }
+    }
+
+    /// The most that one reply may hold, reasoning included.
+    pub fn output_limit(&self) -> Tokens {
+        self.output_limit
+    }
+
+    /// The most that prompt and reply may hold together, if that is known.
+    pub fn context_window(&self) -> Option<Tokens> {
+        self.context_window
+    }
+
+    /// The hash of all about it that can change an answer.
+    pub fn fingerprint(&self) -> Hash {
+        self.fingerprint
+    }
+
+    /// How its requests travel in this run.
+    pub fn route(&self) -> Route {
+        self.route
+    }
+
+    /// Sets `cost` and `cost_without_cache` from the reply's usage.
+    pub fn price(&self, reply: &mut Reply) {
+        self.pricing.price(reply);
+    }
+
+    pub(super) fn http(&self) -> Option<&Http> {
+        match &self.backend {
+            Backend::Http(http) => Some(http),
+            _ => None,
+        }
+    }
+
+    pub(super) fn timeout(&self) -> Duration {
+        self.settings.timeout.unwrap_or(DEFAULT_TIMEOUT)
+    }
+
+    pub(super) fn tries(&self) -> u32 {
+        self.settings.tries.unwrap_or(DEFAULT_TRIES)
+    }
+
+    /// The most that `call` is expected to use. The provider counts with a tokenizer of its own,
+    /// and adds framing, the schema and the tools.
+    pub(super) fn claim(&self, call: &Call) -> Amount {
+        let percentage = self.learned.percentage.load(Ordering::Relaxed).max(FIRST_PERCENTAGE);
+        let prompt = (call.counted.0 * percentage).div_ceil(100) + self.framing(&call.request);
+        self.at_most(Tokens(prompt), self.output_limit, self.route)
+    }
+
+    fn framing(&self, request: &Request) -> u64 {
+        let schema = request.schema.map_or(0, |schema| self.learned.schemas.of(schema).words.len());
+        let tools = request.tools.iter().map(|tool| {
+            200 + tool.description.len()
+                + serde_json::to_vec(&tool.parameters).map_or(0, |j| j.len())
+        });
+        (64 + 8 * request.messages.len() + (schema + tools.sum::<usize>()) / 2) as u64
+    }
+
+    pub(super) fn at_most(&self, prompt: Tokens, output: Tokens, route: Route) -> Amount {
+        let rates = match &self.pricing {
+            Pricing::Unknown => None,
+            pricing => pricing.rates(Utc::now(), prompt),
+        };
+        Amount { tokens: prompt + output, cost: rates.map(|r| r.at_most(prompt, output, route)) }
+    }
+
+    /// Notes by how much the provider's count of a prompt exceeded ours.
+    pub(super) fn learn(&self, call: &Call, billed: Tokens) {
+        let over = |billed: u64| billed.saturating_mul(100) / call.counted.0.max(1);
+        if over(billed.0) > FIRST_PERCENTAGE {
+            let percentage = over(billed.0.saturating_sub(self.framing(&call.request)));
+            // Past this the excess is a fixed preamble, which does not grow with the prompt.
+            self.learned.percentage.fetch_max((percentage + 10).min(800), Ordering::Relaxed);
+        }
+    }
+
+    /// Checks and prices what a provider answered to a prompt of `counted` tokens.
+    pub(super) fn accept(&self, mut reply: Reply, counted: Tokens, route: Route) -> Reply {
+        reply.route = route;
+        self.secrets().inspect(|secrets| secrets.clean_reply(&mut reply));
+        if let Some(other) = reply.model_reported.as_deref().filter(|name| !self.goes_by(name)) {
+            let asked = self.settings.stands_for.as_ref().unwrap_or(&self.name);
+            reply.error =
+                Some(self.clean_error(&format!("`{other}` answered in place of `{asked}`")));
+            reply.outcome = Outcome::WrongModel;
+        } else if let Some(billed) = reply.usage.prompt()
+            && counted >= LONG_PROMPT
+            && billed.0 < counted.0 / 2
+        {
+            reply.error = Some(format!(
+                "the server read only {billed} of the prompt's {counted} tokens; raise its context \
+                 length (OLLAMA_CONTEXT_LENGTH for Ollama)"
+            ));
+            reply.outcome = Outcome::Rejected;
+        }
+        if reply.usage.total().is_none() {
+            let prompt = reply.usage.prompt().unwrap_or(counted);
+            let output = reply.usage.output.unwrap_or_else(|| reply.said.tokens());
+            reply.assumed = Some(self.at_most(prompt, output, route));
+        }
+        self.price(&mut reply);
+        reply
+    }
+
+    fn goes_by(&self, reported: &str) -> bool {
+        let asked = match &self.backend {
+            Backend::Command(program) => program.model(),
+            _ => Some(&*self.name),
+        };
+        if asked == Some(reported) || *self.learned.alias.lock() == reported {
+            return true;
+        }
+        let is_it = match (&self.settings.stands_for, &self.backend) {
+            (Some(real), _) => same_model(real, reported),
+            (None, Backend::Command(program)) => program.accepts(reported),
+            (None, _) => same_model(&self.name, reported),
+        };
+        if is_it {
+            reported.clone_into(&mut self.learned.alias.lock());
+        }
+        is_it
+    }
+
+    fn secrets(&self) -> Option<&super::secret::Secrets> {
+        match &self.backend {
+            Backend::Http(http) => Some(&http.endpoint.secrets),
+            Backend::Command(program) => Some(&program.secrets),
+            Backend::Scripted(_) | Backend::Builtin => None,
+        }
+    }
+
+    /// What a provider said about a fault, made fit to store and show.
+    pub(super) fn clean_error(&self, message: &str) -> String {
+        self.secrets().map_or_else(|| message.to_owned(), |secrets| secrets.clean_error(message))
+    }
+}

@@ -1,0 +1,63 @@
+//! Keeping keys out of everything that is stored or shown, even when a server echoes them.
+
+use serde_json::Value;
+
+use super::Reply;
+
+const REDACTED: &str = "[redacted]";
+/// A shorter key is a placeholder such as `ollama`, and answers that use the word must stay whole.
+const SHORTEST_IN_ANSWERS: usize = 8;
+const SHORTEST_IN_ERRORS: usize = 4;
+const LONGEST_ERROR: usize = 600;
+
+/// The keys that one endpoint or program is given. It has no `Debug`, so it cannot be printed.
+#[derive(Default)]
+pub(super) struct Secrets(Vec<String>);
+
+impl FromIterator<String> for Secrets {
+    fn from_iter<I: IntoIterator<Item = String>>(keys: I) -> Self {
+        Self(keys.into_iter().filter(|key| key.len() >= SHORTEST_IN_ERRORS).collect())
+    }
+}
+
+impl Secrets {
+    /// `message` without keys, on one line, and then cut short.
+    pub fn clean_error(&self, message: &str) -> String {
+        let message = self.0.iter().fold(message.to_owned(), |m, key| m.replace(key, REDACTED));
+        let words = message.split(|c: char| c.is_whitespace() || c.is_control());
+        let mut line = itertools::join(words.filter(|word| !word.is_empty()), " ");
+        if line.len() > LONGEST_ERROR {
+            line.replace_range(line.floor_char_boundary(LONGEST_ERROR).., "...");
+        }
+        line
+    }
+
+    pub fn clean_reply(&self, reply: &mut Reply) {
+        for key in self.0.iter().filter(|key| key.len() >= SHORTEST_IN_ANSWERS) {
+            let said = &mut reply.said;
+            let calls = said.tool_calls.iter_mut();
+            let texts = calls.flat_map(|call| [&mut call.id, &mut call.name, &mut call.arguments]);
+            let texts = texts.chain([&mut said.text]).chain(&mut reply.model_reported);
+            texts.chain(&mut reply.raw_usage).for_each(|text| redact(text, key));
+            said.native.iter_mut().for_each(|value| redact_json(value, key));
+        }
+    }
+}
+
+fn redact(text: &mut String, key: &str) {
+    if text.contains(key) {
+        *text = text.replace(key, REDACTED);
+    }
+}
+
+fn redact_json(value: &mut Value, key: &str) {
+    match value {
+        Value::String(text) => redact(text, key),
+        Value::Array(items) => items.iter_mut().for_each(|item| redact_json(item, key)),
+        Value::Object(fields) => {
+            fields.retain(|name, _| !name.contains(key));
+            fields.values_mut().for_each(|field| redact_json(field, key));
+        }
+        _ => {}
+    }
+}

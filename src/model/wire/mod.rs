@@ -1,0 +1,86 @@
+//! The HTTP APIs' formats. Each writes a request straight from its blocks, and reads a reply from
+//! bytes into a [`Reply`] with disjoint usage. None does any I/O.
+
+mod anthropic;
+mod openai;
+mod schema;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+pub(super) use schema::Schemas;
+
+use super::endpoint::Endpoint;
+use super::fault::Fault;
+use super::{Model, Provider, Reply, Request};
+use crate::Tokens;
+use crate::tokens::Block;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Api {
+    /// Chat Completions as OpenAI's own models take it.
+    Openai,
+    /// Chat Completions as other servers take it.
+    Compatible,
+    Anthropic,
+}
+
+impl Api {
+    pub fn of(endpoint: &Endpoint) -> Self {
+        match endpoint.address.provider {
+            Provider::Anthropic => Self::Anthropic,
+            _ if endpoint.is_openai => Self::Openai,
+            _ => Self::Compatible,
+        }
+    }
+
+    /// Appends the request's body to `out`.
+    pub fn write(self, model: &Model, request: &Request, out: &mut Vec<u8>) {
+        match self {
+            Self::Anthropic => anthropic::write(model, request, out),
+            _ => openai::write(self == Self::Openai, model, request, out),
+        }
+        .expect("a request has only text keys");
+    }
+
+    /// Reads the body of a success, which can still hold an error.
+    pub fn read(self, body: &[u8]) -> Result<Reply, Fault> {
+        let read = if self == Self::Anthropic { anthropic::read } else { openai::read };
+        // Small models emit broken UTF-8, and the rest of such a reply was still paid for.
+        let text = String::from_utf8_lossy(body);
+        read(&text).unwrap_or_else(|| Err(Fault::garbled(body)))
+    }
+}
+
+/// Blocks and then some text, written as one JSON string without being joined first.
+#[derive(Clone, Copy)]
+struct Joined<'a>(&'a [Block], &'a str);
+
+impl std::fmt::Display for Joined<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.0.iter().try_for_each(|block| f.write_str(block.text()))?;
+        f.write_str(self.1)
+    }
+}
+
+impl Serialize for Joined<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+/// A count in a usage object. Anything but a plausible number is unknown.
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Count(pub Option<Tokens>);
+
+impl Count {
+    pub fn or_zero(self) -> Tokens {
+        self.0.unwrap_or_default()
+    }
+}
+
+impl<'de> Deserialize<'de> for Count {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        let number = serde_json::Value::deserialize(input)?.as_f64();
+        Ok(Self(number.filter(|n| (0.0..1e12).contains(n)).map(|n| Tokens(n as u64))))
+    }
+}

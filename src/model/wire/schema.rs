@@ -1,0 +1,198 @@
+//! Fitting a JSON Schema to what the APIs can enforce. Whatever fits the result also fits the
+//! structure of the original, and the reply is checked against the original in any case.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use parking_lot::Mutex;
+use serde_json::value::{RawValue, to_raw_value};
+use serde_json::{Map, Value, json};
+
+use crate::Hash;
+use crate::model::OutputSchema;
+
+const KEPT: &[&str] = &["type", "enum", "const", "description", "title"];
+const DROPPED: &[&str] = &["$schema", "$id", "$comment", "required", "additionalProperties"];
+const INEXPRESSIBLE: &[&str] = &["allOf", "patternProperties", "prefixItems"];
+const OPENAI_BOUNDS: &[&str] = &[
+    "minimum",
+    "maximum",
+    "exclusiveMinimum",
+    "exclusiveMaximum",
+    "multipleOf",
+    "minItems",
+    "maxItems",
+    "minLength",
+    "maxLength",
+];
+
+/// One schema in each form that a provider may need.
+pub(in crate::model) struct Forms {
+    /// OpenAI's `response_format`.
+    pub openai: Box<RawValue>,
+    /// Anthropic's `output_config.format`, if the schema can be put that way.
+    pub anthropic: Option<Box<RawValue>>,
+    /// An instruction to add to the prompt, where nothing enforces the schema.
+    pub words: String,
+}
+
+#[derive(Default)]
+pub(in crate::model) struct Schemas(Mutex<HashMap<Hash, Arc<Forms>>>);
+
+impl Schemas {
+    /// A pipeline may make a schema per item, and those must not pile up.
+    const MOST: usize = 256;
+
+    pub fn of(&self, schema: &OutputSchema) -> Arc<Forms> {
+        let mut known = self.0.lock();
+        if known.len() > Self::MOST {
+            known.clear();
+        }
+        known.entry(schema.hash()).or_insert_with(|| Arc::new(Forms::of(schema))).clone()
+    }
+}
+
+impl Forms {
+    fn of(output: &OutputSchema) -> Self {
+        let raw = |value: Value| to_raw_value(&value).expect("it is JSON");
+        let schema = output.schema();
+        let fitted = |bounds| strict(schema, bounds).filter(|_| schema["type"] == "object");
+        let allowed = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
+        let name: String = output.name().chars().map(allowed).take(64).collect();
+        let for_openai = fitted(OPENAI_BOUNDS);
+        let json_schema = json!({
+            "name": name,
+            "strict": for_openai.is_some(),
+            "schema": for_openai.as_ref().unwrap_or(schema),
+        });
+        Self {
+            openai: raw(json!({"type": "json_schema", "json_schema": json_schema})),
+            anthropic: fitted(&[])
+                .map(|schema| raw(json!({"type": "json_schema", "schema": schema}))),
+            words: format!(
+                "\n\nGive your final answer as JSON that fits this JSON Schema:\n{schema}"
+            ),
+        }
+    }
+}
+
+/// `schema` with every property required and none additional, and with the constraints that are not
+/// in `bounds` moved into descriptions. `None` if that would forbid what the schema is there for.
+fn strict(schema: &Value, bounds: &[&str]) -> Option<Value> {
+    let schema = schema.as_object()?;
+    let each = |schemas: &Value| -> Option<Value> {
+        let fit = |(name, schema): (&String, _)| Some((name.clone(), strict(schema, bounds)?));
+        schemas.as_object()?.iter().map(fit).collect::<Option<Map<_, _>>>().map(Value::from)
+    };
+    let is_reference = schema.contains_key("$ref");
+    let (mut fitted, mut told) = (Map::new(), Vec::new());
+    for (keyword, value) in schema {
+        let (keyword, value) = match keyword.as_str() {
+            "$defs" | "definitions" | "properties" => (keyword.as_str(), each(value)?),
+            "$ref" => ("$ref", value.clone()),
+            _ if is_reference => continue,
+            "items" => ("items", strict(value, bounds)?),
+            "anyOf" | "oneOf" => {
+                let options = value.as_array()?.iter().map(|option| strict(option, bounds));
+                ("anyOf", options.collect::<Option<Value>>()?)
+            }
+            "additionalProperties" if value.is_object() => return None,
+            other if INEXPRESSIBLE.contains(&other) => return None,
+            other if DROPPED.contains(&other) => continue,
+            other if KEPT.contains(&other) || bounds.contains(&other) => (other, value.clone()),
+            other => {
+                told.push(format!("{other}: {value}"));
+                continue;
+            }
+        };
+        fitted.insert(keyword.to_owned(), value);
+    }
+    if !told.is_empty() {
+        let before = fitted.get("description").and_then(Value::as_str).unwrap_or_default();
+        let description = format!("{before} ({})", told.join(", "));
+        fitted.insert("description".into(), description.trim_start().into());
+    }
+    close(fitted)
+}
+
+/// Gives a schema the type and the closed set of properties that strict modes insist on.
+fn close(mut schema: Map<String, Value>) -> Option<Value> {
+    if schema.contains_key("$ref") || schema.contains_key("anyOf") {
+        return Some(schema.into());
+    }
+    if !schema.contains_key("type") {
+        let listed = schema.get("enum").and_then(Value::as_array).map(Vec::as_slice);
+        let values = listed.or(schema.get("const").map(std::slice::from_ref))?;
+        let is_all = |test: fn(&Value) -> bool, name| values.iter().all(test).then_some(name);
+        let kind = is_all(Value::is_string, "string").or(is_all(Value::is_number, "number"))?;
+        schema.insert("type".into(), kind.into());
+    }
+    let kinds = &schema["type"];
+    let is =
+        |kind: &str| kinds == kind || kinds.as_array().is_some_and(|k| k.contains(&kind.into()));
+    if is("array") && !schema.contains_key("items") {
+        return None;
+    }
+    if is("object") {
+        let names: Value = schema.get("properties")?.as_object()?.keys().cloned().collect();
+        schema.insert("required".into(), names);
+        schema.insert("additionalProperties".into(), false.into());
+    }
+    Some(schema.into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn properties_keep_their_order_and_may_be_named_like_keywords() {
+        let schema = json!({
+            "$schema": "x",
+            "type": "object",
+            "properties": {
+                "why": {"$ref": "#/$defs/Why", "description": "dropped"},
+                "minimum": {"type": "integer", "minimum": 1, "format": "uint32"},
+                "class": {"oneOf": [{"const": "a"}, {"type": "null"}]},
+            },
+            "$defs": {"Why": {"type": "object", "properties": {"text": {"type": "string"}}}},
+        });
+        let expected = json!({
+            "type": "object",
+            "properties": {
+                "why": {"$ref": "#/$defs/Why"},
+                "minimum": {"type": "integer", "description": "(minimum: 1, format: \"uint32\")"},
+                "class": {"anyOf": [{"const": "a", "type": "string"}, {"type": "null"}]},
+            },
+            "$defs": {"Why": {
+                "type": "object",
+                "properties": {"text": {"type": "string"}},
+                "required": ["text"],
+                "additionalProperties": false,
+            }},
+            "required": ["why", "minimum", "class"],
+            "additionalProperties": false,
+        });
+        assert_eq!(strict(&schema, &[]).unwrap().to_string(), expected.to_string());
+        assert_eq!(strict(&schema, OPENAI_BOUNDS).unwrap()["properties"]["minimum"]["minimum"], 1);
+    }
+
+    #[test]
+    fn an_open_ended_schema_is_not_forced_shut() {
+        for inner in [
+            json!({"type": "object"}),
+            json!({"type": "object", "properties": {}, "additionalProperties": {"type": "number"}}),
+            json!({"type": "array"}),
+            json!({}),
+        ] {
+            let schema = json!({"type": "object", "properties": {"free": inner}});
+            let forms = Forms::of(&OutputSchema::new("a.b", schema.clone()));
+            let sent: Value = serde_json::from_str(forms.openai.get()).unwrap();
+            assert_eq!(
+                sent["json_schema"],
+                json!({"name": "a_b", "strict": false, "schema": schema})
+            );
+            assert!(forms.anthropic.is_none());
+        }
+    }
+}
