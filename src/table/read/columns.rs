@@ -142,7 +142,7 @@ fn without_unit(header: &str) -> &str {
 }
 
 /// The error for a choice that names no header.
-pub(super) fn unknown_header(role: &str, chosen: &str, headers: &Headers) -> Error {
+pub(super) fn unknown_header(chosen: &str, headers: &Headers) -> Error {
     let known = headers.written.iter().filter(|header| !header.is_empty());
-    Error::unknown(&format!("header for `--column {role}=`:"), chosen, known)
+    Error::unknown("header", chosen, known)
 }

@@ -1,5 +1,6 @@
 //! CSV and its relatives.
 
+use std::cmp::Reverse;
 use std::io::Read;
 
 use itertools::Itertools;
@@ -62,22 +63,22 @@ fn declared(text: &str) -> Option<(u8, usize)> {
     }
 }
 
-/// The separator that splits the most of the first rows, and most evenly.
+/// The separator that leaves the fewest of the first rows out of line.
 fn separator(bytes: &[u8], usual: u8) -> u8 {
-    let fit = |separator: u8| {
+    let misfit = |separator: u8| {
         let mut reader = reader(&bytes[..bytes.len().min(256 << 10)], separator);
-        let widths = reader.byte_records().map_while(Result::ok).take(100).map(|row| row.len());
-        let widths = widths.collect_vec();
-        let titles = widths.iter().take_while(|&&width| width == 1).count();
-        let split = widths.iter().filter(|&&width| width > 1).counts();
-        let (even, width) = split.iter().map(|(&&width, &rows)| (rows, width)).max()?;
-        let split: usize = split.values().sum();
-        // Otherwise it is punctuation in a file of one column.
-        let separates = split * 2 > widths.len() - titles && (split > 1 || titles == 0);
-        separates.then_some((even + usize::from(titles == 0), separator == usual, width))
+        let rows = reader.byte_records().map_while(Result::ok).take(100).collect_vec();
+        let titles = rows.iter().take_while(|row| row.len() == 1).count();
+        let widths = rows.iter().map(csv::ByteRecord::len).filter(|&width| width > 1).counts();
+        let (even, width) = widths.iter().map(|(&width, &rows)| (rows, width)).max()?;
+        let split: usize = widths.values().sum();
+        // In a file of one column, the same characters are punctuation.
+        let is_prose = titles > 0 && (split == 1 || rows[titles][1].starts_with(b" "));
+        let separates = !is_prose && split * 2 > rows.len() - titles;
+        let out_of_line = rows.len() - even + usize::from(titles > 0);
+        separates.then_some((out_of_line, separator != usual, Reverse(width), separator))
     };
-    let fitting = SEPARATORS.into_iter().filter_map(|separator| Some((fit(separator)?, separator)));
-    fitting.max().map_or(usual, |(_, separator)| separator)
+    SEPARATORS.into_iter().filter_map(misfit).min().map_or(usual, |(.., separator)| separator)
 }
 
 /// The CSV library never fails: a stray quote makes it join rows or drop characters in silence.

@@ -98,7 +98,7 @@ impl Wanted<'_> {
         };
         for role in unclaimed() {
             if let Some(chosen) = self.columns.chosen(role.name).filter(|name| !name.is_empty()) {
-                return Some(unknown_header(role.name, chosen, &header.headers));
+                return Some(unknown_header(chosen, &header.headers));
             }
         }
         let lacks = |name: &&str| unclaimed().any(|role| role.name == *name);

@@ -76,11 +76,30 @@ fn front_matter(text: &str) -> Result<(Map<String, Value>, &str)> {
         rest.split_once("\n---\n").or_else(|| Some((rest.strip_suffix("\n---")?, "")))
     });
     let Some((yaml, body)) = parts else { return Ok((Map::new(), text)) };
-    let front: Option<Map<String, Value>> = serde_saphyr::from_str(yaml).map_err(|error| {
+    let invalid = |error| {
         Error::new(format!("the front matter is not YAML keys and values: {error}"))
             .hint("put a value in quotes if it holds `: `")
-    })?;
-    Ok((front.unwrap_or_default(), body))
+    };
+    let front: Option<Map<String, Value>> = serde_saphyr::from_str(yaml).map_err(invalid)?;
+    let Some(mut front) = front else { return Ok((Map::new(), body)) };
+    let Written { id, title } = serde_saphyr::from_str(yaml).map_err(invalid)?;
+    for (key, value) in &mut front {
+        match key.as_str() {
+            "id" | "Id" | "ID" => *value = id.clone().into(),
+            "title" | "Title" => *value = title.clone().into(),
+            _ => {}
+        }
+    }
+    Ok((front, body))
+}
+
+/// The values that are text even where YAML sees a number, as in `id: 007`.
+#[derive(serde::Deserialize)]
+struct Written {
+    #[serde(alias = "Id", alias = "ID")]
+    id: Option<String>,
+    #[serde(alias = "Title")]
+    title: Option<String>,
 }
 
 /// The heading that opens a text, and the rest.

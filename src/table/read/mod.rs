@@ -27,6 +27,7 @@ use std::path::Path;
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::Encoding;
 
+pub(super) use self::parquet::nested_json;
 pub use columns::{Columns, Role};
 pub use grid::Grid;
 pub use items::{ITEM_ROLES, ItemKind, Items, items};
@@ -106,3 +107,6 @@ fn decode(bytes: &[u8]) -> Result<(Cow<'_, str>, &'static Encoding)> {
     }
     Ok((text, encoding))
 }
+
+#[cfg(test)]
+mod tests;

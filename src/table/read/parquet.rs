@@ -51,7 +51,7 @@ fn set(grid: &mut Grid, at: &Origin, column: usize, array: &dyn Array, row: usiz
             return grid.set(at, column, Kind::Text, array.as_string::<i32>().value(row));
         }
         nested if nested.is_nested() => {
-            return grid.set(at, column, Kind::Text, &json(array, row).to_string());
+            return grid.set(at, column, Kind::Text, &nested_json(array, row).to_string());
         }
         DataType::Binary if let Ok(text) = str::from_utf8(array.as_binary::<i32>().value(row)) => {
             return grid.set(at, column, Kind::Text, text);
@@ -67,15 +67,16 @@ fn set(grid: &mut Grid, at: &Origin, column: usize, array: &dyn Array, row: usiz
     }
 }
 
-fn json(array: &dyn Array, row: usize) -> Value {
-    let all = |list: &dyn Array| (0..list.len()).map(|row| json(list, row)).collect();
+/// The value at `row`, with lists and structs as JSON has them.
+pub fn nested_json(array: &dyn Array, row: usize) -> Value {
+    let all = |list: &dyn Array| (0..list.len()).map(|row| nested_json(list, row)).collect();
     match array.data_type() {
         _ if array.is_null(row) => Value::Null,
         DataType::List(_) => all(&array.as_list::<i32>().value(row)),
         DataType::Map(..) => all(&array.as_map().value(row)),
         DataType::Struct(fields) => {
             let members = fields.iter().zip(array.as_struct().columns());
-            members.map(|(field, array)| (field.name().clone(), json(array, row))).collect()
+            members.map(|(field, array)| (field.name().clone(), nested_json(array, row))).collect()
         }
         _ => json_at(array, row),
     }
