@@ -1,13 +1,146 @@
 //! `svep scale`.
 
-use super::{Exit, Format};
-use crate::Result;
+use std::path::PathBuf;
 
+use arrow::array::RecordBatch;
+use rust_decimal::prelude::ToPrimitive;
+use serde_json::Value;
+
+use super::{Exit, Format, output};
+use crate::estimate::{Anchor, Finished, scale_from};
+use crate::table::read::{self, Columns, ItemKind, Number};
+use crate::table::{Row, column, column_names, json_at};
+use crate::{Error, ItemId, Result};
+
+/// Headers that hold a ticket's points, in lower case and with only their letters.
+const POINTS_HEADERS: [&str; 7] = [
+    "points",
+    "storypoints",
+    "storypoint",
+    "customfieldstorypoints",
+    "customfieldstorypointestimate",
+    "storypointestimate",
+    "estimate",
+];
+
+/// Build a scale from a team's finished tickets and their points.
+///
+/// Use it with `svep run estimate --set scale=@FILE`.
 #[derive(Debug, clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// The finished tickets.
+    #[arg(long, value_name = "FILE")]
+    tickets: PathBuf,
+    /// The column that holds the points, if it has no usual name.
+    #[arg(long, visible_alias = "truth", value_name = "COLUMN")]
+    points: Option<String>,
+    /// Use only the tickets that have this value in this column.
+    #[arg(long, value_name = "COLUMN=VALUE")]
+    r#where: Vec<String>,
+    /// The most anchors to pick.
+    #[arg(long, default_value_t = 17, value_name = "N", value_parser = clap::value_parser!(u16).range(2..))]
+    anchors: u16,
+    /// Which header holds a ticket's id, title or text.
+    #[arg(long, value_name = "ROLE=HEADER")]
+    column: Vec<String>,
+    /// Write the scale file here and list its anchors. Without it, the file goes to stdout.
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
+}
 
 impl Args {
-    pub fn run(self, _format: Format) -> Result<Exit> {
-        crate::bail!("`svep scale` is not built yet")
+    pub fn run(self, format: Format) -> Result<Exit> {
+        let columns = Columns::parse(&self.column)?;
+        let unknown = columns.roles().filter(|role| !read::ITEM_ROLES.contains(role));
+        Error::all(
+            unknown.map(|role| Error::unknown("role", role, read::ITEM_ROLES).at("--column")),
+        )?;
+        let tickets = read::items(&self.tickets, ItemKind::Tickets, &columns)?;
+        tickets.notices.iter().for_each(output::notice);
+        let history = self.history(&tickets.batch, &columns);
+        let scale = history.and_then(|history| scale_from(&history, self.anchors.into()));
+        let scale = scale.map_err(|error| error.at(self.tickets.display()))?;
+        if let Some(path) = &self.out {
+            fs_err::write(path, scale.to_toml())?;
+            output::notice(format_args!(
+                "use it with: svep run estimate --set scale=@{}",
+                path.display()
+            ));
+        }
+        match (&self.out, format) {
+            (None, Format::Table) => output::print_raw(scale.to_toml().as_bytes())?,
+            _ => format.print(&Anchor::to_batch(scale.anchors()))?,
+        }
+        Ok(Exit::Success)
     }
+
+    fn history(&self, tickets: &RecordBatch, columns: &Columns) -> Result<Vec<Finished>> {
+        let (ids, chosen) = (column::<ItemId>(tickets, "item_id")?, self.chosen_rows(tickets)?);
+        let (titles, texts) = (cells(tickets, "title")?, cells(tickets, "text")?);
+        let written = cells(tickets, &self.points_column(tickets)?)?;
+        let points = read::numbers(written.iter().map(String::as_str), columns.decimal())
+            .map_err(|undecided| undecided.error(&written[undecided.index]))?;
+        let finished = |&row: &usize| {
+            let Number::Value(points) = &points[row] else { return None };
+            let task = [&*titles[row], &texts[row]]
+                .join(if titles[row].is_empty() || texts[row].is_empty() { "" } else { ": " });
+            Some(Finished { id: ids[row].clone(), task, points: points.to_f64()? })
+                .filter(Finished::can_anchor)
+        };
+        let history: Vec<_> = chosen.iter().filter_map(finished).collect();
+        if history.len() < chosen.len() {
+            output::notice(format_args!(
+                "{} of {} tickets are left out: they have no points, or not quarter points below 3 or whole points from 3",
+                chosen.len() - history.len(),
+                chosen.len()
+            ));
+        }
+        Ok(history)
+    }
+
+    fn chosen_rows(&self, tickets: &RecordBatch) -> Result<Vec<usize>> {
+        let mut rows: Vec<_> = (0..tickets.num_rows()).collect();
+        for condition in &self.r#where {
+            let malformed =
+                || Error::new(format!("`{condition}` is not COLUMN=VALUE")).at("--where");
+            let (name, value) = condition.split_once('=').ok_or_else(malformed)?;
+            let cells = cells(tickets, name.trim())?;
+            rows.retain(|row| cells[*row].eq_ignore_ascii_case(value.trim()));
+            if rows.is_empty() {
+                let known = itertools::Itertools::unique(cells.iter());
+                return Err(Error::unknown(name, value, known).at("--where"));
+            }
+        }
+        Ok(rows)
+    }
+
+    fn points_column(&self, tickets: &RecordBatch) -> Result<String> {
+        let names = column_names(tickets.schema_ref());
+        let is_usual = |name: &&str| {
+            POINTS_HEADERS
+                .contains(&&*name.to_lowercase().replace(|c: char| !c.is_alphabetic(), ""))
+        };
+        match (&self.points, &names.iter().copied().filter(is_usual).collect::<Vec<_>>()[..]) {
+            (Some(name), _) => Ok(name.clone()),
+            (None, [name]) => Ok((*name).to_owned()),
+            (None, usual) => {
+                let candidates = if usual.is_empty() { &names } else { usual };
+                Err(Error::new("it is not clear which column holds the points")
+                    .hint(format!("name it with `--points`: {}", candidates.join(", "))))
+            }
+        }
+    }
+}
+
+/// A column of any type as text, found in any letter case.
+fn cells(tickets: &RecordBatch, name: &str) -> Result<Vec<String>> {
+    let names = column_names(tickets.schema_ref());
+    let index = names.iter().position(|known| known.to_lowercase() == name.to_lowercase());
+    let array = tickets.column(index.ok_or_else(|| Error::unknown("column", name, &names))?);
+    let text = |row| match json_at(array, row) {
+        Value::Null => String::new(),
+        Value::String(text) => text,
+        other => other.to_string(),
+    };
+    Ok((0..array.len()).map(text).collect())
 }

@@ -1,0 +1,287 @@
+//! Comparing the two runs of a double run. Only decisions count, never wording.
+
+use std::fmt::Display;
+
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::answer::{Axis, Classification, MODE, Outcome, Scoring};
+use super::scale::Scale;
+use crate::table::words;
+use crate::{Error, Result, bail};
+
+/// Scores this far apart, or less, still agree.
+const TOLERANCE: f64 = 0.5;
+/// A confidence from here up is sure.
+const SURE: f64 = 0.8;
+
+words! {
+    /// How far two answers on one axis agree, from the best down.
+    pub enum Verdict {
+        /// Every compared field is equal.
+        Same,
+        /// The scores differ only softly.
+        WithinTolerance,
+        /// Neither answer can stand.
+        Different,
+    }
+}
+
+impl Verdict {
+    /// The word for it in the Swedish protocol.
+    pub fn in_swedish(self) -> &'static str {
+        match self {
+            Self::Same => "LIKA",
+            Self::WithinTolerance => "LIKA_TOLERANS",
+            Self::Different => "OLIKA",
+        }
+    }
+}
+
+/// A field in which the runs differ.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Difference {
+    /// The field.
+    pub field: String,
+    /// Its value in the first run.
+    pub run_1: Option<String>,
+    /// Its value in the second run.
+    pub run_2: Option<String>,
+    /// Whether it alone makes the runs `different`.
+    pub hard: bool,
+}
+
+impl Display for Difference {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let [first, second] =
+            [&self.run_1, &self.run_2].map(|run| run.as_deref().unwrap_or("null"));
+        let soft = if self.hard { "" } else { " (soft)" };
+        write!(f, "{}: {first} in run 1, {second} in run 2{soft}", self.field)
+    }
+}
+
+/// The result of comparing two runs.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Comparison {
+    /// How far they agree.
+    pub verdict: Verdict,
+    /// For `within_tolerance` only: the run with the higher score, or run 1 on a tie.
+    pub winner: Option<u32>,
+    /// Soft and hard differences.
+    pub differences: Vec<Difference>,
+}
+
+impl Comparison {
+    /// The run whose answer stands.
+    pub fn standing_run(&self) -> Option<u32> {
+        (self.verdict != Verdict::Different).then(|| self.winner.unwrap_or(1))
+    }
+}
+
+/// The fields of an answer that a comparison reads.
+#[derive(Debug)]
+pub struct Decision(Fields);
+
+#[derive(Debug)]
+enum Fields {
+    Class(Classification),
+    Score(Scoring),
+}
+
+impl Decision {
+    /// Reads an answer on `axis`. One that cannot be compared is an error, so that it is never `same`.
+    pub fn read(axis: Axis, answer: &Value) -> Result<Self> {
+        if answer["mode"] != MODE {
+            bail!("the answer's `mode` is {}, not \"{MODE}\"", answer["mode"]);
+        }
+        let unreadable = |error| Error::new(format!("this is no usable {axis} answer: {error}"));
+        let fields = match axis {
+            Axis::Class => {
+                Classification::deserialize(&answer["classification"]).map(Fields::Class)
+            }
+            Axis::Score => Scoring::deserialize(answer).map(Fields::Score),
+        };
+        match fields.map_err(unreadable)? {
+            Fields::Score(Scoring { outcome: Outcome::Scored, score: None, .. }) => {
+                bail!("the answer is `scored` but has no score")
+            }
+            Fields::Class(class) if !class.questions.iter().map(|q| q.id).all_unique() => {
+                bail!("the answer has a question twice")
+            }
+            fields => Ok(Self(fields)),
+        }
+    }
+
+    pub(crate) fn outcome(&self) -> Outcome {
+        match &self.0 {
+            Fields::Class(class) => class.outcome,
+            Fields::Score(scoring) => scoring.outcome,
+        }
+    }
+
+    pub(crate) fn scoring(&self) -> Option<&Scoring> {
+        match &self.0 {
+            Fields::Class(_) => None,
+            Fields::Score(scoring) => Some(scoring),
+        }
+    }
+
+    /// Compares this, the first run, with the second.
+    pub fn compare(&self, second: &Self, scale: &Scale) -> Comparison {
+        let mut found = Differences::default();
+        found.note("outcome", Some(self.outcome()), Some(second.outcome()), true);
+        match (&self.0, &second.0) {
+            (Fields::Class(a), Fields::Class(b)) => found.between_classes(a, b),
+            (Fields::Score(a), Fields::Score(b)) => found.between_scores(a, b, scale),
+            _ => found.note("axis", Some("one"), Some("another"), true),
+        }
+        let verdict = match found.0.iter().map(|difference| difference.hard).max() {
+            None => Verdict::Same,
+            Some(false) => Verdict::WithinTolerance,
+            Some(true) => Verdict::Different,
+        };
+        let score = |decision: &Self| decision.scoring()?.score;
+        let higher = if score(second) > score(self) { 2 } else { 1 };
+        let winner = (verdict == Verdict::WithinTolerance).then_some(higher);
+        Comparison { verdict, winner, differences: found.0 }
+    }
+}
+
+#[derive(Default)]
+struct Differences(Vec<Difference>);
+
+impl Differences {
+    fn note<T: PartialEq + Display>(
+        &mut self,
+        field: impl Display,
+        a: Option<T>,
+        b: Option<T>,
+        hard: bool,
+    ) {
+        if a != b {
+            let [run_1, run_2] = [a, b].map(|value| value.map(|value| value.to_string()));
+            self.0.push(Difference { field: field.to_string(), run_1, run_2, hard });
+        }
+    }
+
+    fn between_classes(&mut self, a: &Classification, b: &Classification) {
+        self.note("base_class", a.base_class, b.base_class, true);
+        for id in
+            a.questions.iter().chain(&b.questions).map(|question| question.id).sorted().dedup()
+        {
+            let both = [a, b].map(|class| class.question(id));
+            let [first, second] = both.map(|question| question?.answer);
+            self.note(format_args!("{id}.answer"), first, second, true);
+            let [first, second] = both.map(|question| question?.confidence);
+            let is_sure = |confidence: Option<f64>| confidence.map(|value| value >= SURE);
+            if is_sure(first) != is_sure(second) {
+                self.note(format_args!("{id}.confidence"), first, second, true);
+            }
+        }
+    }
+
+    fn between_scores(&mut self, a: &Scoring, b: &Scoring, scale: &Scale) {
+        self.note("confidence", a.confidence, b.confidence, true);
+        if (a.outcome, b.outcome) != (Outcome::Scored, Outcome::Scored) {
+            return;
+        }
+        let close = a.score.zip(b.score).is_some_and(|(a, b)| (a - b).abs() <= TOLERANCE + 1e-9);
+        self.note("score", a.score, b.score, !close);
+        let soft = close && bands_are_near(a, b, scale);
+        self.note("floor", a.floor(), b.floor(), !soft);
+        self.note("ceiling", a.ceiling(), b.ceiling(), !soft);
+    }
+}
+
+fn bands_are_near(a: &Scoring, b: &Scoring, scale: &Scale) -> bool {
+    let band = |scoring: &Scoring| {
+        let floor = scoring.floor().map_or(Some(0), |id| scale.position(id))?;
+        Some((floor, scale.position(scoring.ceiling()?)?))
+    };
+    band(a).zip(band(b)).is_some_and(|(a, b)| a.0 <= b.1 + 1 && b.0 <= a.1 + 1)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn compare(a: &Value, b: &Value, scale: &Scale) -> Comparison {
+        let [a, b] = [a, b].map(|answer| Decision::read(Axis::of(answer), answer).unwrap());
+        a.compare(&b, scale)
+    }
+
+    fn score(score: f64, floor: &str, ceiling: &str) -> Value {
+        json!({"mode": "pricing", "outcome": "scored", "score": score, "confidence": "high",
+            "bracket": {"floor": {"anchor": floor}, "ceiling": {"anchor": ceiling}}})
+    }
+
+    fn class(answer: &str, confidence: f64, evidence: &str) -> Value {
+        json!({"mode": "pricing", "classification": {"outcome": "small", "base_class": "small",
+            "questions": [{"id": "B1", "answer": answer, "confidence": confidence, "evidence": evidence}]}})
+    }
+
+    #[test]
+    fn every_recorded_pair_gets_its_verdict_and_winner() {
+        let (pairs, scale) =
+            (include_str!("../../../fixtures/score_pairs.jsonl"), Scale::shipped());
+        assert_eq!(pairs.lines().count(), 252);
+        for line in pairs.lines() {
+            let pair: Value = serde_json::from_str(line).unwrap();
+            let Comparison { verdict, winner, .. } = compare(&pair["a"], &pair["b"], &scale);
+            assert_eq!(
+                json!([verdict.in_swedish(), winner]),
+                json!([pair["verdict"], pair["winner"]]),
+                "{line}"
+            );
+        }
+    }
+
+    #[test]
+    fn position_orders_anchors_and_not_their_digits() {
+        let anchors =
+            ["A9", "A1", "A5", "A20"].map(|id| format!("{{id='{id}', points=2, task='x'}}"));
+        let scale = Scale::parse(&format!("anchors = [{}]", anchors.join(","))).unwrap();
+        let comparison = compare(&score(2.0, "A9", "A1"), &score(2.0, "A1", "A5"), &scale);
+        assert_eq!(comparison.verdict, Verdict::WithinTolerance);
+    }
+
+    #[test]
+    fn soft_differences_are_listed_beside_a_hard_one() {
+        let mut second = score(2.25, "A5", "A6");
+        second["confidence"] = json!("low");
+        let comparison = compare(&score(2.0, "A5", "A6"), &second, &Scale::shipped());
+        let listed =
+            comparison.differences.iter().map(|d| (d.field.as_str(), d.hard)).collect_vec();
+        assert_eq!(listed, [("confidence", true), ("score", false)]);
+        assert_eq!(comparison.standing_run(), None);
+    }
+
+    #[test]
+    fn classes_differ_by_answer_or_by_side_of_sure_and_never_by_wording() {
+        let fields = |other: Value| {
+            let comparison = compare(&class("no", 0.8, "a"), &other, &Scale::shipped());
+            comparison.differences.into_iter().map(|difference| difference.field).join(" ")
+        };
+        assert_eq!(fields(class("NEJ", 1.0, "b")), "");
+        assert_eq!(fields(class("no", 0.79, "a")), "B1.confidence");
+        assert_eq!(fields(class("yes", 0.8, "a")), "B1.answer");
+        let other =
+            json!({"mode": "pricing", "classification": {"utfall": "LARGE", "basklass": "OVER"}});
+        assert_eq!(fields(other), "outcome base_class B1.answer B1.confidence");
+    }
+
+    #[test]
+    fn what_cannot_be_compared_is_an_error() {
+        for answer in [
+            json!({"mode": "review", "outcome": "split"}),
+            json!({"mode": "pricing"}),
+            json!({"mode": "pricing", "outcome": "scored"}),
+            json!({"mode": "pricing", "classification": {}}),
+        ] {
+            assert!(Decision::read(Axis::of(&answer), &answer).is_err(), "{answer}");
+        }
+    }
+}

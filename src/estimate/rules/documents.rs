@@ -1,0 +1,206 @@
+//! The spec and the impact analysis: what their agents answer, and the Markdown that code makes of it.
+
+use std::fmt::Write;
+
+use chrono::NaiveDate;
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+
+use super::text::without_marker;
+use crate::Hash;
+
+/// A section's heading, and the headings that documents in Swedish have for it.
+pub(crate) type Heading = &'static [&'static str];
+
+pub(crate) const PROBLEM: Heading = &["Problem"];
+pub(crate) const SOLUTION: Heading = &["Solution", "Lösning"];
+pub(crate) const DONE_WHEN: Heading = &["Done when", "Klart när", "Klar när"];
+pub(crate) const NOT_INCLUDED: Heading = &["Not included", "Ingår inte", "Ingår ej"];
+pub(crate) const ASSUMPTIONS: Heading = &["Assumptions", "Antaganden"];
+pub(crate) const OPEN_CHOICES: Heading = &["Open choices", "Öppna val"];
+pub(crate) const TOUCHED: Heading = &["What is touched", "Vad som berörs", "Berörs"];
+pub(crate) const VERIFICATION: Heading = &["Verification", "Verifiering"];
+pub(crate) const SPLITTING: Heading = &["How it could be split", "Uppdelning"];
+pub(crate) const FAILURE: Heading = &["Consequence of failure", "Konsekvens vid fel"];
+pub(crate) const DEPENDENCIES: Heading = &["Dependencies", "Beroenden"];
+pub(crate) const CONTRADICTIONS: Heading = &["Contradictions with the spec", "Motsägelser"];
+
+/// Opens the line on which an analysis names the spec that it was made against.
+pub(crate) const SPEC_HASH: &str = "Spec hash:";
+const NOTHING: &str = "None.";
+
+/// What the specifier answers: a spec for each job in the request.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Specs {
+    pub specs: Vec<Spec>,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Spec {
+    pub title: String,
+    pub problem: String,
+    pub solution: String,
+    pub done_when: Vec<String>,
+    pub not_included: Vec<String>,
+    #[serde(default)]
+    pub assumptions: Vec<String>,
+    #[serde(default)]
+    pub open_choices: Vec<String>,
+}
+
+impl Spec {
+    /// The spec that a customer and the sizing agents read.
+    pub fn markdown(&self) -> String {
+        let mut page = Page(format!("# {}\n", one_line(&self.title)));
+        page.text(PROBLEM, &self.problem);
+        page.text(SOLUTION, &self.solution);
+        page.heading(DONE_WHEN);
+        for (point, number) in entries(&self.done_when).zip(1..) {
+            page.line(format_args!("{number}. {point}"));
+        }
+        page.list(NOT_INCLUDED, &self.not_included);
+        page.0
+    }
+
+    /// The block that only the reviewer reads.
+    pub fn reviewer_markdown(&self) -> String {
+        let mut page = Page("# For the reviewer\n".to_owned());
+        page.list(ASSUMPTIONS, &self.assumptions);
+        page.list(OPEN_CHOICES, &self.open_choices);
+        page.0
+    }
+}
+
+/// What the assessor answers.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Impact {
+    pub files: Vec<String>,
+    pub data: Vec<String>,
+    pub integrations: Vec<String>,
+    pub flows: Vec<String>,
+    pub interfaces: Vec<String>,
+    pub verification: String,
+    pub splitting: String,
+    pub consequence_of_failure: String,
+    pub assumptions: Vec<String>,
+    pub dependencies: Vec<String>,
+    pub contradictions: Vec<String>,
+}
+
+impl Impact {
+    /// The analysis of `spec`, or of one part of it.
+    pub fn markdown(&self, spec: &str, part: Option<&str>) -> String {
+        let mut page = Page(format!("# Impact analysis\n\n{SPEC_HASH} {}\n", spec_hash(spec)));
+        if let Some(part) = part {
+            page.text(&["Only this part of the spec is assessed"], part);
+        }
+        page.heading(TOUCHED);
+        for (kind, touched) in [
+            ("Files", &self.files),
+            ("Data", &self.data),
+            ("Integrations", &self.integrations),
+            ("Flows", &self.flows),
+            ("Interfaces", &self.interfaces),
+        ] {
+            let touched = entries(touched).join("; ");
+            page.line(format_args!(
+                "- {kind}: {}",
+                if touched.is_empty() { NOTHING } else { &touched }
+            ));
+        }
+        page.text(VERIFICATION, &self.verification);
+        page.text(SPLITTING, &self.splitting);
+        page.text(FAILURE, &self.consequence_of_failure);
+        page.list(ASSUMPTIONS, &self.assumptions);
+        page.list(DEPENDENCIES, &self.dependencies);
+        page.list(CONTRADICTIONS, &self.contradictions);
+        page.0
+    }
+}
+
+/// What the assessor answers when a job must be split.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Parts {
+    pub parts: Vec<Part>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Part {
+    pub title: String,
+    pub scope: String,
+}
+
+/// Identifies a spec, whatever line endings an editor saved it with.
+pub(crate) fn spec_hash(spec: &str) -> Hash {
+    Hash::of(spec.trim_start_matches('\u{feff}').replace("\r\n", "\n").trim_end())
+}
+
+/// A factual ruling as it is appended to the analysis: delimited, and word for word.
+pub(crate) fn quoted_ruling(round: u32, date: NaiveDate, text: &str) -> String {
+    format!("\n## Reviewer's ruling, round {round}, {date}\n\n<ruling>\n{text}\n</ruling>\n")
+}
+
+/// The title of a Markdown document.
+pub(crate) fn title(document: &str) -> Option<&str> {
+    let first =
+        document.trim_start_matches('\u{feff}').lines().find(|line| !line.trim().is_empty())?;
+    first.strip_prefix("# ").map(str::trim).filter(|title| !title.is_empty())
+}
+
+/// The text under a heading, up to the next heading.
+pub(crate) fn section(document: &str, heading: Heading) -> Option<&str> {
+    let (mut start, mut offset) = (None, 0);
+    for line in document.split_inclusive('\n') {
+        match (heading_of(line), start) {
+            (Some(_), Some(start)) => return Some(document[start..offset].trim()),
+            (Some(name), None) if heading.iter().any(|h| h.eq_ignore_ascii_case(name)) => {
+                start = Some(offset + line.len());
+            }
+            _ => {}
+        }
+        offset += line.len();
+    }
+    start.map(|start| document[start..].trim())
+}
+
+/// The name in a line like `## Problem` or `**Problem**`.
+fn heading_of(line: &str) -> Option<&str> {
+    let bold = || line.trim_end().strip_prefix("**")?.strip_suffix("**");
+    Some(line.strip_prefix("## ").or_else(bold)?.trim().trim_end_matches(':'))
+}
+
+/// Agents' text goes on one line, so that it can never open a section of its own.
+fn one_line(text: &str) -> String {
+    let line = text.split_whitespace().join(" ");
+    if heading_of(&line).is_some() { line.trim_matches(['#', '*', ' ']).to_owned() } else { line }
+}
+
+fn entries(list: &[String]) -> impl Iterator<Item = String> {
+    list.iter().map(|entry| one_line(without_marker(entry))).filter(|entry| !entry.is_empty())
+}
+
+struct Page(String);
+
+impl Page {
+    fn line(&mut self, line: impl std::fmt::Display) {
+        writeln!(self.0, "{line}").expect("writing to a string succeeds");
+    }
+
+    fn heading(&mut self, heading: Heading) {
+        self.line(format_args!("\n## {}\n", heading[0]));
+    }
+
+    fn text(&mut self, heading: Heading, text: &str) {
+        self.heading(heading);
+        self.line(one_line(text));
+    }
+
+    fn list(&mut self, heading: Heading, list: &[String]) {
+        self.heading(heading);
+        let before = self.0.len();
+        entries(list).for_each(|entry| self.line(format_args!("- {entry}")));
+        if self.0.len() == before {
+            self.line(NOTHING);
+        }
+    }
+}

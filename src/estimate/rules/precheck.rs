@@ -1,0 +1,188 @@
+//! The form of the spec and of the analysis, checked before anything is sized.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::documents::{
+    ASSUMPTIONS, CONTRADICTIONS, DEPENDENCIES, DONE_WHEN, FAILURE, Heading, NOT_INCLUDED,
+    OPEN_CHOICES, PROBLEM, SOLUTION, SPEC_HASH, SPLITTING, TOUCHED, VERIFICATION, section,
+    spec_hash, title,
+};
+use super::text::{cue, is_numbered, sentences};
+
+/// The defects of a spec that was written from `request`, which may be empty if it is not at hand.
+pub fn spec_defects(spec: &str, request: &str) -> Vec<String> {
+    let mut defects = missing("spec", spec, &[PROBLEM, SOLUTION, DONE_WHEN, NOT_INCLUDED]);
+    if title(spec).is_none() {
+        defects.push("the spec has no title".to_owned());
+    }
+    let points =
+        section(spec, DONE_WHEN).map(|text| text.lines().filter(|l| is_numbered(l)).count());
+    if let Some(points) = points.filter(|points| !(2..=5).contains(points)) {
+        defects.push(format!("\"Done when\" needs 2 to 5 numbered points, not {points}"));
+    }
+    for heading in [ASSUMPTIONS, OPEN_CHOICES].into_iter().filter(|h| section(spec, h).is_some()) {
+        defects
+            .push(format!("\"{}\" belongs in the reviewer's block, not in the spec", heading[0]));
+    }
+    let estimates = estimates(spec, request);
+    defects.extend(
+        estimates.map(|s| format!("the spec must hold no price or time estimate: \"{s}\"")),
+    );
+    defects
+}
+
+/// The defects of an analysis of `spec`.
+pub fn impact_defects(impact: &str, spec: &str) -> Vec<String> {
+    let sections =
+        [TOUCHED, VERIFICATION, SPLITTING, FAILURE, ASSUMPTIONS, DEPENDENCIES, CONTRADICTIONS];
+    let mut defects = missing("analysis", impact, &sections);
+    let expected = spec_hash(spec);
+    match impact.lines().find_map(|line| line.strip_prefix(SPEC_HASH)).map(str::trim) {
+        Some(found) if found.parse() == Ok(expected) => {}
+        Some(found) => defects.push(format!(
+            "the analysis was made against another spec ({found}) than this one ({expected})"
+        )),
+        None => defects.push(format!("the analysis lacks the line \"{SPEC_HASH} {expected}\"")),
+    }
+    defects.extend(
+        size_hints(impact, spec).map(|s| format!("the analysis must not hint at size: \"{s}\"")),
+    );
+    defects
+}
+
+fn missing(name: &str, document: &str, headings: &[Heading]) -> Vec<String> {
+    let is_missing = |heading: &&Heading| section(document, heading).is_none_or(str::is_empty);
+    let defect = |heading: &Heading| format!("the {name} has nothing under \"{}\"", heading[0]);
+    headings.iter().filter(is_missing).map(defect).collect()
+}
+
+/// The sentences that put a price or a time on the work.
+///
+/// An amount can be what the ticket is about, as in "the import takes 3 hours". So it counts only
+/// beside a word of estimating, or beside a word of cost or duration when `source` does not have it.
+pub(crate) fn estimates<'a>(text: &'a str, source: &'a str) -> impl Iterator<Item = &'a str> {
+    static AMOUNT: LazyLock<Regex> = LazyLock::new(|| {
+        cue(concat!(
+            r"[$€£] ?[0-9][0-9,.]*[0-9]|\b([0-9]+([ ,.][0-9]+)*|(an?|one|two|three|four|five|few|en|två|tre|fyra|fem|några) )",
+            r" ?((kr|kronor|sek|nok|usd|eur|euros?|dollars?|h|hrs?|(man-|person-|working )?(hours?|days?|weeks?)|",
+            r"sprints?|(story )?points|timm(e|ar)|(arbets)?dag(ar)?|veck(a|or)|poäng)\b|[€$])",
+        ))
+    });
+    static ESTIMATING: LazyLock<Regex> = LazyLock::new(|| {
+        cue(
+            r"\b(estimate[ds]?|effort|of work|to (build|implement|develop)|(man|person)-|story points|uppskatt|estimat\b|tidsåtgång|arbetsinsats|arbete\b)",
+        )
+    });
+    static COSTING: LazyLock<Regex> = LazyLock::new(|| {
+        cue(
+            r"\b(takes?|costs?|priced?|budget|fee|roughly|approximately|tar?|kostar?|kostnad(en)?|pris(et)?|cirka)\b",
+        )
+    });
+    let is_estimate = move |sentence: &&str| {
+        AMOUNT.find_iter(sentence).any(|amount| {
+            ESTIMATING.is_match(sentence)
+                || COSTING.is_match(sentence) && !source.contains(amount.as_str())
+        })
+    };
+    sentences(if AMOUNT.is_match(text) { text } else { "" }).filter(is_estimate)
+}
+
+/// The sentences that say how large the job is, with or without a number.
+pub(crate) fn size_hints<'a>(text: &'a str, source: &'a str) -> impl Iterator<Item = &'a str> {
+    static SIZE: LazyLock<Regex> = LazyLock::new(|| {
+        cue(concat!(
+            r"\b((tiny|small|minor|trivial|quick|easy|simple|medium(-sized)?|large|big|major|huge|low|high)[ -]",
+            r"(change|job|task|fix|effort|undertaking|piece of work)|story points?|",
+            r"(liten|litet|enkel|enkelt|snabb|stor|stort) (ändring|jobb|insats|uppgift|arbete|fix))\b",
+        ))
+    });
+    let is_hint = move |s: &&str| SIZE.find_iter(s).any(|hint| !source.contains(hint.as_str()));
+    sentences(if SIZE.is_match(text) { text } else { "" })
+        .filter(is_hint)
+        .chain(estimates(text, source))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::documents::{Impact, Spec};
+    use super::*;
+
+    fn spec(solution: &str, points: usize) -> String {
+        let spec = Spec {
+            title: "Filter".into(),
+            problem: "Orders are hard to find.\n## Assumptions".into(),
+            solution: solution.into(),
+            done_when: vec!["1. It filters.".into(); points],
+            assumptions: vec!["A secret".into()],
+            ..Spec::default()
+        };
+        spec.markdown()
+    }
+
+    fn impact(verification: &str, spec: &str) -> String {
+        let impact = Impact {
+            verification: verification.into(),
+            splitting: "It cannot be.".into(),
+            consequence_of_failure: "Orders are hidden.".into(),
+            ..Impact::default()
+        };
+        impact.markdown(spec, None)
+    }
+
+    #[test]
+    fn a_spec_has_its_sections_two_to_five_points_and_no_reviewer_block() {
+        let defects = |spec: &str| spec_defects(spec, "").join("\n");
+        assert_eq!([2, 5].map(|points| defects(&spec("Add it.", points))), ["", ""]);
+        assert!([1, 6].iter().all(|n| defects(&spec("Add it.", *n)).contains("2 to 5")));
+        assert!(defects(&spec(" ", 2)).contains("nothing under \"Solution\""));
+        assert!(defects(&spec("Add it.", 2).replace("# Filter", "")).contains("no title"));
+        assert!(defects(&(spec("Add it.", 2) + "## Open choices\nx")).contains("reviewer's block"));
+        assert!(!spec("Add it.", 2).contains("A secret"));
+    }
+
+    #[test]
+    fn a_spec_in_swedish_is_read() {
+        let spec = "# Filter\r\n**Problem**\r\nx\r\n## Lösning\r\ny\r\n## Klart när\r\n1. a\r\n2. b\r\n## Ingår inte\r\nz";
+        assert_eq!(spec_defects(spec, ""), [""; 0]);
+    }
+
+    #[test]
+    fn an_estimate_is_a_defect_and_an_amount_that_the_ticket_is_about_is_none() {
+        let request = "The import takes 3 hours. I estimate 2 days.";
+        let is_defect = |text: &str| !spec_defects(&spec(text, 2), request).is_empty();
+        for text in [
+            "We estimate 2 days.",
+            "It takes about 6 h.",
+            "Pris: 12 000 kr.",
+            "It costs $400.",
+            "Det tar två veckor.",
+        ] {
+            assert!(is_defect(text), "{text}");
+        }
+        for text in
+            ["The import takes 3 hours.", "Links expire after 24 hours.", "Fri frakt över 500 kr."]
+        {
+            assert!(!is_defect(text), "{text}");
+        }
+    }
+
+    #[test]
+    fn an_analysis_has_its_sections_and_no_hint_of_size() {
+        let spec = spec("Add it.", 2);
+        let defects = |verification| impact_defects(&impact(verification, &spec), &spec).join("\n");
+        assert_eq!(defects("Open the list."), "");
+        assert!(defects("").contains("nothing under \"Verification\""));
+        for text in ["It is a small change.", "En liten ändring.", "About 3 days of work."] {
+            assert!(defects(text).contains("hint at size"), "{text}");
+        }
+    }
+
+    #[test]
+    fn an_analysis_of_another_spec_is_refused() {
+        let (ours, theirs) = (spec("Add it.", 2), spec("Add it.", 3));
+        assert!(impact_defects(&impact("Look.", &theirs), &ours)[0].contains("another spec"));
+        assert_eq!(impact_defects(&impact("Look.", &ours), &ours.replace('\n', "\r\n")), [""; 0]);
+    }
+}

@@ -1,0 +1,213 @@
+//! Quotes: where an answer has them, and whether they are verbatim.
+
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use itertools::Itertools;
+use serde_json::Value;
+use unicode_normalization::UnicodeNormalization;
+
+use super::answer::is_swedish;
+use super::meaning::negation;
+use super::text::{place_in, words};
+
+pub(crate) const MIN_CHARS: usize = 15;
+pub(crate) const ELISION: &str = "[...]";
+const QUOTATION_MARKS: [char; 6] = ['"', '“', '”', '„', '«', '»'];
+
+/// The form in which texts are compared: NFC, no emphasis marks, single spaces.
+pub(crate) fn normalized(text: &str) -> String {
+    let plain: String = text.nfc().filter(|c| !matches!(c, '*' | '_' | '`')).collect();
+    plain.replace("[…]", ELISION).split_whitespace().join(" ")
+}
+
+/// Why a quote does not hold.
+#[derive(Debug, Clone, Copy, PartialEq, strum::Display)]
+pub(crate) enum Flaw {
+    #[strum(serialize = "is shorter than 15 characters")]
+    TooShort,
+    #[strum(serialize = "leaves out a negation")]
+    ElidesNegation,
+    #[strum(serialize = "is not verbatim in the spec or the analysis")]
+    NotFound,
+}
+
+/// The documents that an answer may quote: the spec, and the analysis if there is one.
+#[derive(Debug)]
+pub struct Quotable<'a> {
+    documents: [&'a str; 2],
+    normalized: OnceLock<[String; 2]>,
+}
+
+impl<'a> Quotable<'a> {
+    /// `impact` may be empty.
+    pub fn new(spec: &'a str, impact: &'a str) -> Self {
+        Self { documents: [spec, impact], normalized: OnceLock::new() }
+    }
+
+    pub(crate) fn spec(&self) -> &'a str {
+        self.documents[0]
+    }
+
+    pub(crate) fn documents(&self) -> [&'a str; 2] {
+        self.documents
+    }
+
+    /// What is wrong with a quote, if anything.
+    pub(crate) fn flaw(&self, quote: &str) -> Option<Flaw> {
+        // Most quotes are exact copies, and those spare normalising anything.
+        let is_long = quote.bytes().filter(u8::is_ascii_alphanumeric).count() >= MIN_CHARS;
+        if is_long && self.documents.iter().any(|document| document.contains(quote)) {
+            return None;
+        }
+        let quote = normalized(quote);
+        let pieces = quote.split(ELISION).map(str::trim).filter(|p| !p.is_empty()).collect_vec();
+        if pieces.iter().map(|piece| piece.chars().count()).sum::<usize>() < MIN_CHARS {
+            return Some(Flaw::TooShort);
+        }
+        let documents = self.normalized.get_or_init(|| self.documents.map(normalized));
+        let holding = documents.iter().filter(|text| lies_in(&pieces, text, &[])).collect_vec();
+        if holding.is_empty() {
+            return Some(Flaw::NotFound);
+        }
+        let is_faithful = |text: &&String| {
+            let negations = words(text).filter_map(|(place, word)| negation(word).and(Some(place)));
+            pieces.len() == 1 || lies_in(&pieces, text, &negations.collect_vec())
+        };
+        (!holding.iter().any(is_faithful)).then_some(Flaw::ElidesNegation)
+    }
+}
+
+/// Whether the pieces stand in `text` in order, with none of the `kept` places touching a gap.
+fn lies_in(pieces: &[&str], text: &str, kept: &[Range<usize>]) -> bool {
+    let end = |(start, piece): (usize, &str)| start + piece.len();
+    let mut ends = text.match_indices(pieces[0]).map(end).collect_vec();
+    for piece in &pieces[1..] {
+        // The shortest gap before a match is the one least likely to hold anything.
+        let follows = |&(start, _): &(usize, &str)| {
+            let gap_start = ends[..ends.partition_point(|end| *end <= start)].last();
+            gap_start.is_some_and(|from| !kept.iter().any(|k| k.start < start && *from < k.end))
+        };
+        ends = text.match_indices(piece).filter(follows).map(end).collect();
+    }
+    !ends.is_empty()
+}
+
+/// A quote in an answer.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Quote<'a> {
+    /// The JSON pointer of the string that holds it.
+    pub field: String,
+    /// Its place within that string.
+    pub place: Range<usize>,
+    pub text: &'a str,
+}
+
+/// Every quote of an answer on either axis.
+///
+/// A driver has one. So has the evidence for a yes; other evidence is free text, in which only what
+/// stands in quotation marks is held to the sources.
+pub(crate) fn quotes_in<'a>(answer: &'a Value, sources: &Quotable) -> Vec<Quote<'a>> {
+    let entries = |list: &'a Value| list.as_array().into_iter().flatten().enumerate();
+    let mut quotes = Vec::new();
+    let mut add = |field: String, string: &'a str, texts: Vec<&'a str>| {
+        let quote = |text| Quote { field: field.clone(), place: place_in(string, text), text };
+        quotes.extend(texts.into_iter().map(quote));
+    };
+    let marked_or_whole = |string: &'a str| match marked(string) {
+        passages if passages.is_empty() || sources.flaw(string).is_none() => vec![string],
+        passages => passages,
+    };
+    for (index, driver) in entries(&answer["drivers"]) {
+        if let Some(string) = driver.as_str() {
+            add(format!("/drivers/{index}"), string, marked_or_whole(string));
+        }
+        for key in ["quote", "citat"] {
+            if let Some(string) = driver[key].as_str() {
+                add(format!("/drivers/{index}/{key}"), string, vec![unwrapped(string)]);
+            }
+        }
+    }
+    let (list, key) =
+        if is_swedish(answer) { ("fragor", "belagg") } else { ("questions", "evidence") };
+    for (index, question) in entries(&answer["classification"][list]) {
+        let Some(string) = question[key].as_str() else { continue };
+        let texts =
+            if question["answer"] == "yes" { marked_or_whole(string) } else { marked(string) };
+        if !texts.is_empty() {
+            add(format!("/classification/{list}/{index}/{key}"), string, texts);
+        }
+    }
+    quotes
+}
+
+/// The passages in quotation marks. A short one is a label, such as the name of a button.
+fn marked(text: &str) -> Vec<&str> {
+    let passages = text.split(QUOTATION_MARKS).skip(1).tuples().map(|(inside, _)| inside);
+    passages.filter(|passage| passage.chars().count() >= MIN_CHARS).collect()
+}
+
+/// A quote without the quotation marks that enclose all of it.
+fn unwrapped(quote: &str) -> &str {
+    let inside = quote.strip_prefix(QUOTATION_MARKS).and_then(|q| q.strip_suffix(QUOTATION_MARKS));
+    inside.unwrap_or(quote)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    const SPEC: &str = "The **order list** gets a\n  filter on status. Guests cannot see the \
+        archive of orders. Kassan visar inte fraktpriset på sidan.";
+    const IMPACT: &str = "The export doesn't change its columns.";
+
+    fn flaw(quote: &str) -> Option<Flaw> {
+        Quotable::new(SPEC, IMPACT).flaw(quote)
+    }
+
+    #[test]
+    fn verbatim_overlooks_emphasis_white_space_and_composition_but_nothing_else() {
+        assert_eq!(flaw("The order list gets a filter"), None);
+        assert_eq!(flaw("fraktpriset pa\u{30a} sidan"), None);
+        assert_eq!(flaw("the order list gets a filter"), Some(Flaw::NotFound));
+    }
+
+    #[test]
+    fn a_quote_has_fifteen_characters_and_one_document() {
+        assert_eq!(flaw("ilter on status"), None);
+        assert_eq!(flaw("lter on status"), Some(Flaw::TooShort));
+        assert_eq!(flaw("The [...] status"), Some(Flaw::TooShort));
+        assert_eq!(flaw("på sidan. [...] The export"), Some(Flaw::NotFound));
+    }
+
+    #[test]
+    fn an_elision_keeps_the_order_and_every_negation() {
+        assert_eq!(flaw("The order list [...] on status"), None);
+        assert_eq!(flaw("Guests cannot […] archive of orders"), None);
+        assert_eq!(flaw("on status [...] The order list"), Some(Flaw::NotFound));
+        for quote in [
+            "Guests can[...] see the archive",
+            "Kassan visar [...] fraktpriset",
+            "The export does[...] change its columns",
+        ] {
+            assert_eq!(flaw(quote), Some(Flaw::ElidesNegation), "{quote}");
+        }
+    }
+
+    #[test]
+    fn quotes_are_found_in_every_form_of_driver_and_in_evidence() {
+        let answer = json!({
+            "drivers": [{"quote": "“a”"}, {"citat": "b"}, "Nytt filter: ”a filter on status” i \"Order\""],
+            "classification": {"questions": [
+                {"answer": "yes", "evidence": "c"},
+                {"answer": "no", "evidence": "Nothing of the kind is mentioned."},
+                {"answer": "no", "evidence": "It says \"the archive of orders\"."},
+            ]},
+        });
+        let quotes = quotes_in(&answer, &Quotable::new(SPEC, ""));
+        let texts = quotes.iter().map(|quote| quote.text).collect_vec();
+        assert_eq!(texts, ["a", "b", "a filter on status", "c", "the archive of orders"]);
+    }
+}

@@ -1,0 +1,94 @@
+//! Words and sentences of plain or Markdown text.
+
+use std::ops::Range;
+
+use regex::Regex;
+
+/// Compiles a pattern that ignores letter case. `\b` in it is the ASCII word boundary, which keeps
+/// the search on the fast automaton when a text holds other letters.
+pub(crate) fn cue(pattern: &str) -> Regex {
+    Regex::new(&format!("(?i){}", pattern.replace(r"\b", r"(?-u:\b)")))
+        .expect("the pattern is a valid constant")
+}
+
+/// The words with their places. An apostrophe between letters belongs to its word.
+pub(crate) fn words(text: &str) -> impl Iterator<Item = (Range<usize>, &str)> {
+    const APOSTROPHES: [char; 2] = ['\'', '’'];
+    text.split(|c: char| !c.is_alphanumeric() && !APOSTROPHES.contains(&c))
+        .map(|word| word.trim_matches(APOSTROPHES))
+        .filter(|word| !word.is_empty())
+        .map(move |word| (place_in(text, word), word))
+}
+
+/// Where in `text` one of its own slices lies.
+pub(crate) fn place_in(text: &str, slice: &str) -> Range<usize> {
+    let start = slice.as_ptr().addr() - text.as_ptr().addr();
+    start..start + slice.len()
+}
+
+/// The sentences, without the marks that open a heading, a quotation or a list entry.
+pub(crate) fn sentences(text: &str) -> impl Iterator<Item = &str> {
+    text.lines().flat_map(|line| {
+        let mut rest = without_marker(line);
+        std::iter::from_fn(move || {
+            let (sentence, after) = rest.split_at(sentence_end(rest));
+            rest = after.trim_start();
+            (!sentence.is_empty()).then_some(sentence)
+        })
+    })
+}
+
+fn sentence_end(line: &str) -> usize {
+    let ends_here = |end: &usize| {
+        let after = &line[*end..];
+        after.starts_with(char::is_whitespace)
+            && !after.trim_start().starts_with(char::is_lowercase)
+    };
+    let stops = memchr::memchr3_iter(b'.', b'!', b'?', line.as_bytes());
+    stops.map(|at| at + 1).find(ends_here).unwrap_or(line.len())
+}
+
+/// A line without its list, heading or quotation marker.
+pub(crate) fn without_marker(line: &str) -> &str {
+    let line = line.trim();
+    let is_marker = |first: &str| first.chars().all(|c| "#>-*+•".contains(c));
+    match line.split_once(' ') {
+        Some((first, rest)) if is_marker(first) || is_numbered(line) => rest.trim_start(),
+        _ => line,
+    }
+}
+
+/// Whether a line opens like `1. ` or `2) `.
+pub(crate) fn is_numbered(line: &str) -> bool {
+    let rest = line.trim_start_matches(|c: char| c.is_ascii_digit());
+    (1..=2).contains(&(line.len() - rest.len()))
+        && (rest.starts_with(". ") || rest.starts_with(") "))
+}
+
+/// At most `chars` characters, ending with a whole word where there is one.
+pub(crate) fn clip(text: &str, chars: usize) -> &str {
+    match text.char_indices().nth(chars) {
+        Some((end, _)) => text[..end].rsplit_once(' ').map_or(&text[..end], |(words, _)| words),
+        None => text,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sentences_end_at_stops_and_lines_but_not_inside_numbers_or_abbreviations() {
+        let text = "## Done\n\n1. It shows 2.5 kg, e.g. here. Åter är det så!\r\n- Last";
+        let expected = ["Done", "It shows 2.5 kg, e.g. here.", "Åter är det så!", "Last"];
+        assert_eq!(sentences(text).collect::<Vec<_>>(), expected);
+    }
+
+    #[test]
+    fn clipping_keeps_whole_words_and_characters() {
+        assert_eq!(
+            [clip("på väg hem", 8), clip("åäö", 2), clip("a b", 3)],
+            ["på väg", "åä", "a b"]
+        );
+    }
+}

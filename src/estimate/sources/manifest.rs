@@ -1,0 +1,114 @@
+//! Walking the user's folders for the files that agents may read.
+
+use std::path::Path;
+
+use ignore::WalkBuilder;
+use itertools::Itertools;
+use rayon::prelude::*;
+
+use crate::table::row;
+use crate::{Error, Hash, Result, bail};
+
+/// A larger file is generated or is data, and would only drown a search.
+const MAX_FILE_BYTES: u64 = 1 << 20;
+const MAX_TOTAL_BYTES: u64 = 1 << 30;
+
+row! {
+    /// A file in the folders that were given. Hidden files, ignored files and links are not listed.
+    pub struct Listed {
+        /// The path that agents know it by.
+        pub path: String,
+        /// Its size.
+        pub bytes: u64,
+        /// The hash of its text; null if agents cannot read it.
+        pub hash: Option<Hash>,
+        /// Why agents cannot read it.
+        pub left_out: Option<String>,
+    }
+}
+
+row! {
+    /// A file that agents may read.
+    pub struct Source {
+        /// The path that agents know it by.
+        pub path: String,
+        /// Its text.
+        pub text: String,
+    }
+}
+
+/// The files of some folders, ordered by path.
+#[derive(Debug, Default)]
+pub struct Manifest {
+    pub listed: Vec<Listed>,
+    pub sources: Vec<Source>,
+}
+
+impl Manifest {
+    /// Reads each folder under a name, which the paths of its files start with.
+    pub fn read(roots: &[(String, &Path)]) -> Result<Self> {
+        let mut files = Vec::new();
+        for (name, root) in roots {
+            for (inside, bytes) in visible_files(root)? {
+                files.push((format!("{name}/{inside}"), root.join(inside), bytes));
+            }
+        }
+        files.sort();
+        let sizes = files.iter().map(|file| file.2).filter(|bytes| *bytes <= MAX_FILE_BYTES);
+        if sizes.sum::<u64>() > MAX_TOTAL_BYTES {
+            return Err(Error::new("the folders hold more than 1 GiB for agents to read")
+                .hint("name a smaller folder, or list what is not needed in an `.ignore` file"));
+        }
+        let texts = files.par_iter().map(|(_, file, bytes)| text_of(file, *bytes));
+        let texts = texts.collect::<Result<Vec<_>>>()?;
+        let mut manifest = Self::default();
+        for ((path, _, bytes), text) in files.into_iter().zip(texts) {
+            let (hash, left_out) = (text.as_ref().ok().map(Hash::of), text.as_ref().err());
+            let left_out = left_out.map(|why| (*why).to_owned());
+            manifest.listed.push(Listed { path: path.clone(), bytes, hash, left_out });
+            manifest.sources.extend(text.ok().map(|text| Source { path, text }));
+        }
+        Ok(manifest)
+    }
+
+    /// The hash of every readable path and text.
+    pub fn hash(&self) -> Hash {
+        let readable = self.listed.iter().filter_map(|file| Some((&file.path, file.hash?)));
+        Hash::of_json(&readable.collect_vec())
+    }
+}
+
+/// The paths below `root`, with their sizes.
+fn visible_files(root: &Path) -> Result<Vec<(String, u64)>> {
+    if !fs_err::metadata(root)?.is_dir() {
+        bail!("{} is not a folder", root.display());
+    }
+    // Outside a Git repository, the folder's own ignore files hold and those above it do not.
+    let in_git = fs_err::canonicalize(root)?.ancestors().any(|folder| folder.join(".git").exists());
+    let mut walk = WalkBuilder::new(root);
+    // The walker's own rule for hidden files gives way to a line such as `!.env` in an ignore file.
+    walk.filter_entry(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
+    let mut files = Vec::new();
+    for entry in walk.require_git(in_git).parents(in_git).build() {
+        let entry = entry.map_err(Error::new)?;
+        if entry.file_type().is_some_and(|kind| kind.is_file()) {
+            let inside = entry.path().strip_prefix(root).map_err(Error::new)?;
+            let inside = inside.iter().map(|part| part.to_string_lossy()).join("/");
+            files.push((inside, entry.metadata().map_err(Error::new)?.len()));
+        }
+    }
+    Ok(files)
+}
+
+/// A file's text, or why it has none to offer.
+fn text_of(file: &Path, bytes: u64) -> Result<Result<String, &'static str>> {
+    if bytes > MAX_FILE_BYTES {
+        return Ok(Err("larger than 1 MiB"));
+    }
+    let bytes = fs_err::read(file)?;
+    Ok(if bytes.contains(&0) {
+        Err("not text")
+    } else {
+        Ok(String::from_utf8_lossy(&bytes).into_owned())
+    })
+}

@@ -1,0 +1,106 @@
+//! A spec, an analysis and a job's parts, by extraction.
+
+use std::sync::LazyLock;
+
+use itertools::Itertools;
+use regex::Regex;
+
+use super::subject;
+use crate::estimate::rules::documents::{Impact, Part, Parts, Spec, Specs};
+use crate::estimate::rules::escalation::Risk;
+use crate::estimate::rules::precheck::estimates;
+use crate::estimate::rules::text::{clip, cue, is_numbered, sentences, without_marker};
+
+const TITLE_CHARS: usize = 120;
+const PROBLEM_CHARS: usize = 480;
+
+/// One spec, or one for each numbered line of a request that says it holds several.
+pub fn specs(title: &str, text: &str, request: &str) -> Specs {
+    let listed = text.lines().map(str::trim).filter(|line| is_numbered(line)).collect_vec();
+    let several = (2..=6).contains(&listed.len()) && Risk::SeveralRequests.is_in(request);
+    let specs = match several {
+        true => listed.into_iter().map(|line| spec("", without_marker(line), request)).collect(),
+        false => vec![spec(title, text, request)],
+    };
+    Specs { specs }
+}
+
+fn spec(title: &str, text: &str, request: &str) -> Spec {
+    let extract = |text: &str, chars| {
+        let line = clip(text, chars).split_whitespace().join(" ");
+        let kept = sentences(&line).filter(|s| estimates(s, request).next().is_none()).join(" ");
+        let usable =
+            kept.contains(char::is_alphanumeric) && estimates(&kept, request).next().is_none();
+        usable.then_some(kept)
+    };
+    let title = extract(title, TITLE_CHARS)
+        .or_else(|| extract(sentences(text).next()?, TITLE_CHARS))
+        .unwrap_or_else(|| "Untitled request".to_owned());
+    Spec {
+        problem: extract(text, PROBLEM_CHARS).unwrap_or_else(|| title.clone()),
+        solution: format!("What the request asks for is carried out: {title}"),
+        done_when: owned([
+            "The requested behaviour can be shown.",
+            "What worked before still works.",
+        ]),
+        not_included: owned(["Anything that the request does not mention."]),
+        assumptions: owned([
+            "No language model was called: this spec is extracted from the ticket by rule.",
+        ]),
+        open_choices: Vec::new(),
+        title,
+    }
+}
+
+/// Lists what the job's own words say that it touches.
+pub fn impact(spec: &str, part: Option<&str>) -> Impact {
+    static TOUCHED: LazyLock<[Regex; 5]> = LazyLock::new(|| {
+        [
+            r"\b[a-z0-9_/-]+\.(rs|py|java|cpp|hpp|js|ts|xml|json|ya?ml|sh|sql|css|html)\b",
+            r"\b(databases?|tables?|fields?|records?|cache|storage|databas|fält)\b",
+            r"\b(api|webhooks?|erp|crm|feeds?|integration|kafka|hdfs|docker)\b",
+            r"\b(checkout|log.?in|sign.?up|search|export|import|deployment|returns?|kassan?)\b",
+            r"\b(pages?|forms?|buttons?|menu|endpoints?|admin|e-?mails?|sidan?|formulär(et)?)\b",
+        ]
+        .map(cue)
+    });
+    let subject = subject(spec, part);
+    let [files, data, integrations, flows, interfaces] = TOUCHED.each_ref().map(|cue| {
+        let found = subject.iter().flat_map(|text| cue.find_iter(text));
+        found.map(|word| word.as_str().to_lowercase()).sorted().dedup().take(4).collect_vec()
+    });
+    Impact {
+        files,
+        data,
+        integrations,
+        flows,
+        interfaces,
+        verification: "Each point under Done when is tried.".to_owned(),
+        splitting: "Along the sentences of the problem.".to_owned(),
+        consequence_of_failure: "The problem in the spec remains.".to_owned(),
+        assumptions: owned(["No language model was called: this lists words of the spec by rule."]),
+        dependencies: Vec::new(),
+        contradictions: Vec::new(),
+    }
+}
+
+/// A part for each sentence of the problem after the one that opens it.
+pub fn parts(spec: &str) -> Parts {
+    let [_, problem] = subject(spec, None);
+    let mut scopes = sentences(problem).skip(1).take(5).collect_vec();
+    if scopes.len() < 2 {
+        scopes = vec![
+            "Build the new solution beside the present one.",
+            "Move over to the new solution.",
+        ];
+    }
+    let part = |(scope, number): (&str, u32)| Part {
+        title: format!("Stage {number}"),
+        scope: scope.to_owned(),
+    };
+    Parts { parts: scopes.into_iter().zip(1..).map(part).collect() }
+}
+
+fn owned<const N: usize>(texts: [&str; N]) -> Vec<String> {
+    texts.map(str::to_owned).into()
+}

@@ -1,0 +1,242 @@
+//! A class and a score, from cue words and from the nearest anchors.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde_json::{Value, json};
+
+use super::lexicon::{Lexicon, terms};
+use super::subject;
+use crate::estimate::rules::answer::{Class, Confidence, MODE, Outcome, QuestionId};
+use crate::estimate::rules::escalation::Risk;
+use crate::estimate::rules::quote::MIN_CHARS;
+use crate::estimate::rules::scale::{Scale, nearest_legal};
+use crate::estimate::rules::text::{cue, sentences};
+
+/// The stand-in that answers the middle whatever the ticket says. Any other name goes by its words.
+const TYPICAL: &str = "typical";
+const NEIGHBOURS: usize = 3;
+const RATIONALE: &str =
+    "No language model was called: a rule sized this from the words of the request.";
+
+/// The job that is sized.
+#[derive(Debug, Clone, Copy)]
+pub struct Job<'a> {
+    pub id: &'a str,
+    pub spec: &'a str,
+    pub impact: &'a str,
+    pub part: Option<&'a str>,
+}
+
+struct Cues {
+    unknown_cause: Regex,
+    undecided: Regex,
+    untestable: Regex,
+    whole_system: Regex,
+    classes: [(Class, Regex); 3],
+}
+
+static CUES: LazyLock<Cues> = LazyLock::new(|| Cues {
+    unknown_cause: cue(
+        r"no idea why|(do not|don.t) know why|cause is (unknown|unclear)|vet inte varför",
+    ),
+    undecided: cue(r"open to ideas|(have not|haven.t) decided (how|what)|vet inte riktigt hur"),
+    untestable: cue(r"no (test environment|sandbox)|(ingen|saknar) testmiljö"),
+    whole_system: cue(r"(rebuild|rewrite|replace) the (whole|entire)|replatform|bygga om hela"),
+    classes: [
+        (Class::Large, cue(r"\b(integrat|synchroni|new flow|self-service|koppl|nytt flöde)")),
+        (
+            Class::Medium,
+            cue(r"\b(store[ds]?|saved?|new field|database|schedul|import|spara|nytt fält)"),
+        ),
+        (
+            Class::Tiny,
+            cue(r"\b(typo|wording|spelling|rename|opening hours|setting|stavfel|öppettid)"),
+        ),
+    ],
+});
+
+/// The class answer of the stand-in called `model`.
+pub fn class(model: &str, job: Job) -> Value {
+    let (subject, reads) = (subject(job.spec, job.part), model != TYPICAL);
+    let evidence = |says: &dyn Fn(&str) -> bool| {
+        let telling = subject.into_iter().filter(|text| says(text));
+        telling.flat_map(quotable).find(|sentence| says(sentence))
+    };
+    let found = [
+        (QuestionId::S1, None),
+        (QuestionId::S2, evidence(&|text| reads && CUES.unknown_cause.is_match(text))),
+        (QuestionId::S3, evidence(&|text| reads && CUES.undecided.is_match(text))),
+        (QuestionId::B1, evidence(&|text| Risk::IrreversibleData.is_in(text))),
+        (
+            QuestionId::B2,
+            evidence(&|text| {
+                [Risk::Payment, Risk::Permissions, Risk::PersonalData]
+                    .iter()
+                    .any(|risk| risk.is_in(text))
+            }),
+        ),
+        (QuestionId::B3, evidence(&|text| CUES.untestable.is_match(text))),
+    ];
+    let is_yes =
+        |id| found.iter().any(|(question, evidence)| *question == id && evidence.is_some());
+    let says = |cue: &Regex| subject.iter().any(|text| cue.is_match(text));
+    let base = match reads {
+        true if says(&CUES.whole_system) => Class::Quote,
+        true => CUES.classes.iter().find(|(_, cue)| says(cue)).map_or(Class::Small, |cued| cued.0),
+        false => Class::Medium,
+    };
+    let class = if QuestionId::RAISING.into_iter().any(is_yes) { base.raised() } else { base };
+    let stop = QuestionId::STOPPING.into_iter().find(|(id, _)| is_yes(*id));
+    let questions = found.map(|(id, evidence)| match evidence {
+        Some(quote) => json!({"id": id, "evidence": quote, "answer": "yes", "confidence": 0.8}),
+        None => json!({"id": id, "evidence": "No cue word.", "answer": "no", "confidence": 0.6}),
+    });
+    json!({
+        "request_id": job.id,
+        "mode": MODE,
+        "classification": {
+            "questions": questions,
+            "base_class": base,
+            "outcome": stop.map_or(class.into(), |(_, outcome)| outcome),
+        },
+        "customer": {"rationale": RATIONALE, "conditions": [], "dependencies": []},
+    })
+}
+
+/// Scores jobs on one scale.
+#[derive(Debug)]
+pub struct Scorer {
+    scale: Scale,
+    lexicon: Lexicon,
+}
+
+impl Scorer {
+    pub fn new(scale: Scale) -> Self {
+        Self { lexicon: Lexicon::new(scale.anchors()), scale }
+    }
+
+    /// The score answer of the stand-in called `model`.
+    pub fn score(&self, model: &str, job: Job) -> Value {
+        let sized = match model {
+            TYPICAL => Ok((self.scale.median(), Confidence::Low)),
+            _ => self.by_words(job),
+        };
+        let (outcome, score, confidence) = match sized {
+            Ok((score, confidence)) => (Outcome::Scored, Some(score), confidence),
+            Err(outcome) => (outcome, None, Confidence::Low),
+        };
+        let drivers = quotable(job.spec).chain(quotable(job.impact)).take(2);
+        let drivers = drivers.map(|quote| json!({"claim": "This is asked for.", "quote": quote}));
+        json!({
+            "request_id": job.id,
+            "mode": MODE,
+            "drivers": drivers.collect::<Value>(),
+            "bracket": self.bracket(score),
+            "outcome": outcome,
+            "score": score,
+            "confidence": confidence,
+            "conditions": [],
+            "customer_rationale": RATIONALE,
+        })
+    }
+
+    /// The mean of the nearest anchors' points, weighted by their squared similarity.
+    fn by_words(&self, job: Job) -> Result<(f64, Confidence), Outcome> {
+        let subject = subject(job.spec, job.part);
+        if subject.iter().any(|text| CUES.whole_system.is_match(text)) {
+            return Err(Outcome::Split);
+        }
+        let terms = terms(subject);
+        if terms.len() < 2 {
+            return Err(Outcome::InputMissing);
+        }
+        let nearest = self.lexicon.nearest(&terms);
+        let weighted =
+            nearest.iter().take(NEIGHBOURS).map(|(index, similarity)| (*index, similarity.powi(2)));
+        let (sum, weights) = weighted.fold((0.0, 0.0), |(sum, weights), (index, weight)| {
+            (sum + weight * self.scale.anchors()[index].points, weights + weight)
+        });
+        Ok(match nearest.is_empty() {
+            true => (self.scale.median(), Confidence::Low),
+            false => (nearest_legal(sum / weights), Confidence::Medium),
+        })
+    }
+
+    fn bracket(&self, score: Option<f64>) -> Value {
+        let anchors = self.scale.anchors();
+        let above = |score| anchors.partition_point(|anchor| anchor.points <= score);
+        let ceiling = score.map(|score| above(score).min(anchors.len() - 1));
+        let bound =
+            |index: Option<usize>, why| index.map(|i| json!({"anchor": anchors[i].id, "why": why}));
+        json!({
+            "floor": bound(ceiling.and_then(|ceiling| ceiling.checked_sub(1)), "The next below."),
+            "ceiling": bound(ceiling, "The next above."),
+        })
+    }
+}
+
+/// The sentences that are long enough to be quotes.
+fn quotable(text: &str) -> impl Iterator<Item = &str> {
+    sentences(text).filter(|s| s.bytes().filter(u8::is_ascii_alphanumeric).count() >= MIN_CHARS)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::super::documents::{impact, specs};
+    use super::*;
+    use crate::estimate::{Axis, Contract, Quotable, impact_defects, spec_defects};
+
+    /// Both answers to a ticket, once every document and answer has passed its checks.
+    fn answers(model: &str, title: &str, text: &str) -> (Value, Value) {
+        static SCORER: LazyLock<Scorer> = LazyLock::new(|| Scorer::new(Scale::shipped()));
+        let request = format!("{title}\n\n{text}");
+        let spec = &specs(title, text, &request).specs[0].markdown();
+        let impact = &impact(spec, None).markdown(spec, None);
+        assert_eq!([spec_defects(spec, &request), impact_defects(impact, spec)].concat(), [""; 0]);
+        let job = Job { id: "T1", spec, impact, part: None };
+        let (class, score) = (class(model, job), SCORER.score(model, job));
+        let sources = &Quotable::new(spec, impact);
+        let contract = Contract { id: Some("T1"), sources, scale: &SCORER.scale, rulings: "" };
+        let breaches =
+            [contract.breaches(Axis::Class, &class), contract.breaches(Axis::Score, &score)];
+        assert_eq!(breaches.concat(), [""; 0]);
+        (class["classification"]["outcome"].clone(), json!([score["outcome"], score["score"]]))
+    }
+
+    #[test]
+    fn nearest_goes_by_the_words_and_typical_by_the_middle() {
+        let title = "Change the opening hours in the footer";
+        assert_eq!(answers("nearest", title, ""), (json!("tiny"), json!(["scored", 0.25])));
+        assert_eq!(answers("typical", title, ""), (json!("medium"), json!(["scored", 4.0])));
+        assert_eq!(answers("typical", "Partial refunds for orders", "").0, "large");
+    }
+
+    #[test]
+    fn nearest_stops_and_splits_where_the_ticket_warrants_it() {
+        assert_eq!(
+            answers("nearest", "Orders vanish", "We have no idea why they do.").0,
+            "diagnosis"
+        );
+        assert_eq!(answers("nearest", "Loyalty", "We are open to ideas here.").0, "concept");
+        assert_eq!(answers("nearest", "Rebuild the whole shop", "").1[0], "split");
+        assert_eq!(answers("nearest", "Help", "").1[0], "input_missing");
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            cases: 128, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default()
+        })]
+
+        #[test]
+        fn any_ticket_passes_the_checks(
+            title in "(#+ |\\*\\*|Refund|estimate |3 days|Problem|\"|[ å.]){0,6}",
+            text in "(\n|#+ |1\\. |\\*\\*|Assumptions|payment for the order |effort |takes |2 h|\"|\\[\\.\\.\\.\\]|[ å.X]){0,24}",
+        ) {
+            answers("nearest", &title, &text);
+        }
+    }
+}
