@@ -2,25 +2,38 @@
 //!
 //! A folder is read once (`walk`, `file`, `read`) into `tables`. A [`Bundle`] is a cheap view of two
 //! of them, and all else works on that view, so nothing that an agent asks for can touch the disk.
+//! Agents get it `whole` or as a pointer (`context`), through tools (`navigate`), or as a `cut` by
+//! lexical `rank`; always in a `frame` that marks it as data.
 
+mod context;
+mod cut;
 mod documents;
 mod file;
 mod frame;
 mod frontmatter;
 mod identifiers;
 mod links;
+mod listing;
+mod navigate;
+mod rank;
 mod read;
+mod scope;
 mod tables;
+mod terms;
 mod walk;
 
 use std::path::{Path, PathBuf};
 
 use arrow::array::RecordBatch;
 
+pub use cut::{Admitted, Cut, Excerpt, Limits, Rest, Rule, Withheld};
 pub use documents::{Document, DocumentRow, Documents};
 pub use frontmatter::Trust;
 pub use identifiers::mentions;
+pub use navigate::{Access, Navigated, Navigator};
+pub use rank::{Hit, Index};
 pub use read::Survey;
+pub use scope::Scope;
 pub use tables::{BundleRow, ConceptRow, LinkRow, Tables};
 pub(crate) use walk::walk;
 

@@ -9,8 +9,9 @@ use itertools::Itertools;
 
 use super::file::Markdown;
 use super::read::MOST_BYTES;
-use super::{DocumentRow, Mount, Survey, Trust};
+use super::{DocumentRow, Mount, Scope, Survey, Trust};
 use crate::table::{Row, row};
+use crate::tokens::count;
 use crate::{Error, Hash, Result, Tokens, bail};
 
 row! {
@@ -107,6 +108,12 @@ row! {
         pub bytes: usize,
         /// The tokens of all concepts.
         pub tokens: Tokens,
+        /// The tokens that the context mode `whole` puts in a prompt.
+        pub whole_tokens: Tokens,
+        /// The tokens that `navigate` puts in a prompt, before any tool is called.
+        pub navigate_tokens: Tokens,
+        /// The most that the concepts of a cut can take, in `cut` and `seeded`, at the given budget.
+        pub cut_tokens: Tokens,
         /// The distinct identifiers with a digit in the concepts' bodies, which a proposal could cite.
         pub identifiers: usize,
         /// The `project_id` in validator-input.json, else the bundle's id.
@@ -121,7 +128,7 @@ row! {
 }
 
 impl BundleRow {
-    fn new(Survey { bundle, concepts, links, .. }: &Survey) -> Self {
+    fn new(Survey { bundle, concepts, links, .. }: &Survey, cut_budget: Tokens) -> Self {
         let mount = bundle.mount().clone();
         Self {
             bundle_id: mount.bundle_id,
@@ -133,6 +140,9 @@ impl BundleRow {
             broken_links: links.iter().filter(|link| link.broken).count(),
             bytes: concepts.iter().map(|concept| concept.bytes).sum(),
             tokens: concepts.iter().map(|concept| concept.tokens).sum(),
+            whole_tokens: bundle.whole_tokens(&Scope::default()),
+            navigate_tokens: count(&bundle.pointer(&Scope::default())),
+            cut_tokens: cut_budget.min(bundle.concepts().iter().map(|c| c.framed_tokens).sum()),
             identifiers: bundle.count_identifiers(),
             project_id: mount.project_id,
             project_name: mount.project_name,
@@ -161,7 +171,7 @@ pub struct Tables {
 
 impl Tables {
     /// Reads the bundles in these folders. Two with one id are refused.
-    pub fn read(roots: &[PathBuf]) -> Result<Self> {
+    pub fn read(roots: &[PathBuf], cut_budget: Tokens) -> Result<Self> {
         let (surveys, errors): (Vec<_>, Vec<_>) =
             roots.iter().map(|root| Survey::read(root)).partition_result();
         Error::all(errors)?;
@@ -178,7 +188,7 @@ impl Tables {
                     stack(&surveys, |survey| &survey.links),
                 )
             },
-            || surveys.iter().map(BundleRow::new).collect_vec(),
+            || surveys.iter().map(|survey| BundleRow::new(survey, cut_budget)).collect_vec(),
         );
         let documents = surveys.iter().map(|survey| &survey.documents);
         Ok(Self {
