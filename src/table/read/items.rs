@@ -6,9 +6,10 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, StringArray};
 use itertools::Itertools;
+use serde_json::Value;
 
 use super::grid::Cells;
-use super::{Columns, Role, Sheet, ids, typed};
+use super::{Columns, Grid, Role, Sheet, ids, json, typed};
 use crate::{Error, Result};
 
 /// The roles that `--column` can choose a header for, in a file of items.
@@ -60,11 +61,21 @@ pub struct Items {
 
 /// Reads a file, or a folder of Markdown files, as items.
 pub fn items(path: &Path, kind: ItemKind, columns: &Columns) -> Result<Items> {
+    items_in(super::grids(path)?, kind, columns).map_err(|error| error.at(path.display()))
+}
+
+/// Reads JSON objects as tickets. `source` names them in messages.
+pub fn tickets_in(source: &str, rows: &[Value], columns: &Columns) -> Result<Items> {
+    let grid = json::read(source, &serde_json::to_string(rows)?)?;
+    items_in(vec![grid], ItemKind::Tickets, columns).map_err(|error| error.at(source))
+}
+
+fn items_in(grids: Vec<Grid>, kind: ItemKind, columns: &Columns) -> Result<Items> {
     let mut sheet = match kind {
         ItemKind::Tickets => {
-            Sheet::read(path, &[TICKET_ID, TITLE, TEXT], &[&["title", "text"]], columns)
+            Sheet::find(grids, &[TICKET_ID, TITLE, TEXT], &[&["title", "text"]], columns)
         }
-        ItemKind::Rows => Sheet::read(path, &[ID, TITLE, TEXT], &[], columns),
+        ItemKind::Rows => Sheet::find(grids, &[ID, TITLE, TEXT], &[], columns),
     }?;
     if sheet.rows().is_empty() {
         return Err(Error::new("there are no rows below the header").at(sheet.name()));

@@ -13,8 +13,19 @@ use super::grid::{Grid, Kind, Origin};
 use crate::{Error, Result, bail};
 
 /// The keys under which APIs and exports wrap their list.
-const WRAPPERS: [&str; 10] = [
-    "data", "items", "rows", "records", "results", "tickets", "issues", "tasks", "values", "value",
+const WRAPPERS: &[&str] = &[
+    "data",
+    "items",
+    "rows",
+    "records",
+    "results",
+    "tickets",
+    "issues",
+    "tasks",
+    "values",
+    "value",
+    "lines",
+    "cost_lines",
 ];
 
 /// Whether text opens as JSON rows do, and no CSV header does.
@@ -23,7 +34,7 @@ pub fn opens(text: &str) -> bool {
     matches!((marks.next(), marks.next()), (Some('{'), Some('"')) | (Some('['), Some('{' | ']')))
 }
 
-/// Reads every object as a row.
+/// Reads JSON text, with every object as a row. `source` names it in messages.
 pub fn read(source: &str, text: &str) -> Result<Grid> {
     let mut rows = Rows { grid: Grid::keyed(source), text, read: 0, seen: 0, line: 1 };
     let values = serde_json::Deserializer::from_str(text);

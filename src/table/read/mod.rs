@@ -30,7 +30,8 @@ use encoding_rs::Encoding;
 pub(super) use self::parquet::nested_json;
 pub use columns::{Columns, Role};
 pub use grid::Grid;
-pub use items::{ITEM_ROLES, ItemKind, Items, items};
+pub use items::{ITEM_ROLES, ItemKind, Items, items, tickets_in};
+pub use json::read as json_grid;
 pub use number::{DecimalMark, Number, Undecided, numbers};
 pub use sheet::Sheet;
 

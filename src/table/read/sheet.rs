@@ -52,6 +52,11 @@ impl Sheet {
         Ok(Self { grid, headers, rows, roles, decimal: columns.decimal() })
     }
 
+    /// Whether some row of a grid is a header with every role that is needed or was chosen.
+    pub fn fits(grid: &Grid, roles: &[Role], needs: &[&[&str]], columns: &Columns) -> bool {
+        Wanted { roles, needs, columns }.header(std::slice::from_ref(grid)).is_ok()
+    }
+
     /// The headers as written, trimmed. A column with none has an empty one.
     pub fn headers(&self) -> &[String] {
         &self.headers
