@@ -40,6 +40,11 @@ impl Error {
         Self::new(format!("unknown {kind} `{name}`")).hint(hint)
     }
 
+    /// An error with nothing to add, for a step that cannot go on because of one that is reported elsewhere.
+    pub(crate) fn already_reported() -> Self {
+        Self(Vec::new())
+    }
+
     /// Says where the problem is. A place that is already set stays, since it is the more exact one.
     #[must_use]
     pub fn at(mut self, place: impl fmt::Display) -> Self {
@@ -61,12 +66,16 @@ impl Error {
     /// Fails with all the distinct `errors` at once, if there are any.
     pub fn all(errors: impl IntoIterator<Item = Self>) -> Result<()> {
         let mut problems = Vec::new();
-        for problem in errors.into_iter().flat_map(|error| error.0) {
+        let mut errors = errors.into_iter().peekable();
+        if errors.peek().is_none() {
+            return Ok(());
+        }
+        for problem in errors.flat_map(|error| error.0) {
             if !problems.contains(&problem) {
                 problems.push(problem);
             }
         }
-        if problems.is_empty() { Ok(()) } else { Err(Self(problems)) }
+        Err(Self(problems))
     }
 
     /// Each problem as an error of its own.

@@ -176,6 +176,13 @@ impl Halt {
         Self { status: Status::Pending, reason: reason.to_string() }
     }
 
+    /// The halt that decides a cell's status: the first of the gravest.
+    pub fn gravest<H: std::borrow::Borrow<Self>>(halts: impl IntoIterator<Item = H>) -> Option<H> {
+        halts.into_iter().reduce(|first, other| {
+            if other.borrow().status > first.borrow().status { other } else { first }
+        })
+    }
+
     /// The status that it gives the cell; never `done`.
     pub fn status(&self) -> Status {
         self.status

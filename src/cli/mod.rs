@@ -2,19 +2,25 @@
 
 mod board;
 mod check;
+mod closing;
 mod cut;
 mod export;
 pub mod output;
+mod plan;
+mod progress;
 mod query;
 mod report;
+mod review;
+mod run;
 mod scale;
+mod show;
 mod tokens;
 
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::Result;
+use crate::{Error, Result};
 use output::Format;
 
 /// A/B sweeps of multi-step language-model pipelines.
@@ -30,9 +36,16 @@ struct Cli {
 
 #[derive(Debug, Subcommand)]
 enum Command {
+    Run(run::Args),
+    Plan(plan::Args),
+    Resume(run::Resume),
+    Review(review::Review),
+    Answer(review::Answer),
+    Show(show::Args),
     Report(report::Args),
     Query(query::Args),
     Export(export::Args),
+    Merge(run::Merge),
     Tokens(tokens::Args),
     Cut(cut::Args),
     Check(check::Args),
@@ -41,7 +54,8 @@ enum Command {
 }
 
 /// The exit codes.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, strum::FromRepr)]
+#[repr(u8)]
 pub enum Exit {
     /// Every cell is done or stopped, or the check holds.
     Success = 0,
@@ -58,14 +72,25 @@ pub enum Exit {
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
     let exit = dispatch(Cli::parse()).unwrap_or_else(|error| {
-        error.split().for_each(|problem| output::notice(format_args!("error: {problem}")));
+        report_error(error);
         Exit::Refused
     });
     ExitCode::from(exit as u8)
 }
 
+fn report_error(error: Error) {
+    error.split().for_each(|problem| output::notice(format_args!("error: {problem}")));
+}
+
 fn dispatch(Cli { command, format }: Cli) -> Result<Exit> {
     match command {
+        Command::Run(args) => args.run(format),
+        Command::Plan(args) => args.run(format),
+        Command::Resume(args) => args.run(format),
+        Command::Review(args) => args.run(),
+        Command::Answer(args) => args.run(format),
+        Command::Show(args) => args.run(format),
+        Command::Merge(args) => args.run(format),
         Command::Report(args) => args.run(format),
         Command::Query(args) => args.run(format),
         Command::Export(args) => args.run(format),

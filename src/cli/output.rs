@@ -58,6 +58,12 @@ pub fn notice(text: impl std::fmt::Display) {
     let _ = writeln!(io::stderr(), "{}", printable(&text.to_string()));
 }
 
+/// Asks on stderr and reads a line. `None` is the end of input.
+pub fn prompt(question: &str) -> Result<Option<String>> {
+    write!(io::stderr(), "{}", printable(question))?;
+    Ok(io::stdin().lines().next().transpose()?.map(|line| line.trim().to_owned()))
+}
+
 /// Escapes the characters that a terminal would act on, line breaks and tabs aside.
 fn printable(text: &str) -> Cow<'_, str> {
     let acts = |c: char| c.is_control() && !matches!(c, '\n' | '\t');

@@ -1,1 +1,74 @@
-//! Pipeline file to checked graph to execution.
+//! Pipeline file to checked graph to execution. Nothing here knows a domain.
+//!
+//! [`Pipeline::load`] reads the files, [`compile`] checks them against the user's inputs and builds a
+//! [`Graph`], and a [`Pass`] over a [`Sweep`] runs it.
+//!
+//! An [`Operator`] is built from a [`Node`]. One that runs per cell then works through a [`Cell`]: it
+//! renders a [`Template`], asks a model through an [`Agent`] or a person with a [`Question`], and pushes rows.
+
+mod agent;
+mod cell;
+mod checked;
+mod compile;
+mod context;
+mod execute;
+mod extract;
+mod keys;
+mod ledger;
+mod node;
+mod operator;
+mod operators;
+mod params;
+mod people;
+mod pipeline;
+mod row_view;
+mod source;
+mod template;
+mod wiring;
+
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+
+use crate::table::{column_names, without_columns};
+
+pub use agent::{Agent, Attempt, Conversation, Toolbox};
+pub use cell::Cell;
+pub use checked::Graph;
+pub use compile::compile;
+pub use context::{Context, Findings, Variant};
+pub use execute::{
+    Branches, CellRun, Guess, Mode, NOT_IN_JOURNAL, Pass, Progress, SHARED, Sink, Sweep, TableSink,
+};
+pub use extract::{Extracted, extract_json, without_thinking};
+pub use keys::Placed;
+pub use ledger::{BlockRow, CallRow, CellRow, EngineTable, TokensRow};
+pub use node::{Declarations, Node};
+pub use operator::{CellOperator, Operator, Tables};
+pub use operators::OPERATORS;
+pub use params::{Input, Param, Values};
+pub use people::{Question, QuestionRow, question_id};
+pub use pipeline::Pipeline;
+pub use row_view::{Condition, RowView};
+pub use source::{Place, SHIPPED, shipped_names};
+pub use template::{INSTRUCTIONS, Template, Variable};
+
+/// The table that has a row per item, and the port on which every cell operator finds its own.
+pub const ITEMS: &str = "items";
+/// The column that names an item.
+pub const ITEM_ID: &str = "item_id";
+/// A node's main port, which `reads = "TABLE"` connects and `when` filters.
+pub const ROWS: &str = "rows";
+
+/// A table as cells see it: without the `--truth` column.
+fn hide_truth(batch: &RecordBatch, run: &Context) -> RecordBatch {
+    let Some(truth) = run.truth.as_ref().map(|truth| truth.trim().to_lowercase()) else {
+        return batch.clone();
+    };
+    let columns = || column_names(batch.schema_ref()).into_iter().zip(batch.columns());
+    let hidden = columns().find(|(name, _)| name.to_lowercase() == truth).map(|(_, array)| array);
+    // A reader may give one column under two names, as `description` and `text`.
+    let is_hidden =
+        |name: &str| hidden.zip(batch.column_by_name(name)).is_some_and(|(a, b)| Arc::ptr_eq(a, b));
+    without_columns(batch, |name| name != ITEM_ID && is_hidden(name))
+}

@@ -40,6 +40,14 @@ impl Table {
         }
     }
 
+    /// How many rows it has.
+    pub fn num_rows(&self) -> Result<usize> {
+        Ok(match self {
+            Self::Memory(batch) => batch.num_rows(),
+            Self::File(path, _) => reader(path)?.metadata().file_metadata().num_rows() as usize,
+        })
+    }
+
     /// Streams the named columns, which come in the table's own order.
     pub fn scan(
         &self,

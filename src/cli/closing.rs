@@ -1,0 +1,130 @@
+//! How a run ends: its summary, what it spent, what to do next, and the exit code.
+
+use itertools::Itertools;
+use serde_json::json;
+
+use super::output::{self, notice};
+use super::{Exit, Format};
+use crate::graph::CellRow;
+use crate::journal::RunFolder;
+use crate::run::Finished;
+use crate::table::json_rows;
+use crate::{Result, Status};
+
+/// This many of the reasons that cells have are shown.
+const REASONS_SHOWN: usize = 3;
+const REASON_CHARS: usize = 240;
+
+pub(super) fn close(finished: Finished, format: Format) -> Result<Exit> {
+    let folder = &finished.folder;
+    let main_table = || {
+        folder
+            .table(if folder.has("summary") { "summary" } else { &folder.manifest.tables[0] })?
+            .load()
+    };
+    match format {
+        Format::Table => format.print(&folder.table("tokens")?.load()?)?,
+        Format::Csv => format.print(&main_table()?)?,
+        Format::Json => output::print_json(&json!({
+            "dir": folder.dir,
+            "completed": folder.manifest.completed,
+            "cells": folder.manifest.cells,
+            "calls_sent": finished.sent,
+            "calls_replayed": finished.replayed,
+            "spent_usd": finished.spent.cost(),
+            "variants": folder.manifest.variants,
+            "summary": json_rows(&main_table()?),
+            "tokens": json_rows(&folder.table("tokens")?.load()?),
+        }))?,
+    }
+
+    notice(format_args!("\n{}", account(&finished)));
+    explain_cells(folder)?;
+    finished.notices.iter().for_each(|text| notice(format_args!("note: {text}")));
+    let has = |status| folder.manifest.cells.contains_key(&status);
+    let exit = match () {
+        () if finished.interrupted => Exit::Interrupted,
+        () if !folder.manifest.completed => Exit::Unfinished,
+        () if has(Status::Failed) || !finished.failures.is_empty() => Exit::Failed,
+        () => Exit::Success,
+    };
+    finished.failures.iter().cloned().for_each(super::report_error);
+    notice(next_steps(folder)?);
+    Ok(exit)
+}
+
+fn account(Finished { folder, sent, replayed, spent, .. }: &Finished) -> String {
+    let calls = format!("{sent} calls sent, {replayed} replayed");
+    if folder.manifest.variants.is_empty() {
+        return format!("{calls}.");
+    }
+    let cells =
+        folder.manifest.cells.iter().map(|(status, cells)| format!("{cells} {status}")).join(", ");
+    let cost = match (spent.cost(), spent.unpriced_calls()) {
+        _ if folder.manifest.variants.iter().all(|variant| variant.stand_in) => {
+            "no language model was called".to_owned()
+        }
+        (Some(cost), 0) => cost.to_string(),
+        (Some(cost), unpriced) => format!("{cost} and {unpriced} calls of unknown cost"),
+        (None, _) => "cost unknown".to_owned(),
+    };
+    let cells = if cells.is_empty() { "none" } else { &cells };
+    format!("Cells: {cells}. {calls}. Spent in all: {} tokens, {cost}.", spent.tokens())
+}
+
+/// The commonest reasons for which cells failed or are unfinished.
+fn explain_cells(folder: &RunFolder) -> Result<()> {
+    if folder.manifest.cells.keys().all(|status| *status <= Status::Stopped) {
+        return Ok(());
+    }
+    let cells: Vec<CellRow> = folder.table("cells")?.rows()?;
+    let reasons = cells
+        .iter()
+        .filter(|cell| cell.status > Status::Stopped)
+        .counts_by(|cell| (cell.status, &cell.variant, &cell.reason));
+    let commonest =
+        reasons.into_iter().sorted_by_key(|&(cause, cells)| (std::cmp::Reverse(cells), cause));
+    for ((status, variant, reason), cells) in commonest.take(REASONS_SHOWN) {
+        let reason: String = reason
+            .iter()
+            .flat_map(|reason| reason.split_whitespace())
+            .join(" ")
+            .chars()
+            .take(REASON_CHARS)
+            .collect();
+        notice(format_args!("  {cells} {status} in `{variant}`: {reason}"));
+    }
+    Ok(())
+}
+
+fn next_steps(folder: &RunFolder) -> Result<String> {
+    let dir = folder.dir.to_string_lossy();
+    let dir = shlex::try_quote(&dir).unwrap_or(dir.clone());
+    let has = |status| folder.manifest.cells.contains_key(&status);
+    let open_questions = !super::review::open_questions(folder)?.is_empty();
+    let steps = [
+        (open_questions, format!("svep review {dir}"), "answer what waits for a person"),
+        (
+            has(Status::Pending) || (has(Status::Waiting) && !open_questions),
+            format!("svep resume {dir}"),
+            "continue; only missing calls are paid for",
+        ),
+        (
+            has(Status::Failed),
+            format!("svep resume {dir} --retry-failed"),
+            "start the failed cells over",
+        ),
+        (true, format!("{dir}/report.html"), "the report"),
+        (true, format!("svep show {dir}"), "its tables, prompts and replies"),
+    ];
+    let steps: Vec<_> = steps.into_iter().filter(|(applies, ..)| *applies).collect();
+    let width =
+        steps.iter().map(|(_, command, _)| command.chars().count()).max().unwrap_or_default();
+    Ok(format!(
+        "Next:\n{}",
+        steps
+            .iter()
+            .map(|(_, command, purpose)| format!("  {command:width$}  {purpose}"))
+            .join("\n")
+    ))
+}

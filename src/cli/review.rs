@@ -1,0 +1,209 @@
+//! `svep review` and `svep answer`: people's answers go into the journal, and the run continues.
+
+use std::path::{Path, PathBuf};
+
+use itertools::Itertools;
+
+use super::output::{self, notice, prompt};
+use super::run::Resume;
+use super::{Exit, Format};
+use crate::graph::QuestionRow;
+use crate::journal::{Journal, Lock, RunFolder};
+use crate::table::{Row, without_columns};
+use crate::{Error, Result};
+
+/// The questions that were open when the run's tables were published.
+pub(super) fn open_questions(folder: &RunFolder) -> Result<Vec<QuestionRow>> {
+    let questions: Vec<QuestionRow> = folder.table("questions")?.rows()?;
+    Ok(questions
+        .into_iter()
+        .filter(|question| question.decision.is_none())
+        .unique_by(|question| question.question_id)
+        .collect())
+}
+
+/// A run that is held while answers are added to it.
+struct Desk {
+    journal: Journal,
+    open: Vec<QuestionRow>,
+    _lock: Lock,
+}
+
+impl Desk {
+    fn open(dir: &Path) -> Result<Self> {
+        let folder = RunFolder::open(dir)?;
+        let (lock, journal) = (Lock::take(dir)?, Journal::open(dir)?);
+        let mut open = open_questions(&folder)?;
+        open.retain(|question| journal.index().answer(question.question_id).is_none());
+        Ok(Self { journal, open, _lock: lock })
+    }
+}
+
+/// Who answers, and whether the run goes on afterwards.
+#[derive(Debug, clap::Args)]
+struct Answering {
+    /// The name that is recorded with the answer [default: $USER].
+    #[arg(long, value_name = "NAME")]
+    by: Option<String>,
+    /// Only record; `svep resume` continues the run later.
+    #[arg(long)]
+    no_resume: bool,
+}
+
+impl Answering {
+    fn name(&self) -> Result<String> {
+        let name = self
+            .by
+            .clone()
+            .or_else(|| ["USER", "LOGNAME"].into_iter().find_map(|name| std::env::var(name).ok()));
+        name.filter(|name| !name.trim().is_empty())
+            .ok_or_else(|| Error::new("an answer needs a name").hint("give --by NAME"))
+    }
+}
+
+/// Answer, at the terminal, what a run is waiting for.
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Example:\n  svep review runs/offer")]
+pub struct Review {
+    /// The run's folder.
+    dir: PathBuf,
+    #[command(flatten)]
+    answering: Answering,
+}
+
+impl Review {
+    pub fn run(self) -> Result<Exit> {
+        let by = self.answering.name()?;
+        let mut skipped = Vec::new();
+        let mut exit = None;
+        while self.ask_all(&by, &mut skipped)? > 0 && !self.answering.no_resume {
+            // A process of its own, so that Ctrl-C means "stop the run" there and "quit" here.
+            let status = std::process::Command::new(std::env::current_exe()?)
+                .arg("resume")
+                .arg(&self.dir)
+                .status()?;
+            exit = Some(
+                Exit::from_repr(status.code().unwrap_or_default() as u8)
+                    .filter(|_| status.code().is_some())
+                    .unwrap_or(Exit::Interrupted),
+            );
+        }
+        let completed = RunFolder::open(&self.dir)?.manifest.completed;
+        Ok(exit.unwrap_or(if completed { Exit::Success } else { Exit::Unfinished }))
+    }
+
+    /// Asks each open question that has not been skipped, and says how many were answered.
+    fn ask_all(&self, by: &str, skipped: &mut Vec<crate::Hash>) -> Result<usize> {
+        let Desk { journal, mut open, _lock } = Desk::open(&self.dir)?;
+        open.retain(|question| !skipped.contains(&question.question_id));
+        if open.is_empty() && skipped.is_empty() {
+            notice("Nothing is waiting for a person.");
+        }
+        let mut answered = 0;
+        for (number, question) in (1..).zip(&open) {
+            let QuestionRow { item_id, variant, kind, choices, .. } = question;
+            notice(format_args!(
+                "\n--- {number} of {}: {kind}, item {item_id}, variant {variant} ---\n{}\n",
+                open.len(),
+                question.question
+            ));
+            let Some(typed) = prompt(&format!("{choices} (Enter leaves it waiting) > "))? else {
+                skipped.extend(open.iter().map(|question| question.question_id));
+                break;
+            };
+            match question.read_answer(&typed, by, "review") {
+                Ok(answer) => {
+                    journal.answer(&question.cell(), question.question_id, answer)?;
+                    answered += 1;
+                }
+                Err(_) => {
+                    notice("That is none of the choices, so the question is left waiting.");
+                    skipped.push(question.question_id);
+                }
+            }
+        }
+        Ok(answered)
+    }
+}
+
+/// Answer one question from a script. With only DIR, lists the open ones.
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:
+  svep answer runs/offer
+  svep answer runs/offer T-12 approve
+  svep answer runs/tender school revise 'Use 150 000, not 200 000' --variant small")]
+pub struct Answer {
+    /// The run's folder.
+    dir: PathBuf,
+    /// The item, or the start of a question's id.
+    #[arg(requires = "answer")]
+    item: Option<String>,
+    /// One of the question's choices, and its text if it takes one.
+    answer: Vec<String>,
+    /// Only questions of this variant.
+    #[arg(long, value_name = "NAME")]
+    variant: Option<String>,
+    /// Only questions of this kind.
+    #[arg(long)]
+    kind: Option<String>,
+    /// Only questions whose subject starts with this.
+    #[arg(long)]
+    subject: Option<String>,
+    /// Give the answer to every question that matches.
+    #[arg(long)]
+    all: bool,
+    #[command(flatten)]
+    answering: Answering,
+}
+
+impl Answer {
+    pub fn run(self, format: Format) -> Result<Exit> {
+        let Desk { journal, open, _lock } = Desk::open(&self.dir)?;
+        let questions: Vec<_> =
+            open.iter().filter(|question| self.matches(question, &open)).cloned().collect();
+        let Some(item) = &self.item else {
+            let shown =
+                ["item_id", "variant", "repeat", "question_id", "kind", "subject", "choices"];
+            let hidden = |column: &str| {
+                !(shown.contains(&column) || column == "question" && format != Format::Table)
+            };
+            format.print(&without_columns(&QuestionRow::to_batch(&questions), hidden))?;
+            return Ok(Exit::Success);
+        };
+        if questions.is_empty() || (questions.len() > 1 && !self.all) {
+            let error = Error::new(format!("{} open questions match `{item}`", questions.len()));
+            return Err(error.hint(format!(
+                "`svep answer {}` lists them; name one by its id, or add --all",
+                self.dir.display()
+            )));
+        }
+
+        let (typed, by) = (self.answer.join(" "), self.answering.name()?);
+        let answers: Vec<_> = questions
+            .iter()
+            .map(|question| question.read_answer(&typed, &by, "answer"))
+            .try_collect()?;
+        for (question, answer) in questions.iter().zip(answers) {
+            output::notice(format_args!(
+                "{}: `{}` is recorded for item {}",
+                question.kind, answer.decision, question.item_id
+            ));
+            journal.answer(&question.cell(), question.question_id, answer)?;
+        }
+        drop((journal, _lock));
+        if self.answering.no_resume { Ok(Exit::Success) } else { Resume::of(&self.dir).run(format) }
+    }
+
+    fn matches(&self, question: &QuestionRow, open: &[QuestionRow]) -> bool {
+        /// A shorter start of an id could be a mistyped item, and must not answer another item's question.
+        const ID_DIGITS: usize = 8;
+        let names = |item: &String| match open.iter().any(|question| *question.item_id == **item) {
+            true => *question.item_id == **item,
+            false => item.len() >= ID_DIGITS && question.question_id.to_string().starts_with(item),
+        };
+        self.item.as_ref().is_none_or(names)
+            && self.variant.as_ref().is_none_or(|variant| *question.variant == **variant)
+            && self.kind.as_ref().is_none_or(|kind| question.kind == *kind)
+            && self.subject.as_ref().is_none_or(|subject| question.subject.starts_with(subject))
+    }
+}

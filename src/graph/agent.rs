@@ -1,0 +1,209 @@
+//! The one agent loop: a prompt, any tool turns, a contract, and a retry that lists the errors.
+
+use super::Cell;
+use crate::model::{
+    Message, Outcome, OutputSchema, Reply, Request, Speaker, StandIn, Step, Tool, ToolCall,
+};
+use crate::tokens::{Block, Text};
+use crate::{Halt, Tokens};
+
+/// What a model is told in place of tool results that it has no turn left to use.
+const LAST_TURN: &str = "\n\nThat was the last tool call that is allowed. Give your answer now.";
+
+/// The tools that an agent can call.
+pub trait Toolbox: Sync {
+    /// What is on offer.
+    fn tools(&self) -> &[Tool];
+
+    /// Answers one call. A call that cannot be served gets a refusal that the model can act on.
+    fn call(&self, step: &Step, call: &ToolCall) -> Block;
+}
+
+/// How a model is asked for one answer.
+#[derive(Clone, Copy)]
+pub struct Agent<'a> {
+    /// The shape that the provider is asked to keep to. Checking it is the contract's job.
+    pub schema: Option<&'a OutputSchema>,
+    /// Its tools, and how many turns of tool calls one attempt may take.
+    pub tools: Option<(&'a dyn Toolbox, u32)>,
+    /// How many times it may try to meet the contract.
+    pub attempts: u32,
+    /// It makes no further call once its calls have come to this many tokens.
+    pub token_limit: Option<Tokens>,
+    /// How the `builtin` models answer.
+    pub stand_in: StandIn<'a>,
+}
+
+/// The last reply of one attempt, and what was wrong with it.
+#[derive(Debug, Clone)]
+pub struct Attempt {
+    /// The place of that reply's call.
+    pub step: Step,
+    /// The reply.
+    pub reply: Reply,
+    /// Empty if it met the contract.
+    pub errors: Vec<String>,
+}
+
+/// All that came of asking.
+#[derive(Debug)]
+pub struct Conversation<T> {
+    /// What the contract made of the accepted reply, or why there is none.
+    pub answer: Result<T, Halt>,
+    /// Every attempt that got as far as an answer, the accepted one last.
+    pub attempts: Vec<Attempt>,
+    /// The prompts and outputs of all its calls, as svep counts them, so the same whoever bills them.
+    /// Only counted under a [`Agent::token_limit`].
+    pub tokens: Tokens,
+    /// Whether it ended at the token limit.
+    pub out_of_tokens: bool,
+}
+
+impl<'a> Agent<'a> {
+    /// An agent with one attempt, no schema and no tools.
+    pub fn new(stand_in: StandIn<'a>) -> Self {
+        Self { schema: None, tools: None, attempts: 1, token_limit: None, stand_in }
+    }
+
+    /// Asks until `contract` accepts a reply. A retry gets the original prompt and the latest errors.
+    /// Attempts are numbered on from `step.attempt`.
+    pub async fn ask<T>(
+        &self,
+        cell: &Cell<'_>,
+        step: Step,
+        prompt: Vec<Message>,
+        mut contract: impl FnMut(&Reply) -> Result<T, Vec<String>>,
+    ) -> Conversation<T> {
+        let mut talk = Talk {
+            agent: self,
+            cell,
+            step,
+            messages: prompt,
+            tokens: Tokens(0),
+            out_of_tokens: false,
+        };
+        let mut attempts = Vec::new();
+        let answer = talk.until_accepted(&mut attempts, &mut contract).await;
+        Conversation { answer, attempts, tokens: talk.tokens, out_of_tokens: talk.out_of_tokens }
+    }
+}
+
+struct Talk<'a> {
+    agent: &'a Agent<'a>,
+    cell: &'a Cell<'a>,
+    step: Step,
+    messages: Vec<Message>,
+    tokens: Tokens,
+    out_of_tokens: bool,
+}
+
+impl Talk<'_> {
+    async fn until_accepted<T>(
+        &mut self,
+        attempts: &mut Vec<Attempt>,
+        contract: &mut impl FnMut(&Reply) -> Result<T, Vec<String>>,
+    ) -> Result<T, Halt> {
+        let (prompt_messages, prompt_blocks) =
+            (self.messages.len(), self.messages.last().map_or(0, |last| last.text.0.len()));
+        let calls_per_attempt = self.turns() + 1;
+        let mut attempts_left = self.agent.attempts.max(1);
+        loop {
+            attempts_left -= 1;
+            let reply = self.attempt().await?;
+            self.cell
+                .could_go_on(&self.step, (attempts_left + 1) * calls_per_attempt - self.step.turn);
+            let verdict = flaw(&reply).map_or_else(|| contract(&reply), |flaw| Err(vec![flaw]));
+            let hopeless = matches!(reply.outcome, Outcome::Refused | Outcome::Rejected);
+            let errors = verdict.as_ref().err().cloned().unwrap_or_default();
+            attempts.push(Attempt { step: self.step.clone(), reply, errors });
+            let errors = match verdict {
+                Ok(answer) => return Ok(answer),
+                Err(errors) if hopeless || attempts_left == 0 => {
+                    return Err(Halt::failed(format!("{}: {}", self.step.role, errors.join("; "))));
+                }
+                Err(errors) => errors,
+            };
+
+            let listed = format!(
+                "\n\nYour previous answer was not accepted:\n- {}\nAnswer again, in full.",
+                errors.join("\n- ")
+            );
+            self.messages.truncate(prompt_messages);
+            if let Some(last) = self.messages.last_mut() {
+                last.text.0.truncate(prompt_blocks);
+                last.text.0.push(self.cell.block("errors", listed));
+            }
+            self.step.attempt += 1;
+        }
+    }
+
+    fn turns(&self) -> u32 {
+        self.agent.tools.map_or(0, |(_, turns)| turns)
+    }
+
+    /// Calls the model, and again with each batch of tool results, until it answers.
+    async fn attempt(&mut self) -> Result<Reply, Halt> {
+        self.step.turn = 1;
+        loop {
+            let reply = self.call().await?;
+            let wants_tools = reply.outcome == Outcome::Ok && !reply.said.tool_calls.is_empty();
+            let Some((toolbox, turns)) =
+                self.agent.tools.filter(|&(_, turns)| wants_tools && self.step.turn <= turns)
+            else {
+                return Ok(reply);
+            };
+            let said = reply.said;
+            let results = said.tool_calls.iter().map(|call| Message {
+                tool_call_id: Some(call.id.clone()),
+                ..Message::new(Speaker::Tool, toolbox.call(&self.step, call))
+            });
+            let mut results: Vec<_> = results.collect();
+            if let Some(last) = results.last_mut().filter(|_| self.step.turn == turns) {
+                last.text.0.push(self.cell.block(super::INSTRUCTIONS, LAST_TURN));
+            }
+            let text = Text(
+                (!said.text.is_empty())
+                    .then(|| self.cell.block("reply", said.text))
+                    .into_iter()
+                    .collect(),
+            );
+            self.messages.push(Message {
+                tool_calls: said.tool_calls,
+                native: said.native,
+                ..Message::new(Speaker::Assistant, text)
+            });
+            self.messages.append(&mut results);
+            self.step.turn += 1;
+        }
+    }
+
+    async fn call(&mut self) -> Result<Reply, Halt> {
+        let Agent { schema, tools, token_limit, stand_in, .. } = *self.agent;
+        if token_limit.is_some_and(|limit| self.tokens >= limit) {
+            self.out_of_tokens = true;
+            return Err(Halt::failed(format!("{}: the token limit was reached", self.step.role)));
+        }
+        let tools = tools.map_or(&[][..], |(toolbox, _)| toolbox.tools());
+        let request = Request { messages: &self.messages, schema, tools, stand_in };
+        let reply = self.cell.call(&self.step, request).await?;
+        if token_limit.is_some() {
+            self.tokens += request.counted_tokens() + reply.said.tokens();
+        }
+        Ok(reply)
+    }
+}
+
+/// Why a reply is no answer at all.
+fn flaw(reply: &Reply) -> Option<String> {
+    let cause = || reply.error.as_ref().map(|error| format!(": {error}")).unwrap_or_default();
+    Some(match reply.outcome {
+        Outcome::Ok if !reply.said.tool_calls.is_empty() => {
+            "the reply called a tool, when an answer was due".to_owned()
+        }
+        Outcome::Ok if !super::without_thinking(&reply.said.text).is_empty() => return None,
+        Outcome::Ok | Outcome::Empty => "the reply was empty".to_owned(),
+        Outcome::CutOff => "the reply was cut off at the output limit".to_owned(),
+        Outcome::Refused => format!("the model refused{}", cause()),
+        _ => format!("the request was rejected{}", cause()),
+    })
+}

@@ -1,0 +1,247 @@
+//! Building the nodes that read whole tables, and deciding which tables the run publishes.
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::DataType;
+use foldhash::{HashSet, HashSetExt};
+use indexmap::IndexMap;
+use itertools::Itertools;
+
+use super::{Compiler, Connection, Output, State};
+use crate::graph::checked::{Gathered, SummaryNode, Whole};
+use crate::graph::ledger::{EngineTable, keyed_schema};
+use crate::graph::node::{Node, PortView};
+use crate::graph::operator::Tables;
+use crate::graph::source::Place;
+use crate::graph::wiring::{Member, Origin, Wire};
+use crate::graph::{ITEM_ID, ITEMS};
+use crate::table::{stack, text_at, union_schema};
+use crate::{Error, Result, bail};
+
+impl Compiler<'_> {
+    pub(super) fn build_table_node(
+        &mut self,
+        index: usize,
+        run: fn(&Node<'_>) -> Result<Tables>,
+        ports: &IndexMap<String, Connection>,
+        implied: &[String],
+    ) -> Result<Vec<(&'static str, Output)>> {
+        let declared = &self.pipeline.nodes[index];
+        if declared.when.is_some() || declared.always || declared.every_cell {
+            let error = Error::new(format!(
+                "`{}` reads whole tables, so `when`, `always` and `every_cell` don't apply",
+                declared.name
+            ));
+            return Err(error.hint("filter a whole table with a `sql` node"));
+        }
+        let (mut views, mut wholes) = (IndexMap::new(), IndexMap::new());
+        for (name, connection) in ports {
+            let whole = self
+                .whole(connection)
+                .and_then(|whole| Ok((self.before_run(&whole)?.into(), whole)));
+            let (table, whole) =
+                self.keep(whole.map_err(|error| error.at(&connection.place))).unzip();
+            let is_setup = matches!(whole, Some(Whole::Setup(_)));
+            views.insert(
+                name.clone(),
+                PortView { table, is_setup, place: connection.place.clone() },
+            );
+            wholes.extend(whole.map(|whole| (name.clone(), (whole, connection.place.clone()))));
+        }
+
+        let phases: Vec<_> = self.phases.iter().cloned().collect();
+        let node = self.node(index, 0)?.with_ports(views.clone(), &phases);
+        let (names, batches): (Vec<_>, Vec<_>) = run(&node)?.into_iter().unzip();
+        let seen = node.into_seen();
+        Self::check_ports(&views, &seen, implied)?;
+        self.check_same_for_all(index, &seen.params.used)?;
+
+        let outputs: Vec<_> = if views.values().all(|view| view.is_setup) {
+            batches
+                .into_iter()
+                .enumerate()
+                .map(|(output, batch)| Output::Setup(batch, (index, output)))
+                .collect()
+        } else {
+            let node = self.summary_nodes.len();
+            self.summary_nodes.push(SummaryNode {
+                declared: index,
+                ports: wholes,
+                before_run: batches,
+            });
+            (0..names.len()).map(|output| Output::Summary { node, output }).collect()
+        };
+        Ok(names.into_iter().zip(outputs).collect())
+    }
+
+    /// The whole table on a port. Cell nodes' outputs are from now on gathered for it.
+    fn whole(&mut self, connection: &Connection) -> Result<Whole> {
+        let (mut setup, mut cells, mut parts) = (Vec::new(), Vec::new(), Vec::new());
+        for (output, when) in connection.tables.as_ref().ok_or_else(Error::already_reported)? {
+            if let Some(when) = when.first() {
+                return Err(Error::new(
+                    "`when` picks a cell's rows, and cannot filter a whole table",
+                )
+                .at(&when.text.place));
+            }
+            match output {
+                Output::Setup(batch, _) => setup.push(batch.clone()),
+                Output::Cell { node, output, schema, every_cell } => {
+                    cells.push(((*node, *output), schema.clone(), *every_cell))
+                }
+                &Output::Summary { node, output } => parts.push(Whole::Summary { node, output }),
+                Output::Engine(table) => parts.push(Whole::Engine(*table)),
+            }
+        }
+        if !cells.is_empty() {
+            let (outputs, schemas, every_cell): (Vec<_>, Vec<_>, Vec<_>) =
+                cells.into_iter().multiunzip();
+            let known = self.gathered.iter().position(|gathered| gathered.outputs == outputs);
+            parts.insert(0, Whole::Gathered(known.unwrap_or(self.gathered.len())));
+            if known.is_none() {
+                let (name, columns) = (format!(".{}", self.gathered.len()), union_schema(schemas)?);
+                self.gathered.push(Gathered {
+                    name,
+                    outputs,
+                    columns,
+                    every_cell: every_cell.contains(&true),
+                });
+            }
+        }
+        if !setup.is_empty() {
+            let schema = union_schema(setup.iter().map(RecordBatch::schema))?;
+            parts.insert(0, Whole::Setup(stack(setup, &schema)?));
+        }
+        Ok(parts.into_iter().exactly_one().unwrap_or_else(|parts| Whole::Stack(parts.collect())))
+    }
+
+    /// A table as it is when no cell has run.
+    fn before_run(&self, whole: &Whole) -> Result<RecordBatch> {
+        Ok(match whole {
+            Whole::Setup(batch) => batch.clone(),
+            Whole::Gathered(index) => {
+                RecordBatch::new_empty(keyed_schema(&self.gathered[*index].columns))
+            }
+            Whole::Engine(table) => RecordBatch::new_empty(table.schema()),
+            Whole::Summary { node, output } => {
+                self.summary_nodes[*node].before_run[*output].clone()
+            }
+            Whole::Stack(parts) => {
+                let batches: Vec<_> =
+                    parts.iter().map(|part| self.before_run(part)).try_collect()?;
+                let schema = union_schema(batches.iter().map(RecordBatch::schema))?;
+                stack(batches, &schema)?
+            }
+        })
+    }
+
+    /// Builds the table `items`, and says which output it is unless it stacks several.
+    pub(super) fn items_table(&mut self) -> Result<Option<(usize, usize)>> {
+        let place = &self.pipeline.nodes[self.path.last().copied().unwrap_or(0)].keys.place;
+        if !self.pipeline.scopes[0].defines(ITEMS) {
+            let error = Error::new("a pipeline with cell nodes needs a table `items`");
+            return Err(error.hint("add [nodes.items] with op = \"read_table\""));
+        }
+        let connection = self.connect(self.wiring().given_by(0, ITEMS, place), place.clone());
+        if self.items.is_none() && connection.tables.is_some() {
+            let Whole::Setup(items) = self.whole(&connection)? else {
+                bail!("`items` must come from setup nodes")
+            };
+            check_item_ids(&items)?;
+            self.items = Some(items);
+        }
+        Ok(match connection.tables.as_deref() {
+            Some([(Output::Setup(_, id), _)]) => Some(*id),
+            _ => None,
+        })
+    }
+
+    /// The tables of the run folder, the pipeline's own first.
+    pub(super) fn publications(&mut self) -> IndexMap<String, Whole> {
+        let mut wanted = self.given_tables(0);
+        if self.pipeline.scopes[0].defines(ITEMS) && !self.pipeline.nodes.is_empty() {
+            let place = self.pipeline.nodes[0].keys.place.clone();
+            wanted.retain(|(name, ..)| name != ITEMS);
+            wanted.push((
+                ITEMS.to_owned(),
+                self.wiring().given_by(0, ITEMS, &place),
+                place.clone(),
+            ));
+            let items = self.items_table().map_err(|error| error.at(place));
+            if self.problems.is_empty() {
+                self.keep(items);
+            }
+        }
+        let mut published = IndexMap::<String, Whole>::new();
+        for (name, wires, place) in wanted {
+            let connection = self.connect(wires, place);
+            let same = |other: &str| other.eq_ignore_ascii_case(&name);
+            let whole =
+                if published.keys().any(|other| same(other)) || EngineTable::names().any(same) {
+                    Err(Error::new(format!("the run already has a table `{name}`"))
+                        .hint("give this one another name"))
+                } else {
+                    self.whole(&connection).and_then(|whole| self.before_run(&whole).map(|_| whole))
+                };
+            if let Some(whole) = self.keep(whole.map_err(|error| error.at(&connection.place))) {
+                if let Whole::Gathered(index) = whole {
+                    self.gathered[index].name.clone_from(&name);
+                }
+                published.insert(name, whole);
+            }
+        }
+        published.extend(EngineTable::all().map(|table| (table.to_string(), Whole::Engine(table))));
+        published
+    }
+
+    /// What a file's `[tables]` names and what its nodes publish; with no `[tables]`, every node's.
+    fn given_tables(&self, at: usize) -> Vec<(String, Result<Vec<Wire>>, Place)> {
+        let scope = &self.pipeline.scopes[at];
+        let listed = scope.tables.iter().flat_map(|tables| &tables.0);
+        let mut tables: Vec<_> = listed
+            .map(|(name, names)| {
+                (name.clone(), self.wiring().inside(at, names), names.place.clone())
+            })
+            .collect();
+        for (name, member) in scope
+            .members
+            .iter()
+            .filter(|(name, _)| scope.tables.is_none() || scope.publishes.contains(name))
+        {
+            match *member {
+                Member::Part(part) => tables.extend(self.given_tables(part)),
+                Member::Node(index) => {
+                    let State::Built(outputs) = &self.states[index] else { continue };
+                    let place = &self.pipeline.nodes[index].keys.place;
+                    tables.extend(outputs.iter().map(|&(output, _)| {
+                        let origin = Origin::Node(index, Some(output.to_owned()));
+                        let wire = Wire { origin, when: Vec::new(), place: place.clone() };
+                        (
+                            if outputs.len() == 1 { name.clone() } else { output.to_owned() },
+                            Ok(vec![wire]),
+                            place.clone(),
+                        )
+                    }));
+                }
+                Member::Broken => {}
+            }
+        }
+        tables
+    }
+}
+
+fn check_item_ids(items: &RecordBatch) -> Result<()> {
+    let Some(ids) = items.column_by_name(ITEM_ID).filter(|ids| *ids.data_type() == DataType::Utf8)
+    else {
+        return Err(Error::new("`items` has no text column `item_id`")
+            .hint("select it in the node that gives `items`"));
+    };
+    let mut seen = HashSet::with_capacity(ids.len());
+    match (0..ids.len())
+        .map(|row| text_at(ids, row))
+        .find(|id| id.is_none_or(|id| !seen.insert(id)))
+    {
+        Some(Some(id)) => bail!("`items` has the id `{id}` twice"),
+        Some(None) => bail!("`items` has a row with no `item_id`"),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,102 @@
+//! What holds for a whole run, as operators see it.
+
+use std::path::PathBuf;
+
+use indexmap::{IndexMap, IndexSet};
+use parking_lot::Mutex;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::params::Values;
+use crate::journal::Journal;
+use crate::table::read::Columns;
+use crate::{Hash, Result, VariantName};
+
+/// A variant's name and its parameters.
+#[derive(Debug, Clone)]
+pub struct Variant {
+    /// Its name.
+    pub name: VariantName,
+    /// The value of every parameter.
+    pub params: Values,
+}
+
+/// The resolved arguments of a run, its journal, and what operators report while the graph is built.
+#[derive(Debug)]
+pub struct Context {
+    /// The variants; the first is the baseline.
+    pub variants: Vec<Variant>,
+    /// `--repeats`.
+    pub repeats: u32,
+    /// `--seed`.
+    pub seed: u64,
+    /// `--truth`: a column of the items, which no cell sees, or a file.
+    pub truth: Option<String>,
+    /// `--primary`.
+    pub primary: Option<String>,
+    /// `--margin`.
+    pub margin: Option<f64>,
+    /// The paths given for each input. A required input that is missing has no entry.
+    pub inputs: IndexMap<String, Vec<PathBuf>>,
+    /// `--column`.
+    pub columns: Columns,
+    /// The run's journal, which is empty for a new run.
+    pub journal: Journal,
+    /// What operators have reported.
+    pub findings: Mutex<Findings>,
+}
+
+/// What operators report while the graph is built.
+#[derive(Debug, Default)]
+pub struct Findings {
+    /// Things to tell the user.
+    pub notices: IndexSet<String>,
+    /// How many of them have been told.
+    pub told: usize,
+    /// Values to pin once the run starts.
+    pub pins: IndexMap<String, Value>,
+    /// Content hashes for `run.json`.
+    pub hashes: IndexMap<String, Hash>,
+    /// The roles that `--column` can name.
+    pub roles: IndexSet<&'static str>,
+}
+
+impl Context {
+    /// Tells the user something, once, on stderr.
+    pub fn notice(&self, text: impl Into<String>) {
+        self.findings.lock().notices.insert(text.into());
+    }
+
+    /// Records the hash of something that a folder holds, so that `run.json` shows when it changes.
+    pub fn record_hash(&self, label: impl Into<String>, hash: Hash) {
+        self.findings.lock().hashes.insert(label.into(), hash);
+    }
+
+    /// The user's `--column` choices, for a reader that knows these roles.
+    pub fn columns_for(&self, roles: &[&'static str]) -> &Columns {
+        self.findings.lock().roles.extend(roles);
+        &self.columns
+    }
+
+    /// A value from outside the inputs, as the run first found it: `fetch` is called only if the
+    /// journal has none of this name.
+    pub fn pinned<T: Serialize + DeserializeOwned>(
+        &self,
+        name: &str,
+        fetch: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        let known = self
+            .journal
+            .index()
+            .pin(name)
+            .cloned()
+            .or_else(|| self.findings.lock().pins.get(name).cloned());
+        if let Some(value) = known {
+            return Ok(serde_json::from_value(value)?);
+        }
+        let value = fetch()?;
+        self.findings.lock().pins.insert(name.to_owned(), serde_json::to_value(&value)?);
+        Ok(value)
+    }
+}

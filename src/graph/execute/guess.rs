@@ -1,0 +1,95 @@
+//! Planning: stand-in replies for the calls that the journal lacks, and how much they leave open.
+
+use std::sync::Arc;
+
+use super::{Branches, Mode};
+use crate::Tokens;
+use crate::graph::Cell;
+use crate::model::{Call, Model, Outcome, Provider, Reply, Request, Step};
+use crate::tokens::count;
+
+/// A call that a run would make.
+#[derive(Debug, Clone)]
+pub struct Guess {
+    /// Its place.
+    pub step: Step,
+    /// Whether the call, and so its prompt, depends on no reply that is still to come.
+    pub certain: bool,
+    /// The count of its prompt, on stand-in replies.
+    pub prompt: Tokens,
+    /// How much longer the prompt gets if every reply before it runs to its output limit.
+    pub growth: Tokens,
+    /// The count of its schema and tools, which are billed but are no part of the prompt's text.
+    pub framing: Tokens,
+    /// The length of the stand-in's reply.
+    pub output: Tokens,
+    /// The model's output limit.
+    pub output_limit: Tokens,
+    /// How many more calls retries and tool turns could add after it.
+    pub spare_calls: u32,
+}
+
+/// What guessed replies leave open, for each part of a cell: the tokens by which they could be longer.
+#[derive(Debug, Clone, Default)]
+pub(in crate::graph) struct Doubt(Vec<(Option<Arc<str>>, Tokens)>);
+
+impl Doubt {
+    pub fn is_none(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// What a node inherits from the nodes that it reads.
+    pub fn of_parents<'a>(parents: impl Iterator<Item = &'a Self>) -> Self {
+        let total = |parent: &Self| parent.0.iter().map(|(_, slack)| *slack).sum::<Tokens>();
+        let largest = parents.filter(|parent| !parent.is_none()).map(total).max();
+        Self(largest.map(|slack| (None, slack)).into_iter().collect())
+    }
+
+    /// `None` if nothing that this part depends on was guessed.
+    fn about(&self, part: &Option<Arc<str>>) -> Option<Tokens> {
+        let relevant =
+            self.0.iter().filter(|(other, _)| other.is_none() || part.is_none() || other == part);
+        relevant.map(|(_, slack)| *slack).reduce(|sum, slack| sum + slack)
+    }
+}
+
+impl Cell<'_> {
+    pub(super) fn guess(&self, model: &Model, call: &Call<'_>) -> Reply {
+        let Request { messages, schema, tools, stand_in } = call.request;
+        let own = (model.provider() == Provider::Builtin).then(|| model.name());
+        let said = stand_in(
+            own.or(self.instance.built.declarations.stand_ins.first().copied()).unwrap_or_default(),
+            messages,
+        );
+        let (output, output_limit) = (said.tokens(), model.output_limit());
+        let framing = match self.pass.mode {
+            Mode::Plan(Branches::All) => {
+                count(&serde_json::json!([schema.map(|schema| schema.schema()), tools]).to_string())
+            }
+            _ => Tokens(0),
+        };
+
+        let mut trace = self.trace.lock();
+        let growth = trace.doubt.about(&call.step.part);
+        trace.doubt.0.push((call.step.part.clone(), output_limit.saturating_sub(output)));
+        trace.guesses.push(Guess {
+            step: call.step.clone(),
+            certain: growth.is_none(),
+            prompt: call.counted,
+            growth: growth.unwrap_or_default(),
+            framing,
+            output,
+            output_limit,
+            spare_calls: 0,
+        });
+        Reply { said, ..Reply::bare(Outcome::Ok, chrono::Utc::now()) }
+    }
+
+    /// Tells a plan that a real model could have made more calls after the one at `step`.
+    pub(in crate::graph) fn could_go_on(&self, step: &Step, spare_calls: u32) {
+        if let Some(guess) = self.trace.lock().guesses.iter_mut().rfind(|guess| guess.step == *step)
+        {
+            guess.spare_calls = spare_calls;
+        }
+    }
+}

@@ -1,0 +1,278 @@
+//! Running one partition: an item's shared nodes, then all its cells side by side.
+
+use arrow::array::RecordBatch;
+use futures::future::join_all;
+
+use super::guess::{Doubt, Guess};
+use super::{Branches, Mode, Pass, SHARED};
+use crate::graph::checked::{CellNode, Feed, Port};
+use crate::graph::ledger::{CallRow, Prompt};
+use crate::graph::people::QuestionRow;
+use crate::graph::{Cell, ITEM_ID, ROWS};
+use crate::journal::CellState;
+use crate::table::{conform, stack, text_at};
+use crate::{CellKey, Halt, ItemId, Result, Status};
+
+/// Who runs the nodes: a cell, or all of an item's cells together for its shared nodes.
+pub(in crate::graph) struct Seat {
+    pub key: CellKey,
+    /// The variant whose parameters and models it uses.
+    pub variant: usize,
+    pub generation: u32,
+    pub priority: usize,
+}
+
+/// What a node leaves behind besides its outputs.
+#[derive(Default)]
+pub(in crate::graph) struct Trace {
+    pub calls: Vec<CallRow>,
+    pub prompts: Vec<Prompt>,
+    pub questions: Vec<QuestionRow>,
+    pub guesses: Vec<Guess>,
+    pub doubt: Doubt,
+}
+
+/// How one node went for one cell.
+#[derive(Default)]
+struct NodeRun {
+    /// One per output, or none if the node was skipped.
+    outputs: Vec<Option<RecordBatch>>,
+    /// The gravest halt of this node and those before it.
+    halt: Option<Halt>,
+    trace: Trace,
+}
+
+/// A cell that has been through the graph, or an item's shared nodes.
+pub struct CellRun {
+    /// Which one.
+    pub key: CellKey,
+    /// The index of the variant whose models it used.
+    pub variant: usize,
+    /// Why it is not done.
+    pub halt: Option<Halt>,
+    /// What the journal knew of it before this pass.
+    pub before: CellState,
+    /// Its calls, node by node.
+    pub calls: Vec<CallRow>,
+    /// When planning, the calls that it would make.
+    pub guesses: Vec<Guess>,
+    pub(in crate::graph) prompts: Vec<Prompt>,
+    pub(in crate::graph) questions: Vec<QuestionRow>,
+    /// Its rows for the tables that are gathered, each with that table's index.
+    pub(in crate::graph) rows: Vec<(usize, RecordBatch)>,
+}
+
+impl CellRun {
+    /// How it ended.
+    pub fn status(&self) -> Status {
+        self.halt.as_ref().map_or(Status::Done, Halt::status)
+    }
+
+    /// Whether it stands for an item's shared nodes, and so is no cell.
+    pub fn is_shared(&self) -> bool {
+        &*self.key.variant == SHARED
+    }
+}
+
+/// The nodes that one seat has run so far, on top of those that its item shares.
+struct Walk<'a> {
+    pass: &'a Pass,
+    item: &'a RecordBatch,
+    seat: Seat,
+    before: CellState,
+    shared: Option<&'a [NodeRun]>,
+    runs: Vec<NodeRun>,
+}
+
+impl Pass {
+    pub(super) async fn run_partition(&self, priority: usize) -> Result<Vec<CellRun>> {
+        let item = self.sweep.items.slice(self.sweep.order[priority], 1);
+        let item_id: ItemId =
+            item.column_by_name(ITEM_ID).and_then(|ids| text_at(ids, 0)).unwrap_or_default().into();
+        let key = |variant, repeat| CellKey { item_id: item_id.clone(), variant, repeat };
+
+        let mut shared = None;
+        if self.sweep.graph.cell_nodes.iter().any(|node| node.shared) {
+            shared = Some(self.walk(&item, key(SHARED.into(), 1), 0, priority, None).await?);
+        }
+        let shared_runs = Some(shared.as_ref().map_or(&[][..], |walk| &walk.runs));
+        let seats = itertools::iproduct!(
+            self.sweep.run.variants.iter().enumerate(),
+            1..=self.sweep.run.repeats
+        );
+        let cell =
+            async |index, key| self.walk(&item, key, index, priority, shared_runs).await?.finish();
+        let cells: Vec<_> = seats
+            .map(|((index, variant), repeat)| cell(index, key(variant.name.clone(), repeat)))
+            .collect();
+        let cells = join_all(cells).await;
+        shared.map(Walk::finish).into_iter().chain(cells).collect()
+    }
+
+    /// Runs the shared nodes if `shared` is `None`, and else the others.
+    async fn walk<'a>(
+        &'a self,
+        item: &'a RecordBatch,
+        key: CellKey,
+        variant: usize,
+        priority: usize,
+        shared: Option<&'a [NodeRun]>,
+    ) -> Result<Walk<'a>> {
+        let mut before = self.sweep.run.journal.index().cell(&key);
+        if self.sweep.retry_failed && before.status == Some(Status::Failed) {
+            if self.mode == Mode::Live {
+                self.sweep.run.journal.retry(&key)?;
+            }
+            before = CellState { generation: before.generation + 1, status: None };
+        }
+        let seat = Seat { key, variant, generation: before.generation, priority };
+        let runs = self.sweep.graph.cell_nodes.iter().map(|_| NodeRun::default()).collect();
+        let mut walk = Walk { pass: self, item, seat, before, shared, runs };
+        for wave in &self.sweep.waves[usize::from(shared.is_some())] {
+            let runs: Vec<_> = wave
+                .iter()
+                .map(|&index| walk.run_node(&self.sweep.graph.cell_nodes[index]))
+                .collect();
+            for (&index, run) in wave.iter().zip(join_all(runs).await) {
+                walk.runs[index] = run;
+            }
+        }
+        Ok(walk)
+    }
+}
+
+impl Walk<'_> {
+    fn run_of(&self, node: usize) -> &NodeRun {
+        match self.shared {
+            Some(shared) if self.pass.sweep.graph.cell_nodes[node].shared => &shared[node],
+            _ => &self.runs[node],
+        }
+    }
+
+    async fn run_node(&self, node: &CellNode) -> NodeRun {
+        let parents = || node.parents.iter().map(|&parent| self.run_of(parent));
+        let upstream = Halt::gravest(parents().flat_map(|parent| &parent.halt));
+        let doubt = Doubt::of_parents(parents().map(|parent| &parent.trace.doubt));
+        let mut run = NodeRun {
+            outputs: Vec::new(),
+            halt: upstream.cloned(),
+            trace: Trace { doubt, ..Trace::default() },
+        };
+        if upstream.is_none() || node.always {
+            let halt = self.run_operator(node, upstream, &mut run).await.err();
+            run.halt = Halt::gravest(run.halt.take().into_iter().chain(halt));
+        }
+        run
+    }
+
+    async fn run_operator(
+        &self,
+        node: &CellNode,
+        upstream: Option<&Halt>,
+        run: &mut NodeRun,
+    ) -> Result<(), Halt> {
+        let instance = &node.instances[self.seat.variant];
+        let mut inputs = Vec::with_capacity(instance.ports.len());
+        for port in &instance.ports {
+            match self.read(port)? {
+                None if port.name == ROWS && !node.always => return Ok(()),
+                rows => inputs.push(rows.unwrap_or_else(|| port.empty.clone())),
+            }
+        }
+        let (pass, seat, trace) = (self.pass, &self.seat, std::mem::take(&mut run.trace).into());
+        let cell = Cell {
+            pass,
+            seat,
+            node,
+            instance,
+            inputs,
+            upstream,
+            outputs: Default::default(),
+            trace,
+        };
+        let outcome = instance.built.operator.run(&cell).await;
+
+        run.trace = cell.trace.into_inner();
+        // Calls that ran side by side are recorded as they ended.
+        run.trace.calls.sort_by(|a, b| a.place().cmp(&b.place()));
+        let mut pushed = cell.outputs.into_inner();
+        for (index, (_, schema)) in node.outputs.iter().enumerate() {
+            let mut batches = pushed
+                .extract_if(.., |(output, _)| *output == index)
+                .map(|(_, batch)| batch)
+                .peekable();
+            run.outputs.push(batches.peek().is_some().then(|| stack(batches, schema)).transpose()?);
+        }
+        outcome
+    }
+
+    /// This cell's rows on a port, if it has any.
+    fn read(&self, port: &Port) -> Result<Option<RecordBatch>> {
+        let mut batches = Vec::new();
+        for (feed, conditions) in &port.feeds {
+            let (rows, in_doubt) = match *feed {
+                Feed::Item => (Some(self.item.clone()), false),
+                Feed::Setup(table) => (
+                    self.pass.sweep.graph.setup_tables[table].rows_of(&self.seat.key.item_id)?,
+                    false,
+                ),
+                Feed::Cell { node, output } => {
+                    let run = self.run_of(node);
+                    (run.outputs.get(output).cloned().flatten(), !run.trace.doubt.is_none())
+                }
+            };
+            let mut rows = rows
+                .filter(|rows| rows.num_rows() > 0)
+                .map(|rows| conform(rows, port.empty.schema_ref()))
+                .transpose()?;
+            if !(in_doubt && self.pass.mode == Mode::Plan(Branches::All)) {
+                for condition in conditions {
+                    rows = rows.map_or(Ok(None), |rows| condition.filter(rows, self.item))?;
+                }
+            }
+            batches.extend(rows);
+        }
+        (!batches.is_empty()).then(|| stack(batches, port.empty.schema_ref())).transpose()
+    }
+
+    fn finish(mut self) -> Result<CellRun> {
+        let halts =
+            self.shared.unwrap_or_default().iter().chain(&self.runs).flat_map(|run| &run.halt);
+        let halt = Halt::gravest(halts).cloned();
+        let status = halt.as_ref().map_or(Status::Done, Halt::status);
+        let news = self.before.status.map_or(status.is_finished(), |before| before != status);
+        if news && self.pass.mode == Mode::Live {
+            // If the disk is full, the next intent stops the run, and the next pass records this.
+            let _ = self.pass.sweep.run.journal.ended(&self.seat.key, status);
+        }
+
+        let mut rows = Vec::new();
+        for (table, gathered) in self.pass.sweep.graph.gathered.iter().enumerate() {
+            let batches = gathered
+                .outputs
+                .iter()
+                .filter_map(|&(node, output)| self.runs[node].outputs.get(output)?.clone());
+            rows.extend(batches.map(|batch| (table, batch)));
+        }
+        let Seat { key, variant, .. } = self.seat;
+        let (calls, guesses, prompts, questions) = Default::default();
+        let mut cell = CellRun {
+            key,
+            variant,
+            halt,
+            before: self.before,
+            calls,
+            guesses,
+            prompts,
+            questions,
+            rows,
+        };
+        for trace in self.runs.iter_mut().map(|run| &mut run.trace) {
+            cell.calls.append(&mut trace.calls);
+            cell.guesses.append(&mut trace.guesses);
+            cell.prompts.append(&mut trace.prompts);
+            cell.questions.append(&mut trace.questions);
+        }
+        Ok(cell)
+    }
+}

@@ -1,0 +1,114 @@
+//! After the cells: the summary nodes, and the run folder's tables.
+
+use arrow::array::{BooleanArray, RecordBatch};
+use arrow::compute::filter_record_batch;
+use foldhash::HashSet;
+use itertools::Itertools;
+use rayon::prelude::*;
+
+use super::tables::Written;
+use super::{Sweep, TableSink};
+use crate::Result;
+use crate::graph::ITEM_ID;
+use crate::graph::checked::{SummaryNode, Whole};
+use crate::graph::node::{Node, PortView};
+use crate::graph::operator::Build;
+use crate::journal::{Lock, RunFolder};
+use crate::table::{Table, stack, text_at, union_schema, write_parquet};
+
+impl Sweep {
+    /// Runs the summary nodes and publishes the run's tables as one set. A summary node that fails
+    /// costs only its own tables, which are left empty; the errors of such nodes are returned.
+    pub fn publish(
+        &self,
+        sink: TableSink,
+        folder: &mut RunFolder,
+        lock: &Lock,
+    ) -> Result<Vec<crate::Error>> {
+        let mut tables = Finished { sweep: self, written: sink.close()?, summaries: Vec::new() };
+        let mut failures = Vec::new();
+        for node in &self.graph.summary_nodes {
+            let outputs = tables.summarise(node).unwrap_or_else(|error| {
+                failures.push(error.at(&self.graph.pipeline.nodes[node.declared].keys.place));
+                node.before_run.iter().map(|batch| batch.slice(0, 0)).collect()
+            });
+            tables.summaries.push(outputs);
+        }
+        let published: Vec<_> = self.graph.published.iter().collect();
+        published.into_par_iter().try_for_each(|(name, whole)| tables.stage(name, whole))?;
+
+        folder.manifest.cells = std::mem::take(&mut tables.written.statuses);
+        folder.publish(
+            lock,
+            &tables.written.staging,
+            self.graph.published.keys().cloned().collect(),
+        )?;
+        Ok(failures)
+    }
+
+    /// A setup table without the rows of items that `--where`, `--limit` or `--shard` left out.
+    fn of_selected_items(&self, batch: &RecordBatch) -> Result<RecordBatch> {
+        let (Some(ids), Some(all)) =
+            (batch.column_by_name(ITEM_ID), self.items.column_by_name(ITEM_ID))
+        else {
+            return Ok(batch.clone());
+        };
+        if self.order.len() == all.len() {
+            return Ok(batch.clone());
+        }
+        let selected: HashSet<_> = self.order.iter().map(|&row| text_at(all, row)).collect();
+        let keep: BooleanArray =
+            (0..ids.len()).map(|row| Some(selected.contains(&text_at(ids, row)))).collect();
+        Ok(filter_record_batch(batch, &keep)?)
+    }
+}
+
+/// Every whole table, once the cells have ended.
+struct Finished<'a> {
+    sweep: &'a Sweep,
+    written: Written,
+    summaries: Vec<Vec<RecordBatch>>,
+}
+
+impl Finished<'_> {
+    fn table(&self, whole: &Whole) -> Result<Table> {
+        Ok(match whole {
+            Whole::Setup(batch) => self.sweep.of_selected_items(batch)?.into(),
+            Whole::Gathered(index) => self.written.gathered[*index].clone(),
+            Whole::Engine(table) => self.written.engine[table].clone(),
+            Whole::Summary { node, output } => self.summaries[*node][*output].clone().into(),
+            Whole::Stack(parts) => {
+                let batches: Vec<_> =
+                    parts.iter().map(|part| self.table(part)?.load()).try_collect()?;
+                let schema = union_schema(batches.iter().map(RecordBatch::schema))?;
+                stack(batches, &schema)?.into()
+            }
+        })
+    }
+
+    fn summarise(&self, summary: &SummaryNode) -> Result<Vec<RecordBatch>> {
+        let Sweep { graph, run, .. } = self.sweep;
+        let Build::Table(operator) = graph.pipeline.nodes[summary.declared].operator.build else {
+            unreachable!("only a table operator becomes a summary node")
+        };
+        let ports = summary.ports.iter().map(|(name, (whole, place))| {
+            let is_setup = matches!(whole, Whole::Setup(_));
+            Ok((
+                name.clone(),
+                PortView { table: Some(self.table(whole)?), is_setup, place: place.clone() },
+            ))
+        });
+        let phases: Vec<_> = graph.phases.iter().cloned().collect();
+        let node = Node::new(&graph.pipeline, summary.declared, run, &run.variants[0].params)?;
+        let outputs = operator(&node.with_ports(ports.collect::<Result<_>>()?, &phases))?;
+        Ok(outputs.into_iter().map(|(_, batch)| batch).collect())
+    }
+
+    fn stage(&self, name: &str, whole: &Whole) -> Result<()> {
+        let path = self.written.staging.path(name);
+        match self.table(whole)? {
+            Table::File(written, _) if written == path => Ok(()),
+            table => write_parquet(&path, &table.load()?).map(drop),
+        }
+    }
+}

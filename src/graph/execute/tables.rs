@@ -1,0 +1,145 @@
+//! The sink that streams cells' rows and the engine's own tables to parquet.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use arrow::array::{RecordBatch, new_null_array};
+use itertools::Itertools;
+
+use super::{CellRun, Sink, Sweep};
+use crate::graph::checked::Gathered;
+use crate::graph::ledger::{CallRow, CellRow, EngineTable, KeyRow, Ledger, keyed_schema};
+use crate::graph::people::QuestionRow;
+use crate::journal::{Exchange, Staging};
+use crate::table::{Row, Table, TableWriter, stack, write_parquet};
+use crate::{CellKey, Result, Status};
+
+/// Unused calls are read from the journal this many at a time.
+const UNUSED_CHUNK: usize = 4096;
+
+/// Writes what the cells produce to a staging folder, holding only a row group per table in memory.
+pub struct TableSink {
+    sweep: Arc<Sweep>,
+    staging: Staging,
+    gathered: Vec<TableWriter>,
+    cells: TableWriter,
+    calls: TableWriter,
+    questions: TableWriter,
+    ledger: Ledger,
+    statuses: BTreeMap<Status, u64>,
+}
+
+/// The tables of all cells, complete.
+pub(super) struct Written {
+    pub staging: Staging,
+    pub gathered: Vec<Table>,
+    pub engine: BTreeMap<EngineTable, Table>,
+    pub statuses: BTreeMap<Status, u64>,
+}
+
+impl TableSink {
+    /// Starts every table, so that each has its schema whatever happens to the cells.
+    pub fn new(sweep: &Arc<Sweep>, staging: Staging) -> Result<Self> {
+        let engine =
+            |table: EngineTable| TableWriter::create(&staging.path(table.as_ref()), table.schema());
+        let gathered = |table: &Gathered| {
+            TableWriter::create(&staging.path(&table.name), keyed_schema(&table.columns))
+        };
+        Ok(Self {
+            gathered: sweep.graph.gathered.iter().map(gathered).try_collect()?,
+            cells: engine(EngineTable::Cells)?,
+            calls: engine(EngineTable::Calls)?,
+            questions: engine(EngineTable::Questions)?,
+            ledger: Ledger::new(sweep.ledger_rows()),
+            statuses: BTreeMap::new(),
+            sweep: sweep.clone(),
+            staging,
+        })
+    }
+
+    /// Adds the calls that no result rests on, and completes the files.
+    pub(super) fn close(mut self) -> Result<Written> {
+        let row = |Exchange { key, counted, intent, reply }| {
+            CallRow::new(key, counted, &intent, reply.as_ref(), false)
+        };
+        for chunk in &self.sweep.run.journal.index().unclaimed().map_ok(row).chunks(UNUSED_CHUNK) {
+            self.calls.write(&CallRow::to_batch(&chunk.collect::<Result<Vec<_>>>()?))?;
+        }
+        let (tokens, blocks) = self.ledger.finish();
+        let write = |table: EngineTable, batch| {
+            write_parquet(&self.staging.path(table.as_ref()), &batch).map(|file| (table, file))
+        };
+        let engine = [
+            (EngineTable::Cells, self.cells.finish()?),
+            (EngineTable::Calls, self.calls.finish()?),
+            (EngineTable::Questions, self.questions.finish()?),
+            write(EngineTable::Tokens, Row::to_batch(&tokens))?,
+            write(EngineTable::Blocks, Row::to_batch(&blocks))?,
+        ];
+        let gathered = self.gathered.into_iter().map(TableWriter::finish).try_collect()?;
+        Ok(Written {
+            staging: self.staging,
+            gathered,
+            engine: engine.into(),
+            statuses: self.statuses,
+        })
+    }
+}
+
+impl Sink for TableSink {
+    fn take(&mut self, mut cells: Vec<CellRun>) -> Result<()> {
+        for (index, (table, writer)) in
+            self.sweep.graph.gathered.iter().zip(&mut self.gathered).enumerate()
+        {
+            let shared =
+                table.outputs.iter().all(|&(node, _)| self.sweep.graph.cell_nodes[node].shared);
+            writer.write(&gather(table, index, shared, &cells)?)?;
+        }
+        let (mut rows, mut calls, mut questions) = (Vec::new(), Vec::new(), Vec::new());
+        for cell in &mut cells {
+            cell.calls.iter().for_each(|call| self.ledger.add_call(call));
+            cell.prompts
+                .iter()
+                .for_each(|prompt| self.ledger.add_prompt(&cell.key.variant, prompt));
+            calls.append(&mut cell.calls);
+            questions.append(&mut cell.questions);
+            if !cell.is_shared() {
+                *self.statuses.entry(cell.status()).or_default() += 1;
+                rows.push(cell_row(cell));
+            }
+        }
+        self.cells.write(&CellRow::to_batch(&rows))?;
+        self.calls.write(&CallRow::to_batch(&calls))?;
+        self.questions.write(&QuestionRow::to_batch(&questions))
+    }
+}
+
+fn cell_row(cell: &CellRun) -> CellRow {
+    let CellKey { item_id, variant, repeat } = cell.key.clone();
+    let (status, reason) = (cell.status(), cell.halt.as_ref().map(|halt| halt.reason().to_owned()));
+    let first_try_failed = status == Status::Failed || cell.before.generation > 0;
+    CellRow { item_id, variant, repeat, status, reason, first_try_failed }
+}
+
+/// The cells' rows of one table, each behind its cell's key.
+fn gather(table: &Gathered, index: usize, shared: bool, cells: &[CellRun]) -> Result<RecordBatch> {
+    let nulls =
+        table.columns.fields().iter().map(|field| new_null_array(field.data_type(), 1)).collect();
+    let null_row =
+        table.every_cell.then(|| RecordBatch::try_new(table.columns.clone(), nulls)).transpose()?;
+    let (mut keys, mut batches) = (Vec::new(), Vec::new());
+    for cell in cells {
+        let mut own =
+            cell.rows.iter().filter(|(of, _)| *of == index).map(|(_, batch)| batch).peekable();
+        let padding =
+            null_row.as_ref().filter(|_| own.peek().is_none() && cell.is_shared() == shared);
+        for batch in own.chain(padding) {
+            let CellKey { item_id, variant, repeat } = cell.key.clone();
+            keys.extend(std::iter::repeat_n(KeyRow { item_id, variant, repeat }, batch.num_rows()));
+            batches.push(batch.clone());
+        }
+    }
+    let columns =
+        [KeyRow::to_batch(&keys).columns(), stack(batches, &table.columns)?.columns()].concat();
+    Ok(RecordBatch::try_new(keyed_schema(&table.columns), columns)?)
+}

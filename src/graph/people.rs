@@ -1,0 +1,133 @@
+//! Questions to people: one mechanism for approvals, reviews, rulings and verdicts.
+//!
+//! An operator asks; the question becomes a row of `questions`; a person's answer is appended to the
+//! journal; and the operator finds it there on the next pass.
+
+use chrono::{DateTime, Utc};
+
+use crate::journal::Answer;
+use crate::table::row;
+use crate::{CellKey, Error, Hash, ItemId, Result, VariantName};
+
+/// In a choice, marks that a text must follow the word.
+const TEXT: &str = " TEXT";
+const SEPARATOR: &str = " | ";
+
+/// What an operator asks a person.
+#[derive(Debug, Clone, Copy)]
+pub struct Question<'a> {
+    /// What sort of question it is, such as `approval`.
+    pub kind: &'a str,
+    /// What it is about. It tells the cell's questions of one kind apart, and should change with what
+    /// is shown, so that an old answer never settles a new question.
+    pub subject: &'a str,
+    /// All that the person needs in order to answer.
+    pub text: &'a str,
+    /// The answers that count: a word, or a word and `TEXT`, as in `["approve", "revise TEXT"]`.
+    pub choices: &'a [&'a str],
+}
+
+/// The id that the journal files an answer under.
+pub fn question_id(cell: &CellKey, kind: &str, subject: &str) -> Hash {
+    Hash::of_json(&(cell, kind, subject))
+}
+
+row! {
+    /// A row of `questions`.
+    pub struct QuestionRow {
+        /// The item.
+        pub item_id: ItemId,
+        /// The variant.
+        pub variant: VariantName,
+        /// The repeat, from 1.
+        pub repeat: u32,
+        /// Its id, which `svep answer` takes.
+        pub question_id: Hash,
+        /// What sort of question it is, such as `approval`.
+        pub kind: String,
+        /// What it is about.
+        pub subject: String,
+        /// What the person is shown.
+        pub question: String,
+        /// The answers that count, such as `approve | revise TEXT`.
+        pub choices: String,
+        /// The word that was chosen; null while the question is open.
+        pub decision: Option<String>,
+        /// The text that followed it, verbatim.
+        pub text: Option<String>,
+        /// Who answered.
+        pub answered_by: Option<String>,
+        /// How the answer came in.
+        pub source: Option<String>,
+        /// When it was given.
+        pub answered_at: Option<DateTime<Utc>>,
+    }
+}
+
+impl QuestionRow {
+    pub(super) fn new(cell: &CellKey, question: &Question<'_>, answer: Option<&Answer>) -> Self {
+        Self {
+            item_id: cell.item_id.clone(),
+            variant: cell.variant.clone(),
+            repeat: cell.repeat,
+            question_id: question_id(cell, question.kind, question.subject),
+            kind: question.kind.to_owned(),
+            subject: question.subject.to_owned(),
+            question: question.text.to_owned(),
+            choices: question.choices.join(SEPARATOR),
+            decision: answer.map(|answer| answer.decision.clone()),
+            text: answer.map(|answer| answer.text.clone()).filter(|text| !text.is_empty()),
+            answered_by: answer.map(|answer| answer.by.clone()),
+            source: answer.map(|answer| answer.source.clone()),
+            answered_at: answer.map(|answer| answer.at),
+        }
+    }
+
+    /// The cell that asks.
+    pub fn cell(&self) -> CellKey {
+        CellKey {
+            item_id: self.item_id.clone(),
+            variant: self.variant.clone(),
+            repeat: self.repeat,
+        }
+    }
+
+    /// Reads what a person typed. Anything but one of the choices, exactly as it is offered, is refused.
+    pub fn read_answer(&self, typed: &str, by: &str, source: &str) -> Result<Answer> {
+        let (word, text) =
+            typed.trim().split_once(char::is_whitespace).unwrap_or((typed.trim(), ""));
+        let (decision, text) = (word.to_lowercase(), text.trim_start().to_owned());
+        let form = if text.is_empty() { decision.clone() } else { format!("{decision}{TEXT}") };
+        if !self.choices.split(SEPARATOR).any(|choice| choice == form) {
+            let error = Error::new(format!("`{}` does not answer this question", typed.trim()));
+            return Err(error.hint(format!("answer with: {}", self.choices)));
+        }
+        Ok(Answer { decision, text, by: by.to_owned(), source: source.to_owned(), at: Utc::now() })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_an_offered_choice_is_an_answer() {
+        let cell = CellKey { item_id: "1".into(), variant: "a".into(), repeat: 1 };
+        let question = Question {
+            kind: "review",
+            subject: "",
+            text: "",
+            choices: &["approve", "revise TEXT"],
+        };
+        let read =
+            |typed| QuestionRow::new(&cell, &question, None).read_answer(typed, "me", "test");
+        assert_eq!(read(" Approve\n").unwrap().decision, "approve");
+        assert_eq!(
+            read("revise Use 150 000,  not 200 000").unwrap().text,
+            "Use 150 000,  not 200 000"
+        );
+        for refused in ["", "yes", "revise", "approve if it is cheaper", "approved"] {
+            assert!(read(refused).is_err(), "{refused}");
+        }
+    }
+}

@@ -1,0 +1,296 @@
+//! Reading a pipeline file, and the parts that it uses, into one flat list of nodes.
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use serde::Deserialize;
+use serde_json::Value;
+use toml::Spanned;
+
+use super::keys::{Keys, Placed, RawKeys, explain};
+use super::operator::{Build, Operator};
+use super::params::{Bindings, Input, Literal, Param, is_name};
+use super::source::{Place, Source};
+use super::wiring::{Member, Reads, Scope, Use, When};
+use crate::{Error, Hash, Result};
+
+/// Parts nest no deeper than this, which also ends a part that uses itself.
+const MAX_DEPTH: usize = 12;
+/// The operator that is added to a pipeline that has cells and does not name it.
+const COMPARE: &str = "compare";
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+struct File {
+    description: String,
+    stand_ins: Vec<String>,
+    ports: Vec<String>,
+    inputs: IndexMap<Spanned<String>, RawKeys>,
+    params: IndexMap<Spanned<String>, RawKeys>,
+    nodes: IndexMap<Spanned<String>, RawKeys>,
+    tables: Option<RawKeys>,
+}
+
+/// A pipeline as its files declare it, before any parameter has a value.
+#[derive(Debug, Default)]
+pub struct Pipeline {
+    /// Its file's name, without the extension.
+    pub name: String,
+    /// What it does.
+    pub description: String,
+    /// The `builtin` models that it runs on when no variant is given.
+    pub stand_ins: Vec<String>,
+    /// The files that it reads, its parts' included.
+    pub inputs: IndexMap<String, Input>,
+    /// Its parameters, and those of its parts that it does not give a value itself.
+    pub params: IndexMap<String, Param>,
+    /// The hash of every file that it is made of.
+    pub files: IndexMap<String, Hash>,
+    /// What is wrong with it so far. Compiling reports these together with what it finds.
+    pub problems: Vec<Error>,
+    pub(super) nodes: Vec<Declared>,
+    /// One per use of a file. The first is the pipeline's own.
+    pub(super) scopes: Vec<Scope>,
+}
+
+/// A node that names an operator.
+#[derive(Debug)]
+pub(super) struct Declared {
+    /// With the names of the parts that it is in before it: `first.score`.
+    pub name: Arc<str>,
+    pub operator: &'static Operator,
+    pub scope: usize,
+    /// The operator's own keys.
+    pub keys: Keys,
+    pub reads: Reads,
+    pub when: Option<When>,
+    pub shared: bool,
+    pub always: bool,
+    pub every_cell: bool,
+}
+
+impl Pipeline {
+    /// Reads the shipped pipeline or the file that `name` names.
+    pub fn load(name: &str, operators: &[&'static Operator]) -> Result<Self> {
+        let source = Source::pipeline(name)?;
+        let mut loader =
+            Loader { pipeline: Self { name: source.stem(), ..Self::default() }, operators };
+        loader.add_file(&source, Nesting::default())?;
+        loader.add_comparison(&source);
+        Ok(loader.pipeline)
+    }
+}
+
+/// How a file is used: empty for the pipeline's own.
+#[derive(Default)]
+struct Nesting {
+    prefix: String,
+    depth: usize,
+    shared: bool,
+    bindings: Arc<Bindings>,
+    used: Option<Use>,
+}
+
+struct Loader<'a> {
+    pipeline: Pipeline,
+    operators: &'a [&'static Operator],
+}
+
+impl Loader<'_> {
+    /// Adds a file's declarations, and gives the index of its scope.
+    fn add_file(&mut self, source: &Source, mut nesting: Nesting) -> Result<usize> {
+        let file: File = toml::from_str(&source.text).map_err(|error| {
+            explain(&error.message(), None)
+                .at(source.place(error.span().map_or(0, |span| span.start)))
+        })?;
+        self.pipeline.files.insert(source.to_string(), Hash::of(&source.text));
+        self.check_use(source, &file, &nesting);
+        if nesting.depth == 0 {
+            (self.pipeline.description, self.pipeline.stand_ins) =
+                (file.description, file.stand_ins);
+        }
+
+        for (name, keys) in self.sections(source, file.inputs) {
+            let input = self.keep(keys.parse()).unwrap_or_default();
+            self.pipeline.inputs.entry(name).or_insert(input);
+        }
+        for (name, keys) in self.sections(source, file.params) {
+            let param = self
+                .keep(Param::declare(keys))
+                .filter(|_| !nesting.bindings.given.contains_key(&name));
+            if let Some(param) = param {
+                self.pipeline.params.entry(name).or_insert(param);
+            }
+        }
+
+        let scope = self.pipeline.scopes.len();
+        let tables = file.tables.map(|raw| Keys::new(source, source.place(0), raw));
+        let tables = tables.map(|keys| self.keep(Reads::of_tables(&keys)).unwrap_or_default());
+        self.pipeline.scopes.push(Scope::new(
+            file.ports,
+            tables,
+            nesting.used.take(),
+            nesting.bindings.clone(),
+        ));
+        if file.nodes.is_empty() {
+            let error = Error::new("the pipeline has no nodes")
+                .hint("add a [nodes.NAME] section with an `op`");
+            self.pipeline.problems.push(error.at(source.place(0)));
+        }
+        for (name, mut keys) in self.sections(source, file.nodes) {
+            if self.keep(keys.take_flag("publish")) == Some(true) {
+                self.pipeline.scopes[scope].publishes.push(name.clone());
+            }
+            let member = self.add_member(source, scope, &nesting, &name, keys);
+            let member = self.keep(member).unwrap_or(Member::Broken);
+            self.pipeline.scopes[scope].members.insert(name, member);
+        }
+        Ok(scope)
+    }
+
+    /// A part's user must connect the part's ports, and can only set parameters that it has.
+    fn check_use(&mut self, source: &Source, file: &File, nesting: &Nesting) {
+        let problems = &mut self.pipeline.problems;
+        let Some(used) = &nesting.used else {
+            let error = || {
+                Error::new("a file with `ports` is a part")
+                    .hint("name it in another pipeline's `use`")
+            };
+            return problems.extend((!file.ports.is_empty()).then(|| error().at(source.place(0))));
+        };
+        let params: Vec<_> = file.params.keys().map(Spanned::get_ref).collect();
+        for (name, given) in
+            nesting.bindings.given.iter().filter(|(name, _)| !params.contains(name))
+        {
+            problems.push(Error::unknown("parameter", name, &params).at(&given.place));
+        }
+        for (port, tables) in used.reads.0.iter().filter(|(port, _)| !file.ports.contains(port)) {
+            problems.push(Error::unknown("port", port, &file.ports).at(&tables.place));
+        }
+        for port in file.ports.iter().filter(|port| !used.reads.0.contains_key(*port)) {
+            let error = Error::new(format!("the port `{port}` of {source} is not connected"));
+            problems
+                .push(error.at(&used.place).hint(format!("add `{port} = \"TABLE\"` to `reads`")));
+        }
+    }
+
+    /// The sections of one kind, with their names checked and the files that they cite read.
+    fn sections(
+        &mut self,
+        source: &Source,
+        raw: IndexMap<Spanned<String>, RawKeys>,
+    ) -> Vec<(String, Keys)> {
+        let section = |(name, raw): (Spanned<String>, RawKeys)| {
+            let mut keys = Keys::new(source, source.place(name.span().start), raw);
+            if !is_name(name.get_ref()) {
+                let error = Error::new(format!("`{name}` is not a valid name")).at(&keys.place);
+                self.pipeline
+                    .problems
+                    .push(error.hint("use letters, digits and `_`, and start with a letter"));
+            }
+            for entry in keys.entries.values_mut() {
+                let read =
+                    self.read_cited_file(source, entry).map_err(|error| error.at(&entry.place));
+                self.keep(read);
+            }
+            (name.into_inner(), keys)
+        };
+        raw.into_iter().map(section).collect()
+    }
+
+    fn read_cited_file(&mut self, source: &Source, entry: &mut Placed) -> Result<()> {
+        match entry.value.as_str().map(Literal::from) {
+            Some(Literal::File(name)) => {
+                let file = source.text_beside(name)?;
+                self.pipeline.files.insert(file.to_string(), Hash::of(&file.text));
+                *entry = Placed { place: file.place(0), value: file.text.into() };
+            }
+            Some(Literal::Text(text)) => entry.value = Value::from(text),
+            None => {}
+        }
+        Ok(())
+    }
+
+    fn add_member(
+        &mut self,
+        source: &Source,
+        scope: usize,
+        outer: &Nesting,
+        name: &str,
+        mut keys: Keys,
+    ) -> Result<Member> {
+        let name = format!("{}{name}", outer.prefix);
+        let reads = Reads::of_node(keys.take("reads")?)?;
+        let when = keys.take("when")?.map(|text| When { text, bindings: outer.bindings.clone() });
+        let shared = keys.take_flag("shared")? || outer.shared;
+        match (keys.take::<String>("op")?, keys.take::<String>("use")?) {
+            (Some(op), None) => {
+                let operator = self.operator(&op.value).map_err(|error| error.at(&op.place))?;
+                let (always, every_cell) =
+                    (keys.take_flag("always")?, keys.take_flag("every_cell")?);
+                let node = Declared {
+                    name: name.into(),
+                    operator,
+                    scope,
+                    keys,
+                    reads,
+                    when,
+                    shared,
+                    always,
+                    every_cell,
+                };
+                self.pipeline.nodes.push(node);
+                Ok(Member::Node(self.pipeline.nodes.len() - 1))
+            }
+            (None, Some(part)) if outer.depth < MAX_DEPTH => {
+                let nesting = Nesting {
+                    prefix: format!("{name}."),
+                    depth: outer.depth + 1,
+                    shared,
+                    bindings: Bindings { given: keys.entries, outer: Some(outer.bindings.clone()) }
+                        .into(),
+                    used: Some(Use { scope, place: keys.place, reads, when }),
+                };
+                let file = source.part(&part.value).map_err(|error| error.at(&part.place))?;
+                self.add_file(&file, nesting).map(Member::Part)
+            }
+            (None, Some(part)) => {
+                let error = Error::new(format!("parts are nested more than {MAX_DEPTH} deep"))
+                    .at(&part.place);
+                Err(error.hint("a part cannot use itself, not even through another"))
+            }
+            _ => Err(Error::new(format!("node `{name}` needs either `op` or `use`"))
+                .at(&keys.place)
+                .hint("`op` names an operator, and `use` another pipeline file")),
+        }
+    }
+
+    /// Every pipeline that has cells gets its variants compared.
+    fn add_comparison(&mut self, source: &Source) {
+        let Pipeline { nodes, scopes, .. } = &self.pipeline;
+        let wanted = nodes.iter().any(|node| matches!(node.operator.build, Build::Cell(_)))
+            && !nodes.iter().any(|node| node.operator.name == COMPARE)
+            && !scopes[0].members.contains_key(COMPARE);
+        if wanted && self.operator(COMPARE).is_ok() {
+            let place = Place::named(source);
+            let op = Placed { value: COMPARE.into(), place: place.clone() };
+            let keys = Keys { place, entries: [("op".to_owned(), op)].into() };
+            let member = self.add_member(source, 0, &Nesting::default(), COMPARE, keys);
+            let member = self.keep(member).unwrap_or(Member::Broken);
+            self.pipeline.scopes[0].members.insert(COMPARE.to_owned(), member);
+            self.pipeline.scopes[0].publishes.push(COMPARE.to_owned());
+        }
+    }
+
+    fn operator(&self, name: &str) -> Result<&'static Operator> {
+        let found = self.operators.iter().find(|operator| operator.name == name);
+        found.copied().ok_or_else(|| {
+            Error::unknown("operator", name, self.operators.iter().map(|op| op.name))
+        })
+    }
+
+    /// Notes an error and goes on, so that all of them are reported together.
+    fn keep<T>(&mut self, result: Result<T>) -> Option<T> {
+        result.map_err(|error| self.pipeline.problems.push(error)).ok()
+    }
+}

@@ -1,0 +1,312 @@
+//! Prompt templates, which render to named blocks.
+
+use std::io;
+use std::sync::Arc;
+
+use indexmap::IndexSet;
+use minijinja::value::Serde;
+use minijinja::{Environment, ErrorKind, UndefinedBehavior, Value};
+use serde::Serialize;
+
+use super::keys::Placed;
+use super::source::Place;
+use crate::tokens::{Block, BlockCache, Text};
+use crate::{Error, Result};
+
+/// The name of the blocks that hold a template's own words.
+pub const INSTRUCTIONS: &str = "instructions";
+const PARAMS: &str = "params";
+const NAME: &str = "template";
+
+/// What a template's variable stands for. Whatever it holds is text, and is never run as a template.
+#[derive(Debug, Clone)]
+pub enum Variable {
+    /// A text that becomes a block with the variable's name wherever it is written out whole.
+    Text(Arc<str>),
+    /// A block that was made beforehand. It is not copied, hashed or counted again.
+    Block(Block),
+    /// Numbers, flags, lists and small texts, which become part of the instructions around them.
+    Data(Value),
+}
+
+impl Variable {
+    /// Any value as data.
+    pub fn data(value: impl Serialize) -> Self {
+        Self::Data(Serde(value).into())
+    }
+
+    fn text(&self) -> Option<&Arc<str>> {
+        match self {
+            Self::Text(text) => Some(text),
+            Self::Block(block) => Some(block.text()),
+            Self::Data(_) => None,
+        }
+    }
+
+    fn value(&self) -> Value {
+        match self {
+            Self::Data(value) => value.clone(),
+            Self::Text(text) => text.into(),
+            Self::Block(block) => block.text().into(),
+        }
+    }
+}
+
+impl From<&str> for Variable {
+    fn from(text: &str) -> Self {
+        Self::Text(text.into())
+    }
+}
+
+impl From<Block> for Variable {
+    fn from(block: Block) -> Self {
+        Self::Block(block)
+    }
+}
+
+/// A checked minijinja template.
+#[derive(Debug)]
+pub struct Template {
+    environment: Environment<'static>,
+    variables: IndexSet<String>,
+    place: Place,
+}
+
+impl Template {
+    /// Checks the syntax, and that only `known` variables and existing parameters are used.
+    pub(super) fn compile(
+        source: &Placed<String>,
+        known: &[impl AsRef<str>],
+        mut param: impl FnMut(&str) -> Result<Placed>,
+    ) -> Result<Self> {
+        let mut template = Self {
+            environment: environment(),
+            variables: IndexSet::new(),
+            place: source.place.clone(),
+        };
+        let added = template.environment.add_template_owned(NAME, source.value.clone());
+        added.map_err(|error| {
+            template.error(&error).hint("templates are Jinja; write {{ '{{' }} for plain braces")
+        })?;
+
+        let mut used: Vec<_> = template.compiled().undeclared_variables(true).into_iter().collect();
+        used.sort();
+        let (mut params, mut problems) = (serde_json::Map::new(), Vec::new());
+        for path in &used {
+            let mut names = path.split('.');
+            let outcome = match (names.next().unwrap_or_default(), names.next()) {
+                (name, _)
+                    if known
+                        .iter()
+                        .any(|known| [name, &name.to_lowercase()].contains(&known.as_ref())) =>
+                {
+                    template.variables.insert(name.to_owned());
+                    Ok(())
+                }
+                (PARAMS, Some(name)) => {
+                    param(name).map(|param| drop(params.insert(name.to_owned(), param.value)))
+                }
+                (name, _) if template.environment.globals().any(|(global, _)| global == name) => {
+                    Ok(())
+                }
+                (name, _) => Err(Error::unknown("variable", name, known)),
+            };
+            let line =
+                source.value.lines().position(|line| line.contains(path) && line.contains('{'));
+            problems
+                .extend(outcome.err().map(|error| error.at(source.place.below(line.unwrap_or(0)))));
+        }
+        template.environment.add_global(PARAMS, Serde(params));
+        Error::all(problems)?;
+        template.check_filters()?;
+        Ok(template)
+    }
+
+    /// minijinja looks filters and functions up when it meets them, so a trial shows the misspelt ones.
+    fn check_filters(&self) -> Result<()> {
+        use ErrorKind::{
+            TemplateNotFound, UnknownFilter, UnknownFunction, UnknownMethod, UnknownTest,
+        };
+        match self
+            .compiled()
+            .render(Value::from_pairs(self.variables.iter().map(|name| (name, "x"))))
+        {
+            Err(error)
+                if [
+                    UnknownFilter,
+                    UnknownTest,
+                    UnknownFunction,
+                    UnknownMethod,
+                    TemplateNotFound,
+                ]
+                .contains(&error.kind()) =>
+            {
+                Err(self
+                    .error(&error)
+                    .hint("minijinja's built-in filters are available, as in {{ text | trim }}"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn compiled(&self) -> minijinja::Template<'_, '_> {
+        self.environment.get_template(NAME).expect("it was added when this was compiled")
+    }
+
+    fn error(&self, error: &minijinja::Error) -> Error {
+        let message = error
+            .detail()
+            .map_or(error.kind().to_string(), |detail| format!("{}: {detail}", error.kind()));
+        Error::new(message).at(self.place.below(error.line().unwrap_or(1) - 1))
+    }
+
+    /// The variables that it uses.
+    pub fn variables(&self) -> impl Iterator<Item = &str> {
+        self.variables.iter().map(String::as_str)
+    }
+
+    /// Renders to plain text.
+    pub fn render_text(&self, variables: &[(&str, Variable)]) -> Result<String> {
+        self.compiled().render(context(variables)).map_err(|error| self.error(&error))
+    }
+
+    pub(super) fn render(
+        &self,
+        variables: &[(&str, Variable)],
+        cache: &BlockCache,
+    ) -> Result<Text> {
+        let template = self.compiled();
+        let source = template.source().as_bytes();
+        let mut splitter = Splitter {
+            variables,
+            cache,
+            source,
+            blocks: Vec::new(),
+            words: Vec::new(),
+            fixed: true,
+        };
+        template
+            .render_captured_to(context(variables), &mut splitter)
+            .map_err(|error| self.error(&error))?;
+        splitter.end_instructions();
+        Ok(Text(splitter.blocks))
+    }
+}
+
+fn environment() -> Environment<'static> {
+    let mut environment = Environment::new();
+    let syntax = minijinja::syntax::SyntaxConfig::builder().keep_trailing_newline(true).build();
+    environment.set_syntax(syntax.expect("the default delimiters are valid"));
+    environment.set_undefined_behavior(UndefinedBehavior::SemiStrict);
+    // An empty cell is no text, not the word "None".
+    environment.set_formatter(|out, state, value| {
+        if value.is_none() { Ok(()) } else { minijinja::escape_formatter(out, state, value) }
+    });
+    environment
+}
+
+fn context(variables: &[(&str, Variable)]) -> Value {
+    Value::from_pairs(variables.iter().map(|(name, variable)| (*name, variable.value())))
+}
+
+/// Cuts a template's output into blocks. minijinja writes a variable from the variable's own memory,
+/// so its address tells it from the words around it, and a large block is never copied.
+struct Splitter<'a> {
+    variables: &'a [(&'a str, Variable)],
+    cache: &'a BlockCache,
+    source: &'a [u8],
+    blocks: Vec<Block>,
+    /// What has been written since the last block.
+    words: Vec<u8>,
+    /// Whether everything so far is the same for all items.
+    fixed: bool,
+}
+
+impl Splitter<'_> {
+    fn end_instructions(&mut self) {
+        if !self.words.is_empty() {
+            let block = self
+                .cache
+                .block(INSTRUCTIONS, str::from_utf8(&self.words).expect("templates write text"));
+            self.blocks.push(if self.fixed { block.shared() } else { block });
+            self.words.clear();
+        }
+    }
+}
+
+impl io::Write for Splitter<'_> {
+    fn write(&mut self, piece: &[u8]) -> io::Result<usize> {
+        let is_piece = |text: &Arc<str>| std::ptr::eq(text.as_bytes(), piece);
+        let block =
+            match self.variables.iter().find(|(_, variable)| variable.text().is_some_and(is_piece))
+            {
+                Some((_, Variable::Block(block))) => block.clone(),
+                Some((name, Variable::Text(text))) => self.cache.block(*name, text.clone()),
+                _ => {
+                    self.fixed &= self.source.as_ptr_range().contains(&piece.as_ptr());
+                    self.words.extend_from_slice(piece);
+                    return Ok(piece.len());
+                }
+            };
+        self.end_instructions();
+        self.fixed &= block.is_shared();
+        self.blocks.push(block);
+        Ok(piece.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn compile(source: &str) -> Result<Template> {
+        let source = Placed { value: source.to_owned(), place: Place::start_of("p.md") };
+        Template::compile(&source, &["ticket", "scale", "n"], |name| {
+            Err(Error::unknown("parameter", name, [""; 0]))
+        })
+    }
+
+    #[test]
+    fn variables_become_blocks_and_stay_text() {
+        let template =
+            compile("Use {{ scale }} on {{ ticket }} #{{ n }} {{ ticket | upper }}\n").unwrap();
+        let scale = Block::new("anchors", "A1").shared();
+        let variables =
+            [("ticket", "{{ x }}".into()), ("scale", scale.into()), ("n", Variable::data(2))];
+        let Text(blocks) = template.render(&variables, &BlockCache::default()).unwrap();
+        let seen: Vec<_> = blocks
+            .iter()
+            .map(|block| (&**block.name(), &**block.text(), block.is_shared()))
+            .collect();
+        assert_eq!(
+            seen,
+            [
+                (INSTRUCTIONS, "Use ", true),
+                ("anchors", "A1", true),
+                (INSTRUCTIONS, " on ", true),
+                ("ticket", "{{ x }}", false),
+                (INSTRUCTIONS, " #2 {{ X }}\n", false)
+            ]
+        );
+    }
+
+    #[test]
+    fn null_renders_as_nothing() {
+        let text = compile("[{{ n }}]").unwrap().render_text(&[("n", Variable::data(()))]);
+        assert_eq!(text.unwrap(), "[]");
+    }
+
+    #[test]
+    fn mistakes_have_their_line() {
+        let first_line =
+            |source| compile(source).unwrap_err().to_string().lines().next().unwrap().to_owned();
+        assert_eq!(first_line("tiket\n{{ tiket }}"), "p.md:2: unknown variable `tiket`");
+        assert_eq!(first_line("\n\n{{ params.tone }}"), "p.md:3: unknown parameter `tone`");
+        assert!(first_line("\n{{ ticket | uper }}").starts_with("p.md:2: unknown filter"));
+        assert!(first_line("{{ ticket").starts_with("p.md:1: syntax error"));
+    }
+}

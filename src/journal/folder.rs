@@ -1,0 +1,183 @@
+//! The run folder: who may write to it, and how its tables are published as one set.
+
+use std::fs::TryLockError;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+use super::{FORMAT, Manifest};
+use crate::table::Table;
+use crate::{Error, Result};
+
+const MANIFEST: &str = "run.json";
+const LOCK: &str = ".lock";
+
+/// A run on disk.
+#[derive(Debug, Clone)]
+pub struct RunFolder {
+    /// Where it is.
+    pub dir: PathBuf,
+    /// Its `run.json`.
+    pub manifest: Manifest,
+}
+
+impl RunFolder {
+    /// Opens a run for reading.
+    pub fn open(dir: &Path) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Version {
+            format_version: u32,
+        }
+
+        let path = dir.join(MANIFEST);
+        if !path.exists() {
+            let error = Error::new(format!(
+                "`{}` is not a run folder: it has no {MANIFEST}",
+                dir.display()
+            ));
+            return Err(error
+                .hint("`svep run` prints its folder when it ends; by default it is under runs/"));
+        }
+        let json = fs_err::read(&path)?;
+        let unreadable = |error| Error::new(error).at(path.display());
+        let Version { format_version } = serde_json::from_slice(&json).map_err(unreadable)?;
+        if format_version > FORMAT {
+            let error = Error::new(format!(
+                "the run has format {format_version}, and this svep reads {FORMAT}"
+            ));
+            return Err(error.at(path.display()).hint("upgrade svep"));
+        }
+        Ok(Self {
+            dir: dir.to_owned(),
+            manifest: serde_json::from_slice(&json).map_err(unreadable)?,
+        })
+    }
+
+    /// The run in `dir`, or `None` if one can start there. A folder that holds anything else is refused.
+    pub fn find(dir: &Path) -> Result<Option<Self>> {
+        if dir.join(MANIFEST).exists() {
+            return Self::open(dir).map(Some);
+        }
+        // A run that was killed while it started has left at most these.
+        let ours = |name: &std::ffi::OsStr| name == LOCK || name == "run.json.new";
+        if dir.exists()
+            && !fs_err::read_dir(dir)?
+                .all(|entry| entry.is_ok_and(|entry| ours(&entry.file_name())))
+        {
+            let error =
+                Error::new(format!("`{}` is not empty and is not a run folder", dir.display()));
+            return Err(error.hint("give --out a new or empty folder"));
+        }
+        Ok(None)
+    }
+
+    /// Whether the run has a table of this name.
+    pub fn has(&self, name: &str) -> bool {
+        self.manifest.tables.iter().any(|table| table == name)
+    }
+
+    /// One of the run's tables.
+    pub fn table(&self, name: &str) -> Result<Table> {
+        if self.manifest.published_at.is_none() {
+            let error = Error::new(format!(
+                "the run in `{}` has not written its tables",
+                self.dir.display()
+            ));
+            return Err(error
+                .hint(format!("if it is no longer running: svep resume {}", self.dir.display())));
+        }
+        if !self.has(name) {
+            return Err(Error::unknown("table", name, &self.manifest.tables));
+        }
+        Table::open(&parquet_path(&self.dir, name))
+    }
+
+    /// Replaces `run.json` in one step.
+    pub fn save(&self, _held: &Lock) -> Result<()> {
+        let draft = self.dir.join("run.json.new");
+        let mut file = fs_err::File::create(&draft)?;
+        writeln!(file, "{}", serde_json::to_string_pretty(&self.manifest)?)?;
+        file.sync_data()?;
+        fs_err::rename(draft, self.dir.join(MANIFEST))?;
+        // Tickets are often customers' text.
+        Ok(fs_err::write(self.dir.join(".gitignore"), "*\n")?)
+    }
+
+    /// Replaces the run's tables with the staged ones. Until `run.json` says so, none counts as published.
+    pub fn publish(&mut self, lock: &Lock, staging: &Staging, tables: Vec<String>) -> Result<()> {
+        if self.manifest.published_at.take().is_some() {
+            self.save(lock)?;
+        }
+        for name in &tables {
+            fs_err::rename(staging.path(name), parquet_path(&self.dir, name))?;
+        }
+        let outdated = self.manifest.tables.iter().filter(|name| !tables.contains(name));
+        for path in outdated.map(|name| parquet_path(&self.dir, name)).filter(|path| path.exists())
+        {
+            fs_err::remove_file(path)?;
+        }
+        self.manifest.tables = tables;
+        self.manifest.published_at = Some(chrono::Utc::now());
+        self.manifest.completed = self.manifest.cells.keys().all(|status| status.is_finished());
+        self.save(lock)
+    }
+}
+
+fn parquet_path(dir: &Path, table: &str) -> PathBuf {
+    dir.join(format!("{table}.parquet"))
+}
+
+/// The right to write to a run folder. It ends with the process, however that ends.
+#[derive(Debug)]
+pub struct Lock {
+    _file: std::fs::File,
+}
+
+impl Lock {
+    /// Creates the folder if need be, and fails if another process holds it.
+    pub fn take(dir: &Path) -> Result<Self> {
+        fs_err::create_dir_all(dir)?;
+        let file =
+            fs_err::OpenOptions::new().create(true).append(true).open(dir.join(LOCK))?.into_file();
+        match file.try_lock() {
+            Ok(()) => Ok(Self { _file: file }),
+            Err(TryLockError::Error(error)) => Err(Error::new(error).at(dir.display())),
+            Err(TryLockError::WouldBlock) => {
+                let error = Error::new(format!(
+                    "the run in `{}` is locked: another process holds it",
+                    dir.display()
+                ));
+                Err(error.hint("wait for it to end, or give --out another folder"))
+            }
+        }
+    }
+}
+
+/// Where tables are written until they are published. What is left in it is removed with it.
+#[derive(Debug)]
+pub struct Staging(PathBuf);
+
+impl Staging {
+    /// Starts an empty staging folder inside the run's.
+    pub fn create(run_dir: &Path, _held: &Lock) -> Result<Self> {
+        let dir = run_dir.join(".staging");
+        if dir.exists() {
+            fs_err::remove_dir_all(&dir)?;
+        }
+        fs_err::create_dir(&dir)?;
+        Ok(Self(dir))
+    }
+
+    /// Where the table of this name goes.
+    pub fn path(&self, table: &str) -> PathBuf {
+        parquet_path(&self.0, table)
+    }
+}
+
+impl Drop for Staging {
+    fn drop(&mut self) {
+        // What cannot be removed now is removed by the next pass.
+        let _ = std::fs::remove_dir_all(&self.0);
+    }
+}

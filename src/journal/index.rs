@@ -1,0 +1,296 @@
+//! Reading the journal: an index of where everything stands, with the texts left on disk.
+
+use std::collections::BTreeMap;
+use std::io::{BufRead, BufReader};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use foldhash::HashMap;
+use rayon::prelude::*;
+use serde::de::IgnoredAny;
+use serde_json::Value;
+
+use super::record::{Answer, Intent, Record};
+use crate::model::{Outcome, Reply, Spent};
+use crate::{CellKey, Error, Hash, Result, Status, Tokens, bail};
+
+/// This many bytes of lines are decoded side by side.
+const CHUNK_BYTES: usize = 4 << 20;
+
+/// Where a line stands.
+#[derive(Debug, Clone, Copy)]
+struct Location {
+    offset: u64,
+    bytes: u32,
+    file: u32,
+}
+
+/// One request that was sent. The tries of a call are chained, latest first.
+#[derive(Debug)]
+struct Try {
+    intent: Location,
+    reply: Option<Location>,
+    earlier: Option<u32>,
+    counted: u32,
+    queued: bool,
+    claimed: AtomicBool,
+}
+
+/// What the journal knows of a cell.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct CellState {
+    /// How many times it has been started over.
+    pub generation: u32,
+    /// How it last ended, unless a retry or an answer has opened it again since.
+    pub status: Option<Status>,
+}
+
+/// A request that was sent, and what came of it.
+#[derive(Debug)]
+pub struct Exchange {
+    /// The call's key.
+    pub key: Hash,
+    /// Our count of its prompt.
+    pub counted: Tokens,
+    /// What was sent.
+    pub intent: Intent,
+    /// What came back, or `None` if it was lost.
+    pub reply: Option<Reply>,
+}
+
+/// The journal as it stood when it was read.
+#[derive(Debug, Default)]
+pub struct Index {
+    files: Vec<(PathBuf, std::fs::File)>,
+    blocks: HashMap<Hash, Location>,
+    tries: Vec<Try>,
+    latest_try: HashMap<Hash, u32>,
+    cells: HashMap<Hash, CellState>,
+    answers: HashMap<Hash, Answer>,
+    pins: HashMap<String, Value>,
+    notes: Vec<(String, Value)>,
+    spent: Spent,
+    /// While reading: the replies that a later line may amend, which are not yet in `spent`.
+    amendable: BTreeMap<u32, Reply>,
+}
+
+/// The journal's files, oldest first.
+pub(super) fn files_in(dir: &Path) -> Result<Vec<PathBuf>> {
+    if !dir.exists() {
+        return Ok(Vec::new());
+    }
+    let mut paths =
+        fs_err::read_dir(dir)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
+    paths.retain(|path| path.extension().is_some_and(|extension| extension == "jsonl"));
+    paths.sort();
+    Ok(paths)
+}
+
+impl Index {
+    /// Reads every file of the journal in `dir`, which need not exist.
+    pub fn read(dir: &Path) -> Result<Self> {
+        let mut index = Self::default();
+        for path in files_in(dir)? {
+            let file = fs_err::File::open(&path)?.into_file();
+            index.scan(&path, BufReader::with_capacity(1 << 20, &file))?;
+            index.files.push((path, file));
+        }
+        let amended = std::mem::take(&mut index.amendable).into_values();
+        amended
+            .filter(|reply| reply.outcome != Outcome::Queued)
+            .for_each(|reply| index.spent.add(&reply));
+        for lost in index.tries.iter().filter(|sent| sent.reply.is_none()) {
+            index.spent.add_lost(Tokens(lost.counted.into()));
+        }
+        Ok(index)
+    }
+
+    fn scan(&mut self, path: &Path, mut reader: impl BufRead) -> Result<()> {
+        let (mut offset, mut number, mut chunk) = (0, 0, Vec::new());
+        // Damage is reported once another line follows it: a last line may simply be torn.
+        let mut damage = None;
+        loop {
+            chunk.clear();
+            let mut lines = Vec::new();
+            while chunk.len() < CHUNK_BYTES {
+                let start = chunk.len();
+                match reader.read_until(b'\n', &mut chunk)? {
+                    0 => break,
+                    _ => lines.push(start..chunk.len()),
+                }
+            }
+            if lines.is_empty() {
+                return Ok(());
+            }
+            let records: Vec<_> =
+                lines.par_iter().map(|line| Record::decode(&chunk[line.clone()])).collect();
+            for (line, record) in lines.into_iter().zip(records) {
+                if let Some(cause) = damage {
+                    return Err(Error::new(format!("the journal is damaged: {cause}"))
+                        .at(format_args!("{}:{number}", path.display()))
+                        .hint("restore the file from a copy, or delete that line and pay for its call again"));
+                }
+                let location =
+                    Location { offset, bytes: line.len() as u32, file: self.files.len() as u32 };
+                offset += line.len() as u64;
+                number += 1;
+                damage = record.map(|record| self.add(record, location)).err();
+            }
+        }
+    }
+
+    fn add(&mut self, record: Record<IgnoredAny, IgnoredAny>, location: Location) {
+        match record {
+            Record::Block { hash, .. } => drop(self.blocks.insert(hash, location)),
+            Record::Intent { key, counted, .. } => self.add_try(key, counted, location),
+            Record::Reply { key, reply } => {
+                let Some(&latest) = self.latest_try.get(&key) else { return };
+                let sent = &mut self.tries[latest as usize];
+                (sent.reply, sent.queued) = (Some(location), reply.outcome == Outcome::Queued);
+                if reply.outcome < Outcome::Rejected {
+                    self.amendable.remove(&latest);
+                    self.spent.add(&reply);
+                } else {
+                    self.amendable.insert(latest, reply.into_owned());
+                }
+            }
+            Record::Ended { cell, status } => self.cell_mut(&cell).status = Some(status),
+            Record::Retry { cell } => {
+                let state = self.cell_mut(&cell);
+                *state = CellState { generation: state.generation + 1, status: None };
+            }
+            Record::Answer { cell, question, answer } => {
+                self.cell_mut(&cell).status = None;
+                self.answers.insert(question, answer);
+            }
+            Record::Pin { name, value } => drop(self.pins.entry(name).or_insert(value)),
+            Record::Note { topic, value } => self.notes.push((topic, value)),
+        }
+    }
+
+    fn add_try(&mut self, key: Hash, counted: Tokens, intent: Location) {
+        let mut earlier = self.latest_try.insert(key, self.tries.len() as u32);
+        // A try that was queued for a batch and then made again was never sent.
+        if let Some(unsent) = earlier.map(|at| &self.tries[at as usize]).filter(|sent| sent.queued)
+        {
+            earlier = unsent.earlier;
+        }
+        let counted = counted.0.try_into().unwrap_or(u32::MAX);
+        self.tries.push(Try {
+            intent,
+            reply: None,
+            earlier,
+            counted,
+            queued: false,
+            claimed: false.into(),
+        });
+    }
+
+    fn cell_mut(&mut self, cell: &CellKey) -> &mut CellState {
+        self.cells.entry(Hash::of_json(cell)).or_default()
+    }
+
+    fn record(&self, Location { offset, bytes, file }: Location) -> Result<Record<'static>> {
+        let (path, file) = &self.files[file as usize];
+        let mut line = vec![0; bytes as usize];
+        let read = file.read_exact_at(&mut line, offset).map_err(Error::from);
+        read.and_then(|()| Record::decode(&line)).map_err(|error| error.at(path.display()))
+    }
+
+    fn reply(&self, sent: &Try) -> Result<Option<Reply>> {
+        match sent.reply.map(|location| self.record(location)).transpose()? {
+            Some(Record::Reply { reply, .. }) => Ok(Some(reply.into_owned())),
+            Some(_) => bail!("the journal changed while it was being read"),
+            None => Ok(None),
+        }
+    }
+
+    /// The positions of a call's tries, latest first.
+    fn chain(&self, latest: Option<u32>) -> impl Iterator<Item = &Try> {
+        let at = |position: Option<u32>| position.map(|position| &self.tries[position as usize]);
+        std::iter::successors(at(latest), move |sent| at(sent.earlier))
+    }
+
+    /// What came of each try of a call, oldest first; `None` for one that was lost.
+    /// The tries count as claimed from now on.
+    pub fn claim(&self, key: Hash) -> Result<Vec<Option<Reply>>> {
+        let tries = self
+            .chain(self.latest_try.get(&key).copied())
+            .inspect(|sent| sent.claimed.store(true, Relaxed));
+        let mut replies = tries.map(|sent| self.reply(sent)).collect::<Result<Vec<_>>>()?;
+        replies.reverse();
+        Ok(replies)
+    }
+
+    /// Forgets which tries have been claimed.
+    pub fn release_claims(&self) {
+        self.tries.iter().for_each(|sent| sent.claimed.store(false, Relaxed));
+    }
+
+    /// The requests that no cell has claimed, in the order in which they were sent.
+    pub fn unclaimed(&self) -> impl Iterator<Item = Result<Exchange>> {
+        let tries = self.latest_try.values().flat_map(|&latest| self.chain(Some(latest)));
+        let mut tries: Vec<_> = tries.filter(|sent| !sent.claimed.load(Relaxed)).collect();
+        tries.sort_unstable_by_key(|sent| (sent.intent.file, sent.intent.offset));
+        tries.into_iter().map(|sent| self.exchange(sent))
+    }
+
+    /// Every try of a call, oldest first.
+    pub fn exchanges(&self, key: Hash) -> Result<Vec<Exchange>> {
+        let tries: Vec<_> = self.chain(self.latest_try.get(&key).copied()).collect();
+        tries.into_iter().rev().map(|sent| self.exchange(sent)).collect()
+    }
+
+    fn exchange(&self, sent: &Try) -> Result<Exchange> {
+        let Record::Intent { key, counted, call } = self.record(sent.intent)? else {
+            bail!("the journal changed while it was being read");
+        };
+        Ok(Exchange { key, counted, intent: call, reply: self.reply(sent)? })
+    }
+
+    /// The text of a block.
+    pub fn block(&self, hash: Hash) -> Result<String> {
+        match self.blocks.get(&hash).map(|&location| self.record(location)).transpose()? {
+            Some(Record::Block { text, .. }) => Ok(text),
+            _ => bail!("the journal has no block {hash}"),
+        }
+    }
+
+    pub(super) fn has_block(&self, hash: Hash) -> bool {
+        self.blocks.contains_key(&hash)
+    }
+
+    /// What is known of a cell.
+    pub fn cell(&self, cell: &CellKey) -> CellState {
+        if self.cells.is_empty() {
+            return CellState::default();
+        }
+        self.cells.get(&Hash::of_json(cell)).copied().unwrap_or_default()
+    }
+
+    /// Whether any cell has come to an outcome.
+    pub fn has_finished_cells(&self) -> bool {
+        self.cells.values().any(|state| state.status.is_some_and(Status::is_finished))
+    }
+
+    /// The answer that a question got. The latest one stands.
+    pub fn answer(&self, question: Hash) -> Option<&Answer> {
+        self.answers.get(&question)
+    }
+
+    /// A pinned value.
+    pub fn pin(&self, name: &str) -> Option<&Value> {
+        self.pins.get(name)
+    }
+
+    /// The notes on a topic, oldest first.
+    pub fn notes(&self, topic: &str) -> impl Iterator<Item = &Value> {
+        self.notes.iter().filter(move |(on, _)| on == topic).map(|(_, value)| value)
+    }
+
+    /// What all the run's calls have cost, used or not.
+    pub fn spent(&self) -> &Spent {
+        &self.spent
+    }
+}

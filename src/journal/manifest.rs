@@ -1,0 +1,65 @@
+//! `run.json`: what a run was asked to do, and how far it has come.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use chrono::{DateTime, Utc};
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{Hash, Status, VariantName};
+
+/// The version of the run folder's format that this release writes.
+pub const FORMAT: u32 = 1;
+
+/// The contents of `run.json`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Manifest {
+    /// The version of the run folder's format.
+    pub format_version: u32,
+    /// The release that last ran it.
+    pub svep_version: String,
+    /// The pipeline's name.
+    pub pipeline: String,
+    /// The arguments as they were typed.
+    pub arguments: Value,
+    /// The folder that the paths in the arguments are relative to.
+    pub working_dir: PathBuf,
+    /// The variants; the first is the baseline.
+    pub variants: Vec<VariantRecord>,
+    /// The pipeline's phases, in order.
+    pub phases: Vec<String>,
+    /// The hash of each input, pipeline file and prompt, by a label such as `input tickets`.
+    /// It is null for a source that cannot be hashed as a whole.
+    pub hashes: IndexMap<String, Option<Hash>>,
+    /// When the run first started.
+    pub started_at: DateTime<Utc>,
+    /// When its tables were last published.
+    pub published_at: Option<DateTime<Utc>>,
+    /// The tables of that publication, the pipeline's own first.
+    pub tables: Vec<String>,
+    /// How many cells have each status.
+    pub cells: BTreeMap<Status, u64>,
+    /// Whether the tables are published and no cell is pending or waiting.
+    pub completed: bool,
+}
+
+/// A variant as it was resolved.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct VariantRecord {
+    /// Its name.
+    pub name: VariantName,
+    /// Its provider.
+    pub provider: String,
+    /// Its model; in phases that have different ones, each of them.
+    pub model: String,
+    /// Where the model is served, unless by its vendor.
+    pub url: Option<String>,
+    /// Whether it is scripted or rule-based, so that no language model was called.
+    pub stand_in: bool,
+    /// The hash of its models and their settings.
+    pub fingerprint: Hash,
+    /// The parameters that were set for it, or for all variants.
+    pub params: IndexMap<String, Value>,
+}

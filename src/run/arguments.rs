@@ -1,0 +1,211 @@
+//! A run's arguments as they are typed, and as `run.json` stores them.
+
+use std::num::{NonZeroU32, NonZeroU64, NonZeroUsize};
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::Limits;
+use crate::{Error, Result, Tokens, Usd};
+
+/// What to run.
+#[derive(Debug, Clone, Default, PartialEq, clap::Args, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Arguments {
+    /// A pipeline file, or one of: ask, estimate, price, bundle, validate, savings.
+    pub pipeline: String,
+
+    /// The items: CSV, TSV, xlsx, JSON, JSON Lines, parquet, or a folder of Markdown.
+    #[arg(long, value_name = "FILE", help_heading = "Inputs")]
+    pub tickets: Option<PathBuf>,
+    /// A knowledge bundle. Can be repeated.
+    #[arg(long, value_name = "DIR", help_heading = "Inputs")]
+    pub bundle: Vec<PathBuf>,
+    /// A mandate. Several make a portfolio.
+    #[arg(long, value_name = "FILE", help_heading = "Inputs")]
+    pub mandate: Vec<PathBuf>,
+    /// A price schedule.
+    #[arg(long, value_name = "FILE", help_heading = "Inputs")]
+    pub costs: Option<PathBuf>,
+    /// Source code that agents may read.
+    #[arg(long, value_name = "DIR", help_heading = "Inputs")]
+    pub repo: Option<PathBuf>,
+    /// The store of experts' verdicts.
+    #[arg(long, value_name = "FILE", help_heading = "Inputs")]
+    pub verdicts: Option<PathBuf>,
+    /// Any input of the pipeline, or a parameter whose value is a file.
+    #[arg(long, value_name = "NAME=PATH", help_heading = "Inputs")]
+    pub input: Vec<String>,
+    /// The column that plays a role, such as text=Body.
+    #[arg(long, value_name = "ROLE=HEADER", help_heading = "Inputs")]
+    pub column: Vec<String>,
+
+    /// A model to try. The first is the baseline.
+    #[arg(long, value_name = "NAME=PROVIDER:MODEL[@URL]", help_heading = "Variants")]
+    pub variant: Vec<String>,
+    /// A TOML file of variants, endpoints, prices and settings.
+    #[arg(long, value_name = "FILE", help_heading = "Variants")]
+    pub config: Option<PathBuf>,
+    /// A parameter or a model setting, for all variants or for one. @FILE reads the value from a file.
+    #[arg(long, value_name = "[VARIANT.]PARAM=VALUE", help_heading = "Variants")]
+    pub set: Vec<String>,
+    /// How many times each item goes through each variant [default: 1].
+    #[arg(long, value_name = "N", help_heading = "Variants")]
+    pub repeats: Option<NonZeroU32>,
+
+    /// Only the items for which this holds, such as 'split_mark == "test"'.
+    #[arg(long, value_name = "CONDITION", help_heading = "Items")]
+    pub r#where: Option<String>,
+    /// Only this many items: a fair sample, which a higher limit extends.
+    #[arg(long, value_name = "N", help_heading = "Items")]
+    pub limit: Option<NonZeroUsize>,
+    /// Only share I of N, counted from 0.
+    #[arg(long, value_name = "I/N", help_heading = "Items")]
+    pub shard: Option<Shard>,
+    /// Seeds the order of the items, the simulations and the intervals.
+    #[arg(long, value_name = "N", default_value_t, help_heading = "Items")]
+    pub seed: u64,
+
+    /// The right answers: a column of the items, or a file of id and label. No prompt sees them.
+    #[arg(long, value_name = "COLUMN", help_heading = "Analysis")]
+    pub truth: Option<String>,
+    /// The metric that decides whether a variant can stand in for the baseline.
+    #[arg(long, value_name = "METRIC", requires = "margin", help_heading = "Analysis")]
+    pub primary: Option<String>,
+    /// How far from the baseline the primary metric may be.
+    #[arg(long, value_name = "X", requires = "primary", value_parser = positive, help_heading = "Analysis")]
+    pub margin: Option<f64>,
+    /// Exit 1 if this holds for any variant, such as 'tokens_per_item.spec > 1.1 * previous'.
+    #[arg(long, value_name = "EXPR", help_heading = "Analysis")]
+    pub fail_if: Vec<String>,
+    /// The run that `previous` means in --fail-if.
+    #[arg(long, value_name = "DIR", requires = "fail_if", help_heading = "Analysis")]
+    pub against: Option<PathBuf>,
+
+    /// Use the provider's batch API: half the price, and the run waits for it.
+    #[arg(long, help_heading = "Spending")]
+    pub batch: bool,
+    /// The caps and the concurrency.
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub caps: Caps,
+}
+
+/// The arguments that can change when a run is continued, since no result depends on them.
+#[derive(Debug, Clone, Copy, Default, PartialEq, clap::Args, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Caps {
+    /// The most calls in flight per endpoint.
+    #[arg(long, value_name = "N", help_heading = "Spending")]
+    pub concurrency: Option<NonZeroUsize>,
+    /// The most that the run may cost, over all its continuations [default: 20].
+    #[arg(long, value_name = "USD", value_parser = positive, help_heading = "Spending")]
+    pub max_cost: Option<f64>,
+    /// The most tokens that the run may use, over all its continuations.
+    #[arg(long, value_name = "N", help_heading = "Spending")]
+    pub max_tokens: Option<NonZeroU64>,
+}
+
+impl Caps {
+    /// These caps, and `stored` where none is given.
+    #[must_use]
+    pub fn or(self, stored: Self) -> Self {
+        Self {
+            concurrency: self.concurrency.or(stored.concurrency),
+            max_cost: self.max_cost.or(stored.max_cost),
+            max_tokens: self.max_tokens.or(stored.max_tokens),
+        }
+    }
+}
+
+impl Arguments {
+    /// The arguments of a run on disk.
+    pub fn stored_in(folder: &crate::journal::RunFolder) -> Result<Self> {
+        Self::deserialize(&folder.manifest.arguments)
+            .map_err(|error| Error::new(error).at(folder.dir.join("run.json").display()))
+    }
+
+    /// Whether the two ask for the same cells in the same way, whatever their caps and their analysis.
+    pub(super) fn same_sweep(&self, other: &Self) -> bool {
+        let sweep = |arguments: &Self| Self {
+            caps: Caps::default(),
+            batch: false,
+            primary: None,
+            margin: None,
+            fail_if: Vec::new(),
+            against: None,
+            ..arguments.clone()
+        };
+        sweep(self) == sweep(other)
+    }
+
+    /// Every path that a flag gives: the flag, the name of the input, and the path.
+    pub(super) fn paths(&self) -> Result<Vec<(String, &str, PathBuf)>> {
+        let flags = [
+            ("tickets", self.tickets.as_slice()),
+            ("bundle", &self.bundle),
+            ("mandate", &self.mandate),
+            ("costs", self.costs.as_slice()),
+            ("repo", self.repo.as_slice()),
+            ("verdicts", self.verdicts.as_slice()),
+        ];
+        let flags = flags.into_iter().flat_map(|(name, paths)| {
+            paths.iter().map(move |path| Ok((format!("--{name}"), name, path.clone())))
+        });
+        let named = self.input.iter().map(|input| {
+            let (name, path) = assignment(input, "--input", "NAME=PATH")?;
+            Ok((format!("--input {name}"), name, path.into()))
+        });
+        flags.chain(named).collect()
+    }
+
+    pub(super) fn limits(&self) -> Limits {
+        Limits {
+            concurrency: self.caps.concurrency.map(Into::into),
+            max_cost: self.caps.max_cost.map(Usd),
+            max_tokens: self.caps.max_tokens.map(|tokens| Tokens(tokens.into())),
+            batch: self.batch,
+            shards: self.shard.map_or(1, |shard| shard.count),
+        }
+    }
+}
+
+/// Splits `NAME=VALUE`.
+pub(super) fn assignment<'a>(text: &'a str, flag: &str, form: &str) -> Result<(&'a str, &'a str)> {
+    let (name, value) = text
+        .split_once('=')
+        .ok_or_else(|| Error::new(format!("`{text}` is not of the form {form}")).at(flag))?;
+    Ok((name.trim(), value))
+}
+
+fn positive(text: &str) -> Result<f64, &'static str> {
+    text.trim_start_matches('$')
+        .parse()
+        .ok()
+        .filter(|number: &f64| number.is_finite() && *number > 0.0)
+        .ok_or("expected a number above 0")
+}
+
+/// One of several stable shares of the items.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Shard {
+    /// Which share, from 0.
+    pub index: u32,
+    /// How many there are.
+    pub count: u32,
+}
+
+impl FromStr for Shard {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let numbers = text
+            .split_once('/')
+            .and_then(|(index, count)| index.parse().ok().zip(count.parse().ok()));
+        let shard = numbers.map(|(index, count)| Self { index, count });
+        shard
+            .filter(|shard| shard.index < shard.count)
+            .ok_or("expected I/N with I from 0 to N-1, such as 0/4")
+    }
+}

@@ -1,0 +1,69 @@
+//! Watching a live pass: signals, grouped syncs of the journal, and progress.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::Result;
+use crate::graph::{Pass, Progress, Sweep, TableSink};
+use crate::model::Spent;
+
+const TICK: Duration = Duration::from_millis(125);
+const TICKS_PER_SYNC: u32 = 8;
+
+/// Is told how a run is going.
+pub trait Watcher {
+    /// Called several times a second.
+    fn progress(&self, progress: &Progress, cells: u64, spent: &Spent);
+
+    /// Called with something that the user should read.
+    fn notice(&self, text: &str);
+}
+
+/// Runs the pass to its end, and says whether a signal cut it short. The first signal lets the calls in
+/// flight finish, since they are paid for either way; the second gives them up.
+pub(super) async fn watch(
+    sweep: &Arc<Sweep>,
+    pass: &Arc<Pass>,
+    sink: TableSink,
+    watcher: &dyn Watcher,
+) -> Result<(TableSink, bool)> {
+    let (mut interrupts, mut terminations) =
+        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    // A file size limit then fails the write, as a full disk does, and does not kill the process.
+    let _file_too_large = signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?;
+    let mut running = std::pin::pin!(pass.run(sink));
+    let mut ticks = tokio::time::interval_at(tokio::time::Instant::now() + TICK, TICK);
+    let (mut tick, mut interrupted) = (0, false);
+    loop {
+        tokio::select! {
+            sink = &mut running => return Ok((sink?, interrupted)),
+            _ = ticks.tick() => {
+                watcher.progress(&pass.progress, sweep.cells(), &sweep.models.spent());
+                tick += 1;
+                if tick % TICKS_PER_SYNC == 0 {
+                    sync_in_background(sweep.clone());
+                }
+                continue;
+            }
+            _ = interrupts.recv() => {}
+            _ = terminations.recv() => {}
+        }
+        if std::mem::replace(&mut interrupted, true) {
+            sweep.models.abandon();
+        } else {
+            sweep.models.interrupt("the run was interrupted");
+            watcher
+                .notice("stopping once the calls in flight have ended; Ctrl-C again gives them up");
+        }
+    }
+}
+
+fn sync_in_background(sweep: Arc<Sweep>) {
+    tokio::task::spawn_blocking(move || {
+        if let Err(error) = sweep.run.journal.sync() {
+            sweep.models.interrupt(&error.to_string());
+        }
+    });
+}

@@ -1,0 +1,103 @@
+//! Merging shards: their journals are copied together and replayed as one run.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use super::{Arguments, Finished, changes, claim_new, prepare, publish, runtime};
+use crate::graph::{Mode, Pass, TableSink};
+use crate::journal::{Journal, Lock, Manifest, RunFolder, Staging};
+use crate::{Error, Result};
+
+/// Replays the shards into the tables that one run would have left, and sends nothing. What no shard
+/// has finished is pending, and the merged run can be continued. Paths in the shards' arguments are
+/// read relative to the current folder.
+pub fn merge(shards: &[RunFolder], out: &Path) -> Result<Finished> {
+    let first = shards.first().ok_or_else(|| Error::new("there are no shards to merge"))?;
+    let whole =
+        |shard| Arguments::stored_in(shard).map(|stored| Arguments { shard: None, ..stored });
+    let arguments: Arguments = whole(first)?;
+    for shard in &shards[1..] {
+        let mut differences = differences(&first.manifest, &shard.manifest);
+        if differences.is_empty() && !cells_of(&whole(shard)?).same_sweep(&cells_of(&arguments)) {
+            differences.push("they were started with other arguments".to_owned());
+        }
+        refuse(
+            &differences,
+            format_args!(
+                "`{}` and `{}` are of different configurations",
+                first.dir.display(),
+                shard.dir.display()
+            ),
+        )?;
+    }
+    let _held: Vec<_> =
+        shards.iter().map(|shard| &shard.dir).unique().map(|dir| Lock::take(dir)).try_collect()?;
+    let existing = RunFolder::find(out)?;
+
+    // The shards' pins are needed to build the graph, and `out` is not touched before it is built.
+    let mut sweep = prepare::prepare(&arguments, Journal::open(&first.dir)?, false)?;
+    let mut manifest = prepare::manifest(&arguments, &sweep)?;
+    refuse(
+        &differences(&first.manifest, &manifest),
+        "the shards were run on other inputs than are here now",
+    )?;
+    let lock = match &existing {
+        Some(merged) => {
+            refuse(
+                &differences(&merged.manifest, &manifest),
+                format_args!("`{}` holds another run", out.display()),
+            )?;
+            manifest.tables.clone_from(&merged.manifest.tables);
+            Lock::take(out)?
+        }
+        None => claim_new(out)?,
+    };
+    manifest.started_at =
+        shards.iter().map(|shard| shard.manifest.started_at).min().unwrap_or(manifest.started_at);
+    let folder = RunFolder { dir: out.to_owned(), manifest };
+    folder.save(&lock)?;
+    for shard in shards {
+        Journal::copy(&shard.dir, out)?;
+    }
+    sweep.run.journal = Journal::open(out)?;
+
+    let sweep = Arc::new(sweep);
+    let pass = Pass::new(&sweep, Mode::Replay);
+    let sink =
+        runtime()?.block_on(pass.run(TableSink::new(&sweep, Staging::create(out, &lock)?)?))?;
+    let spent = sweep.run.journal.index().spent().clone();
+    Ok(Finished { spent, ..publish(&sweep, &pass, sink, folder, &lock)? })
+}
+
+/// The arguments that decide which cells there are. Models and inputs are compared by their hashes
+/// instead, since each machine may have its own paths and its own server.
+fn cells_of(arguments: &Arguments) -> Arguments {
+    let Arguments { repeats, limit, r#where, .. } = arguments.clone();
+    Arguments { repeats, limit, r#where, ..Arguments::default() }
+}
+
+fn differences(a: &Manifest, b: &Manifest) -> Vec<String> {
+    let mut differences = changes::differences(a, b);
+    if a.pipeline != b.pipeline {
+        differences = vec![format!("the pipeline is `{}` and `{}`", a.pipeline, b.pipeline)];
+    }
+    if !a
+        .variants
+        .iter()
+        .map(|variant| &variant.name)
+        .eq(b.variants.iter().map(|variant| &variant.name))
+    {
+        differences.push("the variants differ".to_owned());
+    }
+    differences
+}
+
+fn refuse(differences: &[String], what: impl std::fmt::Display) -> Result<()> {
+    if differences.is_empty() {
+        return Ok(());
+    }
+    Err(Error::new(format!("{what}: {}", differences.join(", and ")))
+        .hint("merge shards that differ only in --shard"))
+}

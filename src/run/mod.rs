@@ -1,0 +1,228 @@
+//! A run from its arguments to its folder: the library's front door.
+//!
+//! [`Run::open`] resolves the arguments and checks the graph, and spends nothing. [`Run::execute`] makes
+//! a live pass and publishes the tables. [`plan`] and [`merge`] are other passes over the same graph.
+
+mod arguments;
+mod changes;
+mod live;
+mod location;
+mod merge;
+mod plan;
+mod prepare;
+mod select;
+mod settings;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use tokio::runtime::Runtime;
+
+pub use arguments::{Arguments, Caps, Shard};
+pub use live::Watcher;
+pub use merge::merge;
+pub use plan::{Plan, PlanRow, plan};
+
+use crate::graph::{Mode, Operator, Pass, Sweep, TableSink};
+use crate::journal::{Journal, Lock, Manifest, RunFolder, Staging};
+use crate::model::Spent;
+use crate::{Error, Result, graph};
+
+/// Every operator that a pipeline file can name.
+pub fn operators() -> Vec<&'static Operator> {
+    [graph::OPERATORS].into_iter().flatten().collect()
+}
+
+/// A run that is ready to start or to continue.
+pub struct Run {
+    runtime: Runtime,
+    sweep: Arc<Sweep>,
+    manifest: Manifest,
+    /// `None` for a new run that gets a dated folder.
+    dir: Option<PathBuf>,
+    /// The run as it was found, if it is being continued.
+    before: Option<(Manifest, Lock)>,
+}
+
+/// How a run went.
+#[derive(Debug)]
+pub struct Finished {
+    /// The run, with its tables published.
+    pub folder: RunFolder,
+    /// The requests that this process sent.
+    pub sent: u64,
+    /// The calls that the journal answered.
+    pub replayed: u64,
+    /// What the run has spent in all its continuations.
+    pub spent: Spent,
+    /// Whether a signal stopped it.
+    pub interrupted: bool,
+    /// Why an endpoint, a variant or the budget stopped, and how to go on.
+    pub notices: Vec<String>,
+    /// The errors of summary nodes.
+    pub failures: Vec<Error>,
+}
+
+/// Network waits need one thread, the caller's. All computing is on rayon.
+fn runtime() -> Result<Runtime> {
+    Ok(tokio::runtime::Builder::new_current_thread().enable_all().build()?)
+}
+
+/// The folder that the arguments mean, and the run that is in it.
+fn locate(
+    arguments: &Arguments,
+    out: Option<&Path>,
+) -> Result<(Option<PathBuf>, Option<RunFolder>)> {
+    let dir = out.map(Path::to_owned).or_else(|| location::unfinished_run(arguments));
+    let existing = dir.as_deref().map(RunFolder::find).transpose()?.flatten();
+    Ok((dir, existing))
+}
+
+/// The journal of an existing run, or an empty one.
+fn journal_of(existing: Option<&RunFolder>) -> Result<Journal> {
+    existing.map_or_else(|| Ok(Journal::unwritten()), |run| Journal::open(&run.dir))
+}
+
+fn check_same_pipeline(existing: Option<&RunFolder>, sweep: &Sweep) -> Result<()> {
+    match existing.filter(|run| run.manifest.pipeline != sweep.graph.pipeline.name) {
+        Some(RunFolder { dir, manifest }) => {
+            let error = Error::new(format!(
+                "`{}` holds a run of the pipeline `{}`",
+                dir.display(),
+                manifest.pipeline
+            ));
+            Err(error.hint("give --out a new or empty folder"))
+        }
+        None => Ok(()),
+    }
+}
+
+impl Run {
+    /// Checks everything that can be checked without a model. A new run's folder is not yet created.
+    pub fn open(arguments: &Arguments, out: Option<&Path>, retry_failed: bool) -> Result<Self> {
+        let (dir, existing) = locate(arguments, out)?;
+        let lock = existing.as_ref().map(|run| Lock::take(&run.dir)).transpose()?;
+        let mut sweep = prepare::prepare(arguments, journal_of(existing.as_ref())?, retry_failed)?;
+        check_same_pipeline(existing.as_ref(), &sweep)?;
+        let runtime = runtime()?;
+        runtime.block_on(sweep.models.collect_batches(&sweep.run.journal))?;
+        sweep.run.journal.refresh()?;
+
+        let mut manifest = prepare::manifest(arguments, &sweep)?;
+        if let Some(RunFolder { manifest: before, .. }) = &existing {
+            changes::moved_endpoints(before, &manifest)
+                .into_iter()
+                .for_each(|notice| sweep.run.notice(notice));
+            (manifest.started_at, manifest.tables) = (before.started_at, before.tables.clone());
+            // The tables stay readable while the run continues, if they are about the same sweep.
+            if manifest.arguments == before.arguments && manifest.variants == before.variants {
+                (manifest.published_at, manifest.cells) =
+                    (before.published_at, before.cells.clone());
+            }
+        }
+        let before = existing.map(|run| run.manifest).zip(lock);
+        let run = Self { runtime, sweep: sweep.into(), manifest, dir, before };
+        run.check_keys()?;
+        Ok(run)
+    }
+
+    /// A missing key is refused, unless the journal answers every call.
+    fn check_keys(&self) -> Result<()> {
+        self.sweep.models.check_keys().or_else(|missing| {
+            let replay = || self.runtime.block_on(changes::needs_calls(&self.sweep));
+            if self.before.is_none() || replay()? { Err(missing) } else { Ok(()) }
+        })
+    }
+
+    /// The graph, the items and the models.
+    pub fn sweep(&self) -> &Sweep {
+        &self.sweep
+    }
+
+    /// The folder of the run that this continues, if it continues one.
+    pub fn continues(&self) -> Option<&Path> {
+        self.dir.as_deref().filter(|_| self.before.is_some())
+    }
+
+    /// What the user must agree to first: paying again for finished cells, or another baseline.
+    pub fn needs_consent(&self) -> Result<Option<String>> {
+        let Some((before, _)) = &self.before else { return Ok(None) };
+        self.runtime.block_on(changes::needs_consent(before, &self.manifest, &self.sweep))
+    }
+
+    /// Takes the folder, creating it if the run is new, and writes `run.json`.
+    pub fn start(self) -> Result<Started> {
+        let Self { runtime, sweep, manifest, dir, before } = self;
+        let dir = dir.map_or_else(|| location::create_dated(&manifest.pipeline), Ok)?;
+        let lock = match before {
+            Some((_, lock)) => lock,
+            None => claim_new(&dir)?,
+        };
+        sweep.run.journal.write_in(&dir);
+        let folder = RunFolder { dir, manifest };
+        folder.save(&lock)?;
+        for (name, value) in std::mem::take(&mut sweep.run.findings.lock().pins) {
+            sweep.run.journal.pin(&name, value)?;
+        }
+        Ok(Started { runtime, sweep, folder, lock })
+    }
+}
+
+/// Locks a folder that was found empty, and makes sure that it still is.
+fn claim_new(dir: &Path) -> Result<Lock> {
+    let lock = Lock::take(dir)?;
+    match RunFolder::find(dir)? {
+        Some(_) => Err(Error::new(format!(
+            "another process has just started a run in `{}`",
+            dir.display()
+        ))),
+        None => Ok(lock),
+    }
+}
+
+/// A run that holds its folder.
+pub struct Started {
+    runtime: Runtime,
+    sweep: Arc<Sweep>,
+    /// Its folder.
+    pub folder: RunFolder,
+    lock: Lock,
+}
+
+impl Started {
+    /// Makes the calls that the journal lacks, and publishes the tables whatever becomes of the cells.
+    /// After an error here the run can be continued.
+    pub fn execute(self, watcher: &dyn Watcher) -> Result<Finished> {
+        let Self { runtime, sweep, folder, lock } = self;
+        let sink = TableSink::new(&sweep, Staging::create(&folder.dir, &lock)?)?;
+        let pass = Pass::new(&sweep, Mode::Live);
+        let watched = runtime.block_on(live::watch(&sweep, &pass, sink, watcher));
+        let synced = sweep.run.journal.sync();
+        let (sink, interrupted) = watched?;
+        let submitted =
+            synced.and_then(|()| runtime.block_on(sweep.models.submit_batches(&sweep.run.journal)));
+        let mut finished = publish(&sweep, &pass, sink, folder, &lock)?;
+        finished.notices.extend(submitted.err().map(|error| error.to_string()));
+        Ok(Finished { interrupted, ..finished })
+    }
+}
+
+fn publish(
+    sweep: &Sweep,
+    pass: &Pass,
+    sink: TableSink,
+    mut folder: RunFolder,
+    lock: &Lock,
+) -> Result<Finished> {
+    let failures = sweep.publish(sink, &mut folder, lock)?;
+    Ok(Finished {
+        folder,
+        sent: pass.progress.sent.load(Relaxed),
+        replayed: pass.progress.replayed.load(Relaxed),
+        spent: sweep.models.spent(),
+        interrupted: false,
+        notices: sweep.take_notices().into_iter().chain(sweep.models.notices()).collect(),
+        failures,
+    })
+}

@@ -1,0 +1,207 @@
+//! From arguments to a sweep that is ready to run. Whatever is refused here has cost nothing.
+
+use std::path::Path;
+
+use indexmap::IndexMap;
+use itertools::Itertools;
+use rayon::prelude::*;
+
+use super::select::start_order;
+use super::settings::Settings;
+use super::{Arguments, operators};
+use crate::graph::{Context, Graph, Pipeline, Sweep, compile};
+use crate::journal::{FORMAT, Journal, Manifest, VariantRecord};
+use crate::model::{Config, Model, Models};
+use crate::table::read::Columns;
+use crate::{Error, Hash, Result};
+
+/// A parameter's value is shown in `run.json` if it is no longer than this, and else its hash is.
+const SHOWN_BYTES: usize = 2000;
+
+/// Resolves the arguments, checks the graph and runs its setup nodes.
+pub(super) fn prepare(
+    arguments: &Arguments,
+    journal: Journal,
+    retry_failed: bool,
+) -> Result<Sweep> {
+    let mut pipeline = Pipeline::load(&arguments.pipeline, &operators())?;
+    let Settings { config, has_models, inputs, variants, mut problems } =
+        Settings::resolve(arguments, &pipeline)?;
+    pipeline.problems.append(&mut problems);
+    let run = Context {
+        variants,
+        repeats: arguments.repeats.map_or(1, Into::into),
+        seed: arguments.seed,
+        truth: arguments.truth.clone(),
+        primary: arguments.primary.clone(),
+        margin: arguments.margin,
+        inputs,
+        columns: Columns::parse(&arguments.column)?,
+        journal,
+        findings: Default::default(),
+    };
+    let graph = compile(pipeline, &run)?;
+    check_flags_apply(arguments, &graph, &run, has_models)?;
+    let order = start_order(graph.items.as_ref(), arguments)?;
+    let models = resolve_models(arguments, &config, &graph, &run)?;
+    Ok(Sweep::new(graph, run, models, order, retry_failed))
+}
+
+/// Refuses the flags that this pipeline would ignore.
+fn check_flags_apply(
+    arguments: &Arguments,
+    graph: &Graph,
+    run: &Context,
+    has_models: bool,
+) -> Result<()> {
+    let name = &graph.pipeline.name;
+    let calls_models = graph.declarations(0).any(|(_, declared)| !declared.steps.is_empty());
+    if calls_models && !has_models {
+        let error = Error::new(format!("`{name}` calls a model, and no variant names one"));
+        return Err(error
+            .hint("give --variant NAME=PROVIDER:MODEL[@URL]; NAME=builtin:example needs no key"));
+    }
+    let compares = graph.summary_before_run("summary").is_some();
+    let has_items = graph.items.is_some();
+    let flags = [
+        ("--variant", !arguments.variant.is_empty(), graph.has_cells(), "calls no model"),
+        ("--repeats", arguments.repeats.is_some(), graph.has_cells(), "calls no model"),
+        ("--batch", arguments.batch, calls_models, "calls no model"),
+        ("--where", arguments.r#where.is_some(), has_items, "has no items"),
+        ("--limit", arguments.limit.is_some(), has_items, "has no items"),
+        ("--shard", arguments.shard.is_some(), has_items, "has no items"),
+        ("--truth", arguments.truth.is_some(), compares, "compares no variants"),
+        ("--primary", arguments.primary.is_some(), compares, "compares no variants"),
+        ("--fail-if", !arguments.fail_if.is_empty(), compares, "compares no variants"),
+    ];
+    let ignored = flags.into_iter().filter(|&(_, given, applies, _)| given && !applies);
+    let ignored = ignored.map(|(flag, .., why)| {
+        Error::new(format!("`{name}` {why}")).at(flag).hint("leave the flag out")
+    });
+    let roles = run.findings.lock().roles.clone();
+    let unread = run.columns.roles().filter(|role| !roles.contains(role));
+    Error::all(
+        ignored.chain(unread.map(|role| Error::unknown("role", role, &roles).at("--column"))),
+    )
+}
+
+fn resolve_models(
+    arguments: &Arguments,
+    config: &Config,
+    graph: &Graph,
+    run: &Context,
+) -> Result<Models> {
+    let declarations = || (0..run.variants.len()).flat_map(|variant| graph.declarations(variant));
+    let steps = declarations().flat_map(|(_, declared)| &declared.steps);
+    let slots: Vec<_> = steps.flat_map(|step| [&*step.phase, &*step.role]).unique().collect();
+    let models =
+        Models::resolve(config, &arguments.limits(), &slots, run.journal.index().spent().clone())?;
+
+    let mut problems = Vec::new();
+    for (index, variant) in run.variants.iter().enumerate() {
+        for (_, declared) in graph.declarations(index) {
+            let used = declared.steps.iter().map(|step| models.model(&variant.name, step));
+            let unknown =
+                used.flat_map(Model::builtins).filter(|name| !declared.stand_ins.contains(name));
+            problems.extend(unknown.map(|name| {
+                Error::unknown("stand-in", name, &declared.stand_ins)
+                    .at(format_args!("variant `{}`", variant.name))
+            }));
+            for (step, what, tokens) in &declared.certain_prompts {
+                let model = models.model(&variant.name, step);
+                if let Some(window) = model.context_window().filter(|window| tokens > window) {
+                    let error = Error::new(format!(
+                        "{what} is {tokens} tokens, and the window of `{}` holds {window}",
+                        model.name()
+                    ));
+                    problems.push(
+                        error
+                            .at(format_args!("variant `{}`", variant.name))
+                            .hint("send less, or use a model with a larger window"),
+                    );
+                }
+            }
+        }
+    }
+    Error::all(problems).map(|()| models)
+}
+
+/// `run.json` for a sweep that has yet to publish anything.
+pub(super) fn manifest(arguments: &Arguments, sweep: &Sweep) -> Result<Manifest> {
+    Ok(Manifest {
+        format_version: FORMAT,
+        svep_version: env!("CARGO_PKG_VERSION").to_owned(),
+        pipeline: sweep.graph.pipeline.name.clone(),
+        arguments: serde_json::to_value(arguments)?,
+        working_dir: std::env::current_dir()?,
+        variants: if sweep.graph.has_cells() { variant_records(sweep) } else { Vec::new() },
+        phases: sweep.graph.phases.iter().map(ToString::to_string).collect(),
+        hashes: hashes(sweep)?,
+        started_at: chrono::Utc::now(),
+        published_at: None,
+        tables: Vec::new(),
+        cells: Default::default(),
+        completed: false,
+    })
+}
+
+fn variant_records(sweep: &Sweep) -> Vec<VariantRecord> {
+    let record = |variant: &crate::graph::Variant| {
+        let models: Vec<&Model> = sweep.models.of_variant(&variant.name).collect();
+        let set = variant.params.iter().filter(|(name, value)| {
+            sweep.graph.pipeline.params[*name].default.as_ref() != Some(value)
+        });
+        let shown = |value: &serde_json::Value| match value.to_string() {
+            long if long.len() > SHOWN_BYTES => {
+                format!("{} bytes with hash {}", long.len(), Hash::of(long)).into()
+            }
+            _ => value.clone(),
+        };
+        VariantRecord {
+            name: variant.name.clone(),
+            provider: models.iter().map(|model| model.provider()).unique().join(", "),
+            model: models.iter().map(|model| model.name()).unique().join(", "),
+            url: models.iter().find_map(|model| model.url()).map(str::to_owned),
+            stand_in: models.iter().all(|model| model.is_stand_in()),
+            fingerprint: Hash::of_json(
+                &models.iter().map(|model| model.fingerprint()).collect::<Vec<_>>(),
+            ),
+            params: set.map(|(name, value)| (name.clone(), shown(&value.value))).collect(),
+        }
+    };
+    sweep.run.variants.iter().map(record).collect()
+}
+
+fn hashes(sweep: &Sweep) -> Result<IndexMap<String, Option<Hash>>> {
+    let hash_file = |path: &Path| -> Result<_> {
+        let read = || {
+            Ok(blake3::Hasher::new().update_reader(fs_err::File::open(path)?)?.finalize().into())
+        };
+        path.is_file().then(read).transpose()
+    };
+    let inputs = sweep.run.inputs.iter().flat_map(|(name, paths)| {
+        let label = move |number| {
+            if paths.len() == 1 {
+                format!("input {name}")
+            } else {
+                format!("input {name} {number}")
+            }
+        };
+        (1..).map(label).zip(paths)
+    });
+    let inputs: Vec<_> = inputs.collect();
+    let inputs: Vec<_> = inputs
+        .into_par_iter()
+        .map(|(label, path)| Ok((label, hash_file(path)?)))
+        .collect::<Result<_>>()?;
+    let found = sweep.run.findings.lock().hashes.clone();
+    let known = sweep
+        .graph
+        .pipeline
+        .files
+        .clone()
+        .into_iter()
+        .chain(found)
+        .map(|(label, hash)| (label, Some(hash)));
+    Ok(inputs.into_iter().chain(known).collect())
+}

@@ -1,0 +1,210 @@
+//! From typed arguments to inputs, variants and parameter values. Each is honoured or refused by name.
+
+use std::path::{Path, PathBuf};
+
+use indexmap::IndexMap;
+use itertools::Itertools;
+
+use super::arguments::{Arguments, assignment};
+use crate::graph::{Pipeline, Place, Values, Variant};
+use crate::model::{Config, SETTINGS};
+use crate::{Error, Result, VariantName};
+
+/// The variant of a run that has no model to choose.
+const ONLY_VARIANT: &str = "default";
+
+/// The arguments, resolved against one pipeline.
+pub(super) struct Settings {
+    pub config: Config,
+    /// Whether the user or the pipeline named any model.
+    pub has_models: bool,
+    pub inputs: IndexMap<String, Vec<PathBuf>>,
+    pub variants: Vec<Variant>,
+    /// Inputs that are missing or misnamed. The graph can be checked without them.
+    pub problems: Vec<Error>,
+}
+
+impl Settings {
+    pub fn resolve(arguments: &Arguments, pipeline: &Pipeline) -> Result<Self> {
+        let mut config =
+            arguments.config.as_deref().map(Config::read).transpose()?.unwrap_or_default();
+        let mut add = |spec: &str| config.add_variant(spec.parse()?);
+        Error::all(
+            arguments
+                .variant
+                .iter()
+                .filter_map(|spec| add(spec).err())
+                .map(|error| error.at("--variant")),
+        )?;
+        let has_models = !config.variants().is_empty() || !pipeline.stand_ins.is_empty();
+        if config.variants().is_empty() {
+            let stand_ins = pipeline
+                .stand_ins
+                .iter()
+                .map(String::as_str)
+                .chain((!has_models).then_some(ONLY_VARIANT));
+            for name in stand_ins {
+                config.add_variant(format!("{name}=builtin:{name}").parse()?)?;
+            }
+        }
+
+        let mut overrides = Overrides {
+            pipeline,
+            variants: config.variants(),
+            given: Vec::new(),
+            problems: Vec::new(),
+        };
+        if let Some(path) = &arguments.config {
+            overrides.add_config(&config, path);
+        }
+        let (inputs, problems) = resolve_inputs(arguments, &mut overrides)?;
+        for text in &arguments.set {
+            let set = overrides.add_flag(text, &mut config);
+            overrides.problems.extend(set.err());
+        }
+        match overrides.finish() {
+            Ok(variants) => Ok(Self { config, has_models, inputs, variants, problems }),
+            Err(error) => {
+                Err(Error::all(pipeline.problems.iter().cloned().chain(problems).chain([error]))
+                    .unwrap_err())
+            }
+        }
+    }
+}
+
+/// The paths of each input, and what is wrong with the flags that give them.
+fn resolve_inputs(
+    arguments: &Arguments,
+    overrides: &mut Overrides<'_>,
+) -> Result<(IndexMap<String, Vec<PathBuf>>, Vec<Error>)> {
+    let pipeline = overrides.pipeline;
+    let mut inputs: IndexMap<_, _> =
+        pipeline.inputs.keys().map(|name| (name.clone(), Vec::new())).collect();
+    let mut problems = Vec::new();
+    for (flag, name, path) in arguments.paths()? {
+        match inputs.get_mut(name) {
+            Some(paths) if paths.is_empty() || pipeline.inputs[name].many => paths.push(path),
+            Some(_) => problems
+                .push(Error::new(format!("`{}` takes this input once", pipeline.name)).at(flag)),
+            None if pipeline.params.contains_key(name) => {
+                overrides.add(
+                    None,
+                    name,
+                    &format!("@{}", path.display()).into(),
+                    Place::named(flag),
+                    Path::new(""),
+                );
+            }
+            None => problems.push(
+                Error::unknown(
+                    &format!("input of `{}`:", pipeline.name),
+                    name,
+                    pipeline.inputs.keys(),
+                )
+                .at(flag),
+            ),
+        }
+    }
+    inputs.retain(|name, paths| {
+        let (input, flags) =
+            (&pipeline.inputs[name], ["tickets", "bundle", "mandate", "costs", "repo", "verdicts"]);
+        let missing = paths.is_empty() && !input.optional;
+        if missing {
+            let flag = if flags.contains(&name.as_str()) {
+                format!("--{name} PATH")
+            } else {
+                format!("--input {name}=PATH")
+            };
+            problems.push(
+                Error::new(format!("`{}` needs the input `{name}`", pipeline.name))
+                    .hint(format!("give {flag}. {}", input.help).trim_end()),
+            );
+        }
+        !missing
+    });
+    Ok((inputs, problems))
+}
+
+/// Parameter values as they are given, for all variants or for one.
+struct Overrides<'a> {
+    pipeline: &'a Pipeline,
+    variants: Vec<VariantName>,
+    given: Vec<(Option<VariantName>, String, crate::graph::Placed)>,
+    problems: Vec<Error>,
+}
+
+impl Overrides<'_> {
+    fn add(
+        &mut self,
+        variant: Option<&VariantName>,
+        name: &str,
+        value: &toml::Value,
+        place: Place,
+        folder: &Path,
+    ) {
+        let known = self.pipeline.params.keys().map(String::as_str).chain(SETTINGS.iter().copied());
+        let param = self
+            .pipeline
+            .params
+            .get(name)
+            .ok_or_else(|| Error::unknown("parameter", name, known).at(&place));
+        match param.and_then(|param| param.accept(value, place, folder)) {
+            Ok(value) => self.given.push((variant.cloned(), name.to_owned(), value)),
+            Err(error) => self.problems.push(error),
+        }
+    }
+
+    fn add_config(&mut self, config: &Config, path: &Path) {
+        let variants = self.variants.clone();
+        for variant in [None].into_iter().chain(variants.iter().map(Some)) {
+            for (name, value) in config.params(variant) {
+                let place = Place::named(format_args!("{}, `{name}`", path.display()));
+                self.add(variant, name, value, place, path.parent().unwrap_or(Path::new("")));
+            }
+        }
+    }
+
+    fn add_flag(&mut self, text: &str, config: &mut Config) -> Result<()> {
+        let (key, value) = assignment(text, "--set", "[VARIANT.]PARAM=VALUE")?;
+        let place = Place::named(format_args!("--set {key}"));
+        let (variant, name) = match key.split_once('.') {
+            Some((variant, name)) if self.variants.contains(&variant.into()) => {
+                (Some(variant.into()), name)
+            }
+            Some((variant, _)) if !Config::is_setting(key) => {
+                return Err(Error::unknown("variant", variant, &self.variants).at(place));
+            }
+            _ => (None, key),
+        };
+        if Config::is_setting(name) && !self.pipeline.params.contains_key(name) {
+            return config.set(variant.as_ref(), name, value).map_err(|error| error.at(place));
+        }
+        self.add(variant.as_ref(), name, &value.into(), place, Path::new(""));
+        Ok(())
+    }
+
+    /// A variant's own value goes before one for all, and a later one before an earlier.
+    fn finish(self) -> Result<Vec<Variant>> {
+        Error::all(self.problems)?;
+        let value = |variant: &VariantName, name: &String| {
+            let given = |to: Option<&VariantName>| {
+                self.given.iter().rfind(|given| given.0.as_ref() == to && given.1 == *name)
+            };
+            let param = &self.pipeline.params[name];
+            let value = given(Some(variant))
+                .or(given(None))
+                .map(|given| &given.2)
+                .or(param.default.as_ref());
+            value.map(|value| (name.clone(), value.clone())).ok_or_else(|| {
+                Error::new(format!("`{}` needs the parameter `{name}`", self.pipeline.name))
+                    .hint(format!("give --set {name}=VALUE. {}", param.help).trim_end())
+            })
+        };
+        let variant = |name: &VariantName| {
+            let (params, missing): (Values, Vec<_>) =
+                self.pipeline.params.keys().map(|param| value(name, param)).partition_result();
+            Error::all(missing).map(|()| Variant { name: name.clone(), params })
+        };
+        self.variants.iter().map(variant).collect()
+    }
+}

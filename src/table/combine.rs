@@ -1,0 +1,65 @@
+//! Stacking tables whose columns differ.
+
+use std::sync::Arc;
+
+use arrow::array::{RecordBatch, RecordBatchOptions, new_null_array};
+use arrow::compute::concat_batches;
+use arrow::datatypes::{FieldRef, Schema, SchemaRef};
+
+use crate::{Result, bail};
+
+/// The columns of all the schemas, by name. One name cannot have two types.
+pub fn union_schema(schemas: impl IntoIterator<Item = SchemaRef>) -> Result<SchemaRef> {
+    let mut schemas = schemas.into_iter();
+    let mut union = schemas.next().unwrap_or_else(|| Schema::empty().into());
+    for field in schemas.flat_map(|schema| schema.fields().to_vec()) {
+        match union.field_with_name(field.name()) {
+            Ok(known) if known.data_type() == field.data_type() => {}
+            Ok(known) => bail!(
+                "column `{}` is both {} and {}",
+                field.name(),
+                known.data_type(),
+                field.data_type()
+            ),
+            Err(_) => union = Schema::new([union.fields(), &[field][..]].concat()).into(),
+        }
+    }
+    Ok(union)
+}
+
+/// The batch with exactly these columns; those that it lacks are null.
+pub fn conform(batch: RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
+    if Arc::ptr_eq(batch.schema_ref(), schema) {
+        return Ok(batch);
+    }
+    let rows = batch.num_rows();
+    let column = |field: &FieldRef| {
+        batch
+            .column_by_name(field.name())
+            .cloned()
+            .unwrap_or_else(|| new_null_array(field.data_type(), rows))
+    };
+    let options = RecordBatchOptions::new().with_row_count(Some(rows));
+    Ok(RecordBatch::try_new_with_options(
+        schema.clone(),
+        schema.fields().iter().map(column).collect(),
+        &options,
+    )?)
+}
+
+/// The batches, one below the other, with exactly these columns.
+pub fn stack(
+    batches: impl IntoIterator<Item = RecordBatch>,
+    schema: &SchemaRef,
+) -> Result<RecordBatch> {
+    let mut batches =
+        batches.into_iter().map(|batch| conform(batch, schema)).collect::<Result<Vec<_>>>()?;
+    Ok(if batches.len() == 1 { batches.remove(0) } else { concat_batches(schema, &batches)? })
+}
+
+/// The batch without the columns that `unwanted` picks by name.
+pub fn without_columns(batch: &RecordBatch, unwanted: impl Fn(&str) -> bool) -> RecordBatch {
+    let fields = batch.schema_ref().fields();
+    let kept: Vec<_> = (0..fields.len()).filter(|&index| !unwanted(fields[index].name())).collect();
+    batch.project(&kept).expect("the indices are the batch's own")
+}
