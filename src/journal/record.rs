@@ -133,7 +133,7 @@ mod tests {
         #![proptest_config(crate::seeded(256))]
 
         #[test]
-        fn a_line_reads_back_and_any_change_to_its_record_is_caught(text in ".*", at: prop::sample::Index, bit in 0..8) {
+        fn a_line_reads_back_and_any_change_to_its_record_is_caught(text in ".*", at: prop::sample::Index, bit in 0..8u8) {
             let mut line = Vec::new();
             Outgoing::Block { hash: Hash::of(&text), text: &text }.encode(&mut line);
             prop_assert!(serde_json::from_slice::<Value>(&line).is_ok());
