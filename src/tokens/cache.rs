@@ -1,21 +1,27 @@
-//! Remembers the counts of short stretches of text. Nearly all of a count is look-ups here.
+//! Remembers the counts of stretches of text. Nearly all of a count is look-ups here.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
+use foldhash::HashMap;
+
 /// The longest text that a [`Key`] holds. The key's last byte is kept free for the count.
-const LONGEST: usize = 31;
+const SHORT_BYTES: usize = 15;
 const COUNT_SHIFT: u32 = 120;
-const FIRST_SETS: usize = 1 << 8;
-/// 8 MiB, which only a thread that has met that many distinct words reaches.
+const FIRST_SETS: usize = 1 << 9;
+/// 4 MiB, which only a thread that has met that many distinct words reaches.
 const MOST_SETS: usize = 1 << 17;
 
-/// For each length, the bits of a key that hold text.
-static MASKS: [[u128; 2]; LONGEST + 1] = {
-    let mut masks = [[0; 2]; LONGEST + 1];
+/// Longer texts are remembered up to this length, and until they take this much memory.
+const LONG_BYTES: usize = 512;
+const LONG_MEMORY: usize = 4 << 20;
+
+/// For each length, the bits of a key that hold text. A text that is too long gets the empty key.
+static MASKS: [u128; SHORT_BYTES + 2] = {
+    let mut masks = [0; SHORT_BYTES + 2];
     let mut length = 1;
-    while length <= LONGEST {
-        masks[length] = masks[length - 1];
-        masks[length][(length - 1) / 16] |= 0xff << ((length - 1) % 16 * 8);
+    while length <= SHORT_BYTES {
+        masks[length] = (1 << (8 * length)) - 1;
         length += 1;
     }
     masks
@@ -23,97 +29,120 @@ static MASKS: [[u128; 2]; LONGEST + 1] = {
 
 /// A short text, inverted and padded with zeros. UTF-8 has no byte 0xff, so no two texts share a key.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Key(u128, u128);
+struct Key(u128);
 
 impl Key {
-    /// The key of `text[range]`, if that is short enough.
     #[inline(always)]
-    pub fn of(text: &[u8], range: Range<usize>) -> Option<Self> {
-        let [low_mask, high_mask] = *MASKS.get(range.end - range.start)?;
+    fn of(text: &[u8], Range { start, end }: Range<usize>) -> Self {
         // One wide load and a mask are cheaper than a copy of varying length.
-        let window = match text[range.start..].first_chunk::<32>() {
-            Some(window) => *window,
-            None => padded(&text[range]),
+        let window = match text[start..].first_chunk() {
+            Some(window) => u128::from_le_bytes(*window),
+            None => padded(&text[start..]),
         };
-        let ([low, high], []) = window.as_chunks() else { unreachable!("32 is two times 16") };
-        Some(Self(!u128::from_le_bytes(*low) & low_mask, !u128::from_le_bytes(*high) & high_mask))
+        Self(!window & MASKS[(end - start).min(SHORT_BYTES + 1)])
     }
 
     #[inline(always)]
     fn hash(self) -> usize {
-        let mixed = self.0 ^ (self.1 << 8).rotate_left(21);
-        let product = (mixed as u64 ^ 0x243f_6a88_85a3_08d3) as u128
-            * ((mixed >> 64) as u64 ^ 0x9e37_79b9_7f4a_7c15) as u128;
+        let product = (self.0 as u64 ^ 0x243f_6a88_85a3_08d3) as u128
+            * ((self.0 >> 64) as u64 ^ 0x9e37_79b9_7f4a_7c15) as u128;
         ((product >> 64) as u64 ^ product as u64) as usize
-    }
-
-    /// Whether both hold the same text, whatever count is stored beside it.
-    #[inline(always)]
-    fn matches(self, other: Self) -> bool {
-        (self.0 ^ other.0) | (self.1 ^ other.1) << 8 == 0
-    }
-
-    #[inline(always)]
-    fn count(self) -> u64 {
-        (self.1 >> COUNT_SHIFT) as u64
     }
 }
 
 #[cold]
-fn padded(text: &[u8]) -> [u8; 32] {
-    let mut window = [0; 32];
-    window[..text.len()].copy_from_slice(text);
-    window
+fn padded(text: &[u8]) -> u128 {
+    text.iter().rev().fold(0, |window, &byte| window << 8 | u128::from(byte))
 }
 
-/// The two entries that share a hash, in one cache line.
+/// A key with its count in the last byte. An empty entry gives the empty key the count zero.
 #[derive(Clone, Copy, Default)]
-#[repr(align(64))]
-struct Set([Key; 2]);
+struct Entry(u128);
 
-/// A two-way cache that starts small and grows with the variety of the text, up to a limit.
+impl Entry {
+    /// Its count if it is the entry of `key`, else zero.
+    #[inline(always)]
+    fn count_of(self, key: Key) -> u64 {
+        let difference = self.0 ^ key.0;
+        let is_same = difference as u64 | ((difference >> 64) as u64) << 8 == 0;
+        select_unpredictable(is_same, (difference >> COUNT_SHIFT) as u64, 0)
+    }
+
+    fn key(self) -> Key {
+        Key(self.0 & MASKS[SHORT_BYTES])
+    }
+}
+
+/// The two entries that share a hash, the newer first, within one cache line.
+#[derive(Clone, Copy, Default)]
+#[repr(align(32))]
+struct Set(Entry, Entry);
+
+/// Starts small and grows with the variety of the text, up to a limit.
 pub(super) struct Cache {
     sets: Vec<Set>,
     inserted: usize,
+    long: HashMap<Box<[u8]>, u64>,
+    long_memory: usize,
 }
 
 impl Cache {
     pub fn new() -> Self {
-        Self { sets: vec![Set::default(); FIRST_SETS], inserted: 0 }
+        let sets = vec![Set::default(); FIRST_SETS];
+        Self { sets, inserted: 0, long: HashMap::default(), long_memory: 0 }
     }
 
+    /// The count of `text[range]` if that is short and known, else zero. With no branch on the
+    /// answer, the processor overlaps the waits for memory of several look-ups.
     #[inline(always)]
-    pub fn get(&self, key: Key) -> Option<u64> {
-        let Set([first, second]) = &self.sets[key.hash() & (self.sets.len() - 1)];
-        if first.matches(key) {
-            Some(first.count())
-        } else if second.matches(key) {
-            Some(second.count())
-        } else {
-            None
-        }
+    pub fn get_short(&self, text: &[u8], range: Range<usize>) -> u64 {
+        let key = Key::of(text, range);
+        let Set(newer, older) = self.sets[key.hash() & (self.sets.len() - 1)];
+        newer.count_of(key) | older.count_of(key)
     }
 
-    pub fn insert(&mut self, key: Key, count: u64) {
+    /// The count of `text[range]`, if it is known.
+    #[inline]
+    pub fn get(&self, text: &[u8], range: Range<usize>) -> Option<u64> {
+        if range.len() > SHORT_BYTES {
+            return self.long.get(&text[range]).copied();
+        }
+        Some(self.get_short(text, range)).filter(|&count| count > 0)
+    }
+
+    pub fn insert(&mut self, text: &[u8], range: Range<usize>, count: u64) {
+        if range.len() > SHORT_BYTES {
+            return self.insert_long(&text[range], count);
+        }
         self.inserted += 1;
         if self.inserted > self.sets.len() / 2 && self.sets.len() < MOST_SETS {
             self.grow();
         }
-        self.place(Key(key.0, key.1 | u128::from(count) << COUNT_SHIFT));
+        self.place(Entry(Key::of(text, range).0 | u128::from(count) << COUNT_SHIFT));
     }
 
-    fn place(&mut self, entry: Key) {
-        let index = entry.hash() & (self.sets.len() - 1);
-        let Set(ways) = &mut self.sets[index];
-        *ways = [entry, ways[0]];
+    fn insert_long(&mut self, text: &[u8], count: u64) {
+        if text.len() > LONG_BYTES {
+            return;
+        }
+        self.long_memory += text.len() + size_of::<(Box<[u8]>, u64)>();
+        if self.long_memory > LONG_MEMORY {
+            self.long.clear();
+            self.long_memory = 0;
+        }
+        self.long.insert(text.into(), count);
+    }
+
+    fn place(&mut self, entry: Entry) {
+        let index = entry.key().hash() & (self.sets.len() - 1);
+        self.sets[index] = Set(entry, self.sets[index].0);
     }
 
     #[cold]
     fn grow(&mut self) {
-        let larger = vec![Set::default(); self.sets.len() * 8];
-        let old = std::mem::replace(&mut self.sets, larger);
-        for entry in old.into_iter().flat_map(|set| set.0).filter(|entry| entry.count() > 0) {
-            self.place(entry);
+        let larger = vec![Set::default(); self.sets.len() * 4];
+        for Set(newer, older) in std::mem::replace(&mut self.sets, larger) {
+            [older, newer].into_iter().filter(|entry| entry.0 != 0).for_each(|e| self.place(e));
         }
     }
 }

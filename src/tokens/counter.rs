@@ -2,96 +2,77 @@
 
 use std::{cell::RefCell, ops::Range};
 
-use foldhash::HashMap;
+use multiversion::multiversion;
 
-use super::cache::{Cache, Key};
+use super::cache::Cache;
 use super::merge::{Merges, SLOTS};
 use super::pieces::piece_end;
-use super::seams::for_each_stretch;
+use super::seams::{WINDOW, seam_bits};
 
 static MERGES: Merges = {
     static BYTES: &[u8; SLOTS * 8] = include_bytes!(concat!(env!("OUT_DIR"), "/merges.bin"));
     Merges(BYTES.as_chunks().0.first_chunk().expect("there are eight bytes to a slot"))
 };
 
-/// Long pieces are remembered up to this length and this number: table rules and padding recur.
-const LONG_PIECE_BYTES: usize = 512;
-const LONG_PIECES: usize = 2048;
+/// Stretches that the cache does not know at once are put aside, up to this many.
+const MISSES: usize = 4 * WINDOW;
+type Misses = [Range<usize>; MISSES];
 
 thread_local! {
-    static COUNTER: RefCell<Counter> =
-        RefCell::new(Counter { short: Cache::new(), long: HashMap::default() });
+    static SCRATCH: RefCell<(Cache, Misses)> = RefCell::new((Cache::new(), [const { 0..0 }; MISSES]));
 }
 
-/// Counts without calling rayon, which could start another count while the counter is borrowed.
+/// Counts without calling rayon, which could start another count while the cache is borrowed.
 pub(super) fn count_here(text: &str) -> u64 {
-    COUNTER.with_borrow_mut(|counter| {
-        let mut count = 0;
-        for_each_stretch(text.as_bytes(), |stretch| count += counter.stretch(text, stretch));
-        count
-    })
+    SCRATCH.with_borrow_mut(|(cache, misses)| count_with(cache, misses, text))
 }
 
-/// A piece is still one piece when it stands alone, so pieces and stretches can share a cache.
-struct Counter {
-    short: Cache,
-    long: HashMap<Box<[u8]>, u64>,
-}
-
-impl Counter {
-    #[inline(always)]
-    fn stretch(&mut self, text: &str, stretch: Range<usize>) -> u64 {
-        match Key::of(text.as_bytes(), stretch.start..stretch.end) {
-            Some(key) if let Some(count) = self.short.get(key) => count,
-            _ => self.new_stretch(text, stretch),
-        }
-    }
-
-    #[inline(never)]
-    fn new_stretch(&mut self, text: &str, stretch: Range<usize>) -> u64 {
-        let (mut start, mut count, mut pieces) = (stretch.start, 0, 0);
-        while start < stretch.end {
-            let end = piece_end(&text[..stretch.end], start);
-            count += self.piece(text.as_bytes(), start..end);
-            pieces += 1;
+#[multiversion(targets("x86_64+avx2+bmi1+bmi2"))]
+fn count_with(cache: &mut Cache, misses: &mut Misses, text: &str) -> u64 {
+    let bytes = text.as_bytes();
+    let (mut total, mut start, mut missed) = (0, 0, 0);
+    for base in (0..bytes.len()).step_by(WINDOW) {
+        let mut ends = seam_bits(bytes, base);
+        while ends != 0 {
+            let end = base + 1 + ends.trailing_zeros() as usize;
+            let count = cache.get_short(bytes, start..end);
+            // Always written and seldom kept, which is cheaper than a branch.
+            misses[missed % MISSES] = start..end;
+            missed += (count == 0) as usize;
+            total += count;
             start = end;
+            ends &= ends - 1;
         }
-        if pieces > 1
-            && let Some(key) = Key::of(text.as_bytes(), stretch)
-        {
-            self.short.insert(key, count);
+        if missed >= MISSES - WINDOW {
+            total += count_stretches(cache, text, &misses[..missed]);
+            missed = 0;
         }
-        count
     }
-
-    fn piece(&mut self, text: &[u8], piece: Range<usize>) -> u64 {
-        let Some(key) = Key::of(text, piece.clone()) else {
-            return self.long_piece(&text[piece]);
-        };
-        self.short.get(key).unwrap_or_else(|| {
-            let count = merge(&text[piece]);
-            self.short.insert(key, count);
-            count
-        })
-    }
-
-    fn long_piece(&mut self, piece: &[u8]) -> u64 {
-        if let Some(&count) = self.long.get(piece) {
-            return count;
-        }
-        let count = merge(piece);
-        if self.long.len() == LONG_PIECES {
-            self.long.clear();
-        }
-        if piece.len() <= LONG_PIECE_BYTES {
-            self.long.insert(piece.into(), count);
-        }
-        count
-    }
+    misses[missed] = start..bytes.len();
+    missed += usize::from(start < bytes.len());
+    total + count_stretches(cache, text, &misses[..missed])
 }
 
-fn merge(piece: &[u8]) -> u64 {
+fn count_stretches(cache: &mut Cache, text: &str, stretches: &[Range<usize>]) -> u64 {
+    stretches.iter().map(|stretch| count_stretch(cache, text, stretch.clone())).sum()
+}
+
+/// A piece is still one piece when it stands alone, so pieces and stretches can share the cache.
+fn count_stretch(cache: &mut Cache, text: &str, stretch: Range<usize>) -> u64 {
+    if let Some(count) = cache.get(text.as_bytes(), stretch.clone()) {
+        return count;
+    }
+    let Range { mut start, end } = stretch;
     let mut count = 0;
-    MERGES.encode(piece, |_| count += 1);
+    while start < end {
+        let piece = start..piece_end(&text[..end], start);
+        start = piece.end;
+        if piece == stretch {
+            MERGES.encode(&text.as_bytes()[piece], |_| count += 1);
+        } else {
+            count += count_stretch(cache, text, piece);
+        }
+    }
+    cache.insert(text.as_bytes(), stretch, count);
     count
 }

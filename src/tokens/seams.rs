@@ -3,10 +3,11 @@
 //! They cut text into short stretches that are worth caching, cut a large text for several threads,
 //! and let texts that were counted before be joined without counting them again.
 
-use std::ops::Range;
-
 use super::count;
 use crate::Tokens;
+
+/// How many places [`seam_bits`] looks at.
+pub(super) const WINDOW: usize = 64;
 
 /// Whether there is a seam between the bytes `before` and `at`. Some seams are missed, which costs
 /// only time. It has no branch, so that a loop over it vectorises.
@@ -41,41 +42,30 @@ fn seams(text: &[u8], from: usize) -> impl DoubleEndedIterator<Item = usize> {
         .filter(|&at| is_seam(text[at - 1], text[at], text[at + 1]))
 }
 
-/// Bit `i` tells whether there is a seam before `window[i + 1]`.
+/// Bit `i` tells whether there is a seam at `base + 1 + i`.
 #[inline(always)]
-fn seam_bits(window: &[u8; 66]) -> u64 {
-    let mut flags = [0; 64];
+pub(super) fn seam_bits(text: &[u8], base: usize) -> u64 {
+    let rest = &text[base..];
+    if let Some(window) = rest.first_chunk() {
+        return window_bits(window);
+    }
+    let mut window = [0; WINDOW + 2];
+    window[..rest.len()].copy_from_slice(rest);
+    window_bits(&window) & ((1 << rest.len().saturating_sub(2)) - 1)
+}
+
+#[inline(always)]
+fn window_bits(window: &[u8; WINDOW + 2]) -> u64 {
+    let mut flags = [0; WINDOW];
     let mut at = 0;
     // A `while` loop keeps unoptimised builds, and so the tests, tolerably fast.
-    while at < 64 {
+    while at < WINDOW {
         flags[at] = is_seam(window[at], window[at + 1], window[at + 2]) as u8;
         at += 1;
     }
     // The product gathers the low bit of each of eight bytes in the top byte.
     let gather = |flags: &[u8; 8]| u64::from_le_bytes(*flags).wrapping_mul(0x0102_0408_1020_4080);
     flags.as_chunks().0.iter().rev().fold(0, |bits, flags| bits << 8 | gather(flags) >> 56)
-}
-
-/// Visits the stretches from seam to seam, which together are the whole text.
-#[inline(always)]
-pub(super) fn for_each_stretch(text: &[u8], mut visit: impl FnMut(Range<usize>)) {
-    let (mut start, mut base) = (0, 0);
-    while base + 1 < text.len() {
-        let mut bits = match text[base..].first_chunk() {
-            Some(window) => seam_bits(window),
-            None => seams(text, base + 1).fold(0, |bits, at| bits | 1 << (at - base - 1)),
-        };
-        while bits != 0 {
-            let end = base + 1 + bits.trailing_zeros() as usize;
-            visit(start..end);
-            start = end;
-            bits &= bits - 1;
-        }
-        base += 64;
-    }
-    if start < text.len() {
-        visit(start..text.len());
-    }
 }
 
 /// Cuts a text at seams, into parts of at least `bytes` each, the last one aside.
