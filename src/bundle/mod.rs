@@ -17,9 +17,12 @@ mod listing;
 mod navigate;
 mod rank;
 mod read;
+pub mod sample;
 mod scope;
 mod tables;
 mod terms;
+#[cfg(test)]
+mod tests;
 mod walk;
 
 use std::path::{Path, PathBuf};
