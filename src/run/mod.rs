@@ -31,7 +31,8 @@ use crate::{Error, Result, graph};
 
 /// Every operator that a pipeline file can name.
 pub fn operators() -> Vec<&'static Operator> {
-    [graph::OPERATORS].into_iter().flatten().collect()
+    let modules = [graph::OPERATORS];
+    modules.into_iter().flatten().collect()
 }
 
 /// A run that is ready to start or to continue.
