@@ -1,13 +1,59 @@
 //! `svep export`.
 
-use super::{Exit, Format};
-use crate::Result;
+use std::path::{Path, PathBuf};
 
+use super::{Exit, Format};
+use crate::journal::RunFolder;
+use crate::table::{Row, row};
+use crate::{Error, Result};
+
+/// Marks a folder that an export made, which alone may be replaced.
+const MARKER: &str = ".svep-export";
+
+/// Write a run of `estimate` or `price` as a readable folder per ticket and variant.
 #[derive(Debug, clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// The run's folder.
+    dir: PathBuf,
+    /// Where to write. The default is `export` in the run's folder.
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Replace an earlier export there, with any edits that were made to it.
+    #[arg(long)]
+    replace: bool,
+}
+
+row! {
+    struct Exported {
+        folder: String,
+        cells: usize,
+    }
+}
 
 impl Args {
-    pub fn run(self, _format: Format) -> Result<Exit> {
-        crate::bail!("`svep export` is not built yet")
+    pub fn run(self, format: Format) -> Result<Exit> {
+        let run = RunFolder::open(&self.dir)?;
+        let out = self.out.clone().unwrap_or_else(|| self.dir.join("export"));
+        self.clear(&out).map_err(|error| error.at(out.display()))?;
+        let cells = crate::estimate::export(&run, &out)?;
+        fs_err::create_dir_all(&out)?;
+        fs_err::write(out.join(MARKER), "")?;
+        format
+            .print(&Exported::to_batch(&[Exported { folder: out.display().to_string(), cells }]))?;
+        Ok(Exit::Success)
+    }
+
+    fn clear(&self, out: &Path) -> Result<()> {
+        if !out.exists() || fs_err::read_dir(out)?.next().is_none() {
+            return Ok(());
+        }
+        match (out.join(MARKER).exists(), self.replace) {
+            (true, true) => Ok(fs_err::remove_dir_all(out)?),
+            (true, false) => Err(Error::new("it holds an earlier export")
+                .hint("add `--replace`, or name another `--out`")),
+            (false, _) => {
+                Err(Error::new("it is not empty, and is no export").hint("name another `--out`"))
+            }
+        }
     }
 }

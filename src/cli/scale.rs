@@ -4,13 +4,13 @@ use std::path::PathBuf;
 
 use arrow::array::RecordBatch;
 use rust_decimal::prelude::ToPrimitive;
-use serde_json::Value;
 
 use super::{Exit, Format, output};
+use crate::estimate::tickets::{cells, request, tickets_where};
 use crate::estimate::{Anchor, Finished, scale_from};
 use crate::table::read::{self, Columns, ItemKind, Number};
-use crate::table::{Row, column, column_names, json_at};
-use crate::{Error, ItemId, Result};
+use crate::table::{Row, column, column_names};
+use crate::{Error, Result};
 
 /// Headers that hold a ticket's points, in lower case and with only their letters.
 const POINTS_HEADERS: [&str; 7] = [
@@ -57,7 +57,7 @@ impl Args {
         )?;
         let tickets = read::items(&self.tickets, ItemKind::Tickets, &columns)?;
         tickets.notices.iter().for_each(output::notice);
-        let history = self.history(&tickets.batch, &columns);
+        let history = self.history(tickets.batch, &columns);
         let scale = history.and_then(|history| scale_from(&history, self.anchors.into()));
         let scale = scale.map_err(|error| error.at(self.tickets.display()))?;
         if let Some(path) = &self.out {
@@ -74,44 +74,33 @@ impl Args {
         Ok(Exit::Success)
     }
 
-    fn history(&self, tickets: &RecordBatch, columns: &Columns) -> Result<Vec<Finished>> {
-        let (ids, chosen) = (column::<ItemId>(tickets, "item_id")?, self.chosen_rows(tickets)?);
-        let (titles, texts) = (cells(tickets, "title")?, cells(tickets, "text")?);
-        let written = cells(tickets, &self.points_column(tickets)?)?;
+    fn history(&self, mut tickets: RecordBatch, columns: &Columns) -> Result<Vec<Finished>> {
+        for condition in &self.r#where {
+            tickets = tickets_where(&tickets, condition).map_err(|error| error.at("--where"))?;
+        }
+        let (ids, titles, texts) =
+            (column(&tickets, "item_id")?, cells(&tickets, "title")?, cells(&tickets, "text")?);
+        let written = cells(&tickets, &self.points_column(&tickets)?)?;
         let points = read::numbers(written.iter().map(String::as_str), columns.decimal())
             .map_err(|undecided| undecided.error(&written[undecided.index]))?;
-        let finished = |&row: &usize| {
-            let Number::Value(points) = &points[row] else { return None };
-            let task = [&*titles[row], &texts[row]]
-                .join(if titles[row].is_empty() || texts[row].is_empty() { "" } else { ": " });
-            Some(Finished { id: ids[row].clone(), task, points: points.to_f64()? })
-                .filter(Finished::can_anchor)
-        };
-        let history: Vec<_> = chosen.iter().filter_map(finished).collect();
-        if history.len() < chosen.len() {
+        let finished =
+            itertools::izip!(ids, titles, texts, points).filter_map(|(id, title, text, points)| {
+                let Number::Value(points) = points else { return None };
+                Some(Finished {
+                    id,
+                    task: request(&title, &text).replacen("\n\n", ": ", 1),
+                    points: points.to_f64()?,
+                })
+            });
+        let history: Vec<_> = finished.filter(Finished::can_anchor).collect();
+        if history.len() < written.len() {
             output::notice(format_args!(
-                "{} of {} tickets are left out: they have no points, or not quarter points below 3 or whole points from 3",
-                chosen.len() - history.len(),
-                chosen.len()
+                "{} of {} tickets are left out: their points are missing, or are no legal score",
+                written.len() - history.len(),
+                written.len()
             ));
         }
         Ok(history)
-    }
-
-    fn chosen_rows(&self, tickets: &RecordBatch) -> Result<Vec<usize>> {
-        let mut rows: Vec<_> = (0..tickets.num_rows()).collect();
-        for condition in &self.r#where {
-            let malformed =
-                || Error::new(format!("`{condition}` is not COLUMN=VALUE")).at("--where");
-            let (name, value) = condition.split_once('=').ok_or_else(malformed)?;
-            let cells = cells(tickets, name.trim())?;
-            rows.retain(|row| cells[*row].eq_ignore_ascii_case(value.trim()));
-            if rows.is_empty() {
-                let known = itertools::Itertools::unique(cells.iter());
-                return Err(Error::unknown(name, value, known).at("--where"));
-            }
-        }
-        Ok(rows)
     }
 
     fn points_column(&self, tickets: &RecordBatch) -> Result<String> {
@@ -130,17 +119,4 @@ impl Args {
             }
         }
     }
-}
-
-/// A column of any type as text, found in any letter case.
-fn cells(tickets: &RecordBatch, name: &str) -> Result<Vec<String>> {
-    let names = column_names(tickets.schema_ref());
-    let index = names.iter().position(|known| known.to_lowercase() == name.to_lowercase());
-    let array = tickets.column(index.ok_or_else(|| Error::unknown("column", name, &names))?);
-    let text = |row| match json_at(array, row) {
-        Value::Null => String::new(),
-        Value::String(text) => text,
-        other => other.to_string(),
-    };
-    Ok((0..array.len()).map(text).collect())
 }

@@ -25,6 +25,13 @@ impl Axis {
     /// Both axes, the class first.
     pub const BOTH: [Self; 2] = [Self::Class, Self::Score];
 
+    pub(crate) fn other(self) -> Self {
+        match self {
+            Self::Class => Self::Score,
+            Self::Score => Self::Class,
+        }
+    }
+
     /// The axis that an answer is on, by its shape.
     pub fn of(answer: &Value) -> Self {
         if answer.get("classification").is_some() { Self::Class } else { Self::Score }

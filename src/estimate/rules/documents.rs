@@ -27,6 +27,8 @@ pub(crate) const CONTRADICTIONS: Heading = &["Contradictions with the spec", "Mo
 
 /// Opens the line on which an analysis names the spec that it was made against.
 pub(crate) const SPEC_HASH: &str = "Spec hash:";
+/// Opens a ruling that is appended to an analysis.
+pub(crate) const RULING: &str = "\n## Reviewer's ruling";
 const NOTHING: &str = "None.";
 
 /// What the specifier answers: a spec for each job in the request.
@@ -90,7 +92,7 @@ pub(crate) struct Impact {
 impl Impact {
     /// The analysis of `spec`, or of one part of it.
     pub fn markdown(&self, spec: &str, part: Option<&str>) -> String {
-        let mut page = Page(format!("# Impact analysis\n\n{SPEC_HASH} {}\n", spec_hash(spec)));
+        let mut page = Page(format!("# Impact analysis\n\n{SPEC_HASH} {}\n", document_hash(spec)));
         if let Some(part) = part {
             page.text(&["Only this part of the spec is assessed"], part);
         }
@@ -130,14 +132,20 @@ pub(crate) struct Part {
     pub scope: String,
 }
 
-/// Identifies a spec, whatever line endings an editor saved it with.
-pub(crate) fn spec_hash(spec: &str) -> Hash {
-    Hash::of(spec.trim_start_matches('\u{feff}').replace("\r\n", "\n").trim_end())
+impl std::fmt::Display for Part {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&one_line(&format!("{}: {}", self.title, self.scope)))
+    }
+}
+
+/// Identifies a document, whatever line endings an editor saved it with.
+pub(crate) fn document_hash(text: &str) -> Hash {
+    Hash::of(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").trim_end())
 }
 
 /// A factual ruling as it is appended to the analysis: delimited, and word for word.
 pub(crate) fn quoted_ruling(round: u32, date: NaiveDate, text: &str) -> String {
-    format!("\n## Reviewer's ruling, round {round}, {date}\n\n<ruling>\n{text}\n</ruling>\n")
+    format!("{RULING}, round {round}, {date}\n\n<ruling>\n{text}\n</ruling>\n")
 }
 
 /// The title of a Markdown document.

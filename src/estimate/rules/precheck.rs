@@ -6,8 +6,8 @@ use regex::Regex;
 
 use super::documents::{
     ASSUMPTIONS, CONTRADICTIONS, DEPENDENCIES, DONE_WHEN, FAILURE, Heading, NOT_INCLUDED,
-    OPEN_CHOICES, PROBLEM, SOLUTION, SPEC_HASH, SPLITTING, TOUCHED, VERIFICATION, section,
-    spec_hash, title,
+    OPEN_CHOICES, PROBLEM, Part, RULING, SOLUTION, SPEC_HASH, SPLITTING, TOUCHED, VERIFICATION,
+    document_hash, section, title,
 };
 use super::text::{cue, is_numbered, sentences};
 
@@ -38,7 +38,9 @@ pub fn impact_defects(impact: &str, spec: &str) -> Vec<String> {
     let sections =
         [TOUCHED, VERIFICATION, SPLITTING, FAILURE, ASSUMPTIONS, DEPENDENCIES, CONTRADICTIONS];
     let mut defects = missing("analysis", impact, &sections);
-    let expected = spec_hash(spec);
+    // What a reviewer rules is quoted as it was said.
+    let impact = impact.split_once(RULING).map_or(impact, |(analysis, _)| analysis);
+    let expected = document_hash(spec);
     match impact.lines().find_map(|line| line.strip_prefix(SPEC_HASH)).map(str::trim) {
         Some(found) if found.parse() == Ok(expected) => {}
         Some(found) => defects.push(format!(
@@ -49,6 +51,24 @@ pub fn impact_defects(impact: &str, spec: &str) -> Vec<String> {
     defects.extend(
         size_hints(impact, spec).map(|s| format!("the analysis must not hint at size: \"{s}\"")),
     );
+    defects
+}
+
+/// The defects of a division of `spec` into parts.
+pub(crate) fn parts_defects(parts: &[Part], spec: &str) -> Vec<String> {
+    let mut defects = Vec::new();
+    if !(2..=8).contains(&parts.len()) {
+        defects.push(format!("there must be 2 to 8 parts, not {}", parts.len()));
+    }
+    for part in parts {
+        if part.title.trim().is_empty() || part.scope.trim().is_empty() {
+            defects.push("every part needs a title and a scope".to_owned());
+        }
+        let text = part.to_string();
+        defects.extend(
+            size_hints(&text, spec).map(|s| format!("a part must not hint at size: \"{s}\"")),
+        );
+    }
     defects
 }
 
@@ -90,7 +110,7 @@ pub(crate) fn estimates<'a>(text: &'a str, source: &'a str) -> impl Iterator<Ite
 }
 
 /// The sentences that say how large the job is, with or without a number.
-pub(crate) fn size_hints<'a>(text: &'a str, source: &'a str) -> impl Iterator<Item = &'a str> {
+fn size_hints<'a>(text: &'a str, source: &'a str) -> impl Iterator<Item = &'a str> {
     static SIZE: LazyLock<Regex> = LazyLock::new(|| {
         cue(concat!(
             r"\b((tiny|small|minor|trivial|quick|easy|simple|medium(-sized)?|large|big|major|huge|low|high)[ -]",

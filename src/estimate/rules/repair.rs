@@ -133,7 +133,6 @@ fn stretch_similarity(quote: &[char], sentence: &str) -> f64 {
 mod tests {
     use proptest::prelude::*;
     use proptest::sample::{Index, select, subsequence};
-    use proptest::test_runner::RngSeed;
     use serde_json::json;
 
     use super::*;
@@ -211,9 +210,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig {
-            cases: 96, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default()
-        })]
+        #![proptest_config(crate::seeded(96))]
 
         #[test]
         fn a_typo_is_repaired_but_never_a_negation_or_a_number(

@@ -32,6 +32,8 @@ row! {
     pub struct Source {
         /// The path that agents know it by.
         pub path: String,
+        /// The hash of its text.
+        pub hash: Hash,
         /// Its text.
         pub text: String,
     }
@@ -66,15 +68,13 @@ impl Manifest {
             let (hash, left_out) = (text.as_ref().ok().map(Hash::of), text.as_ref().err());
             let left_out = left_out.map(|why| (*why).to_owned());
             manifest.listed.push(Listed { path: path.clone(), bytes, hash, left_out });
-            manifest.sources.extend(text.ok().map(|text| Source { path, text }));
+            manifest.sources.extend(text.ok().zip(hash).map(|(text, hash)| Source {
+                path,
+                hash,
+                text,
+            }));
         }
         Ok(manifest)
-    }
-
-    /// The hash of every readable path and text.
-    pub fn hash(&self) -> Hash {
-        let readable = self.listed.iter().filter_map(|file| Some((&file.path, file.hash?)));
-        Hash::of_json(&readable.collect_vec())
     }
 }
 

@@ -6,5 +6,6 @@
 mod manifest;
 mod tools;
 
-pub(super) use manifest::{Listed, Manifest, Source};
+pub use manifest::Listed;
+pub(super) use manifest::{Manifest, Source};
 pub(super) use tools::Library;

@@ -9,7 +9,7 @@ use serde_json::json;
 use crate::estimate::rules::text::clip;
 use crate::model::{Tool, ToolCall};
 use crate::table::array;
-use crate::{Error, Result, bail};
+use crate::{Error, Hash, Result, bail};
 
 const MAX_ENTRIES: usize = 100;
 const MAX_HITS: usize = 25;
@@ -21,6 +21,7 @@ const MAX_LINE_CHARS: usize = 300;
 pub struct Library {
     paths: StringArray,
     texts: StringArray,
+    hash: Hash,
 }
 
 #[derive(Default, Deserialize)]
@@ -43,7 +44,13 @@ impl Library {
         if !sorted(&paths) {
             bail!("the sources must be ordered by `path`");
         }
-        Ok(Self { paths, texts })
+        let hash = Hash::of_json(&paths.iter().zip(&text_column("hash")?).collect_vec());
+        Ok(Self { paths, texts, hash })
+    }
+
+    /// The hash of every path and text.
+    pub fn hash(&self) -> Hash {
+        self.hash
     }
 
     /// The tools on offer, which are none when there is nothing to read.

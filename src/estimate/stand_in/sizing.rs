@@ -184,7 +184,6 @@ fn quotable(text: &str) -> impl Iterator<Item = &str> {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::super::documents::{impact, specs};
     use super::*;
@@ -227,9 +226,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig {
-            cases: 128, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default()
-        })]
+        #![proptest_config(crate::seeded(128))]
 
         #[test]
         fn any_ticket_passes_the_checks(

@@ -1,0 +1,90 @@
+//! `estimate.impact`: each job gets its analysis.
+
+use arrow::datatypes::SchemaRef;
+use futures::FutureExt;
+use futures::future::{BoxFuture, join_all};
+use itertools::Itertools;
+
+use super::reader::Reader;
+use super::{DOCUMENTS, JOBS, STAND_INS, as_json, gravest, parse, unless};
+use crate::estimate::job::Job;
+use crate::estimate::rules::documents::Impact;
+use crate::estimate::rules::precheck::impact_defects;
+use crate::estimate::rules::schema;
+use crate::estimate::stand_in;
+use crate::estimate::tables::{Document, DocumentKind};
+use crate::graph::{Cell, CellOperator, Node, ROWS};
+use crate::model::{Message, Reply, Step};
+use crate::table::Row;
+use crate::{Halt, Result};
+
+struct Assessor {
+    reader: Reader,
+    step: Step,
+}
+
+pub fn build(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
+    let reader = Reader::new(node, "impact", schema::impact(), &["spec", "part", "rulings"])?;
+    node.expect::<Job>(ROWS)?;
+    Ok(Box::new(Assessor { reader, step: node.step("impact", "assessor", STAND_INS) }))
+}
+
+impl CellOperator for Assessor {
+    fn outputs(&self) -> Vec<(&'static str, SchemaRef)> {
+        vec![(JOBS, Job::schema()), (DOCUMENTS, Document::schema())]
+    }
+
+    fn run<'a>(&'a self, cell: &'a Cell<'a>) -> BoxFuture<'a, Result<(), Halt>> {
+        async move {
+            let mut rounds = cell.rows::<Job>(ROWS)?;
+            let jobs = rounds.chunk_by_mut(|a, b| a.job() == b.job());
+            let ends = join_all(jobs.map(|rounds| self.assess_rounds(cell, rounds))).await;
+            // A round that got no analysis stays in the table, so that an earlier one never passes for the latest.
+            cell.push(JOBS, &rounds);
+            let changed = rounds.iter().filter(|round| round.ready).dedup_by(|a, b| {
+                (a.job(), &a.impact_text, &a.rulings) == (b.job(), &b.impact_text, &b.rulings)
+            });
+            let document = |round: &Job| {
+                self.reader.document(
+                    round.job(),
+                    DocumentKind::Impact,
+                    round.round,
+                    round.analysis(),
+                )
+            };
+            cell.push(DOCUMENTS, &changed.map(document).collect_vec());
+            gravest(ends)
+        }
+        .boxed()
+    }
+}
+
+impl Assessor {
+    async fn assess_rounds(&self, cell: &Cell<'_>, rounds: &mut [Job]) -> Result<(), Halt> {
+        rounds.iter_mut().for_each(|round| round.ready = false);
+        let mut analysis = String::new();
+        for round in rounds {
+            if round.assess {
+                analysis = self.assess(cell, round).await?;
+            }
+            (round.impact_text, round.ready) = (analysis.clone(), true);
+        }
+        Ok(())
+    }
+
+    async fn assess(&self, cell: &Cell<'_>, job: &Job) -> Result<String, Halt> {
+        let (spec, part) = (job.spec_text.as_str(), job.part_text.as_deref());
+        let variables = vec![
+            ("spec", spec.into()),
+            ("part", part.unwrap_or_default().into()),
+            ("rulings", job.rulings.as_str().into()),
+        ];
+        let stand_in = |_: &str, _: &[Message]| as_json(&stand_in::documents::impact(spec, part));
+        let precheck = |reply: &Reply| {
+            let analysis = parse::<Impact>(reply)?.markdown(spec, part);
+            unless(impact_defects(&analysis, spec), analysis)
+        };
+        let prompt = self.reader.prompt(cell, variables)?;
+        self.reader.agent(&stand_in).ask(cell, job.step(&self.step), prompt, precheck).await.answer
+    }
+}
