@@ -82,6 +82,10 @@ impl Specifier {
     ) -> Result<Vec<Document>, Halt> {
         let field =
             |name| cell.batch(ROWS).column_by_name(name).and_then(|array| text_at(array, 0));
+        // A board gives a row, with the reason, for a task that it could not read.
+        if let Some(reason) = field("unreadable") {
+            return Err(Halt::failed(reason));
+        }
         let (title, text) = (field("title").unwrap_or_default(), field("text").unwrap_or_default());
         let request = request(title, text);
         let (step, risks) = self.escalation(cell)?;
