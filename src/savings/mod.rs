@@ -1,3 +1,27 @@
 //! Finding savings: cost lines, the validator and its Monte Carlo, and the agents.
+//!
+//! A price [`Schedule`] gives the [`Baseline`]. A [`Mandate`] lists approaches, and each approach
+//! states a [`Candidate`] or has the [`agents`] work one out. The [`Validator`] holds a candidate to
+//! the baseline, simulates its uncertain prices, and gives a [`Ruling`]. [`joint_total`] says what the
+//! validated claims can save together. `operators` puts all this into a graph.
 
 pub mod agents;
+mod amount;
+mod candidate;
+mod costs;
+mod joint;
+mod mandate;
+mod operators;
+mod simulation;
+#[cfg(test)]
+mod testing;
+mod validator;
+
+pub use amount::Amount;
+pub use candidate::{AffectedLine, Band, Candidate, Distribution};
+pub use costs::{Baseline, COST_ROLES, CostLine, CostNote, Miss, NoteKind, Priced, Schedule};
+pub use joint::joint_total;
+pub use mandate::{AnswerKey, Approach, ApproachRow, MANDATE_ROLES, Mandate};
+pub use operators::{AnswerKeyRow, Judged, MandateRow, OPERATORS, Settings, Validation};
+pub use simulation::{Bar, Forecast, Percentile};
+pub use validator::{AssessedLine, Assessment, Gate, Ground, Outcome, Rules, Ruling, Validator};

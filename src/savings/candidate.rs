@@ -1,0 +1,81 @@
+//! A proposed saving, as a person or a model states it. Nothing here is checked yet.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::table::words;
+
+/// A proposed saving.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Candidate {
+    /// What is to be done differently.
+    pub measure: String,
+    /// The method that the measure belongs to, if any, such as `energy_efficiency`.
+    #[serde(default)]
+    pub method: Option<String>,
+    /// The cost lines that the measure makes cheaper.
+    pub lines: Vec<AffectedLine>,
+    /// The saving, in the currency of the prices.
+    pub claimed_saving: f64,
+    /// Bands for unit prices that are uncertain, by code.
+    #[serde(default)]
+    pub assumptions: BTreeMap<String, Band>,
+    /// The label and method of its approach. Their caps hold whatever the candidate calls itself.
+    #[serde(skip)]
+    pub inherited_methods: Vec<String>,
+}
+
+/// A cost line that a measure makes cheaper.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct AffectedLine {
+    /// The line's code, exactly as the price schedule has it.
+    pub code: String,
+    /// Its quantity before the measure.
+    #[serde(default)]
+    pub quantity: Option<f64>,
+    /// Its unit price before the measure.
+    #[serde(default)]
+    pub unit_price: Option<f64>,
+}
+
+impl AffectedLine {
+    /// A line that leaves its figures to the baseline.
+    pub fn named(code: &str) -> Self {
+        Self { code: code.to_owned(), quantity: None, unit_price: None }
+    }
+}
+
+/// The range of an uncertain unit price.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a band such as [800, 950]")]
+pub struct Band {
+    /// The lowest price; for `normal` and `lognormal` the 5th percentile.
+    pub low: f64,
+    /// The highest price; for `normal` and `lognormal` the 95th percentile.
+    pub high: f64,
+    /// How prices are spread over the band.
+    #[serde(default)]
+    pub distribution: Distribution,
+}
+
+words! {
+    /// How prices are spread over a band.
+    #[derive(Default, JsonSchema)]
+    pub enum Distribution {
+        /// Straight sides, with the peak at the nominal price.
+        #[default]
+        Triangular,
+        /// A smooth peak at the nominal price, with thinner tails than a triangle.
+        Pert,
+        /// Every price in the band is equally likely.
+        Uniform,
+        /// Symmetric about the middle of the band. A draw below zero counts as zero.
+        Normal,
+        /// Skewed towards high prices.
+        Lognormal,
+    }
+}

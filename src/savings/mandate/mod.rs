@@ -1,0 +1,195 @@
+//! The mandate: an objective, and the approaches to look into.
+//!
+//! It is a JSON object, read here, or a table with a row per approach, read in `table`.
+
+mod table;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use itertools::Itertools;
+use serde::{Deserialize, Deserializer, Serialize, de::Error as _};
+use serde_json::Value;
+
+pub use table::{ApproachRow, MANDATE_ROLES};
+
+use super::{AffectedLine, Band, Candidate};
+use crate::table::read::{self, Columns};
+use crate::{Error, Result};
+
+/// What to look for, and where.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Mandate {
+    /// The goal, in words.
+    pub objective: Option<String>,
+    /// The project that it is for. A bundle that declares another is refused.
+    pub project_id: Option<String>,
+    /// The approaches. With none, the agents explore.
+    pub approaches: Vec<Approach>,
+}
+
+/// One way to save: only a label for the agents to work out, or a complete claim.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Approach {
+    /// Unique in its mandate. Where none is given, the third approach is `a3`.
+    #[serde(default, deserialize_with = "name")]
+    pub id: String,
+    /// The measure, in a few words.
+    #[serde(default, deserialize_with = "or_default")]
+    pub label: String,
+    /// More about it.
+    pub description: Option<String>,
+    /// The cost lines that it affects.
+    #[serde(default, deserialize_with = "names")]
+    pub codes: Vec<String>,
+    /// Affected lines with the approach's own figures, which matter where there is no baseline.
+    #[serde(default, deserialize_with = "or_default")]
+    pub lines: Vec<AffectedLine>,
+    /// The saving that it claims.
+    pub claimed_saving: Option<f64>,
+    /// Bands for unit prices, by code.
+    #[serde(default, deserialize_with = "or_default")]
+    pub assumptions: BTreeMap<String, Band>,
+    /// Its method, which may have a lower cap.
+    pub method: Option<String>,
+    /// The bundle that it is for, where there are several.
+    pub bundle_id: Option<String>,
+    /// For the judge alone. It is never serialised, so no prompt can hold it.
+    #[serde(skip_serializing)]
+    pub answer_key: Option<AnswerKey>,
+}
+
+/// What a right answer to an approach looks like.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct AnswerKey {
+    /// The ids of the concepts that bind the approach.
+    #[serde(deserialize_with = "names")]
+    pub concepts: Vec<String>,
+    /// Terms that no bundle contains, for an approach that must not get through.
+    #[serde(deserialize_with = "names")]
+    pub must_refuse: Vec<String>,
+}
+
+impl Mandate {
+    /// Reads a JSON mandate or a table of approaches, and gives what the user should be told of it.
+    pub fn read(path: &Path, columns: &Columns) -> Result<(Self, Vec<String>)> {
+        let is_json = path.extension().is_some_and(|ext| ext.eq_ignore_ascii_case("json"));
+        let text = if is_json { read::text(path)? } else { String::new() };
+        let read = match text.trim_start().starts_with('{') {
+            true => Self::parse(&text).map(|mandate| (mandate, Vec::new())),
+            false => table::read(path, columns),
+        };
+        read.map_err(|error| error.at(path.display()))
+    }
+
+    /// Reads the JSON form.
+    pub fn parse(json: &str) -> Result<Self> {
+        serde_json::from_str::<Self>(json)?.settled(|index| format!("approach {}", index + 1))
+    }
+
+    /// Trims its names, gives every approach an id, and refuses what cannot be worked on.
+    fn settled(mut self, place: impl Fn(usize) -> String) -> Result<Self> {
+        for text in [&mut self.objective, &mut self.project_id] {
+            trim(text);
+        }
+        if self.objective.is_none() && self.approaches.is_empty() {
+            return Err(Error::new("the mandate has neither an objective nor approaches"));
+        }
+        let mut errors = Vec::new();
+        for (index, approach) in self.approaches.iter_mut().enumerate() {
+            approach.tidy(index);
+            if approach.label.is_empty() && approach.codes().next().is_none() {
+                errors.push(Error::new(format!("{} has neither a label nor codes", place(index))));
+            }
+        }
+        let mut seen = foldhash::HashMap::default();
+        for (index, Approach { id, .. }) in self.approaches.iter().enumerate() {
+            errors.extend(seen.insert(id, index).map(|first| {
+                Error::new(format!("{} and {} both have the id `{id}`", place(first), place(index)))
+            }));
+        }
+        Error::all(errors).map(|()| self)
+    }
+}
+
+impl Approach {
+    /// The codes of its affected lines, however they were given.
+    pub fn codes(&self) -> impl Iterator<Item = &str> {
+        let with_figures = || self.lines.iter().map(|line| line.code.as_str());
+        let bare = self.codes.iter().map(String::as_str);
+        with_figures().chain(bare.filter(move |code| !with_figures().contains(code)))
+    }
+
+    /// Whether it has codes and a claim, and so can be validated as it is.
+    pub fn is_complete(&self) -> bool {
+        self.claimed_saving.is_some() && self.codes().next().is_some()
+    }
+
+    /// The candidate that it states. That of an incomplete approach is rejected for its shape.
+    pub fn candidate(&self) -> Candidate {
+        let bare = self.codes().skip(self.lines.len()).map(AffectedLine::named);
+        Candidate {
+            measure: self.label.clone(),
+            method: self.method.clone(),
+            lines: self.lines.iter().cloned().chain(bare).collect(),
+            claimed_saving: self.claimed_saving.unwrap_or(f64::NAN),
+            assumptions: self.assumptions.clone(),
+            inherited_methods: Vec::new(),
+        }
+    }
+
+    /// Holds a model's candidate to this approach's method, whatever the model calls it.
+    pub fn adopt(&self, candidate: Candidate) -> Candidate {
+        let inherited_methods = self.method.iter().chain([&self.label]).cloned().collect();
+        Candidate { inherited_methods, ..candidate }
+    }
+
+    fn tidy(&mut self, index: usize) {
+        if self.id.is_empty() {
+            self.id = format!("a{}", index + 1);
+        }
+        self.label = self.label.trim().to_owned();
+        for text in [&mut self.description, &mut self.method, &mut self.bundle_id] {
+            trim(text);
+        }
+    }
+}
+
+fn trim(text: &mut Option<String>) {
+    *text = text.as_deref().map(str::trim).filter(|text| !text.is_empty()).map(str::to_owned);
+}
+
+fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
+    from: D,
+) -> Result<T, D::Error> {
+    Option::deserialize(from).map(Option::unwrap_or_default)
+}
+
+fn name<'de, D: Deserializer<'de>>(from: D) -> Result<String, D::Error> {
+    as_name(Value::deserialize(from)?).map_err(D::Error::custom)
+}
+
+/// A list of names, or one alone.
+fn names<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<String>, D::Error> {
+    let values = match Value::deserialize(from)? {
+        Value::Array(values) => values,
+        Value::Null => Vec::new(),
+        one => vec![one],
+    };
+    values.into_iter().map(as_name).try_collect().map_err(D::Error::custom)
+}
+
+/// A number with a fraction is refused, since it has already lost the difference between 21.10 and 21.1.
+fn as_name(value: Value) -> Result<String, String> {
+    match value {
+        Value::String(text) => Ok(text.trim().to_owned()),
+        Value::Null => Ok(String::new()),
+        Value::Number(number) if !number.is_f64() => Ok(number.to_string()),
+        other => Err(format!("codes and ids are text, so write {other} in quotes")),
+    }
+}

@@ -1,0 +1,180 @@
+//! A mandate as a table with a row per approach: one that a user brings, or one that a run passes on.
+
+use std::path::Path;
+
+use itertools::Itertools;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::{Approach, Mandate, names};
+use crate::savings::Amount;
+use crate::table::read::{Columns, Number, Role, Sheet};
+use crate::table::row;
+use crate::{Error, Result};
+
+/// The columns of a mandate that is a table.
+pub const MANDATE_ROLES: [Role; 12] = [
+    Role { name: "id", headers: &["id", "approach_id", "candidate_id"] },
+    Role { name: "label", headers: &["label", "measure", "approach", "title", "Tiltak"] },
+    // `--column description=` belongs to the price schedule.
+    Role { name: "details", headers: &["description", "details", "notes"] },
+    Role { name: "codes", headers: &["codes", "code", "Postnr"] },
+    Role { name: "lines", headers: &["lines"] },
+    Role { name: "claimed_saving", headers: &["claimed_saving", "claim", "saving", "Besparelse"] },
+    Role { name: "assumptions", headers: &["assumptions", "bands"] },
+    Role { name: "method", headers: &["method"] },
+    Role { name: "bundle_id", headers: &["bundle_id", "bundle"] },
+    Role { name: "answer_key", headers: &["answer_key"] },
+    Role { name: "objective", headers: &["objective"] },
+    Role { name: "project_id", headers: &["project_id"] },
+];
+
+row! {
+    /// An approach of a mandate. A table of these can be given as a mandate again.
+    pub struct ApproachRow {
+        /// The approach's id.
+        pub approach_id: String,
+        /// The measure, in a few words.
+        pub label: String,
+        /// More about it.
+        pub description: Option<String>,
+        /// The codes of the affected lines, as a JSON list.
+        pub codes: Option<String>,
+        /// Affected lines with the approach's own figures, as the mandate writes them.
+        pub lines: Option<String>,
+        /// The saving that it claims.
+        pub claimed_saving: Option<f64>,
+        /// The price bands, as the mandate writes them.
+        pub assumptions: Option<String>,
+        /// Its method.
+        pub method: Option<String>,
+        /// The bundle that it is for.
+        pub bundle_id: Option<String>,
+    }
+}
+
+impl From<&Approach> for ApproachRow {
+    fn from(approach: &Approach) -> Self {
+        fn json(is_empty: bool, value: &impl Serialize) -> Option<String> {
+            (!is_empty).then(|| serde_json::to_string(value).expect("its keys are text"))
+        }
+        let Approach { codes, lines, assumptions, .. } = approach;
+        Self {
+            approach_id: approach.id.clone(),
+            label: approach.label.clone(),
+            description: approach.description.clone(),
+            codes: json(codes.is_empty(), codes),
+            lines: json(lines.is_empty(), lines),
+            claimed_saving: approach.claimed_saving,
+            assumptions: json(assumptions.is_empty(), assumptions),
+            method: approach.method.clone(),
+            bundle_id: approach.bundle_id.clone(),
+        }
+    }
+}
+
+impl TryFrom<ApproachRow> for Approach {
+    type Error = Error;
+
+    fn try_from(row: ApproachRow) -> Result<Self> {
+        Ok(Self {
+            id: row.approach_id,
+            label: row.label,
+            description: row.description,
+            codes: codes(row.codes.as_deref())?,
+            lines: json(row.lines.as_deref())?,
+            claimed_saving: row.claimed_saving,
+            assumptions: json(row.assumptions.as_deref())?,
+            method: row.method,
+            bundle_id: row.bundle_id,
+            answer_key: None,
+        })
+    }
+}
+
+pub(super) fn read(path: &Path, columns: &Columns) -> Result<(Mandate, Vec<String>)> {
+    let sheet = Sheet::read(path, &MANDATE_ROLES, &[&["label", "codes"]], columns)?;
+    let claims = sheet.column("claimed_saving").map(|column| sheet.numbers(column)).transpose()?;
+    let approach = |row| {
+        let claim = claims.as_ref().map_or(Number::Blank, |claims| claims[row]);
+        Cells { sheet: &sheet, row }.approach(claim)
+    };
+    let (approaches, errors): (Vec<_>, Vec<_>) = sheet.rows().map(approach).partition_result();
+    Error::all(errors)?;
+    let (objective, project_id) = (only(&sheet, "objective")?, only(&sheet, "project_id")?);
+    let mandate = Mandate { objective, project_id, approaches };
+
+    let used = MANDATE_ROLES.iter().filter_map(|role| sheet.column(role.name)).collect_vec();
+    let headers = sheet.headers().iter().enumerate();
+    let unused = headers.filter(|(column, header)| !used.contains(column) && !header.is_empty());
+    let unused =
+        unused.map(|(_, header)| format!("{}: the column `{header}` is not used", sheet.name()));
+    let notices = sheet.notices().iter().cloned().chain(unused).collect();
+    Ok((mandate.settled(|row| sheet.row_place(row))?, notices))
+}
+
+/// One row's cells, by role.
+struct Cells<'a> {
+    sheet: &'a Sheet,
+    row: usize,
+}
+
+impl Cells<'_> {
+    fn approach(&self, claim: Number) -> Result<Approach> {
+        let text = |role| self.parse(role, |text| Ok(text.map(str::to_owned)));
+        let claimed_saving = self.parse("claimed_saving", |text| match claim {
+            Number::Blank => Ok(None),
+            Number::Value(claim) => Ok(Some(Amount::written(claim)?.to_f64())),
+            Number::Text => {
+                Err(Error::new(format!("`{}` is not an amount", text.unwrap_or_default())))
+            }
+        })?;
+        let example = r#"write bands as JSON, such as {"21.1": [800, 950]}"#;
+        Ok(Approach {
+            id: text("id")?.unwrap_or_default(),
+            label: text("label")?.unwrap_or_default(),
+            description: text("details")?,
+            codes: self.parse("codes", codes)?,
+            lines: self.parse("lines", json)?,
+            claimed_saving,
+            assumptions: self.parse("assumptions", json).map_err(|error| error.hint(example))?,
+            method: text("method")?,
+            bundle_id: text("bundle_id")?,
+            answer_key: self.parse("answer_key", json)?,
+        })
+    }
+
+    fn parse<T>(&self, role: &str, parse: impl FnOnce(Option<&str>) -> Result<T>) -> Result<T> {
+        let Some(column) = self.sheet.column(role) else { return parse(None) };
+        let text = Some(self.sheet.text(self.row, column)).filter(|text| !text.is_empty());
+        parse(text).map_err(|error| error.at(self.sheet.place(self.row, column)))
+    }
+}
+
+/// The one value of a column that speaks for the whole mandate.
+fn only(sheet: &Sheet, role: &str) -> Result<Option<String>> {
+    let Some(column) = sheet.column(role) else { return Ok(None) };
+    let mut filled = sheet.rows().filter(|&row| !sheet.text(row, column).is_empty());
+    let first = filled.next().map(|row| sheet.text(row, column));
+    match filled.find(|&row| Some(sheet.text(row, column)) != first) {
+        None => Ok(first.map(str::to_owned)),
+        Some(row) => Err(Error::new(format!("a mandate has one `{role}`, and this is a second"))
+            .at(sheet.place(row, column))
+            .hint("give each mandate a file of its own")),
+    }
+}
+
+fn json<T: DeserializeOwned + Default>(text: Option<&str>) -> Result<T> {
+    Ok(text.map(serde_json::from_str).transpose()?.unwrap_or_default())
+}
+
+/// A JSON list, a list as pandas writes it, or codes with `;`, `,`, `|` or line breaks between them.
+fn codes(text: Option<&str>) -> Result<Vec<String>> {
+    let text = text.unwrap_or_default();
+    if let Ok(list @ serde_json::Value::Array(_)) = serde_json::from_str(text) {
+        return Ok(names(list)?);
+    }
+    let list = text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).unwrap_or(text);
+    let codes = list.split([';', ',', '|', '\n']).map(|code| code.trim().trim_matches(['\'', '"']));
+    Ok(codes.filter(|code| !code.is_empty()).map(str::to_owned).collect())
+}

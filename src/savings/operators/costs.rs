@@ -1,0 +1,185 @@
+//! The operators `read_costs` and `count_cost_lines`.
+
+use std::path::Path;
+
+use itertools::Itertools;
+use serde::Deserialize;
+
+use crate::bundle::Bundle;
+use crate::graph::{Context, Node, Tables};
+use crate::savings::costs::no_table;
+use crate::savings::{COST_ROLES, CostLine, CostNote, Schedule};
+use crate::table::read::Columns;
+use crate::table::{Row, row};
+use crate::{Error, Result};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Config {
+    /// The input that may name a price schedule.
+    input: String,
+    cost_table: Option<String>,
+    #[serde(default)]
+    require_baseline: bool,
+}
+
+row! {
+    /// A file's word on which project it is for.
+    pub struct ProjectRow {
+        /// The bundle that the file belongs to.
+        pub bundle_id: Option<String>,
+        /// The file.
+        pub source: String,
+        /// The project that it names.
+        pub project_id: String,
+    }
+}
+
+/// Gives `cost_lines`, `cost_notes` and `projects`: from the input if there is one, else from each bundle.
+pub fn read(node: &Node<'_>) -> Result<Tables> {
+    let config: Config = node.config()?;
+    let reader = Reader { run: node.run, columns: columns(node), config: &config };
+    let bundles = super::bundles(node)?;
+    let schedules = match (node.input(&config.input)?, bundles.as_slice()) {
+        ([], []) => {
+            return Err(Error::new("there is nothing to hold the claims to").hint(
+                "give a price schedule with `--costs FILE`, or a bundle with `--bundle DIR`",
+            ));
+        }
+        ([], bundles) => reader.of_bundles(bundles)?,
+        ([path], [] | [_]) => vec![reader.of_file(path, bundles.first())?],
+        _ => {
+            return Err(Error::new("`--costs` is one price schedule, for at most one bundle")
+                .hint("with several bundles, each holds its own schedule or cost-baseline.json"));
+        }
+    };
+
+    let mut projects = bundles.iter().filter_map(declared_project).collect_vec();
+    let (mut lines, mut notes) = (Vec::new(), Vec::new());
+    for (bundle, source, schedule) in schedules {
+        let id = || bundle.map(|bundle| bundle.id().to_owned());
+        schedule.notices.into_iter().for_each(|notice| node.run.notice(notice));
+        lines.extend(schedule.lines.into_iter().map(|line| CostLine { bundle_id: id(), ..line }));
+        notes.extend(schedule.notes.into_iter().map(|note| CostNote { bundle_id: id(), ..note }));
+        projects.extend(schedule.project_id.map(|project_id| ProjectRow {
+            bundle_id: id(),
+            source,
+            project_id,
+        }));
+    }
+    Ok(vec![
+        ("cost_lines", CostLine::to_batch(&lines)),
+        ("cost_notes", CostNote::to_batch(&notes)),
+        ("projects", ProjectRow::to_batch(&projects)),
+    ])
+}
+
+fn columns<'a>(node: &Node<'a>) -> &'a Columns {
+    node.run.columns_for(&COST_ROLES.map(|role| role.name))
+}
+
+fn declared_project(bundle: &Bundle) -> Option<ProjectRow> {
+    Some(ProjectRow {
+        project_id: bundle.mount().declared_project_id.clone()?,
+        bundle_id: Some(bundle.id().to_owned()),
+        source: format!("{}/validator-input.json", bundle.id()),
+    })
+}
+
+/// A schedule, with the bundle that it is the baseline of and the name of its file.
+type Sourced<'a> = (Option<&'a Bundle>, String, Schedule);
+
+struct Reader<'a> {
+    run: &'a Context,
+    columns: &'a Columns,
+    config: &'a Config,
+}
+
+impl Reader<'_> {
+    fn of_file<'b>(&self, path: &Path, bundle: Option<&'b Bundle>) -> Result<Sourced<'b>> {
+        let schedule = Schedule::read(path, self.columns, self.config.cost_table.as_deref())?;
+        let name = path.display().to_string();
+        if bundle.is_some_and(|bundle| bundle.mount().cost_baseline.is_some()) {
+            self.run.notice(format!("{name} is the baseline, in place of cost-baseline.json"));
+        }
+        self.check_anchored(&name, Some(&schedule))?;
+        Ok((bundle, name, schedule))
+    }
+
+    fn of_bundles<'b>(&self, bundles: &'b [Bundle]) -> Result<Vec<Sourced<'b>>> {
+        let read = |bundle: &'b Bundle| {
+            let name = format!("bundle `{}`", bundle.id());
+            let schedule =
+                Schedule::of_bundle(bundle, self.columns, self.chosen_in(bundle, bundles))?;
+            let is_cost_role = |name: &str| COST_ROLES.iter().any(|role| role.name == name);
+            if schedule.is_none() && bundles.len() == 1 && self.columns.roles().any(is_cost_role) {
+                return Err(no_table().at(name));
+            }
+            self.check_anchored(&name, schedule.as_ref())?;
+            let source = format!("{}/cost-baseline.json", bundle.id());
+            Ok(schedule.map(|schedule| (Some(bundle), source, schedule)))
+        };
+        let (schedules, errors): (Vec<_>, Vec<_>) = bundles.iter().map(read).partition_result();
+        Error::all(errors)?;
+        Ok(schedules.into_iter().flatten().collect())
+    }
+
+    /// `cost_table` lists a table for each bundle that needs one, and a bundle takes the one that it has.
+    /// A name that no bundle has goes to the first, to be refused there.
+    fn chosen_in(&self, bundle: &Bundle, all: &[Bundle]) -> Option<&str> {
+        let has = |bundle: &Bundle, name: &str| {
+            let file = name.rsplit_once('#').map_or(name, |(file, _)| file);
+            bundle.concepts().get(file.strip_suffix(".md").unwrap_or(file)).is_some()
+        };
+        let is_stray =
+            |name| bundle.id() == all[0].id() && !all.iter().any(|other| has(other, name));
+        let names = self.config.cost_table.as_deref()?.split(';').map(str::trim);
+        names
+            .clone()
+            .find(|name| is_stray(name))
+            .or_else(|| names.clone().find(|name| has(bundle, name)))
+    }
+
+    fn check_anchored(&self, name: &str, schedule: Option<&Schedule>) -> Result<()> {
+        if priced_lines(schedule) > 0 {
+            return Ok(());
+        }
+        let lack = format!("{name} has no priced cost lines, so no claim on it can be validated");
+        if self.config.require_baseline {
+            return Err(Error::new(lack).hint("give a priced schedule with `--costs FILE`"));
+        }
+        self.run.notice(lack);
+        Ok(())
+    }
+}
+
+fn priced_lines(schedule: Option<&Schedule>) -> usize {
+    let lines = schedule.iter().flat_map(|schedule| &schedule.lines);
+    lines.filter(|line| line.code.is_some() && line.total.is_some()).count()
+}
+
+row! {
+    struct OfferRow {
+        /// Priced cost lines to ground a proposal on; null if the price schedule could not be read.
+        cost_lines: Option<usize>,
+    }
+}
+
+/// Gives the table on the port `bundles` one more column: how many priced lines each bundle offers.
+pub fn count(node: &Node<'_>) -> Result<Tables> {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct NoKeys {}
+
+    let NoKeys {} = node.config()?;
+    let (table, columns) = (node.setup("bundles")?, columns(node));
+    let count = |bundle: &Bundle| {
+        let schedule = Schedule::of_bundle(bundle, columns, None);
+        let unknown = |error| node.run.notice(format!("the cost lines were not counted: {error}"));
+        OfferRow {
+            cost_lines: schedule.map(|found| priced_lines(found.as_ref())).map_err(unknown).ok(),
+        }
+    };
+    let counts = super::bundles(node)?.iter().map(count).collect_vec();
+    Ok(vec![("bundles", super::beside(&table, &OfferRow::to_batch(&counts))?)])
+}

@@ -1,0 +1,46 @@
+//! The rules of this module as nodes of a graph.
+//!
+//! Two setup operators read the cost lines (`costs`) and the mandates (`mandates`). A [`Validation`]
+//! is built from their tables: it judges candidates, and writes the `tables` that every pipeline with a
+//! validator has. The cell operator `validate` is little more than that.
+
+mod costs;
+mod mandates;
+mod tables;
+mod validate;
+mod validation;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::Schema;
+
+pub use mandates::{AnswerKeyRow, MandateRow};
+pub use validation::{Judged, Settings, Validation};
+
+use crate::Result;
+use crate::bundle::Bundle;
+use crate::graph::{Node, Operator};
+
+/// The operators that need no model.
+pub const OPERATORS: &[Operator] = &[
+    Operator::table("read_costs", costs::read),
+    Operator::table("count_cost_lines", costs::count),
+    Operator::table("read_mandates", mandates::read),
+    Operator::cell("validate", validate::build),
+];
+
+/// The bundles on the ports `mounts` and `documents`; none if those are not connected.
+fn bundles(node: &Node<'_>) -> Result<Vec<Bundle>> {
+    match node.has("mounts") {
+        true => Bundle::from_tables(&node.setup("mounts")?, &node.setup("documents")?),
+        false => Ok(Vec::new()),
+    }
+}
+
+/// The columns of two tables with the same rows.
+fn beside(left: &RecordBatch, right: &RecordBatch) -> Result<RecordBatch> {
+    let fields = [&left.schema_ref().fields()[..], &right.schema_ref().fields()[..]].concat();
+    Ok(RecordBatch::try_new(
+        Schema::new(fields).into(),
+        [left.columns(), right.columns()].concat(),
+    )?)
+}

@@ -1,0 +1,77 @@
+//! The validator's parameters.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::savings::{Amount, Candidate};
+use crate::{Error, Result};
+
+const MAX_DRAWS: usize = 10_000_000;
+
+/// The validator's parameters.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Rules {
+    /// The share of the affected lines' cost that a measure can save.
+    pub cap: Amount,
+    /// Lower caps for measures of certain methods.
+    pub method_caps: BTreeMap<String, Amount>,
+    /// How far a candidate's quantity or price may lie from the baseline's, as a share of it.
+    pub tolerance: Amount,
+    /// How many times the prices are drawn.
+    pub draws: usize,
+    /// The correlation between any two lines' prices, as normal scores.
+    pub correlation: f64,
+}
+
+impl Default for Rules {
+    fn default() -> Self {
+        Self {
+            cap: Amount::percent(30),
+            method_caps: [("energy_efficiency".to_owned(), Amount::percent(15))].into(),
+            tolerance: Amount::percent(5),
+            draws: 10_000,
+            correlation: 0.0,
+        }
+    }
+}
+
+impl Rules {
+    /// Refuses every parameter that is out of range.
+    pub fn check(&self) -> Result<()> {
+        let shares = [("cap", self.cap), ("tolerance", self.tolerance)];
+        let methods =
+            self.method_caps.iter().map(|(name, cap)| (format!("method_caps.{name}"), *cap));
+        let shares =
+            (shares.map(|(name, share)| (name.to_owned(), share)).into_iter().chain(methods))
+                .map(|(name, share)| (name, share.to_f64()))
+                .chain([("correlation".to_owned(), self.correlation)]);
+        let shares =
+            shares.filter(|(_, share)| !(0.0..=1.0).contains(share)).map(|(name, share)| {
+                Error::new(format!("`{name}` is {share}, but must lie between 0 and 1"))
+                    .hint("write 30% as 0.3")
+            });
+        let draws = (!(1..=MAX_DRAWS).contains(&self.draws)).then(|| {
+            Error::new(format!("`draws` is {}, but must lie between 1 and {MAX_DRAWS}", self.draws))
+        });
+        Error::all(shares.chain(draws))
+    }
+
+    /// The method that `name` stands for, and its cap. Letter case and the marks between words don't matter.
+    pub fn method_cap(&self, name: &str) -> Option<(&str, Amount)> {
+        let methods = self.method_caps.iter().map(|(method, cap)| (method.as_str(), *cap));
+        methods.filter(|(method, _)| letters(method).eq(letters(name))).min_by_key(|(_, cap)| *cap)
+    }
+
+    /// The lowest cap among the methods that a candidate names or inherits.
+    pub(super) fn method_cap_of(&self, candidate: &Candidate) -> Option<(&str, Amount)> {
+        let own = candidate.method.iter().chain([&candidate.measure]);
+        let names = own.chain(&candidate.inherited_methods);
+        names.filter_map(|name| self.method_cap(name)).min_by_key(|(_, cap)| *cap)
+    }
+}
+
+fn letters(name: &str) -> impl Iterator<Item = char> {
+    name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase)
+}
