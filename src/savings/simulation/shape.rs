@@ -118,8 +118,15 @@ fn position(u: f32) -> f32 {
     STEPS as f32 * if lower { from_end } else { 1.0 - from_end }
 }
 
+/// The inverse of [`position`].
+fn probability(step: usize) -> f32 {
+    let from_end = 2.0 * step.min(STEPS - step) as f32 / STEPS as f32;
+    let tail = (from_end * from_end) * (from_end * from_end) / 2.0;
+    if 2 * step < STEPS { tail } else { 1.0 - tail }
+}
+
 impl PertQuantiles {
-    /// Adds up the beta density slice by slice, and notes where the sum passes each position.
+    /// Adds up the beta density slice by slice, and notes where the sum passes each step's probability.
     fn new(mode: f32) -> Box<Self> {
         const SLICES: usize = 512;
         let mut sums: [f32; SLICES] = std::array::from_fn(|i| (i as f32 + 0.5) / SLICES as f32);
@@ -129,17 +136,15 @@ impl PertQuantiles {
             mass += *sum;
             *sum = mass;
         }
-        map(&mut sums, |sum| position(sum / mass));
 
         let mut quantiles = Box::new(Self([1.0; STEPS + 2]));
-        let (mut step, mut start) = (0, 0.0);
-        for (slice, &end) in sums.iter().enumerate() {
-            while (step as f32) < end {
-                let within = (step as f32 - start) / (end - start);
-                quantiles.0[step] = (slice as f32 + within) / SLICES as f32;
-                step += 1;
+        let (mut slice, mut start) = (0, 0.0);
+        for (step, quantile) in quantiles.0[..STEPS].iter_mut().enumerate() {
+            let wanted = mass * probability(step);
+            while sums[slice] < wanted {
+                (slice, start) = (slice + 1, sums[slice]);
             }
-            start = end;
+            *quantile = (slice as f32 + (wanted - start) / (sums[slice] - start)) / SLICES as f32;
         }
         quantiles
     }
