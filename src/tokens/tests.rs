@@ -1,7 +1,6 @@
 //! Holds the counter to tiktoken-rs.
 
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use super::*;
 
@@ -30,12 +29,7 @@ fn text(fragments: usize) -> impl Strategy<Value = String> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 2000,
-        rng_seed: RngSeed::Fixed(200),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(crate::seeded(2000))]
 
     #[test]
     fn counts_as_the_reference_does(text in text(60)) {

@@ -1,6 +1,5 @@
 use itertools::Itertools;
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use super::*;
 use crate::Tokens;
@@ -157,12 +156,7 @@ fn markdown() -> impl Strategy<Value = String> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 1000,
-        rng_seed: RngSeed::Fixed(630),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(crate::seeded(1000))]
 
     #[test]
     fn any_file_keeps_its_text_and_has_a_type_or_a_problem(yaml in markdown(), body in markdown()) {
