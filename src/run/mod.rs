@@ -31,7 +31,12 @@ use crate::{Error, Result, graph};
 
 /// Every operator that a pipeline file can name.
 pub fn operators() -> Vec<&'static Operator> {
-    let modules = [graph::OPERATORS];
+    let modules = [
+        graph::OPERATORS,
+        crate::bundle::OPERATORS,
+        crate::estimate::OPERATORS,
+        crate::savings::OPERATORS,
+    ];
     modules.into_iter().flatten().collect()
 }
 
