@@ -3,7 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Reply, Route};
+use super::{Model, Reply, Route};
 use crate::{Hash, Tokens, Usd};
 
 const DEFAULT_COST: Usd = Usd(20.0);
@@ -73,6 +73,8 @@ pub struct Spent {
     unpriced_calls: u64,
     /// What counts against the caps, which includes what may have been billed.
     load: Load,
+    /// The prompts of lost requests, which are not yet in `load`.
+    lost: Tokens,
     proven: Vec<Hash>,
 }
 
@@ -93,7 +95,7 @@ impl Spent {
 
     /// Counts a request whose reply was never recorded.
     pub fn add_lost(&mut self, counted: Tokens) {
-        self.load.add(Load::of(Amount { tokens: counted, cost: None }, Route::Local));
+        self.lost += counted;
         self.unpriced_calls += 1;
     }
 
@@ -110,6 +112,16 @@ impl Spent {
     /// The calls that were or may have been billed, at an unknown cost.
     pub fn unpriced_calls(&self) -> u64 {
         self.unpriced_calls
+    }
+
+    /// Counts the lost prompts against the caps, at the most that any of `models` would bill.
+    pub(super) fn charge_lost(&mut self, models: &[Model]) {
+        let lost = std::mem::take(&mut self.lost);
+        let real = models.iter().filter(|model| lost.0 > 0 && !model.is_stand_in());
+        let loads =
+            real.map(|model| Load::of(model.at_most(lost, Tokens(0), model.route), model.route));
+        let most = |a: Load, b: Load| Load(std::array::from_fn(|meter| a.0[meter].max(b.0[meter])));
+        self.load.add(loads.fold(Load::default(), most));
     }
 
     /// Whether the model with this fingerprint has answered in this run.
@@ -280,7 +292,7 @@ mod tests {
         budget.release(sixty);
         assert_eq!(budget.room(sixty), Room::Now);
 
-        budget.spent.add_lost(Tokens(41));
+        budget.spent.load.add(claim(41, None, Route::Local));
         assert!(matches!(budget.room(sixty), Room::Never(_)));
         assert!(matches!(budget.room(claim(1, None, Route::Local)), Room::Never(_)));
     }

@@ -126,7 +126,8 @@ fn base_url(provider: Provider, mut url: Url) -> Url {
     url
 }
 
-pub(super) fn is_loopback(url: &Url) -> bool {
+/// Whether `url` is on this machine.
+pub(crate) fn is_loopback(url: &Url) -> bool {
     let host = url.host_str().unwrap_or_default();
     let ip = host.trim_matches(['[', ']']).parse::<IpAddr>();
     host == "localhost" || ip.is_ok_and(|ip| ip.to_canonical().is_loopback() || ip.is_unspecified())
@@ -283,7 +284,7 @@ fn sources(error: &reqwest::Error) -> impl Iterator<Item = &(dyn std::error::Err
 }
 
 /// The innermost cause, since the outer ones only say that a request failed.
-fn causes(error: &reqwest::Error) -> String {
+pub(crate) fn causes(error: &reqwest::Error) -> String {
     sources(error).last().map(ToString::to_string).unwrap_or_default()
 }
 

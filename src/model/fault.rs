@@ -161,7 +161,12 @@ fn classify(status: u16, codes: &str, message: &str) -> Class {
     }
 }
 
-fn retry_after(millis: Option<&str>, after: Option<&str>, now: DateTime<Utc>) -> Option<Duration> {
+/// The wait that the headers `retry-after-ms` and `retry-after` ask for.
+pub(crate) fn retry_after(
+    millis: Option<&str>,
+    after: Option<&str>,
+    now: DateTime<Utc>,
+) -> Option<Duration> {
     let number = |text: &str| Duration::try_from_secs_f64(text.trim().parse().ok()?).ok();
     let date = |text: &str| {
         let until = DateTime::parse_from_rfc2822(text).ok()?.to_utc() - now;

@@ -42,9 +42,10 @@ impl Models {
         config: &Config,
         limits: &Limits,
         slots: &[&str],
-        spent: Spent,
+        mut spent: Spent,
     ) -> Result<Self> {
         let resolved = resolve(config, limits, slots, env)?;
+        spent.charge_lost(&resolved.models);
         let proven = resolved.models.iter().map(|model| spent.proves(model.fingerprint)).collect();
         Ok(Self {
             gate: Gate::new(resolved.paces, proven, Budget::new(limits, spent)),

@@ -285,7 +285,7 @@ fn output_limit(settings: &Settings, backend: &Backend, window: Option<Tokens>) 
         Backend::Command(_) => HOSTED_OUTPUT_LIMIT,
         _ => SELF_HOSTED_OUTPUT_LIMIT,
     };
-    let fitting = window.map_or(usual, |window| usual.min(Tokens(window.0.div_ceil(4))));
+    let fitting = window.map_or(usual, |window| usual.min(Tokens((window.0 / 4).max(1))));
     settings.max_output_tokens.unwrap_or(fitting)
 }
 

@@ -136,6 +136,12 @@ impl Model {
         }
     }
 
+    /// The flag that gives this model the setting `key`, up to its `=`.
+    pub(super) fn flag(&self, key: &str) -> String {
+        let slot = self.settings.model_slot.as_deref();
+        format!("--set {}", itertools::join([&*self.variant, key].into_iter().chain(slot), "."))
+    }
+
     pub(super) fn timeout(&self) -> Duration {
         self.settings.timeout.unwrap_or(DEFAULT_TIMEOUT)
     }
@@ -182,7 +188,7 @@ impl Model {
     /// Checks and prices what a provider answered to a prompt of `counted` tokens.
     pub(super) fn accept(&self, mut reply: Reply, counted: Tokens, route: Route) -> Reply {
         reply.route = route;
-        self.secrets().inspect(|secrets| secrets.clean_reply(&mut reply));
+        self.clean_reply(&mut reply);
         if let Some(other) = reply.model_reported.as_deref().filter(|name| !self.goes_by(name)) {
             let asked = self.settings.stands_for.as_ref().unwrap_or(&self.name);
             reply.error =
@@ -232,6 +238,10 @@ impl Model {
             Backend::Command(program) => Some(&program.secrets),
             Backend::Scripted(_) | Backend::Builtin => None,
         }
+    }
+
+    pub(super) fn clean_reply(&self, reply: &mut Reply) {
+        self.secrets().inspect(|secrets| secrets.clean_reply(reply));
     }
 
     /// What a provider said about a fault, made fit to store and show.

@@ -12,7 +12,7 @@ const LONGEST_ERROR: usize = 600;
 
 /// The keys that one endpoint or program is given. It has no `Debug`, so it cannot be printed.
 #[derive(Default)]
-pub(super) struct Secrets(Vec<String>);
+pub(crate) struct Secrets(Vec<String>);
 
 impl FromIterator<String> for Secrets {
     fn from_iter<I: IntoIterator<Item = String>>(keys: I) -> Self {
@@ -38,7 +38,8 @@ impl Secrets {
             let calls = said.tool_calls.iter_mut();
             let texts = calls.flat_map(|call| [&mut call.id, &mut call.name, &mut call.arguments]);
             let texts = texts.chain([&mut said.text]).chain(&mut reply.model_reported);
-            texts.chain(&mut reply.raw_usage).for_each(|text| redact(text, key));
+            texts.for_each(|text| redact(text, key));
+            reply.raw_usage.iter_mut().for_each(|raw| redact_raw(raw, key));
             said.native.iter_mut().for_each(|value| redact_json(value, key));
         }
     }
@@ -48,6 +49,14 @@ fn redact(text: &mut String, key: &str) {
     if text.contains(key) {
         *text = text.replace(key, REDACTED);
     }
+}
+
+/// JSON text can spell a key with escapes.
+fn redact_raw(json: &mut String, key: &str) {
+    if json.contains('\\') {
+        *json = serde_json::from_str::<Value>(json).unwrap_or_default().to_string();
+    }
+    redact(json, key);
 }
 
 fn redact_json(value: &mut Value, key: &str) {

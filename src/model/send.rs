@@ -273,7 +273,8 @@ impl Fault {
             Reply { route, ..Reply::failure(outcome, model.clean_error(&self.message)) };
         if let Some(billed) = &self.billed {
             (reply.usage, reply.cost_reported) = (billed.usage, billed.cost_reported);
-            reply.raw_usage = billed.raw_usage.as_deref().map(|raw| model.clean_error(raw));
+            reply.raw_usage.clone_from(&billed.raw_usage);
+            model.clean_reply(&mut reply);
             model.price(&mut reply);
         }
         reply.assumed = self.maybe_billed.then(|| model.at_most(counted, Tokens(0), route));
@@ -294,8 +295,8 @@ impl Models {
             (Class::Access, Some(None)) => (
                 Reach::Endpoint,
                 format!(
-                    "a URL of your own gets a key only if you name its variable: --set {}.api_key_env=NAME",
-                    model.variant
+                    "a URL of your own gets a key only if you name its variable: {}=NAME",
+                    model.flag("api_key_env")
                 ),
             ),
             (Class::Access, Some(Some(variable))) => {
@@ -312,7 +313,7 @@ impl Models {
     pub(super) fn stop_for_mismatch(&self, model: &Model, reply: &Reply) -> Halt {
         let reported = model.clean_error(reply.model_reported.as_deref().unwrap_or_default());
         let hint =
-            format!("if that is the model you mean: --set {}.stands_for={reported}", model.variant);
+            format!("if that is the model you mean: {}={reported}", model.flag("stands_for"));
         self.stop(model, Reach::Variant, reply.error.as_deref().unwrap_or_default(), &hint)
     }
 

@@ -18,6 +18,13 @@ use crate::{Error, Hash, Result, Tokens};
 /// Neither provider keeps results for longer.
 const KEPT_FOR: TimeDelta = TimeDelta::days(31);
 
+/// Whether a batch's calls still wait for it.
+#[derive(PartialEq)]
+enum Standing {
+    Open,
+    Closed,
+}
+
 /// Why a batch could not be collected now.
 enum Trouble {
     Provider(Fault),
@@ -54,14 +61,15 @@ fn open_batches(log: &dyn BatchLog) -> Result<Vec<(Batch, Option<String>)>> {
 impl Models {
     /// Records the results of the batches that have ended. The calls of the others go on waiting.
     pub async fn collect_batches(&self, log: &dyn BatchLog) -> Result<()> {
+        let mut open = Vec::new();
         for (batch, id) in open_batches(log)? {
             let fitting =
                 self.models.iter().filter(|m| m.fingerprint == batch.model && m.http().is_some());
             let Some(model) = fitting.max_by_key(|model| model.variant == batch.variant) else {
                 self.gate.notice(format!(
                     "a batch of variant `{}` is open, and is not collected while its model is changed",
-                    batch.variant
-                ));
+                    batch.variant));
+                open.push(batch);
                 continue;
             };
             let collector =
@@ -71,21 +79,27 @@ impl Models {
                 Some(Err(Trouble::Provider(fault))) => {
                     self.tell(model, "a batch could not be read", &fault)
                 }
-                Some(Ok(())) | None => {}
+                Some(Ok(Standing::Closed)) => continue,
+                Some(Ok(Standing::Open)) | None => {}
             }
+            open.push(batch);
         }
-        self.hold_batches(log)
+        self.hold(&open);
+        Ok(())
     }
 
     /// Makes the calls of open batches wait, and asks no provider. Collecting does this too.
     pub fn hold_batches(&self, log: &dyn BatchLog) -> Result<()> {
-        let open = open_batches(log)?;
-        let mut reserved = Load::default();
-        open.iter().for_each(|(batch, _)| reserved.add(batch.reserved));
-        self.gate.with_budget(|budget| budget.reopen(reserved));
-        let calls = open.iter().flat_map(|(batch, _)| &batch.calls);
-        *self.batches.held.write() = calls.map(|(key, _)| *key).collect();
+        self.hold(&open_batches(log)?.into_iter().map(|(batch, _)| batch).collect_vec());
         Ok(())
+    }
+
+    fn hold(&self, open: &[Batch]) {
+        let mut reserved = Load::default();
+        open.iter().for_each(|batch| reserved.add(batch.reserved));
+        self.gate.with_budget(|budget| budget.reopen(reserved));
+        let calls = open.iter().flat_map(|batch| &batch.calls);
+        *self.batches.held.write() = calls.map(|(key, _)| *key).collect();
     }
 }
 
@@ -98,11 +112,12 @@ struct Collector<'a> {
 }
 
 impl Collector<'_> {
-    async fn collect(&self, id: Option<String>) -> Result<(), Trouble> {
+    async fn collect(&self, id: Option<String>) -> Result<Standing, Trouble> {
         let Some(id) = id else { return self.recover().await };
         let result = match self.remote.look_up(&id).await {
-            Ok(listed) if listed.has_ended => self.take_in(&listed, true).await.map(drop),
-            other => other.map(drop).map_err(Trouble::from),
+            Ok(listed) if listed.has_ended => self.take_in(&listed, true).await,
+            Ok(_) => Ok(Standing::Open),
+            Err(fault) => Err(fault.into()),
         };
         match result {
             Err(Trouble::Provider(fault))
@@ -117,7 +132,7 @@ impl Collector<'_> {
     }
 
     /// Finds out what became of a batch whose id was never recorded.
-    async fn recover(&self) -> Result<(), Trouble> {
+    async fn recover(&self) -> Result<Standing, Trouble> {
         let mut candidates = self.remote.candidates(self.batch).await?;
         // The provider may still be reading the request that was to create it.
         let reading = Duration::from_secs(10 + self.batch.bytes as u64 / 1_000_000);
@@ -133,19 +148,22 @@ impl Collector<'_> {
                 Note::Submitted { tag: self.batch.tag.clone(), id: listed.id.clone() }
                     .write(self.log)?;
             }
-            if listed.has_ended && self.take_in(listed, self.remote.keeps_tags()).await? {
-                return Ok(());
+            if listed.has_ended
+                && self.take_in(listed, self.remote.keeps_tags()).await? == Standing::Closed
+            {
+                return Ok(Standing::Closed);
             }
         }
-        if candidates.iter().all(|listed| listed.has_ended) {
-            // Its calls stay queued, which the journal takes as never sent.
-            Note::Closed { tag: self.batch.tag.clone() }.write(self.log)?;
+        if candidates.iter().any(|listed| !listed.has_ended) {
+            return Ok(Standing::Open);
         }
-        Ok(())
+        // Its calls stay queued, which the journal takes as never sent.
+        Note::Closed { tag: self.batch.tag.clone() }.write(self.log)?;
+        Ok(Standing::Closed)
     }
 
     /// Records the results of `listed` and closes the batch, unless they turn out to be another's.
-    async fn take_in(&self, listed: &Listed, is_ours: bool) -> Result<bool, Trouble> {
+    async fn take_in(&self, listed: &Listed, is_ours: bool) -> Result<Standing, Trouble> {
         let mut missing: HashMap<Hash, Tokens> = self.batch.calls.iter().copied().collect();
         let (mut faults, mut recorded, mut has_answer) = (Vec::new(), Ok(()), false);
         for url in &listed.results {
@@ -168,15 +186,14 @@ impl Collector<'_> {
         }
         recorded?;
         if !is_ours && missing.len() == self.batch.calls.len() {
-            return Ok(false);
+            return Ok(Standing::Open);
         }
         self.record_faults(&faults)?;
         let ending = self.model.clean_error(&listed.ending);
         if !missing.is_empty() {
             self.models.gate.notice(format!("variant `{}`: {ending}", self.batch.variant));
         }
-        self.close(missing.into_keys().sorted(), &unanswered(Outcome::Error, &ending))?;
-        Ok(true)
+        Ok(self.close(missing.into_keys().sorted(), &unanswered(Outcome::Error, &ending))?)
     }
 
     fn answered(&self, key: Hash, counted: Tokens, reply: Reply, is_first: bool) -> Result<()> {
@@ -212,8 +229,9 @@ impl Collector<'_> {
         self.log.reply(key, reply)
     }
 
-    fn close(&self, mut unanswered: impl Iterator<Item = Hash>, reply: &Reply) -> Result<()> {
+    fn close(&self, mut unanswered: impl Iterator<Item = Hash>, reply: &Reply) -> Result<Standing> {
         unanswered.try_for_each(|key| self.log.reply(key, reply))?;
-        Note::Closed { tag: self.batch.tag.clone() }.write(self.log)
+        Note::Closed { tag: self.batch.tag.clone() }.write(self.log)?;
+        Ok(Standing::Closed)
     }
 }

@@ -27,7 +27,7 @@ use crate::{Halt, Hash, Result, Tokens, VariantName};
 
 /// The journal, as batches need it.
 pub trait BatchLog: Sync {
-    /// Every note of this run, oldest first.
+    /// The notes of earlier passes, oldest first.
     fn notes(&self) -> Vec<Value>;
 
     /// Appends a note, and syncs it to disk with all that came before.

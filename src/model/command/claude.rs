@@ -22,6 +22,7 @@ const ISOLATION: &[&[&str]] = &[
     &["--setting-sources="],
     &["--tools", ""],
     &["--strict-mcp-config"],
+    &["--disable-slash-commands"],
     &["--no-session-persistence"],
 ];
 
@@ -76,6 +77,8 @@ pub(super) fn prepare(
     command.args(ISOLATION.iter().filter(|flags| !has(flags[0])).copied().flatten());
     command.args(model.effort().into_iter().flat_map(|effort| ["--effort", effort]));
     command.env("CLAUDE_CODE_MAX_OUTPUT_TOKENS", model.output_limit.0.to_string());
+    // Or `@path` in a ticket would pull that file into the prompt.
+    command.env("CLAUDE_CODE_DISABLE_ATTACHMENTS", "1").env_remove("CLAUDECODE");
 
     let mut messages = request.messages;
     if !has("--system-prompt") && !has("--system-prompt-file") {

@@ -105,10 +105,27 @@ impl Config {
 
     /// The settings of `variant` in `slots`, of which the last counts most.
     pub(super) fn settings(&self, variant: &VariantName, slots: &[&str]) -> Settings {
-        let scopes = [&self.run, &self.variants[variant]];
-        let general = scopes.map(|scope| &scope.settings);
-        let special = slots.iter().flat_map(|slot| scopes.map(|scope| scope.slots.get(*slot)));
-        general.into_iter().chain(special.flatten()).fold(Settings::default(), Settings::under)
+        let (run, own) = (&self.run, &self.variants[variant]);
+        let (mut general, mut special) = (own.settings.clone(), Settings::default());
+        for slot in slots {
+            for (scope, is_run_wide) in [(run, true), (own, false)] {
+                let Some(level) = scope.slots.get(*slot) else { continue };
+                if level.model.is_some() {
+                    // A variant's model for a phase lives where the variant's own does. One for the
+                    // whole run must be the same in every variant.
+                    general = own.settings.clone();
+                    if is_run_wide {
+                        general.forget_model();
+                    }
+                    if special.model.is_some() {
+                        special.forget_model();
+                    }
+                    special.model_slot = Some((*slot).to_owned());
+                }
+                special = special.under(level);
+            }
+        }
+        run.settings.clone().under(&general).under(&special)
     }
 
     /// Every variable that is named as holding a key.

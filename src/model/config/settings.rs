@@ -43,6 +43,8 @@ const OWN_FIELDS: &[&str] = &[
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Settings {
     pub model: Option<Target>,
+    /// The phase or role for which `model` was chosen.
+    pub model_slot: Option<String>,
     pub temperature: Option<f64>,
     pub max_output_tokens: Option<Tokens>,
     pub effort: Option<String>,
@@ -87,6 +89,12 @@ impl Settings {
         Ok(())
     }
 
+    /// Removes the model, with all that describes it or says where it lives.
+    pub fn forget_model(&mut self) {
+        (self.model, self.stands_for, self.context_window) = (None, None, None);
+        (self.endpoint, self.api_key_env, self.extra_body) = (None, None, None);
+    }
+
     /// These settings with `top` laid over them. Where `top` changes the model, what described the
     /// old one is left behind, and so is its key unless the new one lives in the same place.
     pub fn under(mut self, top: &Self) -> Self {
@@ -102,6 +110,7 @@ impl Settings {
         let top = top.clone();
         Self {
             model: top.model.or(self.model),
+            model_slot: top.model_slot.or(self.model_slot),
             temperature: top.temperature.or(self.temperature),
             max_output_tokens: top.max_output_tokens.or(self.max_output_tokens),
             effort: top.effort.or(self.effort),

@@ -84,3 +84,56 @@ impl<'de> Deserialize<'de> for Count {
         Ok(Self(number.filter(|n| (0.0..1e12).contains(n)).map(|n| Tokens(n as u64))))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::model::Outcome;
+
+    /// JSON made of the APIs' own words, nested in any way.
+    fn jumble() -> impl Strategy<Value = Value> {
+        const WORDS: &str = "choices message content text type tool_calls function arguments error code \
+            usage prompt_tokens completion_tokens total_tokens prompt_tokens_details cached_tokens \
+            input_tokens output_tokens tool_use input thinking finish_reason stop_reason length";
+        let word = || proptest::sample::select(WORDS.split(' ').collect::<Vec<_>>());
+        let leaf = prop_oneof![
+            Just(Value::Null),
+            word().prop_map(Value::from),
+            any::<i64>().prop_map(Value::from),
+            (0..1000).prop_map(Value::from),
+        ];
+        leaf.prop_recursive(3, 24, 4, move |inner| {
+            prop_oneof![
+                proptest::collection::vec(inner.clone(), 0..3).prop_map(Value::from),
+                proptest::collection::vec((word(), inner), 0..5).prop_map(Value::from_iter),
+            ]
+        })
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded(256))]
+
+        #[test]
+        fn no_body_is_an_answer_unless_it_says_something(part in jumble(), usage in jumble(), cut in 0..40usize) {
+            for (api, body) in [
+                (Api::Openai, json!({"choices": [{"message": {"content": part, "tool_calls": [part]}}], "usage": usage})),
+                (Api::Openai, json!({"choices": [{"message": part}], "usage": usage})),
+                (Api::Openai, json!({"error": part})),
+                (Api::Anthropic, json!({"content": [part], "usage": usage})),
+                (Api::Anthropic, part.clone()),
+            ] {
+                let body = body.to_string().into_bytes();
+                if let Ok(reply) = api.read(&body) {
+                    let speaks = !reply.said.text.trim().is_empty() || !reply.said.tool_calls.is_empty();
+                    prop_assert!(reply.outcome != Outcome::Ok || speaks);
+                    prop_assert!(reply.usage.total().is_none_or(|total| total.0 < 1 << 50));
+                }
+                prop_assert!(api.read(&body[..body.len().saturating_sub(cut + 1)]).is_err());
+            }
+        }
+    }
+}
