@@ -1,1 +1,14 @@
-//! Tests of providers.
+//! Tests of the providers, against loopback servers that speak the vendors' formats.
+
+mod batch;
+mod batch_server;
+mod budget;
+mod command;
+mod config;
+mod errors;
+mod harness;
+mod keys;
+mod replies;
+mod requests;
+mod scripted;
+mod vendor;

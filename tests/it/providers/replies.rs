@@ -1,0 +1,159 @@
+//! How replies are read: usage, cost, outcomes, and who answered.
+
+use serde_json::{Value, json};
+use svep::model::{Outcome, Reply};
+use svep::{Status, Usd};
+
+use super::harness::{Ask, Setup, assert_says, counts, statuses};
+use super::vendor::{always, completion, http, message};
+
+const PRICES: &str =
+    "[prices.m]\ninput = 3\noutput = 15\ncache_read = 0.3\ncache_write = 3.75\ncache_write_1h = 6";
+
+/// The reply to a good body of `provider` in which `pointer` is set to `value`.
+async fn reply(provider: &str, pointer: &str, value: Value) -> Reply {
+    let good = if provider == "anthropic" { message } else { completion };
+    let mut body = good(&json!("m"), "fine");
+    *body.pointer_mut(pointer).unwrap() = value;
+    let server = always(http(200, body));
+    let setup = Setup::file(PRICES).unwrap().variant("a", &format!("{provider}:m@{}", server.url));
+    setup.start().hello().await.unwrap()
+}
+
+fn micro_dollars(cost: Option<Usd>) -> Option<u64> {
+    cost.map(|cost| (cost.0 * 1e6).round() as u64)
+}
+
+#[tokio::test]
+async fn a_cache_write_is_billed_once_whether_inside_or_outside_the_prompt() {
+    let inside = json!({
+        "prompt_tokens": 12_407, "completion_tokens": 550, "total_tokens": 12_957,
+        "prompt_tokens_details": {"cached_tokens": 100, "cache_write_tokens": 12_304},
+        "completion_tokens_details": {"reasoning_tokens": 500},
+    });
+    let outside = json!({
+        "input_tokens": 3, "output_tokens": 550,
+        "cache_read_input_tokens": 100, "cache_creation_input_tokens": 12_304,
+        "output_tokens_details": {"thinking_tokens": 500},
+    });
+    for (provider, usage) in [("openai", &inside), ("azure", &inside), ("anthropic", &outside)] {
+        let reply = reply(provider, "/usage", usage.clone()).await;
+        assert_eq!(counts(&reply), [3, 100, 12_304, 550, 500].map(Some));
+        assert_eq!(micro_dollars(reply.cost), Some(54_399 + 30));
+        assert_eq!(micro_dollars(reply.cost_without_cache), Some(12_407 * 3 + 550 * 15));
+        assert_eq!(reply.raw_usage, Some(usage.to_string()));
+    }
+}
+
+#[tokio::test]
+async fn an_hour_in_the_cache_has_its_own_price() {
+    let split = json!({"ephemeral_5m_input_tokens": 400, "ephemeral_1h_input_tokens": 600});
+    let usage = json!({"input_tokens": 0, "output_tokens": 0, "cache_creation_input_tokens": 1000, "cache_creation": split});
+    assert_eq!(micro_dollars(reply("anthropic", "/usage", usage).await.cost), Some(1500 + 3600));
+}
+
+#[tokio::test]
+async fn reasoning_outside_the_completion_is_found_from_the_total() {
+    let usage = json!({
+        "prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 115,
+        "completion_tokens_details": {"reasoning_tokens": 100},
+    });
+    assert_eq!(
+        counts(&reply("openai", "/usage", usage).await),
+        [Some(10), None, None, Some(105), Some(100)]
+    );
+}
+
+#[tokio::test]
+async fn what_is_not_reported_is_null() {
+    for usage in [
+        json!(null),
+        json!({}),
+        json!("n/a"),
+        json!({"prompt_tokens": 0, "completion_tokens": 0}),
+        json!({"prompt_tokens": -1}),
+    ] {
+        let reply = reply("openai", "/usage", usage).await;
+        assert_eq!((reply.outcome, counts(&reply), reply.cost), (Outcome::Ok, [None; 5], None));
+    }
+    let usage =
+        json!({"prompt_tokens": 10.0, "completion_tokens": 5, "prompt_tokens_details": null});
+    assert_eq!(
+        counts(&reply("openai", "/usage", usage).await),
+        [Some(10), None, None, Some(5), None]
+    );
+}
+
+#[tokio::test]
+async fn a_known_name_at_an_unknown_host_has_no_price() {
+    let server = super::vendor::calm();
+    let run = Setup::of(&format!("openai:gpt-4o@{}", server.url)).start();
+    assert_eq!(run.hello().await.unwrap().cost, None);
+    let spent = run.models.spent();
+    assert_eq!((spent.cost(), spent.unpriced_calls(), spent.tokens().0), (None, 1, 15));
+}
+
+#[tokio::test]
+async fn cut_off_refused_and_empty_are_no_answers_and_still_paid_for() {
+    let choice = "/choices/0";
+    for (provider, pointer, value, outcome) in [
+        ("openai", "/choices/0/finish_reason", json!("length"), Outcome::CutOff),
+        ("openai", "/choices/0/finish_reason", json!("content_filter"), Outcome::Refused),
+        ("openai", "/choices/0/finish_reason", json!("eos"), Outcome::Ok),
+        ("openai", "/choices/0/finish_reason", json!(null), Outcome::Ok),
+        ("openai", "/choices/0/message/content", json!(null), Outcome::Empty),
+        ("openai", "/choices/0/message/content", json!(" \n"), Outcome::Empty),
+        (
+            "openai",
+            "/choices/0/message/content",
+            json!([{"type": "text", "text": "x"}]),
+            Outcome::Ok,
+        ),
+        (
+            "openai",
+            choice,
+            json!({"message": {"content": null, "refusal": "no"}}),
+            Outcome::Refused,
+        ),
+        (
+            "openai",
+            choice,
+            json!({"finish_reason": "length", "message": {"content": null}}),
+            Outcome::CutOff,
+        ),
+        ("anthropic", "/stop_reason", json!("max_tokens"), Outcome::CutOff),
+        ("anthropic", "/stop_reason", json!("model_context_window_exceeded"), Outcome::CutOff),
+        ("anthropic", "/stop_reason", json!("refusal"), Outcome::Refused),
+        ("anthropic", "/stop_reason", json!("something_new"), Outcome::Ok),
+        ("anthropic", "/content", json!([]), Outcome::Empty),
+    ] {
+        let reply = reply(provider, pointer, value.clone()).await;
+        assert_eq!((reply.outcome, micro_dollars(reply.cost)), (outcome, Some(105)), "{value}");
+        assert_eq!(reply.error.is_none(), outcome == Outcome::Ok);
+    }
+}
+
+#[tokio::test]
+async fn a_prompt_that_the_server_cut_short_fails() {
+    let server = always(http(200, completion(&json!("m"), "fine")));
+    let run = Setup::at("openai", &server).start();
+    let reply = run.send(Ask::text(&"word ".repeat(5000))).await.unwrap();
+    assert_eq!(reply.outcome, Outcome::Rejected);
+    assert_says(&reply.error.unwrap(), "read only 10 of the prompt's 5,001 tokens");
+}
+
+#[tokio::test]
+async fn another_models_answer_stops_that_variant_alone() {
+    let server = always(http(200, completion(&json!("gpt-4o-mini-2024-07-18"), "fine")));
+    let at = |name: &str| format!("openai:{name}@{}", server.url);
+    let setup = Setup::of(&at("gpt-4o")).variant("b", &at("gpt-4o-mini")).concurrency(1);
+    let run = setup.start();
+    assert_eq!(statuses(&run.items(5).await), [Status::Pending; 5]);
+    assert_eq!(run.journal.outcomes(), [Outcome::WrongModel]);
+    assert_eq!(run.models.spent().tokens().0, 15);
+    assert_says(&run.notices(), "--set a.stands_for=gpt-4o-mini-2024-07-18");
+    assert!(run.send(Ask { variant: "b", ..Ask::item(0) }).await.is_ok());
+
+    let run = setup.set_for("a", "stands_for", "gpt-4o-mini").resume(&run);
+    assert_eq!(statuses(&run.items(5).await), [Status::Done; 5]);
+}
