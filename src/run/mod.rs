@@ -36,6 +36,7 @@ pub fn operators() -> Vec<&'static Operator> {
         crate::bundle::OPERATORS,
         crate::estimate::OPERATORS,
         crate::savings::OPERATORS,
+        crate::savings::agents::OPERATORS,
     ];
     modules.into_iter().flatten().collect()
 }
