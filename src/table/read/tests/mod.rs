@@ -3,15 +3,10 @@ mod faults;
 mod numbers;
 mod saved;
 
-use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
 
 use super::*;
 use crate::table::json_rows;
-
-fn seeded() -> Config {
-    Config { rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() }
-}
 
 fn columns(choices: &[&str]) -> Columns {
     Columns::parse(&choices.iter().map(|&choice| choice.to_owned()).collect::<Vec<_>>()).unwrap()

@@ -73,7 +73,7 @@ fn an_undecided_cell_is_named_and_a_stored_number_never_is() {
 }
 
 proptest! {
-    #![proptest_config(seeded())]
+    #![proptest_config(crate::seeded(256))]
 
     #[test]
     fn a_written_number_is_read_back_or_refused(

@@ -48,7 +48,7 @@ fn punctuation_in_a_single_column_is_no_separator() {
 }
 
 proptest! {
-    #![proptest_config(seeded())]
+    #![proptest_config(crate::seeded(256))]
 
     #[test]
     fn any_text_survives_any_format(
