@@ -1,0 +1,120 @@
+//! `read_tickets`: tickets from a file or from a board.
+
+use itertools::Itertools;
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use super::client::{Client, Fault};
+use super::names::same;
+use super::task::{TASK_FIELDS, Task, is_gid};
+use crate::graph::{Node, Operator, Tables};
+use crate::table::read::{self, ItemKind};
+use crate::{Error, Result, bail};
+
+pub const OPERATOR: Operator = Operator::table("read_tickets", run);
+
+const SCHEME: &str = "asana:";
+/// The column that says why a ticket could not be read.
+const UNREADABLE: &str = "unreadable";
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Config {
+    input: String,
+}
+
+fn run(node: &Node<'_>) -> Result<Tables> {
+    let Config { input } = node.config()?;
+    let [path] = node.input(&input).map_err(|error| error.at(node.place_of("input")))? else {
+        bail!("tickets come from one source, so the input `{input}` must be given once");
+    };
+    let columns = node.run.columns_for(read::ITEM_ROLES);
+    let tickets = match path.to_str().filter(|path| path.starts_with(SCHEME)) {
+        Some(address) => {
+            let fetch = || Source::parse(address)?.fetch(&Client::from_environment()?);
+            let rows = node.run.pinned(address, fetch).map_err(|error| error.at(address))?;
+            read::tickets_in(address, &rows, columns)
+        }
+        None => read::items(path, ItemKind::Tickets, columns),
+    };
+    let tickets = tickets.map_err(|error| error.at(format_args!("input `{input}`")))?;
+    tickets.notices.into_iter().for_each(|notice| node.run.notice(notice));
+    Ok(vec![("rows", tickets.batch)])
+}
+
+enum Source<'a> {
+    Tasks(Vec<&'a str>),
+    /// The tasks of a project or a section.
+    List {
+        of: &'static str,
+        gid: &'a str,
+        only_open: bool,
+    },
+}
+
+impl<'a> Source<'a> {
+    fn parse(address: &'a str) -> Result<Self> {
+        let list = |of, gid, rest: &[&str]| Self::List { of, gid, only_open: !rest.is_empty() };
+        match address[SCHEME.len()..].split('/').collect_vec()[..] {
+            ["task", gids] if gids.split(',').all(|gid| !gid.trim().is_empty()) => {
+                Ok(Self::Tasks(gids.split(',').map(str::trim).unique().collect()))
+            }
+            [of @ ("project" | "section"), gid, ref rest @ ..]
+                if is_gid(gid) && matches!(rest, [] | ["open"]) =>
+            {
+                Ok(list(if of == "project" { "projects" } else { "sections" }, gid, rest))
+            }
+            _ => Err(Error::new("this names nothing in Asana").hint(
+                "write asana:project/GID or asana:section/GID, with /open to leave out completed \
+                 tasks, or asana:task/GID,GID",
+            )),
+        }
+    }
+
+    /// Only Asana's refusal of one task fails that ticket. A passing fault must not be pinned.
+    fn fetch(&self, client: &Client) -> Result<Vec<Value>> {
+        match *self {
+            Self::Tasks(ref gids) => {
+                let read = |gid: &&str| match Task::read(client, gid) {
+                    Ok(task) => Ok(row(task)),
+                    Err(Fault::Task(error)) => Ok(unreadable(gid, &error.to_string())),
+                    Err(fault) => Err(fault.into()),
+                };
+                gids.iter().map(read).collect()
+            }
+            Self::List { of, gid, only_open } => {
+                let mut query = vec![("opt_fields", TASK_FIELDS)];
+                query.extend(only_open.then_some(("completed_since", "now")));
+                let tasks: Vec<Task> = client.list(&[of, gid, "tasks"], &query)?;
+                // A task that is moved meanwhile can be on two pages.
+                Ok(tasks.into_iter().unique_by(|task| task.gid.clone()).map(row).collect())
+            }
+        }
+    }
+}
+
+fn row(task: Task) -> Value {
+    if task.name.trim().is_empty() && task.notes.trim().is_empty() {
+        return unreadable(&task.gid, "the task has neither a name nor a description");
+    }
+    let own = [
+        ("item_id", task.gid.into()),
+        ("title", task.name.into()),
+        ("text", task.notes.into()),
+        ("completed", task.completed.into()),
+        ("url", task.permalink_url.into()),
+    ];
+    let mut row: Map<_, _> =
+        own.map(|(name, value)| (name.to_owned(), value)).into_iter().collect();
+    for field in task.custom_fields {
+        let is_taken =
+            same(UNREADABLE, &field.name) || row.keys().any(|key| same(key, &field.name));
+        let name = if is_taken { format!("{} ({})", field.name, field.gid) } else { field.name };
+        row.insert(name, field.number_value.map_or(field.display_value.into(), Value::Number));
+    }
+    row.into()
+}
+
+fn unreadable(gid: &str, reason: &str) -> Value {
+    json!({"item_id": gid, "title": format!("Asana task {gid}"), "text": "", UNREADABLE: reason})
+}
