@@ -4,7 +4,9 @@ mod board;
 mod check;
 mod closing;
 mod cut;
+mod describe;
 mod export;
+mod init;
 pub mod output;
 mod plan;
 mod progress;
@@ -18,14 +20,20 @@ mod tokens;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::{Error, Result};
 use output::Format;
 
 /// A/B sweeps of multi-step language-model pipelines.
 #[derive(Debug, Parser)]
-#[command(name = "svep", version)]
+#[command(
+    name = "svep",
+    version,
+    after_help = "To try it with no key:
+  svep init
+  svep run estimate --tickets fixtures/tickets.csv"
+)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -46,11 +54,21 @@ enum Command {
     Query(query::Args),
     Export(export::Args),
     Merge(run::Merge),
+    Init(init::Args),
+    Describe(describe::Args),
     Tokens(tokens::Args),
     Cut(cut::Args),
     Check(check::Args),
     Scale(scale::Args),
     Board(board::Args),
+    /// Print a completion script for a shell.
+    #[command(
+        after_help = "Example:\n  svep completions bash > ~/.local/share/bash-completion/completions/svep"
+    )]
+    Completions {
+        /// The shell.
+        shell: clap_complete::Shell,
+    },
 }
 
 /// The exit codes.
@@ -94,10 +112,32 @@ fn dispatch(Cli { command, format }: Cli) -> Result<Exit> {
         Command::Report(args) => args.run(format),
         Command::Query(args) => args.run(format),
         Command::Export(args) => args.run(format),
+        Command::Init(args) => args.run(),
+        Command::Describe(args) => args.run(format),
         Command::Tokens(args) => args.run(format),
         Command::Cut(args) => args.run(format),
         Command::Check(args) => args.run(format),
         Command::Scale(args) => args.run(format),
         Command::Board(args) => args.run(format),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "svep", &mut script);
+            output::print_raw(&script).map(|()| Exit::Success)
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_command_shows_an_example() {
+        Cli::command().debug_assert();
+        for command in Cli::command().get_subcommands_mut() {
+            let (name, help) =
+                (command.get_name().to_owned(), command.render_long_help().to_string());
+            assert!(help.contains("Example") && help.contains(&format!("svep {name}")), "{name}");
+        }
     }
 }

@@ -28,7 +28,7 @@ pub struct Agent<'a> {
     pub tools: Option<(&'a dyn Toolbox, u32)>,
     /// How many times it may try to meet the contract.
     pub attempts: u32,
-    /// It makes no further call once its calls have come to this many tokens.
+    /// It sends no prompt that would take its calls past this many tokens.
     pub token_limit: Option<Tokens>,
     /// How the `builtin` models answer.
     pub stand_in: StandIn<'a>,
@@ -179,16 +179,16 @@ impl Talk<'_> {
 
     async fn call(&mut self) -> Result<Reply, Halt> {
         let Agent { schema, tools, token_limit, stand_in, .. } = *self.agent;
-        if token_limit.is_some_and(|limit| self.tokens >= limit) {
+        let tools = tools.map_or(&[][..], |(toolbox, _)| toolbox.tools());
+        let request = Request { messages: &self.messages, schema, tools, stand_in };
+        let Some(limit) = token_limit else { return self.cell.call(&self.step, request).await };
+        let prompt = request.counted_tokens();
+        if self.tokens + prompt > limit {
             self.out_of_tokens = true;
             return Err(Halt::failed(format!("{}: the token limit was reached", self.step.role)));
         }
-        let tools = tools.map_or(&[][..], |(toolbox, _)| toolbox.tools());
-        let request = Request { messages: &self.messages, schema, tools, stand_in };
         let reply = self.cell.call(&self.step, request).await?;
-        if token_limit.is_some() {
-            self.tokens += request.counted_tokens() + reply.said.tokens();
-        }
+        self.tokens += prompt + reply.said.tokens();
         Ok(reply)
     }
 }

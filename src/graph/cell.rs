@@ -47,6 +47,12 @@ impl Cell<'_> {
         self.pass.mode == Mode::Live
     }
 
+    /// Whether the run is only planned. An operator may then go on past an open question, as if it had
+    /// the likeliest answer, so that the plan covers what comes after it.
+    pub fn is_planning(&self) -> bool {
+        matches!(self.pass.mode, Mode::Plan(_))
+    }
+
     /// For a node with `always`: the gravest halt of the nodes before it.
     pub fn halted_upstream(&self) -> Option<&Halt> {
         self.upstream

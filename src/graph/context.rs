@@ -1,6 +1,7 @@
 //! What holds for a whole run, as operators see it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use indexmap::{IndexMap, IndexSet};
 use parking_lot::Mutex;
@@ -25,6 +26,8 @@ pub struct Variant {
 /// The resolved arguments of a run, its journal, and what operators report while the graph is built.
 #[derive(Debug)]
 pub struct Context {
+    /// The name of the run's folder, from when it has one.
+    pub name: OnceLock<String>,
     /// The variants; the first is the baseline.
     pub variants: Vec<Variant>,
     /// `--repeats`.
@@ -63,6 +66,15 @@ pub struct Findings {
 }
 
 impl Context {
+    /// Gives the run its folder: its name, and where its journal is appended to.
+    pub fn settle_in(&self, dir: &Path) -> Result<()> {
+        let dir = fs_err::canonicalize(dir)?;
+        self.name
+            .get_or_init(|| dir.file_name().unwrap_or_default().to_string_lossy().into_owned());
+        self.journal.write_in(&dir);
+        Ok(())
+    }
+
     /// Tells the user something, once, on stderr.
     pub fn notice(&self, text: impl Into<String>) {
         self.findings.lock().notices.insert(text.into());

@@ -22,6 +22,8 @@ pub struct Input {
     pub optional: bool,
     /// Whether it can be given several times.
     pub many: bool,
+    /// Whether its reader pins what it first finds, so that later changes to it mean nothing to the run.
+    pub pinned: bool,
 }
 
 words! {

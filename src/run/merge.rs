@@ -62,6 +62,7 @@ pub fn merge(shards: &[RunFolder], out: &Path) -> Result<Finished> {
         Journal::copy(&shard.dir, out)?;
     }
     sweep.run.journal = Journal::open(out)?;
+    sweep.run.settle_in(out)?;
 
     let sweep = Arc::new(sweep);
     let pass = Pass::new(&sweep, Mode::Replay);

@@ -166,7 +166,7 @@ impl Run {
             Some((_, lock)) => lock,
             None => claim_new(&dir)?,
         };
-        sweep.run.journal.write_in(&dir);
+        sweep.run.settle_in(&dir)?;
         let folder = RunFolder { dir, manifest };
         folder.save(&lock)?;
         for (name, value) in std::mem::take(&mut sweep.run.findings.lock().pins) {

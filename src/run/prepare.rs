@@ -7,7 +7,7 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::select::start_order;
-use super::settings::Settings;
+use super::settings::{NO_MODEL, Settings};
 use super::{Arguments, operators};
 use crate::graph::{Context, Graph, Pipeline, Sweep, compile};
 use crate::journal::{FORMAT, Journal, Manifest, VariantRecord};
@@ -25,10 +25,11 @@ pub(super) fn prepare(
     retry_failed: bool,
 ) -> Result<Sweep> {
     let mut pipeline = Pipeline::load(&arguments.pipeline, &operators())?;
-    let Settings { config, has_models, inputs, variants, mut problems } =
+    let Settings { config, inputs, variants, mut problems } =
         Settings::resolve(arguments, &pipeline)?;
     pipeline.problems.append(&mut problems);
     let run = Context {
+        name: Default::default(),
         variants,
         repeats: arguments.repeats.map_or(1, Into::into),
         seed: arguments.seed,
@@ -41,26 +42,16 @@ pub(super) fn prepare(
         findings: Default::default(),
     };
     let graph = compile(pipeline, &run)?;
-    check_flags_apply(arguments, &graph, &run, has_models)?;
+    check_flags_apply(arguments, &graph, &run)?;
     let order = start_order(graph.items.as_ref(), arguments)?;
     let models = resolve_models(arguments, &config, &graph, &run)?;
     Ok(Sweep::new(graph, run, models, order, retry_failed))
 }
 
 /// Refuses the flags that this pipeline would ignore.
-fn check_flags_apply(
-    arguments: &Arguments,
-    graph: &Graph,
-    run: &Context,
-    has_models: bool,
-) -> Result<()> {
+fn check_flags_apply(arguments: &Arguments, graph: &Graph, run: &Context) -> Result<()> {
     let name = &graph.pipeline.name;
     let calls_models = graph.declarations(0).any(|(_, declared)| !declared.steps.is_empty());
-    if calls_models && !has_models {
-        let error = Error::new(format!("`{name}` calls a model, and no variant names one"));
-        return Err(error
-            .hint("give --variant NAME=PROVIDER:MODEL[@URL]; NAME=builtin:example needs no key"));
-    }
     let compares = graph.summary_before_run("summary").is_some();
     let has_items = graph.items.is_some();
     let flags = [
@@ -104,8 +95,18 @@ fn resolve_models(
             let unknown =
                 used.flat_map(Model::builtins).filter(|name| !declared.stand_ins.contains(name));
             problems.extend(unknown.map(|name| {
-                Error::unknown("stand-in", name, &declared.stand_ins)
-                    .at(format_args!("variant `{}`", variant.name))
+                match name {
+                    NO_MODEL => Error::new(format!(
+                        "`{}` calls a model, and the variant `{}` names none",
+                        graph.pipeline.name, variant.name
+                    ))
+                    .hint(format!(
+                        "give --variant NAME=PROVIDER:MODEL[@URL]; NAME=builtin:{} needs no key",
+                        declared.stand_ins.first().unwrap_or(&"MODEL")
+                    )),
+                    _ => Error::unknown("stand-in", name, &declared.stand_ins)
+                        .at(format_args!("variant `{}`", variant.name)),
+                }
             }));
             for (step, what, tokens) in &declared.certain_prompts {
                 let model = models.model(&variant.name, step);
@@ -179,7 +180,9 @@ fn hashes(sweep: &Sweep) -> Result<IndexMap<String, Option<Hash>>> {
         };
         path.is_file().then(read).transpose()
     };
-    let inputs = sweep.run.inputs.iter().flat_map(|(name, paths)| {
+    let inputs =
+        sweep.run.inputs.iter().filter(|(name, _)| !sweep.graph.pipeline.inputs[*name].pinned);
+    let inputs = inputs.flat_map(|(name, paths)| {
         let label = move |number| {
             if paths.len() == 1 {
                 format!("input {name}")

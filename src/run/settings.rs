@@ -12,12 +12,12 @@ use crate::{Error, Result, VariantName};
 
 /// The variant of a run that has no model to choose.
 const ONLY_VARIANT: &str = "default";
+/// The stand-in of a variant that names no model.
+pub(super) const NO_MODEL: &str = "none";
 
 /// The arguments, resolved against one pipeline.
 pub(super) struct Settings {
     pub config: Config,
-    /// Whether the user or the pipeline named any model.
-    pub has_models: bool,
     pub inputs: IndexMap<String, Vec<PathBuf>>,
     pub variants: Vec<Variant>,
     /// Inputs that are missing or misnamed. The graph can be checked without them.
@@ -28,7 +28,11 @@ impl Settings {
     pub fn resolve(arguments: &Arguments, pipeline: &Pipeline) -> Result<Self> {
         let mut config =
             arguments.config.as_deref().map(Config::read).transpose()?.unwrap_or_default();
-        let mut add = |spec: &str| config.add_variant(spec.parse()?);
+        // A bare name is a variant with no model, for a pipeline that calls none.
+        let mut add = |spec: &str| match spec.contains(['=', ':']) {
+            true => config.add_variant(spec.parse()?),
+            false => config.add_variant(format!("{spec}=builtin:{NO_MODEL}").parse()?),
+        };
         Error::all(
             arguments
                 .variant
@@ -36,15 +40,12 @@ impl Settings {
                 .filter_map(|spec| add(spec).err())
                 .map(|error| error.at("--variant")),
         )?;
-        let has_models = !config.variants().is_empty() || !pipeline.stand_ins.is_empty();
         if config.variants().is_empty() {
-            let stand_ins = pipeline
-                .stand_ins
-                .iter()
-                .map(String::as_str)
-                .chain((!has_models).then_some(ONLY_VARIANT));
-            for name in stand_ins {
-                config.add_variant(format!("{name}=builtin:{name}").parse()?)?;
+            let stand_ins = pipeline.stand_ins.iter().map(|name| (name.as_str(), name.as_str()));
+            for (name, model) in
+                stand_ins.chain(pipeline.stand_ins.is_empty().then_some((ONLY_VARIANT, NO_MODEL)))
+            {
+                config.add_variant(format!("{name}=builtin:{model}").parse()?)?;
             }
         }
 
@@ -63,7 +64,7 @@ impl Settings {
             overrides.problems.extend(set.err());
         }
         match overrides.finish() {
-            Ok(variants) => Ok(Self { config, has_models, inputs, variants, problems }),
+            Ok(variants) => Ok(Self { config, inputs, variants, problems }),
             Err(error) => {
                 Err(Error::all(pipeline.problems.iter().cloned().chain(problems).chain([error]))
                     .unwrap_err())

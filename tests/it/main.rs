@@ -3,6 +3,7 @@
 mod analysis;
 mod board;
 mod bundle;
+mod docs;
 mod engine;
 mod estimate;
 mod inputs;

@@ -1,0 +1,49 @@
+//! `svep init` and `svep describe`.
+
+use crate::support::Sandbox;
+
+fn empty_folder() -> Sandbox {
+    let sandbox = Sandbox::new();
+    std::fs::remove_dir_all(sandbox.path("fixtures")).unwrap();
+    sandbox
+}
+
+#[test]
+fn every_pipeline_and_its_copy_run_in_an_empty_folder_after_init() {
+    let shipped = Sandbox::new().svep("describe --format json").exits(0).json();
+    for name in
+        shipped.as_array().unwrap().iter().map(|pipeline| pipeline["pipeline"].as_str().unwrap())
+    {
+        let sandbox = empty_folder();
+        let suggested = sandbox.svep(&format!("init {name}")).exits(0).stdout;
+        let arguments = suggested.strip_prefix(&format!("svep run {name} ")).unwrap().trim();
+        // `price` waits for a person's approval.
+        let exit = if name == "price" { 3 } else { 0 };
+        sandbox.svep(&format!("run {name} {arguments} --out out")).exits(exit);
+        sandbox
+            .svep(&format!("run pipelines/{name}/{name}.toml {arguments} --out out"))
+            .exits(exit)
+            .says("0 calls sent");
+    }
+}
+
+#[test]
+fn init_overwrites_nothing() {
+    let sandbox = empty_folder();
+    sandbox
+        .write("fixtures/tickets.csv", "mine")
+        .svep("init")
+        .exits(0)
+        .says("kept your own fixtures/tickets.csv");
+    assert_eq!(sandbox.read("fixtures/tickets.csv"), "mine");
+    sandbox.svep("init estimat").exits(2).says("did you mean `estimate`?");
+}
+
+#[test]
+fn describe_lists_what_a_pipeline_takes() {
+    let arguments = Sandbox::new().svep("describe ask --format csv").exits(0);
+    arguments
+        .says("tickets,input,(required),")
+        .says("prompt,parameter,(required),")
+        .says("system,parameter,,");
+}

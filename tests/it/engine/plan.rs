@@ -1,0 +1,86 @@
+//! `svep plan`.
+
+use serde_json::{Value, json};
+
+use super::{ASK, parrot, with_tickets};
+use crate::support::server::Server;
+
+#[test]
+fn the_plan_of_ask_is_exact_and_leaves_out_what_is_paid() {
+    let (sandbox, server) = (with_tickets(10), parrot());
+    let arguments = format!("{ASK} {} --out out", server.variant("a"));
+    let plan =
+        || sandbox.svep(&format!("plan {arguments} --format json")).exits(0).json()[0].take();
+    let whole = plan();
+    assert!(server.requests().is_empty() && !sandbox.path("out").exists());
+    assert_eq!(
+        json!([whole["calls_low"], whole["calls_high"], whole["exact"], whole["cost_usd"]]),
+        json!([10, 10, true, null])
+    );
+
+    sandbox.svep(&format!("run {arguments} --limit 4")).exits(0);
+    let rest = plan();
+    assert_eq!(json!([rest["calls"], rest["output_tokens"]]), json!([6, 6 * 7]));
+    sandbox.svep(&format!("run {arguments}")).exits(0);
+    assert_eq!(sandbox.column("out", "tokens", "counted_tokens"), [whole["prompt_tokens"].clone()]);
+    assert_eq!(plan()["calls_high"], 0);
+}
+
+#[test]
+fn a_run_that_branches_and_retries_falls_within_the_range() {
+    let sandbox = with_tickets(6);
+    let server =
+        Server::start(|request| request.completion(&format!("long {}", "word ".repeat(40))));
+    sandbox.write(
+        "own.toml",
+        "
+        [inputs.tickets]
+        [nodes.items]
+        op = 'read_table'
+        input = 'tickets'
+        [nodes.draft]
+        op = 'model'
+        prompt = '{{ text }}'
+        [nodes.shorten]
+        op = 'model'
+        reads = 'draft'
+        when = '\"long\" in answer'
+        answer_field = 'short'
+        prompt = 'Shorten: {{ answer }}'",
+    );
+    let arguments =
+        format!("own.toml --tickets t.csv {} --set max_output_tokens=50", server.variant("a"));
+    let plan = sandbox.svep(&format!("plan {arguments} --format json")).exits(0).json();
+    sandbox.svep(&format!("run {arguments} --out out")).exits(1);
+
+    assert_eq!(
+        json!([plan[1]["calls_low"], plan[1]["calls"], plan[1]["calls_high"], plan[1]["exact"]]),
+        json!([0, 0, 12, false])
+    );
+    for (planned, ran) in plan.as_array().unwrap().iter().zip(sandbox.rows("out", "tokens")) {
+        for (figure, column) in [
+            ("calls", "calls"),
+            ("prompt_tokens", "counted_tokens"),
+            ("output_tokens", "output_tokens"),
+        ] {
+            let [low, high] =
+                ["low", "high"].map(|end| planned[format!("{figure}_{end}")].as_u64());
+            assert!(
+                (low..=high).contains(&Value::as_u64(&ran[column])),
+                "{figure} of {planned} and {ran}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_plan_prices_a_vendors_model_without_a_key_and_flags_a_prompt_that_cannot_fit() {
+    let sandbox = with_tickets(3);
+    let plan = sandbox.svep(&format!(
+        "plan {ASK} --variant a=openai:gpt-4o-mini --set context_window=5 --format json"
+    ));
+    let plan = plan.exits(0).says("3 prompts of `a` in `ask` exceed").says("OPENAI_API_KEY").json();
+    let [low, likely, high] = ["cost_usd_low", "cost_usd", "cost_usd_high"]
+        .map(|column| plan[0][column].as_f64().unwrap());
+    assert!(0.0 < low && low <= likely && likely < high);
+}
