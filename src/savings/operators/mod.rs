@@ -30,10 +30,7 @@ pub const OPERATORS: &[Operator] = &[
 
 /// The bundles on the ports `mounts` and `documents`; none if those are not connected.
 fn bundles(node: &Node<'_>) -> Result<Vec<Bundle>> {
-    match node.has("mounts") {
-        true => Bundle::from_tables(&node.setup("mounts")?, &node.setup("documents")?),
-        false => Ok(Vec::new()),
-    }
+    if node.has("mounts") { Bundle::on_ports(node) } else { Ok(Vec::new()) }
 }
 
 /// The columns of two tables with the same rows.
