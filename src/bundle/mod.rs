@@ -40,6 +40,7 @@ pub use rank::{Hit, Index};
 pub use read::Survey;
 pub use scope::Scope;
 pub use tables::{BundleRow, ConceptRow, LinkRow, Tables};
+pub use terms::words;
 pub(crate) use walk::walk;
 
 use crate::table::{Row, row};

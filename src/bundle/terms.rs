@@ -62,7 +62,7 @@ impl Language {
 
 /// Runs of letters and digits. A code such as `21.1` is one word, and so is each character of the
 /// scripts that put no space between words.
-pub(super) fn words(text: &str) -> impl Iterator<Item = &str> {
+pub fn words(text: &str) -> impl Iterator<Item = &str> {
     let stands_alone = |c: char| matches!(c, '\u{3040}'..='\u{9fff}');
     let mut at = 0;
     std::iter::from_fn(move || {
