@@ -1,0 +1,52 @@
+"""Getting svep and its peers ready, and saying what they run on."""
+
+import json
+import os
+import platform
+import re
+import subprocess
+import sys
+import tomllib
+import venv
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from . import PROJECT
+
+
+@cache
+def cargo_metadata() -> Any:  # noqa: ANN401
+    host = subprocess.check_output(["rustc", "--print", "host-tuple"], text=True).strip()
+    command = ["cargo", "metadata", "--format-version=1", "--locked", f"--filter-platform={host}"]
+    return json.loads(subprocess.check_output(command, cwd=PROJECT))
+
+
+def build_svep() -> Path:
+    subprocess.run(["cargo", "build", "--release", "--locked"], cwd=PROJECT, check=True)
+    return Path(cargo_metadata()["target_directory"], "release", "svep")
+
+
+def install_peers() -> Path:
+    """Installs the `peers` dependency group under `target/`, and gives its Python."""
+    folder = Path(cargo_metadata()["target_directory"], "peers")
+    python = folder / "bin" / "python"
+    if not python.exists():
+        venv.create(folder, with_pip=True)
+    peers = tomllib.loads((PROJECT / "pyproject.toml").read_text())["dependency-groups"]["peers"]
+    subprocess.run([python, "-m", "pip", "install", "-q", *peers], stdout=sys.stderr, check=True)
+    return python
+
+
+def vocabulary() -> Path:
+    """The `o200k_base` file that svep is built from, so that the peers download nothing."""
+    crate = next(p for p in cargo_metadata()["packages"] if p["name"] == "tiktoken-rs")
+    return Path(crate["manifest_path"]).parent / "assets" / "o200k_base.tiktoken"
+
+
+def machine() -> str:
+    cpuinfo = Path("/proc/cpuinfo")
+    model = re.search(r"model name\s*: (.*)", cpuinfo.read_text()) if cpuinfo.exists() else None
+    return (
+        f"{model[1] if model else platform.machine()}, {os.cpu_count()} cores, {platform.system()}"
+    )

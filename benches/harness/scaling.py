@@ -1,0 +1,60 @@
+"""Very large runs. They take minutes, so each is measured once."""
+
+import json
+from collections.abc import Iterator
+
+from . import inputs
+from .bench import Bench, calls_sent
+from .figures import Figure, Timing
+from .process import Argument, Usage, expect
+from .server import MODELS, serving
+
+STAND_INS = ("nearest", "typical", "nearest", "typical")
+FOUR_VARIANTS = [f"--variant=v{n}=builtin:{name}" for n, name in enumerate(STAND_INS)]
+CONTEXT_TOKENS = 650_000
+BYTES_PER_TOKEN = 3.6
+
+
+def run_and_replay(bench: Bench, *arguments: Argument) -> tuple[Usage, Usage]:
+    with bench.folder() as run:
+        return bench.sweep(run, *arguments), bench.replay(run)
+
+
+def estimate(bench: Bench) -> Iterator[Figure]:
+    few = bench.scaled(10_000)
+    many = 10 * few
+    arguments = ["estimate", *FOUR_VARIANTS, "--tickets"]
+    small = bench.best(lambda out: bench.sweep(out, *arguments, bench.tickets(few)))
+    large, replay = run_and_replay(bench, *arguments, bench.tickets(many))
+
+    work = f"`estimate` on stand-ins, {many:,} tickets x {len(STAND_INS)} variants"
+    linear = (f"ten runs of {few:,}", 10 * small.wall_s)
+    yield Figure(work, "wall, s", large.wall_s, linear, at_least=0.95)
+    yield Figure(work, "peak memory, MB", large.peak_mb, under=1000)
+    yield Figure("Its replay", "wall, s", replay.wall_s, ("the run", large.wall_s), at_least=1)
+    yield Figure("Its replay", "peak memory, MB", replay.peak_mb, under=1000)
+
+
+def context(bench: Bench) -> Iterator[Timing]:
+    length = round(CONTEXT_TOKENS * BYTES_PER_TOKEN)
+    document = bench.made("context.md", lambda path: inputs.document(path, length))
+    tokens = json.loads(bench.svep("tokens", document, "--format=json").stdout)[0]["tokens"]
+    tickets = bench.scaled(1_500)
+    with serving() as server:
+        arguments = server.ask(bench.tickets(tickets))
+        run, replay = run_and_replay(bench, *arguments, f"--set=system=@{document}")
+    expect("calls sent", calls_sent(run), tickets * len(MODELS))
+    size = f"{calls_sent(run):,} calls that share a context of {tokens:,} tokens"
+    yield Timing("`run ask`", size, run)
+    yield Timing("`resume`", size, replay)
+
+
+def million(bench: Bench) -> Iterator[Timing]:
+    tickets, repeats = bench.scaled(100_000), 6
+    with serving() as server:
+        arguments = server.ask(bench.tickets(tickets))
+        run, replay = run_and_replay(bench, *arguments, f"--repeats={repeats}")
+    expect("calls sent", calls_sent(run), tickets * repeats * len(MODELS))
+    size = f"{calls_sent(run):,} calls"
+    yield Timing("`run ask`", size, run)
+    yield Timing("`resume`", size, replay)

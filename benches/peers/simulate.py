@@ -1,0 +1,70 @@
+"""The validator's Monte Carlo: simulate.py NumPy|Numba COSTS MANDATE DRAWS RUNS
+
+Prints the best time of the simulation alone, without start-up, reading or compiling, and the sum
+of the candidates' medians.
+"""
+
+import csv
+import json
+import sys
+import timeit
+from collections.abc import Callable
+from pathlib import Path
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Simulation = Callable[[Floats, int], Floats]
+
+FEASIBLE_SHARE = 0.3
+QUANTILES = np.array([0.1, 0.5, 0.9])
+
+
+def line_costs(costs: Path, mandate: Path) -> Floats:
+    """Per candidate and line, the lowest, likeliest and highest cost."""
+    rows = csv.DictReader(costs.read_text(encoding="utf-8").splitlines())
+    schedule = {row["code"]: row for row in rows}
+
+    def triangle(code: str, band: list[float]) -> list[float]:
+        prices = band[0], float(schedule[code]["unit_price"]), band[1]
+        return [float(schedule[code]["quantity"]) * price for price in prices]
+
+    approaches = json.loads(mandate.read_bytes())["approaches"]
+    return np.array([[triangle(*line) for line in a["assumptions"].items()] for a in approaches])
+
+
+def vectorised(candidates: Floats, draws: int) -> Floats:
+    generator = np.random.default_rng(1)
+
+    def quantiles(lines: Floats) -> Floats:
+        cost = sum(generator.triangular(low, mode, high, draws) for low, mode, high in lines)
+        return np.quantile(cost, QUANTILES)
+
+    return FEASIBLE_SHARE * np.array([quantiles(lines) for lines in candidates])
+
+
+def looped(candidates: Floats, draws: int) -> Floats:
+    savings = np.empty((len(candidates), len(QUANTILES)))
+    for index in numba.prange(len(candidates)):
+        cost = np.zeros(draws)
+        for line in candidates[index]:
+            low, mode, high = line
+            for draw in range(draws):
+                cost[draw] += np.random.triangular(low, mode, high)
+        savings[index] = FEASIBLE_SHARE * np.quantile(cost, QUANTILES)
+    return savings
+
+
+def main(library: str, costs: str, mandate: str, draws: str, runs: str) -> None:
+    compiled: Simulation = numba.njit(looped, parallel=True, fastmath=True)
+    simulation = {"NumPy": vectorised, "Numba": compiled}[library]
+    candidates = line_costs(Path(costs), Path(mandate))
+    medians = simulation(candidates, int(draws))[:, 1].sum()
+    times = timeit.repeat(lambda: simulation(candidates, int(draws)), repeat=int(runs), number=1)
+    print(json.dumps({"seconds": min(times), "medians": medians}))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,83 @@
+"""Runs svep's workloads beside their peers, and prints the figures as Markdown.
+
+Exits 1 if a workload could not be measured. A missed target is a result, and shows in the table.
+"""
+
+import argparse
+import sys
+import tempfile
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from harness import calls, commands, compute, install, scaling
+from harness.bench import Bench
+from harness.figures import Figure, Timing, markdown
+from harness.process import BenchError
+
+WORKLOADS: dict[str, Callable[[Bench], Iterable[Figure | Timing]]] = {
+    "ask": calls.ask,
+    "inspect": calls.inspect,
+    "ask-slots": calls.ask_slots,
+    "estimate-slots": calls.estimate_slots,
+    "tokens": compute.tokens,
+    "bundle": compute.bundle,
+    "validate": compute.validate,
+    "estimate": scaling.estimate,
+    "context": scaling.context,
+    "million": scaling.million,
+    "start": commands.start,
+    "commands": commands.on_runs,
+    "savings": commands.on_bundles,
+}
+
+
+def absolute(path: str) -> Path:
+    # Not resolved: a virtual environment's Python is a link, and must be called by that name.
+    return Path(path).absolute()
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("workloads", nargs="*", help=f"any of {', '.join(WORKLOADS)} (default: all)")
+    add("--svep", type=absolute, help="the binary (default: build the release profile)")
+    add("--python", type=absolute, help="a Python that has the peers (default: install them)")
+    add("--bundle", type=absolute, help="a folder of Markdown (default: generate one)")
+    add("--scale", type=float, default=1.0, help="multiplies every input's size (default: 1)")
+    add("--runs", type=int, default=3, help="report the best of this many runs (default: 3)")
+    arguments = parser.parse_args()
+    if unknown := [name for name in arguments.workloads if name not in WORKLOADS]:
+        parser.error(f"unknown workload {unknown[0]}; known: {', '.join(WORKLOADS)}")
+    if arguments.scale <= 0 or arguments.runs < 1:
+        parser.error("--scale and --runs must be above 0")
+    return arguments
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    results: list[Figure | Timing] = []
+    failed = False
+    with tempfile.TemporaryDirectory(prefix="svep-bench-") as scratch:
+        bench = Bench(
+            binary=arguments.svep or install.build_svep(),
+            python=arguments.python or install.install_peers(),
+            given_bundle=arguments.bundle,
+            scratch=Path(scratch),
+            scale=arguments.scale,
+            runs=arguments.runs,
+        )
+        for name in arguments.workloads or WORKLOADS:
+            try:
+                for result in WORKLOADS[name](bench):
+                    print(f"{name}:", " | ".join(result.cells()), file=sys.stderr)
+                    results.append(result)
+            except BenchError as error:
+                print(f"{name}: not measured: {error}", file=sys.stderr)
+                failed = True
+    print(f"{install.machine()}; scale {bench.scale:g}, best of {bench.runs}.\n")
+    print(markdown(results))
+    return int(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
