@@ -40,7 +40,7 @@ def vectorised(candidates: Floats, draws: int) -> Floats:
 
     def quantiles(lines: Floats) -> Floats:
         cost = sum(generator.triangular(low, mode, high, draws) for low, mode, high in lines)
-        return np.quantile(cost, QUANTILES)
+        return np.asarray(np.quantile(cost, QUANTILES))
 
     return FEASIBLE_SHARE * np.array([quantiles(lines) for lines in candidates])
 
