@@ -1,0 +1,88 @@
+//! The operator `compare`.
+
+use arrow::array::AsArray;
+use rayon::prelude::*;
+
+use super::comparison::{comparison, item_metrics};
+use super::config::Config;
+use super::grid::{Grid, KEY};
+use super::metric::Metric;
+use super::results::Results;
+use super::stats::Resampler;
+use super::truth::{Judge, Truth};
+use super::{DifferenceRow, PrimaryRow, SummaryRow, Unit, primary, spend};
+use crate::graph::{Node, Operator, Tables};
+use crate::table::{Row, Table, column};
+use crate::{Result, Status, VariantName};
+
+/// The operators of this module.
+pub const OPERATORS: &[Operator] = &[Operator::table("compare", compare)
+    .reading(|_| Ok(["items", "cells", "calls"].map(String::from).into()))];
+
+fn compare(node: &Node<'_>) -> Result<Tables> {
+    let (config, run): (Config, _) = (node.config()?, node.run);
+    let results = node.has("results").then(|| node.table("results")).transpose()?;
+    let (items, cells, calls) = (node.table("items")?, node.table("cells")?, node.table("calls")?);
+    let variants: Vec<VariantName> = run.variants.iter().map(|it| it.name.clone()).collect();
+    let ids = items.select(&["item_id"])?;
+
+    let mut grid = Grid::new(ids.column(0).as_string(), &variants, run.repeats as usize);
+    let first_try_failed = read_cells(&mut grid, &cells)?;
+    let results = Results::new(&grid, &config, results.as_ref())?;
+    let read_truth =
+        |source| Judge::new(Truth::read(source, &items, &grid, run.columns.decimal())?, &results);
+    let judge = run.truth.as_deref().map(read_truth).transpose().map_err(|it| it.at("--truth"))?;
+
+    let mut metrics = judge.as_ref().map(Judge::metrics).unwrap_or_default();
+    metrics.extend(results.agreement());
+    metrics.extend(results.metrics()?);
+    metrics.extend(outcome_rates(&grid, &first_try_failed));
+    metrics.extend(spend::metrics(&grid, &calls, node.phases)?);
+
+    let resampler = Resampler::new(run.seed);
+    let asked = (run.primary.as_deref(), run.margin);
+    let primary =
+        primary::verdicts(asked, &metrics, &grid, resampler).map_err(|it| it.at("--primary"))?;
+    let each = || metrics.par_iter();
+    let mut summary: Vec<_> = each().flat_map_iter(|it| it.summary(&grid, resampler)).collect();
+    let differences: Vec<_> = each().flat_map_iter(|it| it.differences(&grid, resampler)).collect();
+    let beside_agreement =
+        summary.iter().position(|row| row.metric == "self_agreement").unwrap_or(0);
+    summary.splice(beside_agreement..beside_agreement, results.kappa(resampler)?);
+
+    Ok(vec![
+        ("comparison", comparison(&results, judge.as_ref())?),
+        ("summary", SummaryRow::to_batch(&summary)),
+        ("differences", DifferenceRow::to_batch(&differences)),
+        ("item_metrics", item_metrics(&grid, &metrics)?),
+        ("primary", PrimaryRow::to_batch(&primary)),
+    ])
+}
+
+/// Gives the grid its statuses, and returns for each cell whether its first try failed.
+fn read_cells(grid: &mut Grid<'_>, cells: &Table) -> Result<Vec<bool>> {
+    let mut first_try_failed = vec![false; grid.cells()];
+    for batch in cells.scan(&[&KEY[..], &["status", "first_try_failed"]].concat())? {
+        let batch = batch?;
+        let outcomes =
+            column(&batch, "status")?.into_iter().zip(column(&batch, "first_try_failed")?);
+        for (cell, outcome) in grid.locate(&batch)?.into_iter().zip(outcomes) {
+            if let Some(cell) = cell.filter(|cell| *cell < grid.cells()) {
+                (grid.status[cell], first_try_failed[cell]) = outcome;
+            }
+        }
+    }
+    Ok(first_try_failed)
+}
+
+fn outcome_rates(grid: &Grid<'_>, first_try_failed: &[bool]) -> [Metric; 4] {
+    let rate = |name, holds: &dyn Fn(usize) -> bool| {
+        Metric::new(name, Unit::Rate, grid.means(|cell| Some(holds(cell).into())))
+    };
+    [
+        rate("done_rate", &|cell| grid.status[cell] == Status::Done),
+        rate("stopped_rate", &|cell| grid.status[cell] == Status::Stopped),
+        rate("failed_rate", &|cell| grid.status[cell] == Status::Failed),
+        rate("first_try_failed_rate", &|cell| first_try_failed[cell]),
+    ]
+}

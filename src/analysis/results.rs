@@ -1,0 +1,235 @@
+//! The pipeline's result for each cell: where two differ, and the metrics that follow.
+
+use arrow::array::{Array, Float64Array, RecordBatch, RecordBatchOptions};
+use arrow::datatypes::Schema;
+use itertools::Itertools;
+
+use super::config::{Classes, Config};
+use super::grid::{Grid, KEY, mean};
+use super::metric::{Against, Metric};
+use super::stats::{Resampler, weighted_kappa};
+use super::values::{Values, same_label};
+use super::{SummaryRow, Unit};
+use crate::table::{Table, array, column_names};
+use crate::{Error, Result};
+
+/// A column that decides whether two cells differ.
+pub struct Compared {
+    pub name: String,
+    values: Values,
+    tolerance: Option<f64>,
+    comparable_by: Option<Values>,
+}
+
+pub struct Results<'a> {
+    pub grid: &'a Grid<'a>,
+    pub config: &'a Config,
+    pub batch: RecordBatch,
+    /// Each finished cell's row in `batch`, if it has one.
+    pub rows: Vec<Option<usize>>,
+    pub compared: Vec<Compared>,
+}
+
+impl<'a> Results<'a> {
+    /// Reads the columns that `config` names. With no table, cells differ only by their status.
+    pub fn new(grid: &'a Grid<'a>, config: &'a Config, table: Option<&Table>) -> Result<Self> {
+        let mut results = Self {
+            grid,
+            config,
+            batch: no_columns()?,
+            rows: vec![None; grid.cells()],
+            compared: Vec::new(),
+        };
+        let Some(table) = table else {
+            return if *config == Config::default() { Ok(results) } else { Err(no_results()) };
+        };
+        let deciding = config.columns.clone().unwrap_or_else(|| default_columns(table));
+        results.batch = table.select(&needed_columns(config, &deciding, table)?)?;
+        results.find_rows()?;
+        for name in deciding {
+            let tolerance = config.tolerance.get(&name).copied();
+            let (values, comparable_by) = (results.values(&name)?, results.comparable_by(&name)?);
+            results.compared.push(Compared { name, values, tolerance, comparable_by });
+        }
+        Ok(results)
+    }
+
+    fn find_rows(&mut self) -> Result<()> {
+        let nulls = |name: &String| array(&self.batch, name).map(Array::logical_nulls);
+        let must_be_null: Vec<_> = self.config.where_null.iter().map(nulls).try_collect()?;
+        for (row, cell) in self.grid.locate(&self.batch)?.into_iter().enumerate() {
+            let counts =
+                must_be_null.iter().all(|nulls| nulls.as_ref().is_some_and(|it| it.is_null(row)));
+            let is_ours =
+                |cell: &usize| counts && *cell < self.grid.cells() && self.grid.is_finished(*cell);
+            if let Some(cell) = cell.filter(is_ours)
+                && self.rows[cell].replace(row).is_some()
+            {
+                let item = self.grid.ids.value(self.grid.item_of(cell));
+                return Err(Error::new(format!("the results have several rows for a cell of `{item}`"))
+                    .hint("keep one with `where_null`, or combine them in an `sql` node; continuing the run repays no call"));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn values(&self, column: &str) -> Result<Values> {
+        Values::new(array(&self.batch, column)?)
+    }
+
+    fn comparable_by(&self, column: &str) -> Result<Option<Values>> {
+        self.config.comparable_by.get(column).map(|by| self.values(by)).transpose()
+    }
+
+    /// Whether two cells' values of a column mean the same thing: `by` does not tell them apart.
+    fn are_comparable(&self, by: &Values, cells: [usize; 2]) -> bool {
+        let rows = cells.map(|cell| self.rows[cell]);
+        by.same(rows, None) || rows.iter().any(|row| row.and_then(|row| by.label(row)).is_none())
+    }
+
+    /// The fields in which two cells differ, unless one is unfinished.
+    pub fn differing(&self, cells: [usize; 2]) -> Option<impl Iterator<Item = &str>> {
+        let [a, b] = cells.map(|cell| self.grid.status[cell]);
+        let differs = move |column: &&Compared| {
+            cells[0] != cells[1]
+                && !column.values.same(cells.map(|cell| self.rows[cell]), column.tolerance)
+                && column.comparable_by.as_ref().is_none_or(|by| self.are_comparable(by, cells))
+        };
+        let columns = self.compared.iter().filter(differs).map(|column| column.name.as_str());
+        (a.is_finished() && b.is_finished())
+            .then(|| (a != b).then_some("status").into_iter().chain(columns))
+    }
+
+    fn agree(&self, cells: [usize; 2]) -> Option<f64> {
+        self.differing(cells).map(|mut fields| fields.next().is_none().into())
+    }
+
+    /// `agreement` with the baseline, and `self_agreement` between all pairs of an item's repeats.
+    /// With no column to compare, neither is known.
+    pub fn agreement(&self) -> Vec<Metric> {
+        let grid = self.grid;
+        let agree = |cells| self.agree(cells).filter(|_| !self.compared.is_empty());
+        let repeats = |unit| grid.cells_of(unit).tuple_combinations().map(|(a, b)| [a, b]);
+        let own: Float64Array =
+            grid.units().map(|unit| mean(repeats(unit).filter_map(agree))).collect();
+        let with_baseline = grid.means(|cell| match grid.baseline_of(cell) {
+            baseline if baseline == cell => None,
+            baseline => agree([baseline, cell]),
+        });
+        let floor =
+            if grid.repeats > 1 { Against::NoiseFloor(own.clone()) } else { Against::Perfection };
+        let agreement = Metric::new("agreement", Unit::Rate, with_baseline).against(floor);
+        let own = Metric::new("self_agreement", Unit::Rate, own);
+        (grid.variants.len() > 1).then_some(agreement).into_iter().chain([own]).collect()
+    }
+
+    /// The metrics that the pipeline declares.
+    pub fn metrics(&self) -> Result<Vec<Metric>> {
+        let metrics =
+            self.config.metrics.iter().map(|(name, column)| self.metric(name, column, false));
+        let shares =
+            self.config.shares.iter().map(|(name, column)| self.metric(name, column, true));
+        shares.chain(metrics).collect()
+    }
+
+    fn metric(&self, name: &str, column: &str, is_share: bool) -> Result<Metric> {
+        let (grid, values) = (self.grid, self.values(column)?);
+        let means = grid.means(|cell| values.number(self.rows[cell]?));
+        let is_rate = is_share || matches!(values, Values::Flags(_));
+        if let Some(stray) =
+            means.iter().flatten().find(|mean| is_rate && !(0.0..=1.0).contains(mean))
+        {
+            return Err(Error::new(format!("the share `{name}` comes to {stray}, outside 0 to 1"))
+                .hint("move it from `shares` to `metrics`"));
+        }
+        let metric = Metric::new(name, if is_rate { Unit::Rate } else { Unit::Number }, means);
+        let Some(by) = self.comparable_by(column)? else { return Ok(metric) };
+        let comparable = |unit| {
+            grid.cells_of(unit).all(|cell| self.are_comparable(&by, [grid.baseline_of(cell), cell]))
+        };
+        Ok(metric.against(Against::Comparable(grid.units().map(comparable).collect())))
+    }
+
+    /// `weighted_kappa` of each variant with the baseline, over the cells where both give a class.
+    pub fn kappa(&self, resampler: Resampler) -> Result<Vec<SummaryRow>> {
+        let Some(Classes { column, classes }) = &self.config.kappa else { return Ok(Vec::new()) };
+        let (grid, values) = (self.grid, self.values(column)?);
+        let class = |cell: usize| {
+            let label = values.label(self.rows[cell]?)?;
+            classes.iter().position(|class| same_label(class, &label))
+        };
+        let ratings = |unit| {
+            grid.cells_of(unit)
+                .filter_map(|cell| class(grid.baseline_of(cell)).zip(class(cell)))
+                .collect()
+        };
+        let row = |variant| {
+            let (n, estimate, interval) =
+                weighted_kappa(grid.units_of(variant).map(ratings), resampler);
+            SummaryRow {
+                variant: grid.variants[variant].clone(),
+                metric: "weighted_kappa".to_owned(),
+                n,
+                estimate,
+                ci_low: interval.map(|interval| interval.low),
+                ci_high: interval.map(|interval| interval.high),
+                unit: Unit::Number,
+                n_left_out: 0,
+            }
+        };
+        Ok((1..grid.variants.len()).map(row).collect())
+    }
+}
+
+fn no_columns() -> Result<RecordBatch> {
+    let no_rows = RecordBatchOptions::new().with_row_count(Some(0));
+    Ok(RecordBatch::try_new_with_options(Schema::empty().into(), Vec::new(), &no_rows)?)
+}
+
+/// The error for asking about results when there are none.
+pub fn no_results() -> Error {
+    Error::new("`compare` has no results to read")
+        .hint("add `reads = { results = \"TABLE\" }` to a `compare` node")
+}
+
+fn default_columns(table: &Table) -> Vec<String> {
+    let schema = table.schema();
+    let names = column_names(&schema);
+    let has_answer = names.contains(&"answer");
+    let counts = |name: &&str| {
+        if has_answer { *name == "answer" } else { !KEY.contains(name) && *name != "status" }
+    };
+    names.into_iter().filter(counts).map(str::to_owned).collect()
+}
+
+/// Every column that the keys name, once they are checked.
+fn needed_columns<'a>(
+    config: &'a Config,
+    deciding: &'a [String],
+    table: &Table,
+) -> Result<Vec<&'a str>> {
+    let named = itertools::chain!(
+        deciding,
+        &config.where_null,
+        &config.show,
+        config.comparable_by.iter().flat_map(|(column, by)| [column, by]),
+        config.metrics.values(),
+        config.shares.values(),
+        config.kappa.iter().map(|kappa| &kappa.column),
+        config.truth.iter().flatten(),
+        &config.leave_out,
+    );
+    let needed: Vec<&str> = named.map(String::as_str).chain(KEY).collect();
+    let schema = table.schema();
+    let known = column_names(&schema);
+    let unknown = needed
+        .iter()
+        .filter(|name| !known.contains(name))
+        .map(|name| Error::unknown("column", name, &known));
+    let tolerances = config.tolerance.iter().filter_map(|(name, tolerance)| match tolerance {
+        _ if !deciding.contains(name) => Some(Error::unknown("compared column", name, deciding)),
+        0.0.. => None,
+        _ => Some(Error::new(format!("the tolerance of `{name}` is below 0"))),
+    });
+    Error::all(unknown.chain(tolerances)).map(|()| needed)
+}

@@ -1,0 +1,146 @@
+//! Tokens, cost and model time per item, from the calls that the results rest on.
+
+use std::sync::Arc;
+
+use arrow::array::{AsArray, Float64Array, RecordBatch};
+use arrow::datatypes::{Float64Type, Int64Type};
+
+use super::Unit;
+use super::grid::{Grid, KEY, mean};
+use super::metric::Metric;
+use crate::Result;
+use crate::model::Outcome;
+use crate::table::{Table, array};
+
+/// A cached token counts like any other, so the sum does not depend on what the cache held.
+const INPUT: &str = "input_tokens";
+const OUTPUT: &str = "output_tokens";
+const CACHED: [&str; 2] = ["cache_read_tokens", "cache_write_tokens"];
+const OTHERS: [&str; 7] = [INPUT, OUTPUT, "phase", "outcome", "used", "cost_usd", "latency_ms"];
+
+/// Sums are kept in whole steps of these sizes, so that the order of the calls cannot change them.
+const STEPS_PER_USD: f64 = 1e12;
+const STEPS_PER_MS: f64 = 1e6;
+
+/// A sum per cell, `shared` included. `None` is a cell with no call.
+struct Sums(Vec<Option<Sum>>);
+
+#[derive(Clone, Copy)]
+enum Sum {
+    Known(i64),
+    Unknown,
+}
+
+impl Sums {
+    fn new(grid: &Grid<'_>) -> Self {
+        Self(vec![None; grid.cells() + grid.items * grid.repeats])
+    }
+
+    fn add(&mut self, cell: usize, steps: Option<i64>) {
+        let sum = &mut self.0[cell];
+        *sum = Some(match (sum.unwrap_or(Sum::Known(0)), steps) {
+            (Sum::Known(sum), Some(steps)) => Sum::Known(sum.saturating_add(steps)),
+            _ => Sum::Unknown,
+        });
+    }
+
+    /// One unknown call makes its whole variant unknown: a mean of only the cells that happen to
+    /// be known, such as those that made no call, would be too low.
+    fn metric(&self, name: &str, unit: Unit, steps: f64, grid: &Grid<'_>, shared: bool) -> Metric {
+        let per_variant = (grid.items * grid.repeats).max(1);
+        let is_unknown = |cell: usize| {
+            matches!(self.0[cell], Some(Sum::Unknown))
+                && (cell >= grid.cells() || grid.is_finished(cell))
+        };
+        let known: Vec<bool> = (0..self.0.len())
+            .step_by(per_variant)
+            .map(|first| !(first..first + per_variant).any(is_unknown))
+            .collect();
+        let value = |cell: usize| {
+            known[cell / per_variant].then(|| match self.0[cell] {
+                Some(Sum::Known(sum)) => sum as f64 / steps,
+                _ => 0.0,
+            })
+        };
+        let shared = shared.then(|| shared_means(grid, value));
+        Metric { shared, ..Metric::new(name, unit, grid.means(value)) }
+    }
+}
+
+/// Shared work is done once per item, and is complete when a cell that needs it has finished.
+fn shared_means(grid: &Grid<'_>, value: impl Fn(usize) -> Option<f64>) -> Float64Array {
+    let of_item = |(item, unit): (usize, usize)| {
+        let cells =
+            (item..grid.units().end).step_by(grid.items).flat_map(|unit| grid.cells_of(unit));
+        let complete = cells.into_iter().any(|cell| grid.is_finished(cell));
+        let per_repeat = mean(grid.cells_of(unit).filter_map(&value)).filter(|_| complete)?;
+        Some(per_repeat * grid.repeats as f64)
+    };
+    grid.units_of(grid.variants.len()).enumerate().map(of_item).collect()
+}
+
+struct Spend<'a> {
+    phases: &'a [Arc<str>],
+    tokens: Sums,
+    phase_tokens: Vec<Sums>,
+    cost: Sums,
+    time: Sums,
+}
+
+impl Spend<'_> {
+    fn add(&mut self, grid: &Grid<'_>, calls: &RecordBatch) -> Result<()> {
+        let counts = |name| array(calls, name).map(|it| it.as_primitive::<Int64Type>().iter());
+        let floats = |name| array(calls, name).map(|it| it.as_primitive::<Float64Type>().iter());
+        let tokens = itertools::izip!(
+            counts(INPUT)?,
+            counts(OUTPUT)?,
+            counts(CACHED[0])?,
+            counts(CACHED[1])?
+        )
+        .map(|(input, output, read, written)| {
+            Some(input? + output? + read.unwrap_or(0) + written.unwrap_or(0))
+        });
+        let rows = itertools::izip!(
+            grid.locate(calls)?,
+            array(calls, "used")?.as_boolean(),
+            array(calls, "phase")?.as_string::<i32>(),
+            array(calls, "outcome")?.as_string::<i32>(),
+            tokens,
+            floats("cost_usd")?,
+            floats("latency_ms")?,
+        );
+        for (cell, used, phase, outcome, tokens, cost, latency) in rows {
+            let (Some(cell), Some(true)) = (cell, used) else { continue };
+            if tokens.is_none() && outcome == Some(Outcome::Rejected.as_ref()) {
+                continue; // Turned down unread, so nothing was billed.
+            }
+            self.tokens.add(cell, tokens);
+            if let Some(phase) = self.phases.iter().position(|known| Some(&**known) == phase) {
+                self.phase_tokens[phase].add(cell, tokens);
+            }
+            self.cost.add(cell, cost.map(|usd| (usd * STEPS_PER_USD).round() as i64));
+            self.time.add(cell, latency.map(|ms| (ms * STEPS_PER_MS).round() as i64));
+        }
+        Ok(())
+    }
+}
+
+/// `tokens_per_item`, the same for each phase, `cost_per_item` and `latency_s`.
+pub fn metrics(grid: &Grid<'_>, calls: &Table, phases: &[Arc<str>]) -> Result<Vec<Metric>> {
+    let sums = || Sums::new(grid);
+    let phase_tokens = phases.iter().map(|_| sums()).collect();
+    let mut spend = Spend { phases, tokens: sums(), phase_tokens, cost: sums(), time: sums() };
+    for batch in calls.scan(&[&KEY[..], &CACHED, &OTHERS].concat())? {
+        spend.add(grid, &batch?)?;
+    }
+    let shared = spend.tokens.0[grid.cells()..].iter().any(Option::is_some);
+    let metric =
+        |name: &str, sums: &Sums, unit, steps| sums.metric(name, unit, steps, grid, shared);
+    let mut metrics = vec![metric("tokens_per_item", &spend.tokens, Unit::Tokens, 1.0)];
+    for (phase, sums) in phases.iter().zip(&spend.phase_tokens) {
+        metrics.push(metric(&format!("tokens_per_item.{phase}"), sums, Unit::Tokens, 1.0));
+    }
+    metrics.push(metric("cost_per_item", &spend.cost, Unit::Usd, STEPS_PER_USD));
+    metrics.push(metric("latency_s", &spend.time, Unit::Seconds, STEPS_PER_MS * 1e3));
+    Ok(metrics)
+}

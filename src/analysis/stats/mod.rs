@@ -1,0 +1,120 @@
+//! Intervals and tests, as plain functions on one value per item.
+//!
+//! Numbers go through `resample`, and yes/no values, or their means over repeats, through `score`.
+//! [`Sample`] picks between the two. docs/statistics.md states the methods.
+
+mod kappa;
+mod margin;
+mod resample;
+mod score;
+#[cfg(test)]
+mod tests;
+
+pub use kappa::weighted_kappa;
+pub use margin::Margin;
+pub use resample::Resampler;
+use statrs::distribution::{ContinuousCDF, StudentsT};
+
+/// The 97.5th percentile of the standard normal distribution: all intervals are 95% intervals.
+const Z: f64 = 1.959_963_984_540_054;
+
+/// With fewer items than this a bootstrap interval is too narrow, so there is none.
+pub const FEWEST_FOR_BOOTSTRAP: usize = 20;
+
+/// A 95% confidence interval.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Interval {
+    /// Its lower end.
+    pub low: f64,
+    /// Its upper end.
+    pub high: f64,
+}
+
+/// What the values of a [`Sample`] are.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Kind {
+    /// Any numbers, or differences between them.
+    Numbers,
+    /// Values from 0 to 1.
+    Rates,
+    /// Differences between paired values from 0 to 1.
+    RateDifferences,
+}
+
+/// One value per item.
+#[derive(Debug, Clone, Copy)]
+pub struct Sample<'a> {
+    /// What they are.
+    pub kind: Kind,
+    /// The values, all finite.
+    pub values: &'a [f64],
+}
+
+impl Sample<'_> {
+    /// The mean, unless there are no values.
+    pub fn mean(self) -> Option<f64> {
+        (!self.values.is_empty()).then(|| mean(self.values))
+    }
+
+    /// The interval of the mean, if there are values enough.
+    pub fn interval(self, resampler: Resampler) -> Option<Interval> {
+        match self.kind {
+            Kind::Numbers => resampler.bootstrap(self.values),
+            _ => self.interval_with(self.values.len()),
+        }
+    }
+
+    /// The two-sided p-value of paired differences, for the hypothesis that their mean is zero.
+    pub fn p_value(self, resampler: Resampler) -> Option<f64> {
+        (!self.values.is_empty()).then(|| resampler.sign_flip(self.values))
+    }
+
+    /// The interval that `items` items would give, if they were like these.
+    fn interval_with(self, items: usize) -> Option<Interval> {
+        let mean = self.mean()?;
+        match self.kind {
+            Kind::Rates => Some(score::Counts::of(self.values, items).wilson()),
+            Kind::RateDifferences => Some(score::Counts::of(self.values, items).tango()),
+            Kind::Numbers if self.values.len() < 2 || items < FEWEST_FOR_BOOTSTRAP => None,
+            Kind::Numbers => {
+                let variance = squares(self.values, mean) / (self.values.len() - 1) as f64;
+                let reach = student(items) * (variance / items as f64).sqrt();
+                Some(Interval { low: mean - reach, high: mean + reach })
+            }
+        }
+    }
+}
+
+/// Holm's step-down correction. A missing p-value stays missing and is not counted.
+pub fn holm(p_values: &[Option<f64>]) -> Vec<Option<f64>> {
+    let mut rising: Vec<_> =
+        p_values.iter().enumerate().filter_map(|(place, p)| Some((place, (*p)?))).collect();
+    rising.sort_by(|a, b| a.1.total_cmp(&b.1));
+    let mut adjusted = vec![None; p_values.len()];
+    let mut highest = 0.0_f64;
+    for (rank, &(place, p)) in rising.iter().enumerate() {
+        highest = highest.max(p * (rising.len() - rank) as f64);
+        adjusted[place] = Some(highest.min(1.0));
+    }
+    adjusted
+}
+
+/// Summed around the first value, so that equal values give exactly that value.
+fn mean(values: &[f64]) -> f64 {
+    let whole = values.iter().all(|value| (*value as i64) as f64 == *value);
+    let origin = if whole { 0.0 } else { values[0] };
+    origin + values.iter().map(|value| value - origin).sum::<f64>() / values.len() as f64
+}
+
+fn squares(values: &[f64], around: f64) -> f64 {
+    values.iter().map(|value| (value - around) * (value - around)).sum()
+}
+
+/// The 97.5th percentile of Student's t for the mean of `n` values.
+fn student(n: usize) -> f64 {
+    const AS_GOOD_AS_NORMAL: usize = 2_000;
+    match StudentsT::new(0.0, 1.0, (n - 1) as f64) {
+        Ok(t) if n < AS_GOOD_AS_NORMAL => t.inverse_cdf(0.975),
+        _ => Z,
+    }
+}
