@@ -1,13 +1,76 @@
 //! `svep report`.
 
-use super::{Exit, Format};
-use crate::Result;
+use std::path::{Path, PathBuf};
 
+use serde_json::json;
+
+use super::{Exit, Format, output};
+use crate::analysis::{Guards, Verdict, metric_names};
+use crate::journal::RunFolder;
+use crate::table::{Row, row};
+use crate::{Result, report};
+
+/// Write report.html, comparison.md and summary.md for one run or several. Calls nothing.
 #[derive(Debug, clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// Run folders.
+    #[arg(required = true, value_name = "DIR")]
+    runs: Vec<PathBuf>,
+    /// Where to write [default: the run's folder; for several runs, the current folder].
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Exit with 1 if this is true for a variant, as in 'tokens_per_item.spec > 1.1 * previous'.
+    #[arg(long, value_name = "EXPR", allow_hyphen_values = true)]
+    fail_if: Vec<String>,
+    /// The earlier run that `previous` means.
+    #[arg(long, value_name = "DIR")]
+    against: Option<PathBuf>,
+}
+
+row! {
+    struct Written {
+        file: String,
+    }
+}
 
 impl Args {
-    pub fn run(self, _format: Format) -> Result<Exit> {
-        crate::bail!("`svep report` is not built yet")
+    pub fn run(self, format: Format) -> Result<Exit> {
+        let runs: Vec<_> =
+            self.runs.iter().map(|dir| RunFolder::open(dir)).collect::<Result<_>>()?;
+        let verdicts: Vec<_> = runs.iter().map(|run| self.guard(run)).collect::<Result<_>>()?;
+        let beside = if let [only] = &self.runs[..] { only } else { Path::new(".") };
+        let files = write(&runs, self.out.as_deref().unwrap_or(beside))?;
+        match format {
+            Format::Table => output::print(&files.join("\n"))?,
+            Format::Csv => format.print(&Written::to_batch(&files.map(|file| Written { file })))?,
+            Format::Json => {
+                output::print_json(&json!({ "files": files, "guards": verdicts.concat() }))?
+            }
+        }
+        for (run, verdicts) in runs.iter().zip(&verdicts) {
+            let place =
+                if runs.len() > 1 { format!("{}: ", run.dir.display()) } else { String::new() };
+            verdicts.iter().for_each(|verdict| output::notice(format_args!("{place}{verdict}")));
+        }
+        Ok(if verdicts.iter().flatten().any(|it| it.failed) { Exit::Failed } else { Exit::Success })
     }
+
+    fn guard(&self, run: &RunFolder) -> Result<Vec<Verdict>> {
+        let metrics = if self.fail_if.is_empty() {
+            Vec::new()
+        } else {
+            metric_names(&run.table("summary")?)?
+        };
+        Guards::new(&self.fail_if, self.against.as_deref(), &metrics)?.check(run)
+    }
+}
+
+fn write(runs: &[RunFolder], dir: &Path) -> Result<[String; 3]> {
+    let paths @ [page, comparison, summary] =
+        &["report.html", "comparison.md", "summary.md"].map(|name| dir.join(name));
+    fs_err::create_dir_all(dir)?;
+    report::write_html(runs, page)?;
+    fs_err::write(comparison, report::comparison_markdown(runs)?)?;
+    fs_err::write(summary, report::summary_markdown(runs)?)?;
+    Ok(paths.each_ref().map(|path| path.display().to_string()))
 }

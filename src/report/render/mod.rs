@@ -1,0 +1,10 @@
+//! Writes a document's parts in one format. Whatever a part's text holds, it is shown as text.
+
+mod charts;
+mod html;
+mod markdown;
+mod terminal;
+
+pub use html::html;
+pub use markdown::markdown;
+pub use terminal::terminal;

@@ -1,0 +1,162 @@
+//! A run's tables, read only as far as a report shows them.
+
+use arrow::array::{RecordBatch, RecordBatchReader};
+use arrow::compute::concat_batches;
+use parquet::arrow::ProjectionMask;
+use parquet::arrow::arrow_reader::{ParquetRecordBatchReaderBuilder, RowSelection};
+use serde_json::{Map, Value};
+
+use super::document::Depth;
+use super::figures;
+use crate::Result;
+use crate::analysis::{DifferenceRow, PrimaryRow, SummaryRow};
+use crate::journal::RunFolder;
+use crate::table::{Row, Table, column_names, json_rows};
+
+/// A run, with the small tables that several sections need.
+pub struct Run<'a> {
+    pub folder: &'a RunFolder,
+    pub depth: Depth,
+    pub summary: Vec<SummaryRow>,
+    pub differences: Vec<DifferenceRow>,
+    pub primary: Vec<PrimaryRow>,
+}
+
+impl<'a> Run<'a> {
+    pub fn read(folder: &'a RunFolder, depth: Depth) -> Result<Self> {
+        // A run that has published nothing is an error, not an empty report.
+        folder.table("cells")?;
+        let run = Self {
+            folder,
+            depth,
+            summary: Vec::new(),
+            differences: Vec::new(),
+            primary: Vec::new(),
+        };
+        Ok(Self {
+            summary: run.rows("summary")?,
+            differences: run.rows("differences")?,
+            primary: run.rows("primary")?,
+            ..run
+        })
+    }
+
+    /// A table, if the run has it with these columns. A user's pipeline may use any name for its own.
+    pub fn table(&self, name: &str, columns: &[&str]) -> Result<Option<Table>> {
+        let table = self.folder.has(name).then(|| self.folder.table(name)).transpose()?;
+        Ok(table.filter(|table| columns.iter().all(|name| table.schema().index_of(name).is_ok())))
+    }
+
+    /// All the rows of a table, or none if the run does not have it.
+    pub fn rows<R: Row>(&self, name: &str) -> Result<Vec<R>> {
+        self.table(name, &column_names(&R::schema()))?.map_or(Ok(Vec::new()), |table| table.rows())
+    }
+
+    pub fn metric(&self, variant: &str, metric: &str) -> Option<&SummaryRow> {
+        self.summary.iter().find(|row| &*row.variant == variant && row.metric == metric)
+    }
+
+    pub fn variants(&self) -> Vec<&str> {
+        self.folder.manifest.variants.iter().map(|variant| &*variant.name).collect()
+    }
+
+    pub fn calls_models(&self) -> bool {
+        !self.folder.manifest.phases.is_empty()
+    }
+
+    /// Whether there is anything to compare: models, or several sets of parameters.
+    pub fn is_sweep(&self) -> bool {
+        self.calls_models() || self.variants().len() > 1
+    }
+
+    pub fn is_brief(&self) -> bool {
+        self.depth == Depth::Brief
+    }
+
+    /// How many rows of a list are shown.
+    pub fn most(&self, brief: usize, full: usize) -> usize {
+        if self.is_brief() { brief } else { full }
+    }
+}
+
+/// A row of a table whose columns the report does not know beforehand.
+pub struct Record(Map<String, Value>);
+
+impl Record {
+    /// A value; null if there is no such column.
+    pub fn get(&self, column: &str) -> &Value {
+        self.0.get(column).unwrap_or(&Value::Null)
+    }
+
+    pub fn text(&self, column: &str) -> String {
+        figures::value(self.get(column))
+    }
+
+    pub fn number(&self, column: &str) -> Option<f64> {
+        self.get(column).as_f64()
+    }
+}
+
+/// The number of rows in a table.
+pub fn row_count(table: &Table) -> Result<usize> {
+    Ok(match table {
+        Table::Memory(batch) => batch.num_rows(),
+        Table::File(path, _) => {
+            let file =
+                ParquetRecordBatchReaderBuilder::try_new(fs_err::File::open(path)?.into_file())?;
+            file.metadata().file_metadata().num_rows() as usize
+        }
+    })
+}
+
+/// The rows at these rising positions, with those of the columns that the table has.
+/// The pages of a file that hold none of them are not unpacked.
+pub fn records(table: &Table, columns: &[impl AsRef<str>], rows: &[usize]) -> Result<Vec<Record>> {
+    let schema = table.schema();
+    let columns: Vec<usize> =
+        columns.iter().filter_map(|name| schema.index_of(name.as_ref()).ok()).collect();
+    let batches: Vec<RecordBatch> = match table {
+        Table::Memory(batch) => rows
+            .iter()
+            .map(|row| batch.slice(*row, 1).project(&columns))
+            .collect::<Result<_, _>>()?,
+        Table::File(path, _) => {
+            let file =
+                ParquetRecordBatchReaderBuilder::try_new(fs_err::File::open(path)?.into_file())?;
+            let end = rows.last().map_or(0, |last| last + 1);
+            let selection =
+                RowSelection::from_consecutive_ranges(rows.iter().map(|row| *row..row + 1), end);
+            let mask = ProjectionMask::roots(file.parquet_schema(), columns);
+            let reader = file.with_projection(mask).with_row_selection(selection).build()?;
+            vec![concat_batches(&reader.schema(), &reader.collect::<Result<Vec<_>, _>>()?)?]
+        }
+    };
+    Ok(batches.iter().flat_map(json_rows).map(Record).collect())
+}
+
+/// The first rows of a table, and how many it has in all.
+pub fn head(
+    table: &Table,
+    columns: &[impl AsRef<str>],
+    most: usize,
+) -> Result<(Vec<Record>, usize)> {
+    let total = row_count(table)?;
+    Ok((records(table, columns, &(0..total.min(most)).collect::<Vec<_>>())?, total))
+}
+
+/// The positions of the rows whose text in `column` is wanted.
+pub fn find(
+    table: &Table,
+    column: &str,
+    mut wanted: impl FnMut(&str) -> bool,
+) -> Result<Vec<usize>> {
+    let (mut found, mut start) = (Vec::new(), 0);
+    for batch in table.scan(&[column])? {
+        let batch = batch?;
+        let holds =
+            |row: &usize| crate::table::text_at(batch.column(0), *row).is_some_and(&mut wanted);
+        found.extend((0..batch.num_rows()).filter(holds).map(|row| start + row));
+        start += batch.num_rows();
+    }
+    Ok(found)
+}

@@ -1,0 +1,353 @@
+//! The metrics side by side, with their differences and intervals.
+
+use itertools::Itertools;
+
+use super::{headed, overview};
+use crate::Result;
+use crate::analysis::{DifferenceRow, Margin, PrimaryRow, SummaryRow, Unit};
+use crate::report::document::{Axis, Cell, Graphic, Part, Point, Scatter, Sheet, Tile, Tone};
+use crate::report::figures::{self, UNKNOWN, amount, change, counted, p_value, relative, span};
+use crate::report::run::Run;
+
+const SIGNIFICANT: f64 = 0.05;
+
+/// The candidates for a headline figure, in groups of which the first known one is taken.
+const HEADLINES: [&[&str]; 4] = [
+    &["mae", "accuracy"],
+    &["agreement", "self_agreement"],
+    &["cost_per_item", "tokens_per_item"],
+    &["done_rate"],
+];
+
+/// A metric's name in a manager's words.
+fn label(metric: &str) -> String {
+    match metric {
+        "mae" => "Mean absolute error".to_owned(),
+        "mae_of_median" => "Error of always guessing the median".to_owned(),
+        "accuracy_of_commonest" => "Accuracy of always guessing the commonest".to_owned(),
+        "coverage" => "Answered with a number".to_owned(),
+        "agreement" => "Agrees with the baseline".to_owned(),
+        "self_agreement" => "Agrees with itself between repeats".to_owned(),
+        "first_try_failed_rate" => "Failed at the first try".to_owned(),
+        "latency_s" => "Model time per item".to_owned(),
+        _ => figures::words(&metric.replacen('.', " in ", 1)),
+    }
+}
+
+/// The terminal uses the names that `--fail-if` and `--primary` take.
+fn name_cell(run: &Run<'_>, metric: &str) -> Cell {
+    if run.is_brief() {
+        Cell::text(metric)
+    } else {
+        Cell::text(label(metric)).detail(Some(metric.to_owned()))
+    }
+}
+
+fn estimate(row: &SummaryRow) -> String {
+    row.estimate.map_or(UNKNOWN.to_owned(), |value| amount(value, row.unit))
+}
+
+fn interval(row: &SummaryRow) -> Option<String> {
+    span(row.ci_low, row.ci_high, |value| amount(value, row.unit))
+}
+
+fn estimate_cell(row: Option<&SummaryRow>) -> Cell {
+    row.map_or_else(Cell::default, |row| Cell::number(estimate(row)).detail(interval(row)))
+}
+
+fn difference_interval(row: &DifferenceRow) -> Option<String> {
+    span(row.ci_low, row.ci_high, |value| change(value, row.unit))
+}
+
+impl Run<'_> {
+    fn difference(&self, variant: &str, metric: &str) -> Option<&DifferenceRow> {
+        self.differences.iter().find(|row| &*row.variant == variant && row.metric == metric)
+    }
+
+    fn estimates(&self, metric: &str) -> Vec<Option<f64>> {
+        self.summary.iter().filter(|row| row.metric == metric).map(|row| row.estimate).collect()
+    }
+
+    /// Whether a metric has a row: not if it is unknown throughout, tells of a thing that never
+    /// happened, or only repeats another.
+    fn shows(&self, metric: &str) -> bool {
+        let estimates = self.estimates(metric);
+        let is_always = |value| estimates.iter().flatten().all(|estimate| *estimate == value);
+        match metric {
+            _ if self.primary.iter().any(|row| row.metric == metric) => true,
+            _ if estimates.iter().all(Option::is_none) => false,
+            "first_try_failed_rate" => estimates != self.estimates("failed_rate"),
+            "stopped_rate" | "failed_rate" | "cost_per_item" | "latency_s" | "tokens_per_item" => {
+                !is_always(0.0)
+            }
+            "done_rate" => !(self.is_brief() && is_always(1.0)),
+            _ if metric.starts_with("tokens_per_item.") => {
+                !self.is_brief()
+                    && !is_always(0.0)
+                    && estimates != self.estimates("tokens_per_item")
+            }
+            _ => true,
+        }
+    }
+
+    fn shown_metrics(&self) -> Vec<&str> {
+        self.summary.iter().map(|row| &*row.metric).unique().filter(|it| self.shows(it)).collect()
+    }
+
+    /// The first of these metrics that is shown and known for all of `variants`.
+    fn first_known(&self, metrics: &[&'static str], variants: &[&str]) -> Option<&'static str> {
+        let is_known =
+            |metric, variant| self.metric(variant, metric).is_none_or(|row| row.estimate.is_some());
+        metrics
+            .iter()
+            .copied()
+            .find(|metric| self.shows(metric) && variants.iter().all(|it| is_known(metric, it)))
+    }
+}
+
+/// The answer to `--primary` and `--margin`, for each variant.
+pub fn verdicts(run: &Run<'_>) -> Result<Vec<Part>> {
+    let verdict =
+        |PrimaryRow { variant, metric, margin, verdict, n_pairs, items_needed }: &PrimaryRow| {
+            let row = run.difference(variant, metric)?;
+            let margin = change(*margin, row.unit).replace('+', "±");
+            let question = format!("{margin} of {} on {metric}", row.baseline);
+            let lead = match verdict {
+                Margin::Within => format!("Within the margin: {variant} is within {question}."),
+                Margin::Outside => {
+                    format!("Outside the margin: {variant} is not within {question}.")
+                }
+                Margin::Undecided => format!("Undecided whether {variant} is within {question}."),
+            };
+            let range = difference_interval(row)
+                .map_or("too few for an interval".to_owned(), |it| format!("95% interval {it}"));
+            let found = row.difference.map_or(
+                "No item has a value on both sides.".to_owned(),
+                |difference| {
+                    format!(
+                        "The difference is {} over {} ({range}).",
+                        change(difference, row.unit),
+                        counted(*n_pairs, "item")
+                    )
+                },
+            );
+            let needed = items_needed.map(|items| {
+                format!(" About {} like these would decide it.", counted(items, "item"))
+            });
+            Some(Part::Callout {
+                tone: Tone::Finding,
+                lead,
+                text: found + &needed.unwrap_or_default(),
+            })
+        };
+    Ok(run.primary.iter().filter_map(verdict).collect())
+}
+
+/// A table for each variant against the baseline, or one of a single variant.
+pub fn tables(run: &Run<'_>) -> Result<Vec<Part>> {
+    let variants = run.variants();
+    if !run.is_sweep() || run.shown_metrics().is_empty() {
+        return Ok(Vec::new());
+    }
+    let mut parts = match &variants[..] {
+        [baseline, others @ ..] if !others.is_empty() => {
+            others.iter().flat_map(|variant| against(run, [baseline, variant])).collect()
+        }
+        _ => variants.iter().flat_map(|variant| alone(run, variant)).collect_vec(),
+    };
+    parts.extend(notes(run).map(Part::Note));
+    Ok(parts)
+}
+
+fn alone(run: &Run<'_>, variant: &str) -> Vec<Part> {
+    let row = |row: &SummaryRow| {
+        let figures =
+            [estimate(row), interval(row).unwrap_or_default(), figures::number(row.n as f64)];
+        [name_cell(run, &row.metric)].into_iter().chain(figures.map(Cell::number)).collect()
+    };
+    let rows =
+        run.shown_metrics().into_iter().filter_map(|metric| run.metric(variant, metric)).map(row);
+    let sheet = Sheet::new(["Metric", variant, "95% interval", "Items"], rows);
+    headed("Metrics", [tiles(run, &[variant]), Part::Table(sheet)])
+}
+
+fn against(run: &Run<'_>, sides @ [baseline, variant]: [&str; 2]) -> Vec<Part> {
+    let row = |metric| {
+        let mut cells = vec![name_cell(run, metric)];
+        cells.extend(sides.map(|side| estimate_cell(run.metric(side, metric))));
+        cells.extend(
+            run.difference(variant, metric)
+                .and_then(|row| difference_cells(run, row))
+                .unwrap_or_default(),
+        );
+        cells
+    };
+    let p = if run.variants().len() > 2 { "p (Holm)" } else { "p" };
+    let header = ["Metric", baseline, variant, "Difference", "95% interval", "", p, "Pairs"];
+    let sheet =
+        Sheet::new(header, run.shown_metrics().into_iter().map(row)).without_blank_columns();
+    headed(
+        format!("How {variant} differs from {baseline}"),
+        [tiles(run, &sides), Part::Table(sheet)],
+    )
+}
+
+fn difference_cells(run: &Run<'_>, row: &DifferenceRow) -> Option<[Cell; 5]> {
+    let point = row.difference?;
+    let is_clear = row.p_adjusted.is_some_and(|p| p < SIGNIFICANT);
+    let margin =
+        run.primary.iter().find(|primary| primary.metric == row.metric).map(|it| it.margin);
+    let graphic = row.ci_low.zip(row.ci_high).map(|(low, high)| Graphic::Interval {
+        low,
+        point,
+        high,
+        margin,
+    });
+    let dropped =
+        (row.n_dropped > 0).then(|| format!("{} dropped", figures::number(row.n_dropped as f64)));
+    Some([
+        Cell::number(change(point, row.unit)).detail(relative_change(run, row)).marked(is_clear),
+        Cell::number(difference_interval(row).unwrap_or_default()),
+        Cell::graphic(graphic).marked(is_clear),
+        Cell::number(row.p_adjusted.map(p_value).unwrap_or_default()),
+        Cell::number(figures::number(row.n_pairs as f64)).detail(dropped),
+    ])
+}
+
+/// Given only where the baseline's mean is over the very items that are paired.
+fn relative_change(run: &Run<'_>, row: &DifferenceRow) -> Option<String> {
+    let baseline = run.metric(&row.baseline, &row.metric).filter(|it| it.n == row.n_pairs)?;
+    relative(row.difference?, baseline.estimate?).filter(|_| row.unit != Unit::Rate)
+}
+
+/// The headline figures of the last of `variants`.
+fn tiles(run: &Run<'_>, variants: &[&str]) -> Part {
+    let tile = |metrics: &&[&'static str]| {
+        let metric = run.first_known(metrics, variants)?;
+        let own = run.metric(variants.last()?, metric)?;
+        let baseline = run.metric(variants[0], metric).filter(|_| variants.len() > 1);
+        let mut detail = match baseline {
+            Some(baseline) => format!("{}: {}", baseline.variant, estimate(baseline)),
+            None => interval(own).map(|it| format!("95% interval {it}")).unwrap_or_default(),
+        };
+        if let Some(row) = run
+            .difference(&own.variant, metric)
+            .filter(|row| row.p_adjusted.is_some() && baseline.is_some())
+        {
+            detail += match row.p_adjusted.is_some_and(|p| p < SIGNIFICANT) {
+                _ if row.difference == Some(0.0) => "",
+                true => ", a gap beyond chance",
+                false => ", a gap that could be chance",
+            };
+        }
+        if let Some(covered) = run
+            .metric(&own.variant, "coverage")
+            .filter(|it| metric == "mae" && it.estimate != Some(1.0))
+        {
+            detail += &format!(" (over the {} answered)", estimate(covered));
+        }
+        Some(Tile { label: label(metric), value: estimate(own), detail })
+    };
+    Part::Tiles(HEADLINES.iter().filter_map(tile).collect())
+}
+
+fn notes(run: &Run<'_>) -> impl Iterator<Item = String> {
+    let left_out = run.summary.iter().map(|row| row.n_left_out).max().filter(|items| *items > 0);
+    let left_out = left_out.map(|items| {
+        format!("The pipeline kept {} out of accuracy and error.", counted(items, "item"))
+    });
+    let has_differences = !run.differences.is_empty() && !run.is_brief();
+    let how = "Differences are taken item by item, and those in bold have p below 0.05. The small figures and the \
+        lines are 95% intervals, each line on its own scale around zero; numbers have none below 20 items. \
+        Failed and stopped cells count as wrong, and their cost counts.";
+    let floor = match run.shows("self_agreement") {
+        true => "The difference in agreement is to how often the baseline agrees with itself.",
+        false => {
+            "The difference in agreement is to 100%. Without --repeats it is unknown how much of that the baseline would show against itself."
+        }
+    };
+    let about_agreement = (has_differences && run.shows("agreement")).then_some(floor);
+    let reading = has_differences.then_some(how).into_iter().chain(about_agreement).join(" ");
+    left_out.into_iter().chain((!reading.is_empty()).then_some(reading))
+}
+
+pub fn cost_against_error(run: &Run<'_>) -> Result<Vec<Part>> {
+    let variants = run.variants();
+    let cost = run.first_known(&["cost_per_item", "tokens_per_item"], &variants);
+    let error = run.first_known(&["mae", "accuracy", "agreement"], &variants);
+    let (Some(cost), Some(error), 2..) = (cost, error, variants.len()) else {
+        return Ok(Vec::new());
+    };
+    let point = |variant: &&str| {
+        let x = run.metric(variant, cost)?.estimate?;
+        // The baseline's disagreement is with itself.
+        let row = run.metric(variant, error).or(run.metric(variant, "self_agreement"))?;
+        let as_error = |value: f64| if row.unit == Unit::Rate { 1.0 - value } else { value };
+        let interval = row.ci_low.map(as_error).zip(row.ci_high.map(as_error));
+        Some(Point {
+            label: (*variant).to_owned(),
+            x,
+            y: row.estimate.map_or(0.0, as_error),
+            interval,
+        })
+    };
+    let axis = |label: &str, unit| Axis { label: label.to_owned(), unit };
+    let x = axis(&label(cost), if cost == "cost_per_item" { Unit::Usd } else { Unit::Tokens });
+    let (heading, y) = match error {
+        "mae" => ("Cost against error", axis(&label(error), Unit::Number)),
+        "accuracy" => ("Cost against error", axis("Wrong answers", Unit::Rate)),
+        _ => (
+            "Cost against disagreement",
+            axis(&format!("Disagrees with {}", variants[0]), Unit::Rate),
+        ),
+    };
+    let note = (error == "agreement").then(|| {
+        Part::Note(
+            "Disagreeing is not being wrong. With --truth this chart shows error.".to_owned(),
+        )
+    });
+    let chart =
+        Part::Scatter(Scatter { x, y, points: variants.iter().filter_map(point).collect() });
+    Ok(headed(heading, [chart].into_iter().chain(note)))
+}
+
+/// The headline figures of several runs in one table.
+pub fn across_runs(runs: &[Run<'_>]) -> Vec<Part> {
+    let metrics = HEADLINES
+        .concat()
+        .into_iter()
+        .filter(|it| runs.iter().any(|run| run.shows(it)))
+        .collect_vec();
+    let row = |run: &Run<'_>, variant: &crate::journal::VariantRecord| {
+        let manifest = &run.folder.manifest;
+        let partial = if manifest.completed { "" } else { ", partial" };
+        let model = if variant.stand_in { "stand-in".to_owned() } else { variant.model.clone() };
+        let mut cells = vec![
+            Cell::text(overview::name(run))
+                .detail(Some(format!("{}{partial}", manifest.started_at.format("%F")))),
+            Cell::text(&variant.name).detail(run.calls_models().then_some(model)),
+            Cell::number(
+                run.metric(&variant.name, "done_rate")
+                    .map(|it| figures::number(it.n as f64))
+                    .unwrap_or_default(),
+            ),
+        ];
+        cells.extend(metrics.iter().map(|metric| estimate_cell(run.metric(&variant.name, metric))));
+        cells
+    };
+    let rows =
+        runs.iter().flat_map(|run| run.folder.manifest.variants.iter().map(move |it| row(run, it)));
+    let header = ["Run", "Variant", "Items"]
+        .map(String::from)
+        .into_iter()
+        .chain(metrics.iter().map(|it| label(it)));
+    let pipelines = runs.iter().map(|run| &run.folder.manifest.pipeline).unique().join(", ");
+    vec![
+        Part::Title { title: counted(runs.len(), "run"), facts: format!("Pipeline {pipelines}") },
+        Part::Table(Sheet::new(header, rows)),
+        Part::Note(
+            "Each run is over its own items, so figures from different runs are not paired."
+                .to_owned(),
+        ),
+    ]
+}

@@ -1,0 +1,146 @@
+//! What was run, how far it came, and where its numbers are.
+
+use indexmap::IndexMap;
+use itertools::Itertools;
+
+use super::{headed, left_out};
+use crate::report::document::{Cell, Part, Sheet, Tone};
+use crate::report::figures::{self, clip, counted, line, number};
+use crate::report::run::{Run, row_count};
+use crate::table::{array, text_at};
+use crate::{Result, Status};
+
+pub fn title(run: &Run<'_>) -> Result<Vec<Part>> {
+    let (manifest, variants) = (&run.folder.manifest, run.variants());
+    let title = match variants[..] {
+        [baseline, other] => format!("{other} against {baseline}"),
+        [baseline, _, ..] => format!("{} variants against {baseline}", variants.len() - 1),
+        [only] if run.calls_models() => format!("{only} on {}", manifest.pipeline),
+        _ => figures::words(&manifest.pipeline),
+    };
+    let items = run.table("items", &[])?.as_ref().map(row_count).transpose()?.unwrap_or(0);
+    let cells = manifest.cells.values().sum::<u64>() as usize;
+    let repeats = cells.checked_div(items * variants.len()).unwrap_or(0);
+    let facts = [
+        Some(format!("Pipeline {}", manifest.pipeline)),
+        run.is_sweep().then(|| counted(items, "item")),
+        (repeats > 1).then(|| counted(repeats, "repeat")),
+        Some(manifest.started_at.format("%-d %B %Y, %H:%M UTC").to_string()),
+        Some(format!("run {}", name(run))),
+    ];
+    Ok(vec![Part::Title { title, facts: facts.iter().flatten().join(" · ") }])
+}
+
+/// The last part of a run's path. The rest is the author's business, and the page is sent to others.
+pub fn name(run: &Run<'_>) -> String {
+    let dir = fs_err::canonicalize(&run.folder.dir).unwrap_or_else(|_| run.folder.dir.clone());
+    dir.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+pub fn caveats(run: &Run<'_>) -> Result<Vec<Part>> {
+    let manifest = &run.folder.manifest;
+    let caution =
+        |lead: &str, text| Part::Callout { tone: Tone::Caution, lead: lead.to_owned(), text };
+    let mut parts = Vec::new();
+    let unfinished =
+        manifest.cells.iter().filter(|(status, count)| !status.is_finished() && **count > 0);
+    let unfinished = unfinished
+        .map(|(status, count)| format!("{} {status}", number(*count as f64)))
+        .join(" and ");
+    if !unfinished.is_empty() {
+        let cells = counted(manifest.cells.values().sum::<u64>() as usize, "cell");
+        let text = format!("Of {cells}, {unfinished}. The metrics leave those out.");
+        parts.push(caution("Partial run.", text));
+    }
+    let stand_ins =
+        manifest.variants.iter().filter(|it| it.stand_in).map(|it| &it.name).collect_vec();
+    if run.calls_models() && !stand_ins.is_empty() {
+        let lead = match stand_ins.len() == manifest.variants.len() {
+            true => "No language model was called.".to_owned(),
+            false => format!("No language model was called for {}.", stand_ins.iter().join(", ")),
+        };
+        let text =
+            "A stand-in answers by rule or script, so its figures say nothing of a real model.";
+        parts.push(caution(&lead, text.to_owned()));
+    }
+    Ok(parts)
+}
+
+pub fn variants(run: &Run<'_>) -> Result<Vec<Part>> {
+    if !run.is_sweep() {
+        return Ok(Vec::new());
+    }
+    let variants = &run.folder.manifest.variants;
+    let row = |(index, variant): (usize, &crate::journal::VariantRecord)| {
+        let is_common = |(name, value): &(&String, _)| {
+            variants.iter().all(|it| it.params.get(*name) == Some(*value))
+        };
+        let own = variant.params.iter().filter(|param| !is_common(param));
+        let own = own
+            .map(|(name, value)| format!("{name} = {}", line(&figures::value(value), 160)))
+            .join("\n");
+        let model = run.calls_models().then(|| format!("{}:{}", variant.provider, variant.model));
+        vec![
+            Cell::text(&variant.name)
+                .detail((index == 0 && variants.len() > 1).then(|| "baseline".to_owned())),
+            Cell::text(model.unwrap_or_default())
+                .detail(variant.stand_in.then(|| "stand-in".to_owned())),
+            Cell::text(own),
+        ]
+    };
+    let sheet =
+        Sheet::new(["Variant", "Model", "Its own settings"], variants.iter().enumerate().map(row));
+    Ok(vec![Part::Table(sheet.without_blank_columns())])
+}
+
+/// Why cells are not done, the commonest reasons first.
+pub fn reasons(run: &Run<'_>) -> Result<Vec<Part>> {
+    const COLUMNS: [&str; 4] = ["item_id", "variant", "status", "reason"];
+    if run
+        .folder
+        .manifest
+        .cells
+        .iter()
+        .all(|(status, count)| *status == Status::Done || *count == 0)
+    {
+        return Ok(Vec::new());
+    }
+    let cells = run.folder.table("cells")?.select(&COLUMNS)?;
+    let columns: Vec<_> = COLUMNS.iter().map(|name| array(&cells, name)).try_collect()?;
+    let mut groups = IndexMap::<_, (usize, &str)>::new();
+    for row in 0..cells.num_rows() {
+        let [item, variant, status, reason] =
+            [0, 1, 2, 3].map(|it| text_at(columns[it], row).unwrap_or_default());
+        if status != Status::Done.as_ref() {
+            groups.entry([variant, status, reason]).or_insert((0, item)).0 += 1;
+        }
+    }
+    groups.sort_by(|a, (of_a, _), b, (of_b, _)| of_b.cmp(of_a).then(a.cmp(b)));
+    let row = |([variant, status, reason], (count, item)): (&[&str; 3], &(usize, &str))| {
+        let count = Cell::number(number(*count as f64));
+        vec![
+            Cell::text(variant),
+            Cell::text(status),
+            count,
+            Cell::text(item),
+            Cell::text(clip(reason, 600)),
+        ]
+    };
+    let shown = run.most(4, 25);
+    let sheet = Sheet::new(
+        ["Variant", "Status", "Cells", "Such as", "Reason"],
+        groups.iter().take(shown).map(row),
+    );
+    let parts = [Part::Table(sheet)].into_iter().chain(left_out(shown, groups.len(), "cells"));
+    Ok(headed("Cells that are not done", parts))
+}
+
+pub fn sources(run: &Run<'_>) -> Result<Vec<Part>> {
+    let manifest = &run.folder.manifest;
+    let files = manifest.tables.iter().join(", ");
+    let version = &manifest.svep_version;
+    Ok(headed(
+        "Sources",
+        [Part::Note(format!("Made by svep {version} from the run's parquet tables: {files}."))],
+    ))
+}
