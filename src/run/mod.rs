@@ -33,6 +33,7 @@ use crate::{Error, Result, graph};
 pub fn operators() -> Vec<&'static Operator> {
     let modules = [
         graph::OPERATORS,
+        crate::analysis::OPERATORS,
         crate::board::OPERATORS,
         crate::bundle::OPERATORS,
         crate::estimate::OPERATORS,
