@@ -5,7 +5,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use super::vendor::{answer, completion, http, message, prompt};
+use super::vendor::{answer, completion, http, message, prompt, stall};
 use crate::support::server::{Request, Response, Server};
 
 #[derive(Default)]
@@ -17,6 +17,8 @@ pub struct State {
     pub ended: usize,
     /// Sent in place of the next creation's response, and whether the batch is made all the same.
     pub creation_fault: Option<(Response, bool)>,
+    /// Whether the next batch is made with no response.
+    pub stalls_creation: bool,
     /// The prompts that expire, and those that are rejected.
     pub expiring: Vec<String>,
     pub rejected: Vec<String>,
@@ -33,7 +35,15 @@ impl BatchServer {
     pub fn start() -> Self {
         let state = Arc::<Mutex<State>>::default();
         let shared = state.clone();
-        Self { server: Server::start(move |seen| shared.lock().respond(seen)), state }
+        let server = Server::start(move |request| {
+            let mut state = shared.lock();
+            let response = state.respond(request);
+            let stalls =
+                request.path.ends_with("/batches") && std::mem::take(&mut state.stalls_creation);
+            drop(state);
+            if stalls { stall() } else { response }
+        });
+        Self { server, state }
     }
 
     pub fn end_all(&self) {
@@ -48,16 +58,16 @@ impl BatchServer {
 }
 
 impl State {
-    fn respond(&mut self, seen: &Request) -> Response {
-        let (path, query) = seen.path.split_once('?').unwrap_or((&seen.path, ""));
+    fn respond(&mut self, request: &Request) -> Response {
+        let (path, query) = request.path.split_once('?').unwrap_or((&request.path, ""));
         let is_anthropic = path.contains("/messages");
         let parts: Vec<&str> =
             path.split('/').filter(|part| !["", "v1", "messages"].contains(part)).collect();
         let number = |id: &str| id.rsplit('_').next().unwrap().parse::<usize>().unwrap();
-        match (&*seen.method, &parts[..]) {
-            ("POST", ["files"]) => self.upload(seen),
-            ("POST", ["batches"]) => self.create(&seen.json(), is_anthropic),
-            ("POST", _) => answer(seen),
+        match (&*request.method, &parts[..]) {
+            ("POST", ["files"]) => self.upload(request),
+            ("POST", ["batches"]) => self.create(&request.json(), is_anthropic),
+            ("POST", _) => answer(request),
             ("GET", ["batches"]) => {
                 // One to a page, so that every listing must turn pages.
                 let cursor = if is_anthropic { "after_id=" } else { "after=" };
@@ -80,10 +90,10 @@ impl State {
         }
     }
 
-    fn upload(&mut self, seen: &Request) -> Response {
-        assert!(seen.header("content-type").unwrap().starts_with("multipart/form-data"));
-        assert!(seen.body.contains("name=\"purpose\"\r\n\r\nbatch\r\n"));
-        let lines = seen.body.lines().filter(|line| line.starts_with('{'));
+    fn upload(&mut self, request: &Request) -> Response {
+        assert!(request.header("content-type").unwrap().starts_with("multipart/form-data"));
+        assert!(request.body.contains("name=\"purpose\"\r\n\r\nbatch\r\n"));
+        let lines = request.body.lines().filter(|line| line.starts_with('{'));
         let requests: Vec<Value> = lines.map(|line| serde_json::from_str(line).unwrap()).collect();
         assert!(
             requests.iter().all(|r| r["method"] == "POST" && r["url"] == "/v1/chat/completions")

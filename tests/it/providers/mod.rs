@@ -3,6 +3,7 @@
 mod batch;
 mod batch_server;
 mod budget;
+mod chaos;
 mod command;
 mod config;
 mod errors;
@@ -12,3 +13,4 @@ mod replies;
 mod requests;
 mod scripted;
 mod vendor;
+mod whole_runs;
