@@ -167,6 +167,9 @@ pub struct Reply {
     /// On a model's first answer, its fingerprint: later passes then know that its settings work.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub proves: Option<Hash>,
+    /// The outcome and error that a `wrong_model` reply would have had from the right model.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub if_meant: Option<Box<(Outcome, Option<String>)>>,
     /// When it ended.
     #[serde(with = "chrono::serde::ts_milliseconds")]
     pub at: DateTime<Utc>,
@@ -190,6 +193,7 @@ impl Reply {
             cost_reported: None,
             assumed: None,
             proves: None,
+            if_meant: None,
             at: chrono::SubsecRound::trunc_subsecs(at, 3),
         }
     }

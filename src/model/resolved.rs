@@ -129,6 +129,16 @@ impl Model {
         self.pricing.price(reply);
     }
 
+    /// Takes a stored `wrong_model` reply as an answer after all, if the user has since said that
+    /// this is the model they mean. It then need not be paid for again.
+    pub fn reconsider(&self, reply: &mut Reply) {
+        let is_meant =
+            |_: &mut _| reply.model_reported.as_deref().is_some_and(|name| self.goes_by(name));
+        if let Some(ending) = reply.if_meant.take_if(is_meant) {
+            (reply.outcome, reply.error) = *ending;
+        }
+    }
+
     pub(super) fn http(&self) -> Option<&Http> {
         match &self.backend {
             Backend::Http(http) => Some(http),
@@ -189,12 +199,7 @@ impl Model {
     pub(super) fn accept(&self, mut reply: Reply, counted: Tokens, route: Route) -> Reply {
         reply.route = route;
         self.clean_reply(&mut reply);
-        if let Some(other) = reply.model_reported.as_deref().filter(|name| !self.goes_by(name)) {
-            let asked = self.settings.stands_for.as_ref().unwrap_or(&self.name);
-            reply.error =
-                Some(self.clean_error(&format!("`{other}` answered in place of `{asked}`")));
-            reply.outcome = Outcome::WrongModel;
-        } else if let Some(billed) = reply.usage.prompt()
+        if let Some(billed) = reply.usage.prompt()
             && counted >= LONG_PROMPT
             && billed.0 < counted.0 / 2
         {
@@ -203,6 +208,12 @@ impl Model {
                  length (OLLAMA_CONTEXT_LENGTH for Ollama)"
             ));
             reply.outcome = Outcome::Rejected;
+        }
+        if let Some(other) = reply.model_reported.as_deref().filter(|name| !self.goes_by(name)) {
+            let asked = self.settings.stands_for.as_ref().unwrap_or(&self.name);
+            let error = self.clean_error(&format!("`{other}` answered in place of `{asked}`"));
+            let outcome = std::mem::replace(&mut reply.outcome, Outcome::WrongModel);
+            reply.if_meant = Some(Box::new((outcome, reply.error.replace(error))));
         }
         if reply.usage.total().is_none() {
             let prompt = reply.usage.prompt().unwrap_or(counted);

@@ -154,6 +154,11 @@ async fn another_models_answer_stops_that_variant_alone() {
     assert_says(&run.notices(), "--set a.stands_for=gpt-4o-mini-2024-07-18");
     assert!(run.send(Ask { variant: "b", ..Ask::item(0) }).await.is_ok());
 
+    let mut paid = run.journal.replies().remove(0);
+    run.model("a", "ask", "ask").reconsider(&mut paid);
+    assert_eq!(paid.outcome, Outcome::WrongModel);
     let run = setup.set_for("a", "stands_for", "gpt-4o-mini").resume(&run);
+    run.model("a", "ask", "ask").reconsider(&mut paid);
+    assert_eq!((paid.outcome, paid.error, &*paid.said.text), (Outcome::Ok, None, "fine"));
     assert_eq!(statuses(&run.items(5).await), [Status::Done; 5]);
 }
