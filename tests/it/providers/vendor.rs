@@ -60,7 +60,7 @@ pub fn answer(request: &Request) -> Response {
 }
 
 pub fn calm() -> Server {
-    Server::start(|request| answer(request))
+    Server::start(answer)
 }
 
 pub fn always(response: Response) -> Server {
