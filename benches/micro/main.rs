@@ -2,6 +2,7 @@
 
 mod bundle;
 mod tokens;
+mod validator;
 
 use std::sync::LazyLock;
 

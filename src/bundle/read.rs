@@ -202,6 +202,14 @@ impl Folder {
             let folder = root.join(parent(&index.id));
             notices.push(format!("{}: a bundle of its own, read as a folder", folder.display()));
         }
+        let looks_like_markdown = |path: &&String| {
+            let extension = Path::new(path).extension().unwrap_or_default();
+            extension.eq_ignore_ascii_case("md") || extension.eq_ignore_ascii_case("markdown")
+        };
+        if let Some(path) = self.others.iter().filter(looks_like_markdown).min() {
+            let path = root.join(path);
+            notices.push(format!("{}: only files that end in `.md` are read", path.display()));
+        }
         self.notices.append(&mut notices);
     }
 

@@ -1,10 +1,13 @@
 //! `svep cut`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+
+use itertools::Itertools;
 
 use super::{Exit, Format, output};
 use crate::bundle::{Bundle, Cut, Index, Limits, Rest, Scope, Survey};
-use crate::table::{Row, row};
+use crate::savings::Mandate;
+use crate::table::{Row, read::Columns, row};
 use crate::tokens::count;
 use crate::{Result, Tokens};
 
@@ -14,6 +17,9 @@ use crate::{Result, Tokens};
 /// delivered concepts.
 #[derive(Debug, clap::Args)]
 #[command(group = clap::ArgGroup::new("subject").required(true))]
+#[command(after_help = "Examples:
+  svep cut --bundle tender --question 'limits on blasting' --out cut.json
+  svep cut --bundle tender --check cut.json")]
 pub struct Args {
     /// The bundle's folder.
     #[arg(long, value_name = "DIR")]
@@ -21,6 +27,9 @@ pub struct Args {
     /// What to pick concepts for, in the bundle's language.
     #[arg(long, value_name = "TEXT", group = "subject")]
     question: Option<String>,
+    /// Take the question from a mandate: its objective, and the labels of this bundle's approaches.
+    #[arg(long, value_name = "FILE", group = "subject")]
+    mandate: Option<PathBuf>,
     /// Make no cut, but put this payload through the gate that a run uses.
     #[arg(long, value_name = "FILE", group = "subject", conflicts_with_all = ["budget", "floor", "out"])]
     check: Option<PathBuf>,
@@ -70,10 +79,22 @@ impl Args {
     }
 
     fn make(&self, bundle: &Bundle, scope: &Scope) -> Result<Cut> {
-        let question = self.question.clone().unwrap_or_default();
+        let question = match &self.mandate {
+            Some(path) => question_of(path, bundle)?,
+            None => self.question.clone().unwrap_or_default(),
+        };
         let limits = Limits { budget: Tokens(self.budget), floor: self.floor };
         Cut::make(&Index::new(bundle), &question, limits, scope)
     }
+}
+
+fn question_of(path: &Path, bundle: &Bundle) -> Result<String> {
+    let (mandate, notices) = Mandate::read(path, &Columns::default())?;
+    notices.iter().for_each(output::notice);
+    let labels = (mandate.approaches.iter())
+        .filter(|approach| approach.bundle_id.as_deref().is_none_or(|id| id == bundle.id()))
+        .map(|approach| &approach.label);
+    Ok(mandate.objective.iter().chain(labels).join("\n"))
 }
 
 fn delivered(cut: &Cut) -> Vec<Delivered> {

@@ -13,6 +13,9 @@ use crate::{Result, Tokens};
 
 /// Count the tokens in files, exactly.
 #[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:
+  svep tokens prompt.md
+  svep tokens docs/ --format csv")]
 pub struct Args {
     /// Files, folders to walk (hidden entries aside), or `-` for stdin.
     #[arg(required = true, value_name = "PATH")]

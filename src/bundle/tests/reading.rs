@@ -66,6 +66,14 @@ fn a_symlink_is_followed_only_to_a_visible_file_inside() {
 }
 
 #[test]
+fn what_is_not_read_as_its_author_may_expect_gets_a_notice() {
+    let files = [("in/index.md", "---\nokf_version: 0.2\n---\n"), ("Notes.MD", "")];
+    let notices = survey(&files).notices;
+    assert!(notices[0].ends_with("in: a bundle of its own, read as a folder"));
+    assert!(notices[1].ends_with("Notes.MD: only files that end in `.md` are read"));
+}
+
+#[test]
 fn ids_and_names_fall_back_in_order() {
     let dir = folder(&[("plain/a.md", "")]);
     let plain = Bundle::read(&dir.path().join("plain")).unwrap().mount().clone();

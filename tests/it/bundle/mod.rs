@@ -25,6 +25,7 @@ fn bundles_become_three_tables() {
     assert_eq!(column("reachable"), [12, 0]);
     assert_eq!(column("broken_links"), [0, 1]);
     assert_eq!(column("identifiers")[1], 1);
+    assert_eq!(column("cost_lines"), [20, 0]);
     assert_eq!(sandbox.rows("run", "concepts").len(), 13);
     let broken = json!({"bundle_id": "notes", "source": "a", "target": "b", "broken": true});
     assert_eq!(sandbox.rows("run", "links").last(), Some(&broken));
@@ -75,4 +76,20 @@ fn an_empty_cut_is_refused_and_not_written() {
     let output = sandbox.svep("cut --bundle lia-school --question 'Is it a zebra?' --out cut.json");
     output.exits(2).says("0 delivered, 12 withheld (12 no_match)");
     assert!(!sandbox.path("cut.json").exists());
+}
+
+#[test]
+fn the_cut_for_the_sample_mandate_holds_what_binds_each_approach() {
+    let sandbox = Sandbox::new();
+    sample::write(&sandbox.path(""), sample::CONCEPTS, 1).unwrap();
+    let listed = sandbox.svep("cut --bundle lia-school --mandate mandate.json --format csv");
+    assert_eq!(listed.exits(0).stdout.matches("requirements/").count(), 4);
+}
+
+#[test]
+fn the_sample_mandate_is_judged_on_the_sample_schedule() {
+    let sandbox = with_sample();
+    sandbox.svep("run validate --bundle lia-school --mandate mandate.json --out run").exits(0);
+    let outcomes = sandbox.column("run", "candidates", "outcome");
+    assert_eq!(outcomes, ["validated", "rejected", "validated", "validated"]);
 }
