@@ -5,15 +5,10 @@ use serde_json::json;
 
 use super::output::{self, notice};
 use super::{Exit, Format};
-use crate::graph::CellRow;
 use crate::journal::RunFolder;
 use crate::run::Finished;
 use crate::table::json_rows;
-use crate::{Result, Status};
-
-/// This many of the reasons that cells have are shown.
-const REASONS_SHOWN: usize = 3;
-const REASON_CHARS: usize = 240;
+use crate::{Result, Status, report};
 
 pub(super) fn close(finished: Finished, format: Format) -> Result<Exit> {
     let folder = &finished.folder;
@@ -23,7 +18,7 @@ pub(super) fn close(finished: Finished, format: Format) -> Result<Exit> {
             .load()
     };
     match format {
-        Format::Table => format.print(&folder.table("tokens")?.load()?)?,
+        Format::Table => output::print(report::closing(folder)?.trim_end())?,
         Format::Csv => format.print(&main_table()?)?,
         Format::Json => output::print_json(&json!({
             "dir": folder.dir,
@@ -32,6 +27,7 @@ pub(super) fn close(finished: Finished, format: Format) -> Result<Exit> {
             "calls_sent": finished.sent,
             "calls_replayed": finished.replayed,
             "spent_usd": finished.spent.cost(),
+            "guards": finished.verdicts,
             "variants": folder.manifest.variants,
             "summary": json_rows(&main_table()?),
             "tokens": json_rows(&folder.table("tokens")?.load()?),
@@ -39,13 +35,14 @@ pub(super) fn close(finished: Finished, format: Format) -> Result<Exit> {
     }
 
     notice(format_args!("\n{}", account(&finished)));
-    explain_cells(folder)?;
+    finished.verdicts.iter().for_each(notice);
     finished.notices.iter().for_each(|text| notice(format_args!("note: {text}")));
     let has = |status| folder.manifest.cells.contains_key(&status);
     let exit = match () {
         () if finished.interrupted => Exit::Interrupted,
         () if !folder.manifest.completed => Exit::Unfinished,
         () if has(Status::Failed) || !finished.failures.is_empty() => Exit::Failed,
+        () if finished.verdicts.iter().any(|verdict| verdict.failed) => Exit::Failed,
         () => Exit::Success,
     };
     finished.failures.iter().cloned().for_each(super::report_error);
@@ -70,31 +67,6 @@ fn account(Finished { folder, sent, replayed, spent, .. }: &Finished) -> String 
     };
     let cells = if cells.is_empty() { "none" } else { &cells };
     format!("Cells: {cells}. {calls}. Spent in all: {} tokens, {cost}.", spent.tokens())
-}
-
-/// The commonest reasons for which cells failed or are unfinished.
-fn explain_cells(folder: &RunFolder) -> Result<()> {
-    if folder.manifest.cells.keys().all(|status| *status <= Status::Stopped) {
-        return Ok(());
-    }
-    let cells: Vec<CellRow> = folder.table("cells")?.rows()?;
-    let reasons = cells
-        .iter()
-        .filter(|cell| cell.status > Status::Stopped)
-        .counts_by(|cell| (cell.status, &cell.variant, &cell.reason));
-    let commonest =
-        reasons.into_iter().sorted_by_key(|&(cause, cells)| (std::cmp::Reverse(cells), cause));
-    for ((status, variant, reason), cells) in commonest.take(REASONS_SHOWN) {
-        let reason: String = reason
-            .iter()
-            .flat_map(|reason| reason.split_whitespace())
-            .join(" ")
-            .chars()
-            .take(REASON_CHARS)
-            .collect();
-        notice(format_args!("  {cells} {status} in `{variant}`: {reason}"));
-    }
-    Ok(())
 }
 
 fn next_steps(folder: &RunFolder) -> Result<String> {

@@ -74,7 +74,7 @@ pub struct Template {
 
 impl Template {
     /// Checks the syntax, and that only `known` variables and existing parameters are used.
-    pub(super) fn compile(
+    pub fn compile(
         source: &Placed<String>,
         known: &[impl AsRef<str>],
         mut param: impl FnMut(&str) -> Result<Placed>,
@@ -170,11 +170,8 @@ impl Template {
         self.compiled().render(context(variables)).map_err(|error| self.error(&error))
     }
 
-    pub(super) fn render(
-        &self,
-        variables: &[(&str, Variable)],
-        cache: &BlockCache,
-    ) -> Result<Text> {
+    /// Renders to blocks, which `cache` keeps from being counted again.
+    pub fn render(&self, variables: &[(&str, Variable)], cache: &BlockCache) -> Result<Text> {
         let template = self.compiled();
         let source = template.source().as_bytes();
         let mut splitter = Splitter {

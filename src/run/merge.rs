@@ -43,6 +43,7 @@ pub fn merge(shards: &[RunFolder], out: &Path) -> Result<Finished> {
         &differences(&first.manifest, &manifest),
         "the shards were run on other inputs than are here now",
     )?;
+    let guards = prepare::guards(&arguments, &sweep)?;
     let lock = match &existing {
         Some(merged) => {
             refuse(
@@ -69,7 +70,7 @@ pub fn merge(shards: &[RunFolder], out: &Path) -> Result<Finished> {
     let sink =
         runtime()?.block_on(pass.run(TableSink::new(&sweep, Staging::create(out, &lock)?)?))?;
     let spent = sweep.run.journal.index().spent().clone();
-    Ok(Finished { spent, ..publish(&sweep, &pass, sink, folder, &lock)? })
+    Ok(Finished { spent, ..publish(&sweep, &pass, sink, folder, &lock, &guards)? })
 }
 
 /// The arguments that decide which cells there are. Models and inputs are compared by their hashes

@@ -24,21 +24,22 @@ pub use live::Watcher;
 pub use merge::merge;
 pub use plan::{Plan, PlanRow, plan};
 
+use crate::analysis::{Guards, Verdict};
 use crate::graph::{Mode, Operator, Pass, Sweep, TableSink};
 use crate::journal::{Journal, Lock, Manifest, RunFolder, Staging};
 use crate::model::Spent;
-use crate::{Error, Result, graph};
+use crate::{Error, Result, analysis, board, bundle, estimate, graph, report, savings};
 
 /// Every operator that a pipeline file can name.
 pub fn operators() -> Vec<&'static Operator> {
     let modules = [
         graph::OPERATORS,
-        crate::analysis::OPERATORS,
-        crate::board::OPERATORS,
-        crate::bundle::OPERATORS,
-        crate::estimate::OPERATORS,
-        crate::savings::OPERATORS,
-        crate::savings::agents::OPERATORS,
+        analysis::OPERATORS,
+        board::OPERATORS,
+        bundle::OPERATORS,
+        estimate::OPERATORS,
+        savings::OPERATORS,
+        savings::agents::OPERATORS,
     ];
     modules.into_iter().flatten().collect()
 }
@@ -47,6 +48,7 @@ pub fn operators() -> Vec<&'static Operator> {
 pub struct Run {
     runtime: Runtime,
     sweep: Arc<Sweep>,
+    guards: Guards,
     manifest: Manifest,
     /// `None` for a new run that gets a dated folder.
     dir: Option<PathBuf>,
@@ -69,7 +71,9 @@ pub struct Finished {
     pub interrupted: bool,
     /// Why an endpoint, a variant or the budget stopped, and how to go on.
     pub notices: Vec<String>,
-    /// The errors of summary nodes.
+    /// What came of each `--fail-if` for each variant.
+    pub verdicts: Vec<Verdict>,
+    /// The errors of summary nodes, and of the report.
     pub failures: Vec<Error>,
 }
 
@@ -114,6 +118,7 @@ impl Run {
         let lock = existing.as_ref().map(|run| Lock::take(&run.dir)).transpose()?;
         let mut sweep = prepare::prepare(arguments, journal_of(existing.as_ref())?, retry_failed)?;
         check_same_pipeline(existing.as_ref(), &sweep)?;
+        let guards = prepare::guards(arguments, &sweep)?;
         let runtime = runtime()?;
         runtime.block_on(sweep.models.collect_batches(&sweep.run.journal))?;
         sweep.run.journal.refresh()?;
@@ -131,7 +136,7 @@ impl Run {
             }
         }
         let before = existing.map(|run| run.manifest).zip(lock);
-        let run = Self { runtime, sweep: sweep.into(), manifest, dir, before };
+        let run = Self { runtime, sweep: sweep.into(), guards, manifest, dir, before };
         run.check_keys()?;
         Ok(run)
     }
@@ -162,7 +167,7 @@ impl Run {
 
     /// Takes the folder, creating it if the run is new, and writes `run.json`.
     pub fn start(self) -> Result<Started> {
-        let Self { runtime, sweep, manifest, dir, before } = self;
+        let Self { runtime, sweep, guards, manifest, dir, before } = self;
         let dir = dir.map_or_else(|| location::create_dated(&manifest.pipeline), Ok)?;
         let lock = match before {
             Some((_, lock)) => lock,
@@ -174,7 +179,7 @@ impl Run {
         for (name, value) in std::mem::take(&mut sweep.run.findings.lock().pins) {
             sweep.run.journal.pin(&name, value)?;
         }
-        Ok(Started { runtime, sweep, folder, lock })
+        Ok(Started { runtime, sweep, guards, folder, lock })
     }
 }
 
@@ -194,6 +199,7 @@ fn claim_new(dir: &Path) -> Result<Lock> {
 pub struct Started {
     runtime: Runtime,
     sweep: Arc<Sweep>,
+    guards: Guards,
     /// Its folder.
     pub folder: RunFolder,
     lock: Lock,
@@ -203,7 +209,7 @@ impl Started {
     /// Makes the calls that the journal lacks, and publishes the tables whatever becomes of the cells.
     /// After an error here the run can be continued.
     pub fn execute(self, watcher: &dyn Watcher) -> Result<Finished> {
-        let Self { runtime, sweep, folder, lock } = self;
+        let Self { runtime, sweep, guards, folder, lock } = self;
         let sink = TableSink::new(&sweep, Staging::create(&folder.dir, &lock)?)?;
         let pass = Pass::new(&sweep, Mode::Live);
         let watched = runtime.block_on(live::watch(&sweep, &pass, sink, watcher));
@@ -211,7 +217,7 @@ impl Started {
         let (sink, interrupted) = watched?;
         let submitted =
             synced.and_then(|()| runtime.block_on(sweep.models.submit_batches(&sweep.run.journal)));
-        let mut finished = publish(&sweep, &pass, sink, folder, &lock)?;
+        let mut finished = publish(&sweep, &pass, sink, folder, &lock, &guards)?;
         finished.notices.extend(submitted.err().map(|error| error.to_string()));
         Ok(Finished { interrupted, ..finished })
     }
@@ -223,9 +229,14 @@ fn publish(
     sink: TableSink,
     mut folder: RunFolder,
     lock: &Lock,
+    guards: &Guards,
 ) -> Result<Finished> {
-    let failures = sweep.publish(sink, &mut folder, lock)?;
+    let mut failures = sweep.publish(sink, &mut folder, lock)?;
+    failures.extend(
+        report::write_html(std::slice::from_ref(&folder), &folder.dir.join("report.html")).err(),
+    );
     Ok(Finished {
+        verdicts: guards.check(&folder)?,
         folder,
         sent: pass.progress.sent.load(Relaxed),
         replayed: pass.progress.replayed.load(Relaxed),

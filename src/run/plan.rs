@@ -80,6 +80,7 @@ pub fn plan(arguments: &Arguments, out: Option<&Path>, retry_failed: bool) -> Re
         Arc::new(prepare::prepare(arguments, journal_of(existing.as_ref())?, retry_failed)?);
     check_same_pipeline(existing.as_ref(), &sweep)?;
     sweep.models.hold_batches(&sweep.run.journal)?;
+    prepare::guards(arguments, &sweep)?;
     let runtime = runtime()?;
     let mut tally = Tally {
         sweep: sweep.clone(),

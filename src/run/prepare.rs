@@ -9,6 +9,7 @@ use rayon::prelude::*;
 use super::select::start_order;
 use super::settings::{NO_MODEL, Settings};
 use super::{Arguments, operators};
+use crate::analysis::{Guards, metric_names};
 use crate::graph::{Context, Graph, Pipeline, Sweep, compile};
 use crate::journal::{FORMAT, Journal, Manifest, VariantRecord};
 use crate::model::{Config, Model, Models};
@@ -125,6 +126,14 @@ fn resolve_models(
         }
     }
     Error::all(problems).map(|()| models)
+}
+
+/// The `--fail-if` conditions, checked against the metrics that the sweep will have.
+pub(super) fn guards(arguments: &Arguments, sweep: &Sweep) -> Result<Guards> {
+    let summary =
+        sweep.graph.summary_before_run("summary").filter(|_| !arguments.fail_if.is_empty());
+    let metrics = summary.map(|summary| metric_names(&summary.clone().into())).transpose()?;
+    Guards::new(&arguments.fail_if, arguments.against.as_deref(), &metrics.unwrap_or_default())
 }
 
 /// `run.json` for a sweep that has yet to publish anything.
