@@ -71,6 +71,7 @@ pub struct Spent {
     cost: Option<Usd>,
     tokens: Tokens,
     unpriced_calls: u64,
+    uncounted_calls: u64,
     /// What counts against the caps, which includes what may have been billed.
     load: Load,
     /// The prompts of lost requests, which are not yet in `load`.
@@ -85,6 +86,7 @@ impl Spent {
         if let Some(amount) = billed.or(reply.assumed) {
             self.load.add(Load::of(amount, reply.route));
             self.unpriced_calls += u64::from(reply.cost.is_none());
+            self.uncounted_calls += u64::from(billed.is_none());
         }
         self.tokens += billed.unwrap_or_default().tokens;
         if let Some(cost) = reply.cost {
@@ -97,6 +99,7 @@ impl Spent {
     pub fn add_lost(&mut self, counted: Tokens) {
         self.lost += counted;
         self.unpriced_calls += 1;
+        self.uncounted_calls += 1;
     }
 
     /// The sum of the known costs, if any is known.
@@ -112,6 +115,11 @@ impl Spent {
     /// The calls that were or may have been billed, at an unknown cost.
     pub fn unpriced_calls(&self) -> u64 {
         self.unpriced_calls
+    }
+
+    /// The calls that were or may have been billed, for an unknown number of tokens.
+    pub fn uncounted_calls(&self) -> u64 {
+        self.uncounted_calls
     }
 
     /// Counts the lost prompts against the caps, at the most that any of `models` would bill.

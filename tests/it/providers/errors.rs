@@ -68,12 +68,12 @@ async fn when_tries_run_out_the_cell_is_pending() {
 }
 
 #[tokio::test]
-async fn a_stall_times_out_and_counts_against_the_caps() {
+async fn a_stall_times_out_and_may_have_been_billed() {
     let server = Server::start(|_| stall());
     let run = Setup::at("openai", &server).set("timeout", "0.05").set("tries", "2").start();
     assert_says(run.hello().await.unwrap_err().reason(), "2 tries: no reply within the `timeout`");
     let spent = run.models.spent();
-    assert_eq!((spent.unpriced_calls(), spent.tokens().0), (2, 0));
+    assert_eq!((spent.unpriced_calls(), spent.uncounted_calls(), spent.tokens().0), (2, 2, 0));
 }
 
 #[tokio::test]
