@@ -1,11 +1,11 @@
 //! `svep query`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::{Exit, Format};
-use crate::Result;
 use crate::journal::RunFolder;
-use crate::table::sql;
+use crate::table::{sql, write_parquet};
+use crate::{Result, bail};
 
 /// Run SQL over a run's tables.
 #[derive(Debug, clap::Args)]
@@ -15,6 +15,9 @@ pub struct Args {
     /// One SELECT, such as "SELECT variant, sum(cost_usd) FROM calls GROUP BY variant".
     #[arg(allow_hyphen_values = true)]
     sql: String,
+    /// Write the result to this parquet file, and print nothing.
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
 }
 
 impl Args {
@@ -22,7 +25,20 @@ impl Args {
         let run = RunFolder::open(&self.dir)?;
         let open = |name: String| run.table(&name).map(|table| (name, table));
         let tables = sql::tables_named(&self.sql)?.into_iter().map(open);
-        format.print(&sql::query(&self.sql, &tables.collect::<Result<Vec<_>>>()?)?)?;
+        let result = sql::query(&self.sql, &tables.collect::<Result<Vec<_>>>()?)?;
+        match &self.out {
+            Some(path) if is_table_of(&run, path) => {
+                bail!("`{}` is one of the run's tables; give --out another name", path.display())
+            }
+            Some(path) => drop(write_parquet(path, &result)?),
+            None => format.print(&result)?,
+        }
         Ok(Exit::Success)
     }
+}
+
+fn is_table_of(run: &RunFolder, path: &Path) -> bool {
+    let Ok(path) = path.canonicalize() else { return false };
+    path.parent() == run.dir.canonicalize().ok().as_deref()
+        && path.file_stem().is_some_and(|name| run.has(&name.to_string_lossy()))
 }
