@@ -10,6 +10,9 @@ use super::limits;
 use crate::{Error, Result};
 
 const SEPARATORS: [u8; 4] = *b"|\t;,";
+const BUFFER: usize = 64 << 10;
+/// How far the library may read for one row, so that an endless one is refused early.
+const WINDOW: u64 = (limits::ROW.most + 2 * BUFFER) as u64;
 
 /// Reads separated values. `usual` is the separator that the file's name suggests.
 pub fn read(source: &str, text: &str, usual: u8) -> Result<Grid> {
@@ -19,10 +22,12 @@ pub fn read(source: &str, text: &str, usual: u8) -> Result<Grid> {
     };
     let body = &text.as_bytes()[skipped..];
     let mut grid = Grid::new(source);
-    let mut reader = reader(body, separator);
+    let mut reader = reader(body.take(WINDOW), separator);
     let mut record = csv::StringRecord::new();
+    let mut is_spaced = None;
     let (mut row, mut line, mut end) = (0, 1 + usize::from(skipped > 0), 0);
     while reader.read_record(&mut record).map_err(Error::new)? {
+        reader.get_mut().set_limit(WINDOW);
         let start = end + body[end..].iter().take_while(|byte| b"\r\n".contains(byte)).count();
         let breaks = line_breaks(&body[end..start]);
         row += breaks.max(1);
@@ -31,21 +36,28 @@ pub fn read(source: &str, text: &str, usual: u8) -> Result<Grid> {
         let raw = &raw[..raw.len() - raw.iter().rev().take_while(|b| b"\r\n".contains(b)).count()];
         let origin = Origin::Row { row, line };
         limits::ROW
-            .check(raw.len())
+            .check(start - end + raw.len())
             .and_then(|()| check_quotes(raw, separator))
             .map_err(|error| error.at(grid.place(&origin)))?;
-        if grid.push_untyped(origin, &record)? {
+        if record.len() > 1 {
+            is_spaced
+                .get_or_insert_with(|| record.iter().skip(1).all(|cell| cell.starts_with(' ')));
+        }
+        let padding = if is_spaced == Some(true) { " " } else { "" };
+        let cells = record.iter().map(|cell| cell.strip_prefix(padding).unwrap_or(cell));
+        if grid.push_untyped(origin, cells)? {
             grid.fields.push(record.len());
         }
         line += line_breaks(raw);
         end = start + raw.len();
     }
+    limits::ROW.check(body.len() - end)?;
     Ok(grid)
 }
 
-fn reader(bytes: impl Read, separator: u8) -> csv::Reader<impl Read> {
+fn reader<R: Read>(bytes: R, separator: u8) -> csv::Reader<R> {
     let mut builder = csv::ReaderBuilder::new();
-    builder.delimiter(separator).has_headers(false).flexible(true).buffer_capacity(64 << 10);
+    builder.delimiter(separator).has_headers(false).flexible(true).buffer_capacity(BUFFER);
     builder.from_reader(bytes)
 }
 

@@ -4,7 +4,7 @@ use std::fmt;
 
 use indexmap::IndexSet;
 
-use super::limits;
+use super::{limits, with_line_feeds};
 use crate::Result;
 
 /// What a file says that a cell holds.
@@ -79,15 +79,7 @@ impl Cells {
     }
 
     fn push(&mut self, kind: Kind, text: &str) {
-        let mut start = 0;
-        for at in memchr::memchr_iter(b'\r', text.as_bytes()) {
-            self.text.push_str(&text[start..at]);
-            start = at + 1;
-            if !text[start..].starts_with(['\r', '\n']) {
-                self.text.push('\n');
-            }
-        }
-        self.text.push_str(&text[start..]);
+        self.text.push_str(&with_line_feeds(text));
         self.offsets.push(i32::try_from(self.text.len()).expect("the file limit is below 2 GiB"));
         self.kinds.push(kind);
     }
@@ -105,7 +97,7 @@ pub struct Grid {
     /// How many fields each row has, in formats where a separator can be mistaken.
     pub(super) fields: Vec<usize>,
     pub(super) notices: Vec<String>,
-    bytes: usize,
+    pub(super) bytes: usize,
     open: OpenRow,
 }
 
@@ -180,6 +172,7 @@ impl Grid {
         let OpenRow { bytes, filled } = std::mem::take(&mut self.open);
         let rows = self.len();
         if filled {
+            limits::ROWS.check(rows + 1)?;
             limits::CELLS.check((rows + 1) * self.columns.len())?;
             self.bytes += bytes;
             self.origins.push(origin);

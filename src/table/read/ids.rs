@@ -25,6 +25,7 @@ pub fn given(sheet: &Sheet, column: usize) -> Result<StringArray> {
         let first = *first_rows.entry(id(row)).or_insert(row);
         let message = match id(row) {
             "" => "this row has no id".to_owned(),
+            id if is_rounded(id) => format!("a spreadsheet has rounded this id to `{id}`"),
             id if first != row => {
                 format!("the id `{id}` is also in {}", sheet.grid.origins[sheet.rows[first]])
             }
@@ -34,6 +35,11 @@ pub fn given(sheet: &Sheet, column: usize) -> Result<StringArray> {
     });
     Error::all(faults.take(SHOWN))?;
     Ok(StringArray::from_iter_values(sheet.rows().map(id)))
+}
+
+/// Whether an id is what Excel makes of a long number, such as `1.20988E+15`.
+fn is_rounded(id: &str) -> bool {
+    id.contains("E+") && id.replace(',', ".").parse::<f64>().is_ok()
 }
 
 /// Ids that depend on the `main` columns alone, so they outlast new rows and new columns.

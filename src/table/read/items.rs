@@ -1,6 +1,6 @@
 //! The items of a sweep: tickets from any tracker's export, or plain rows.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -193,16 +193,20 @@ fn take(sheet: &mut Sheet, column: usize) -> Cells {
 #[derive(Default)]
 struct Named {
     columns: Vec<(String, ArrayRef)>,
-    taken: HashSet<String>,
+    /// How often each name has been asked for.
+    taken: HashMap<String, usize>,
 }
 
 impl Named {
     /// A name that is taken gets `_2`, `_3` and so on.
     fn push(&mut self, name: &str, array: ArrayRef) {
-        let numbered = (2..).map(|number| format!("{name}_{number}"));
-        let mut names = std::iter::once(name.to_owned()).chain(numbered);
-        let name = names.find(|name| self.taken.insert(name.to_lowercase()));
-        self.columns.push((name.expect("numbers do not run out"), array));
+        let mut unique = name.to_owned();
+        while let Some(count) = self.taken.get_mut(&unique.to_lowercase()) {
+            *count += 1;
+            unique = format!("{unique}_{count}");
+        }
+        self.taken.insert(unique.to_lowercase(), 1);
+        self.columns.push((unique, array));
     }
 
     /// Adds a column under its own header, or under its position if it has values and no header.

@@ -5,11 +5,12 @@ use std::fmt;
 
 use itertools::Itertools;
 use serde::Deserialize;
-use serde::de::{Deserializer, MapAccess, Visitor};
+use serde::de::{self, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::grid::{Grid, Kind, Origin};
+use super::limits::{self, Limit};
 use crate::{Error, Result, bail};
 
 /// The keys under which APIs and exports wrap their list.
@@ -36,27 +37,39 @@ pub fn opens(text: &str) -> bool {
 
 /// Reads JSON text, with every object as a row. `source` names it in messages.
 pub fn read(source: &str, text: &str) -> Result<Grid> {
+    rows(source, text, true)
+}
+
+/// Reads JSON Lines, where even a lone object is a row and wraps nothing.
+pub fn read_lines(source: &str, text: &str) -> Result<Grid> {
+    rows(source, text, false)
+}
+
+fn rows(source: &str, text: &str, may_wrap: bool) -> Result<Grid> {
     let mut rows = Rows { grid: Grid::keyed(source), text, read: 0, seen: 0, line: 1 };
     let values = serde_json::Deserializer::from_str(text);
     if text.trim_start().starts_with('[') {
         // Paged output is several lists in a row.
-        for list in values.into_iter::<Vec<&RawValue>>() {
+        for list in values.into_iter::<List>() {
             rows.push_all(&list.map_err(invalid)?)?;
         }
-    } else {
-        let mut objects = values.into_iter::<Object>().peekable();
-        while let Some(object) = objects.next() {
-            let object = object.map_err(invalid)?;
-            let alone = rows.read == 0 && objects.peek().is_none();
-            match object.wrapped(alone) {
-                Some(list) => {
-                    rows.push_all(&list)?;
-                    if objects.peek().is_none() && object.has_next_page() {
-                        rows.grid.note("this is one page of a longer list (`next_page` is set)");
-                    }
-                }
-                None => rows.push(&object)?,
-            }
+        return Ok(rows.grid);
+    }
+    let mut objects = values.into_iter::<Object>().peekable();
+    while let Some(object) = objects.next() {
+        let (object, is_last) = (object.map_err(invalid)?, objects.peek().is_none());
+        let next_page = object.get("next_page");
+        let wraps = next_page.is_some() || (may_wrap && rows.read == 0 && is_last);
+        let Some((key, list)) = wraps.then(|| object.wrapped()).flatten() else {
+            rows.push(&object)?;
+            continue;
+        };
+        rows.push_all(&list)?;
+        if is_last && next_page.is_some_and(|page| page != "null") {
+            rows.grid.note("this is one page of a longer list (`next_page` is set)");
+        } else if ["title", "text"].iter().any(|own| object.get(own).is_some()) {
+            rows.grid
+                .note(format!("the rows were read from `{key}`, and the keys beside it were not"));
         }
     }
     Ok(rows.grid)
@@ -64,7 +77,7 @@ pub fn read(source: &str, text: &str) -> Result<Grid> {
 
 fn invalid(error: serde_json::Error) -> Error {
     Error::new(format!("this is not JSON rows: {error}"))
-        .hint("svep reads a list of objects, or one object on each line")
+        .hint("svep reads a list of objects, or one on each line; JSON has no NaN, comments or trailing commas")
 }
 
 struct Rows<'a> {
@@ -77,13 +90,19 @@ struct Rows<'a> {
 }
 
 impl Rows<'_> {
-    fn push_all(&mut self, list: &[&RawValue]) -> Result<()> {
+    fn push_all(&mut self, List(list): &List) -> Result<()> {
         for value in list {
-            let Ok(object) = serde_json::from_str(value.get()) else {
-                let origin = self.origin(value);
-                return Err(Error::new("this is not an object").at(self.grid.place(&origin)));
-            };
-            self.push(&object)?;
+            match serde_json::from_str(value.get()) {
+                Ok(object) => self.push(&object)?,
+                Err(error) => {
+                    let origin = self.origin(value);
+                    let error = match value.get().starts_with('{') {
+                        true => Error::new(error),
+                        false => Error::new("this is not an object"),
+                    };
+                    return Err(error.at(self.grid.place(&origin)));
+                }
+            }
         }
         Ok(())
     }
@@ -103,6 +122,7 @@ impl Rows<'_> {
         if self.grid.is_set(column) {
             bail!("the object has this key twice");
         }
+        limits::ROW.check(json.len())?;
         let (kind, text) = match json.as_bytes()[0] {
             b'"' if !json.contains('\\') => (Kind::Text, json[1..json.len() - 1].into()),
             b'"' => (Kind::Text, serde_json::from_str::<String>(json)?.into()),
@@ -130,23 +150,35 @@ struct Borrowed<'a>(#[serde(borrow)] Cow<'a, str>);
 /// An object's members in order, with their values unparsed.
 struct Object<'a>(Vec<(Borrowed<'a>, &'a RawValue)>);
 
+/// A list's values, unparsed.
+struct List<'a>(Vec<&'a RawValue>);
+
 impl<'a> Object<'a> {
-    /// The rows inside, if this only wraps them. Among other objects, only a page of an API does.
-    fn wrapped(&self, alone: bool) -> Option<Vec<&'a RawValue>> {
-        let is_page = || self.0.iter().any(|(key, _)| key.0 == "next_page");
-        if !alone && !is_page() {
-            return None;
-        }
-        let wrappers =
-            self.0.iter().filter(|(key, _)| self.0.len() == 1 || WRAPPERS.contains(&&*key.0));
-        let (_, inner) = wrappers.exactly_one().ok()?;
-        let list = serde_json::from_str(inner.get()).unwrap_or_else(|_| vec![*inner]);
-        list.iter().all(|row| row.get().starts_with('{')).then_some(list)
+    fn get(&self, name: &str) -> Option<&'a str> {
+        self.0.iter().find(|(key, _)| key.0 == name).map(|(_, value)| value.get())
     }
 
-    fn has_next_page(&self) -> bool {
-        self.0.iter().any(|(key, value)| key.0 == "next_page" && value.get() != "null")
+    /// The rows inside and their key, if this only wraps them.
+    fn wrapped(&self) -> Option<(&str, List<'a>)> {
+        let is_sole = self.0.len() == 1;
+        let wrappers = self.0.iter().filter(|(key, _)| is_sole || WRAPPERS.contains(&&*key.0));
+        let (Borrowed(key), inner) = wrappers.exactly_one().ok()?;
+        let list = match inner.get().starts_with('{') && is_sole {
+            true => List(vec![*inner]),
+            false => serde_json::from_str(inner.get()).ok()?,
+        };
+        list.0.iter().all(|row| row.get().starts_with('{')).then_some((key, list))
     }
+}
+
+/// Collects what `next` gives, and stops at the limit.
+fn at_most<T, E: de::Error>(
+    limit: Limit,
+    mut next: impl FnMut() -> Result<Option<T>, E>,
+) -> Result<Vec<T>, E> {
+    let all: Vec<T> =
+        std::iter::from_fn(|| next().transpose()).take(limit.most + 1).try_collect()?;
+    if all.len() > limit.most { Err(E::custom(limit)) } else { Ok(all) }
 }
 
 impl<'de> Deserialize<'de> for Object<'de> {
@@ -161,10 +193,30 @@ impl<'de> Deserialize<'de> for Object<'de> {
             }
 
             fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-                std::iter::from_fn(|| map.next_entry().transpose()).try_collect().map(Object)
+                at_most(limits::COLUMNS, || map.next_entry()).map(Object)
             }
         }
 
         deserializer.deserialize_map(Members)
+    }
+}
+
+impl<'de> Deserialize<'de> for List<'de> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Values;
+
+        impl<'de> Visitor<'de> for Values {
+            type Value = List<'de>;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a list")
+            }
+
+            fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Self::Value, A::Error> {
+                at_most(limits::ROWS, || list.next_element()).map(List)
+            }
+        }
+
+        deserializer.deserialize_seq(Values)
     }
 }

@@ -1,5 +1,7 @@
 //! How much svep reads. Each limit is far above real use, and is checked while reading.
 
+use std::fmt;
+
 use crate::{Error, Result};
 
 /// The most there may be of something.
@@ -21,6 +23,8 @@ pub const ROW: Limit = Limit {
     stated: "16 MiB for a row",
     hint: "shorten it, or look for a quote that is never closed",
 };
+/// Rows in a table.
+pub const ROWS: Limit = Limit { most: 5_000_000, stated: "5 million rows", hint: SPLIT };
 /// Columns in a table.
 pub const COLUMNS: Limit = Limit { most: 16_384, stated: "16,384 columns", hint: SPLIT };
 /// Rows times columns.
@@ -29,9 +33,12 @@ pub const CELLS: Limit = Limit { most: 50_000_000, stated: "50 million cells", h
 impl Limit {
     /// Refuses an `amount` that is past the limit.
     pub fn check(&self, amount: usize) -> Result<()> {
-        if amount <= self.most {
-            return Ok(());
-        }
-        Err(Error::new(format!("this is past the limit of {}", self.stated)).hint(self.hint))
+        if amount <= self.most { Ok(()) } else { Err(Error::new(self).hint(self.hint)) }
+    }
+}
+
+impl fmt::Display for Limit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "this is past the limit of {}", self.stated)
     }
 }

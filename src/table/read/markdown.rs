@@ -36,7 +36,7 @@ pub fn folder(root: &Path) -> Result<Grid> {
 /// Reads one file as a table of one row.
 pub fn single(path: &Path, text: &str) -> Result<Grid> {
     let mut grid = Grid::keyed(path.display());
-    push(&mut grid, path.file_name().unwrap_or_default().as_ref(), &text.replace("\r\n", "\n"))?;
+    push(&mut grid, path.file_name().unwrap_or_default().as_ref(), text)?;
     Ok(grid)
 }
 
@@ -72,10 +72,7 @@ fn push(grid: &mut Grid, name: &Path, text: &str) -> Result<()> {
 }
 
 fn front_matter(text: &str) -> Result<(Map<String, Value>, &str)> {
-    let parts = text.strip_prefix("---\n").and_then(|rest| {
-        rest.split_once("\n---\n").or_else(|| Some((rest.strip_suffix("\n---")?, "")))
-    });
-    let Some((yaml, body)) = parts else { return Ok((Map::new(), text)) };
+    let Some((yaml, body)) = fenced(text) else { return Ok((Map::new(), text)) };
     let invalid = |error| {
         Error::new(format!("the front matter is not YAML keys and values: {error}"))
             .hint("put a value in quotes if it holds `: `")
@@ -91,6 +88,15 @@ fn front_matter(text: &str) -> Result<(Map<String, Value>, &str)> {
         }
     }
     Ok((front, body))
+}
+
+/// What stands between an opening line of `---` and the next, and the rest.
+fn fenced(text: &str) -> Option<(&str, &str)> {
+    let mut lines = text.trim_start().split_inclusive('\n');
+    let opening = lines.next().filter(|line| line.trim_end() == "---")?;
+    let yaml: usize = lines.take_while(|line| line.trim_end() != "---").map(str::len).sum();
+    let (yaml, rest) = text.trim_start()[opening.len()..].split_at(yaml);
+    Some((yaml, rest.strip_prefix("---")?.trim_start_matches([' ', '\t'])))
 }
 
 /// The values that are text even where YAML sees a number, as in `id: 007`.

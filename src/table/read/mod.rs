@@ -22,6 +22,7 @@ mod workbook;
 
 use std::borrow::Cow;
 use std::io::Read;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
@@ -41,7 +42,7 @@ use crate::{Error, Result, bail};
 pub fn text(path: &Path) -> Result<String> {
     let bytes = bytes(path)?;
     let (text, _) = decode(&bytes).map_err(|error| error.at(path.display()))?;
-    Ok(text.replace("\r\n", "\n"))
+    Ok(with_line_feeds(&text).into_owned())
 }
 
 /// Reads a table file, or a folder of Markdown files. A workbook gives one grid for each sheet.
@@ -56,12 +57,13 @@ pub fn grids(path: &Path) -> Result<Vec<Grid>> {
 
 /// Binary formats are told by their first bytes, so a pipe or a wrongly named file reads too.
 fn file(path: &Path, bytes: Vec<u8>) -> Result<Vec<Grid>> {
+    const DAMAGED: &str = "the file is damaged";
     let source = path.display().to_string();
     match bytes.as_slice() {
-        [b'P', b'K', 3, 4, ..] => return workbook::read(&source, &bytes),
+        [b'P', b'K', 3, 4, ..] => return caught(DAMAGED, || workbook::read(&source, &bytes)),
         [b'P', b'A', b'R', b'1', 0x15, ..]
         | [b'P', b'A', b'R', b'1', .., b'P', b'A', b'R', b'1'] => {
-            return Ok(vec![parquet::read(&source, bytes.into())?]);
+            return Ok(vec![caught(DAMAGED, || parquet::read(&source, bytes.into()))?]);
         }
         [0xd0, 0xcf, 0x11, 0xe0, ..] => {
             return Err(Error::new("this is an old-style or password-protected Office file")
@@ -71,12 +73,14 @@ fn file(path: &Path, bytes: Vec<u8>) -> Result<Vec<Grid>> {
     }
     let (text, encoding) = decode(&bytes)?;
     let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    let table = unfenced(&text);
     let mut grid = match extension.as_str() {
-        "json" | "jsonl" | "ndjson" => json::read(&source, &text),
-        "md" | "markdown" => markdown::single(path, &text),
-        "tsv" | "tab" => delimited::read(&source, &text, b'\t'),
-        _ if json::opens(&text) => json::read(&source, &text),
-        _ => delimited::read(&source, &text, b','),
+        "md" | "markdown" => markdown::single(path, &with_line_feeds(&text)),
+        "json" => json::read(&source, table),
+        "jsonl" | "ndjson" => json::read_lines(&source, table),
+        "tsv" | "tab" => delimited::read(&source, table, b'\t'),
+        _ if json::opens(table) => json::read(&source, table),
+        _ => delimited::read(&source, table, b','),
     }?;
     if encoding.output_encoding() != encoding_rs::UTF_8 {
         grid.note(format!("it is not UTF-8, and was read as {}", encoding.name()));
@@ -104,9 +108,36 @@ fn decode(bytes: &[u8]) -> Result<(Cow<'_, str>, &'static Encoding)> {
     detector.feed(sample, sample.len() == bytes.len());
     let (text, encoding, damaged) = detector.guess(None, Utf8Detection::Allow).decode(bytes);
     if damaged || memchr::memchr(0, text.as_bytes()).is_some() {
-        bail!("this is not text in any one encoding; save it as UTF-8");
+        let line =
+            text.split(['\0', '\u{fffd}']).next().unwrap_or_default().matches('\n').count() + 1;
+        let error =
+            Error::new(format!("line {line} holds bytes that are not {} text", encoding.name()));
+        return Err(error.hint("save the file as UTF-8, with no NUL characters"));
     }
     Ok((text, encoding))
+}
+
+/// Text with `\n` for its line ends. Saving `\r\n` again as text on Windows gives `\r\r\n`.
+fn with_line_feeds(text: &str) -> Cow<'_, str> {
+    if memchr::memchr(b'\r', text.as_bytes()).is_none() {
+        return text.into();
+    }
+    text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace('\r', "\n").into()
+}
+
+/// A table that was pasted from a chat has a code fence around it. Its lines keep their numbers.
+fn unfenced(text: &str) -> &str {
+    let inner = text.strip_prefix("```").and_then(|rest| rest.trim_end().strip_suffix("\n```"));
+    inner.and_then(|inner| Some(&inner[inner.find('\n')?..])).unwrap_or(text)
+}
+
+/// Runs a library that can panic on what a user gives it. `meaning` says what a panic means.
+pub(super) fn caught<T>(meaning: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
+        let said = panic.downcast_ref::<String>().map(String::as_str);
+        let said = said.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no reason given");
+        bail!("{meaning}: {said}")
+    })
 }
 
 #[cfg(test)]

@@ -21,6 +21,7 @@ pub fn read(source: &str, bytes: Bytes) -> Result<Grid> {
     let groups = builder.metadata().row_groups().iter().map(|group| size(group.total_byte_size()));
     limits::FILE.check(groups.fold(0, usize::saturating_add))?;
     let rows = size(builder.metadata().file_metadata().num_rows());
+    limits::ROWS.check(rows)?;
     limits::CELLS.check(rows.saturating_mul(builder.schema().fields().len()))?;
 
     let mut grid = Grid::keyed(source);
@@ -30,7 +31,8 @@ pub fn read(source: &str, bytes: Bytes) -> Result<Grid> {
         }
     }
     let mut read = 0;
-    for batch in builder.with_batch_size(256).build()? {
+    // Small batches, since a dictionary can unpack to far more than the file claims.
+    for batch in builder.with_batch_size(64).build()? {
         let batch = batch?;
         for row in 0..batch.num_rows() {
             read += 1;

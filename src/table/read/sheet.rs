@@ -7,6 +7,7 @@ use itertools::Itertools;
 use super::columns::{Columns, Role};
 use super::grid::{Grid, Kind};
 use super::header::{Candidate, Wanted};
+use super::ids::SHOWN;
 use super::number::{self, DecimalMark, Number, Reading};
 use crate::{Error, Result};
 
@@ -139,8 +140,12 @@ fn settle(
                     |&at| format!("`--column '{}={}'`", role.name, header.headers.choice(at));
                 let error =
                     Error::new(format!("{} columns could be `{}`", several.len(), role.name));
-                errors
-                    .push(error.hint(format!("choose {}", several.iter().map(flag).join(" or "))));
+                errors.push(
+                    error.hint(format!(
+                        "choose {}",
+                        several.iter().take(SHOWN).map(flag).join(" or ")
+                    )),
+                );
             }
         }
     }

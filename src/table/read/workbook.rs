@@ -3,18 +3,35 @@
 use std::io::Cursor;
 
 use calamine::{DataRef, ExcelDateTime, Reader, SheetType, Xlsx};
+use memchr::memmem;
 
 use super::grid::{Grid, Kind, Origin};
+use super::limits;
 use crate::{Error, Result};
 
 type Workbook<'a> = Xlsx<Cursor<&'a [u8]>>;
 
 /// Reads each worksheet.
 pub fn read(source: &str, bytes: &[u8]) -> Result<Vec<Grid>> {
+    // The library holds all shared strings at once, before any cell can be counted.
+    limits::FILE.check(unpacked_size(bytes))?;
     let mut workbook = Xlsx::new(Cursor::new(bytes)).map_err(unreadable)?;
     let sheets = workbook.sheets_metadata().to_vec();
-    let worksheets = sheets.iter().filter(|sheet| sheet.typ == SheetType::WorkSheet);
-    worksheets.map(|sheet| worksheet(source, &mut workbook, &sheet.name)).collect()
+    let mut grids: Vec<Grid> = Vec::new();
+    for sheet in sheets.iter().filter(|sheet| sheet.typ == SheetType::WorkSheet) {
+        grids.push(worksheet(source, &mut workbook, &sheet.name)?);
+        limits::FILE.check(grids.iter().map(|grid| grid.bytes).sum())?;
+        limits::CELLS.check(grids.iter().map(|grid| grid.len() * grid.columns.len()).sum())?;
+    }
+    Ok(grids)
+}
+
+/// The sizes that a zip file's central directory gives its entries, added up.
+fn unpacked_size(zip: &[u8]) -> usize {
+    let number = |at: usize| Some(u32::from_le_bytes(*zip.get(at..)?.first_chunk()?) as usize);
+    let start = memmem::rfind(zip, b"PK\x05\x06").and_then(|end| number(end + 16));
+    let start = start.unwrap_or(zip.len()).min(zip.len());
+    memmem::find_iter(&zip[start..], b"PK\x01\x02").filter_map(|at| number(start + at + 24)).sum()
 }
 
 fn unreadable(error: calamine::XlsxError) -> Error {
@@ -28,14 +45,16 @@ fn worksheet(source: &str, workbook: &mut Workbook, name: &str) -> Result<Grid> 
     grid.sheet = Some(name.to_owned());
     let mut cells = workbook.worksheet_cells_reader(name).map_err(unreadable)?;
     let mut open = 1;
-    while let Some(cell) = cells.next_cell().map_err(unreadable)? {
-        let (row, column) = cell.get_position();
+    while let Some(cell) = cells.next_cell_with_formula_metadata().map_err(unreadable)? {
+        let (row, column) = cell.pos;
         let row = row as usize + 1;
         if row != open {
             grid.end_row(Origin::row(std::mem::replace(&mut open, row)))?;
         }
         let mut set = |kind, text: &str| grid.set(&Origin::row(row), column as usize, kind, text);
-        match cell.get_value() {
+        match &cell.value {
+            // A script wrote the formula, and no spreadsheet program has worked it out.
+            DataRef::Empty if cell.formula.is_some() => set(Kind::Text, "#UNCALCULATED"),
             DataRef::Empty => Ok(()),
             DataRef::Int(number) => set(Kind::Number, &number.to_string()),
             DataRef::Float(number) => set(Kind::Number, &shown(*number)),

@@ -6,7 +6,6 @@
 mod statement;
 
 use std::io::Cursor;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, RecordBatchReader, StringArray};
@@ -23,7 +22,7 @@ use polars::sql::SQLContext;
 
 use self::statement::{Outline, outline};
 use super::{Table, column_names, read};
-use crate::{Error, Result, bail};
+use crate::{Error, Result};
 
 /// The tables that a query reads, without those that its `WITH` defines.
 pub fn tables_named(sql: &str) -> Result<Vec<String>> {
@@ -39,13 +38,9 @@ pub fn query(sql: &str, tables: &[(String, Table)]) -> Result<RecordBatch> {
         let table = tables.iter().find(|(known, _)| known == name);
         table.ok_or_else(|| Error::unknown("table", name, known()))
     };
-    let read = outline.tables.iter().map(named).collect::<Result<Vec<_>>>()?;
+    let tables = outline.tables.iter().map(named).collect::<Result<Vec<_>>>()?;
     let batch =
-        catch_unwind(AssertUnwindSafe(|| run(sql, &outline, &read))).unwrap_or_else(|panic| {
-            let said = panic.downcast_ref::<String>().map(String::as_str);
-            let said = said.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no reason given");
-            bail!("the SQL engine cannot run this query: {said}")
-        })?;
+        read::caught("the SQL engine cannot run this query", || run(sql, &outline, &tables))?;
     if outline.is_unordered { sorted(&batch) } else { Ok(batch) }
 }
 

@@ -100,7 +100,7 @@ fn a_folder_has_a_ticket_in_each_markdown_file() {
     let folder = tempfile::tempdir().unwrap();
     std::fs::create_dir(folder.path().join("web")).unwrap();
     let write = |name, text| std::fs::write(folder.path().join(name), text).unwrap();
-    write("a.md", "\u{feff}---\r\nID: 007\r\nTitle: Fix\r\npoints: 3\r\n---\r\n\r\nSoon\r\n");
+    write("a.md", "\u{feff}--- \r\nID: 007\r\nTitle: Fix\rpoints: 3\r\n--- \r\n\r\nSoon\r\n");
     write("web/b.MD", "# Login\n\nIt fails.\n");
     write("logo.png", "");
     let read = items(folder.path(), ItemKind::Tickets, &Columns::default()).unwrap();
@@ -149,4 +149,26 @@ fn ids_from_content_outlast_new_rows_and_columns() {
     let before = rows("a.csv", ",topic,question\n0,maths,A\n1,maths,B").column("item_id");
     let after = rows("a.csv", ",topic,question,truth\n0,maths,C,x\n1,maths,A,y\n2,maths,B,z");
     assert_eq!(before.as_array().unwrap()[..], after.column("item_id").as_array().unwrap()[1..]);
+}
+
+#[test]
+fn a_lone_object_wraps_rows_only_outside_json_lines() {
+    let object = r#"{"title": "Epic", "tasks": [{"title": "Part"}]}"#;
+    assert_eq!(tickets("a.jsonl", object).column("title"), json!(["Epic"]));
+    let wrapped = tickets("a.json", object);
+    assert_eq!(wrapped.column("title"), json!(["Part"]));
+    assert!(wrapped.notices().contains("read from `tasks`"));
+}
+
+#[test]
+fn a_formula_with_no_saved_value_is_not_blank() {
+    // Saved by openpyxl, which works out no formulas.
+    let scripted = tickets("a.xlsx", include_bytes!("uncalculated.xlsx"));
+    assert_eq!(scripted.column("sum"), json!(["#UNCALCULATED"]));
+    let blank = workbook(|book| {
+        let sheet = book.add_worksheet().set_formula_result_default("");
+        sheet.write_row(0, 0, ["title", "sum"]).unwrap().write(1, 0, "A").unwrap();
+        sheet.write_formula(1, 1, "=\"\"").unwrap();
+    });
+    assert_eq!(tickets("a.xlsx", blank).column("sum"), json!([""]));
 }

@@ -1,5 +1,12 @@
 //! Files that cannot be read one way only, and files past a limit.
 
+use std::sync::Arc;
+
+use ::parquet::arrow::ArrowWriter;
+use ::parquet::file::properties::{WriterProperties, WriterVersion};
+use arrow::array::{ArrayRef, Decimal128Array, RecordBatch};
+use itertools::Itertools;
+
 use super::*;
 
 #[test]
@@ -23,7 +30,8 @@ fn a_fault_is_named_with_its_place() {
         ("id,sak\n1,text", "a.csv: no column for `title` or `text` among `id`, `sak`"),
         ("id,title\n", "a.csv: there are no rows below the header"),
         ("", "a.csv: there are no rows"),
-        ("id,title\n1,\0", "a.csv: this is not text"),
+        ("id,title\n1,\0", "a.csv: line 2 holds bytes that are not UTF-8 text"),
+        ("id,title\n1.20988E+15,A", "a.csv, row 2, column `id`: a spreadsheet has rounded"),
         (
             "{\"title\":\"A\"}\n{\"title\":",
             "a.csv: this is not JSON rows: EOF while parsing a value at line 2",
@@ -82,4 +90,34 @@ fn input_past_a_limit_is_refused() {
     let huge = tempfile::NamedTempFile::new().unwrap();
     huge.as_file().set_len(limits::FILE.most as u64 + 1).unwrap();
     assert!(text(huge.path()).unwrap_err().to_string().contains("limit of 1 GiB"));
+}
+
+#[test]
+fn a_workbook_that_unpacks_past_the_limit_is_not_unpacked() {
+    let mut bytes = workbook(|book| _ = book.add_worksheet().write_column(0, 0, ["Title", "A"]));
+    assert_eq!(tickets("a.xlsx", &bytes).column("title"), json!(["A"]));
+    let entry = memchr::memmem::rfind(&bytes, b"PK\x01\x02").unwrap();
+    bytes[entry + 27] = 0x7f;
+    tickets("a.xlsx", bytes).is_refused("a.xlsx: this is past the limit of 1 GiB");
+}
+
+#[test]
+fn a_damaged_parquet_file_is_an_error() {
+    let prices = Decimal128Array::from(vec![Some(150), None, Some(150)]);
+    let batch = RecordBatch::try_from_iter([("price", Arc::new(prices) as ArrayRef)]).unwrap();
+    let properties = WriterProperties::builder().set_writer_version(WriterVersion::PARQUET_2_0);
+    let mut writer =
+        ArrowWriter::try_new(Vec::new(), batch.schema(), Some(properties.build())).unwrap();
+    writer.write(&batch).unwrap();
+    let whole = writer.into_inner().unwrap();
+    let damaged = (5..80).cartesian_product([0, 4, 16]).filter_map(|(at, byte)| {
+        let mut bytes = whole.clone();
+        bytes[at] = byte;
+        file("a.parquet".as_ref(), bytes).err()
+    });
+    assert!(
+        damaged
+            .map(|error| error.to_string())
+            .any(|error| error.starts_with("the file is damaged"))
+    );
 }

@@ -16,6 +16,9 @@ fn separators_titles_and_line_ends_make_no_difference() {
     for saved in [
         format!("\u{feff}{}", CLEAN.replace('\n', "\r\n")),
         CLEAN.replace('\n', "\r"),
+        CLEAN.replace('\n', "\r\r\n"),
+        format!("```csv\n{CLEAN}```\n"),
+        with("; ").replace("; \"", ";\""),
         with(";"),
         with("\t"),
         with("|"),
