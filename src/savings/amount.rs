@@ -47,9 +47,10 @@ impl Amount {
         Self(Decimal::from_parts(hundredths, 0, 0, false, 2))
     }
 
-    /// A simulated figure, cut to the seven digits that a draw has.
-    pub(super) fn simulated(number: f64) -> Self {
-        Self(Decimal::try_from(number as f32).unwrap_or_default())
+    /// A figure from a simulation that spans `range`: to the cent, or to seven digits if that is too coarse.
+    pub(super) fn simulated(number: f64, range: f64) -> Self {
+        let digits = Decimal::try_from(number as f32).unwrap_or_default();
+        Self(if range < 1000.0 { digits } else { digits.round_dp(2) })
     }
 
     /// The cost of this quantity at a unit price. `None` past [`Self::MAX`].

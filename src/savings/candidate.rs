@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::de::IntoDeserializer;
+use serde::{Deserialize, Deserializer, Serialize};
 
+use super::letters;
 use crate::table::words;
 
 /// A proposed saving.
@@ -58,8 +60,16 @@ pub struct Band {
     /// The highest price; for `normal` and `lognormal` the 95th percentile.
     pub high: f64,
     /// How prices are spread over the band.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "distribution")]
     pub distribution: Distribution,
+}
+
+/// Reads `PERT` and `log-normal` too.
+fn distribution<'de, D: Deserializer<'de>>(from: D) -> Result<Distribution, D::Error> {
+    let Some(name) = Option::<String>::deserialize(from)? else {
+        return Ok(Distribution::default());
+    };
+    Distribution::deserialize(letters(&name).collect::<String>().into_deserializer())
 }
 
 words! {

@@ -25,3 +25,8 @@ pub use mandate::{AnswerKey, Approach, ApproachRow, MANDATE_ROLES, Mandate};
 pub use operators::{AnswerKeyRow, Judged, MandateRow, OPERATORS, Settings, Validation};
 pub use simulation::{Bar, Forecast, Percentile};
 pub use validator::{AssessedLine, Assessment, Gate, Ground, Outcome, Rules, Ruling, Validator};
+
+/// A name as it is compared: its letters and digits, in lower case.
+fn letters(name: &str) -> impl Iterator<Item = char> {
+    name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase)
+}

@@ -1,9 +1,11 @@
 //! Cost lines: reading a price schedule, and the [`Baseline`] that it gives.
 //!
 //! A schedule is a table file, or the one table with the right headers among some Markdown
-//! documents (`markdown`). Either way it becomes a sheet, whose rows `schedule` interprets.
+//! documents (`markdown`). Either way it becomes a sheet, whose rows `entry` tells apart and
+//! `schedule` adds up.
 
 mod baseline;
+mod entry;
 mod markdown;
 mod schedule;
 #[cfg(test)]
@@ -16,8 +18,10 @@ use rayon::prelude::*;
 use serde::Deserialize;
 
 pub use baseline::{Baseline, CostLine, Miss, Priced};
-use schedule::NEEDED;
-pub use schedule::{COST_ROLES, CostNote, NoteKind, Schedule};
+pub use entry::COST_ROLES;
+use entry::NEEDED;
+pub(super) use entry::says_total;
+pub use schedule::{CostNote, NoteKind, Schedule};
 
 use crate::bundle::Bundle;
 use crate::table::read::{self, Columns, Grid, Sheet};

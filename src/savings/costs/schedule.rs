@@ -4,44 +4,14 @@
 //! have no price. Every row becomes a [`CostLine`] or a [`CostNote`], and totals are recomputed.
 
 use foldhash::HashSet;
-use itertools::Itertools;
 
 use super::CostLine;
+use super::entry::{Entry, entries, parents_of};
 use crate::savings::Amount;
-use crate::table::read::{Number, Role, Sheet};
+use crate::table::read::Sheet;
 use crate::table::{row, words};
 use crate::{Error, Result};
 
-/// The columns of a price schedule.
-#[rustfmt::skip]
-pub const COST_ROLES: [Role; 6] = [
-    Role { name: "code", headers: &[
-        "code", "Cost Code", "Item Code", "Item No", "Item Number", "Postnr", "Postnummer", "Prosessnr",
-        "Kode", "Kod", "Section Number", "Post", "Pos", "Ref", "Nr", "No", "Item",
-    ] },
-    Role { name: "description", headers: &[
-        "description", "Item Description", "Beskrivelse", "Beskrivning", "Benämning", "Tekst", "Text", "Name",
-    ] },
-    Role { name: "unit", headers: &["unit", "Units", "UoM", "Unit of Measure", "Enhet", "Enh"] },
-    Role { name: "quantity", headers: &[
-        "quantity", "Qty", "Estimated Quantity", "Est Qty", "Mengde", "Mängd", "Mængde", "Antall", "Antal",
-    ] },
-    Role { name: "unit_price", headers: &[
-        "unit_price", "Unit Cost", "Unit Rate", "Enhetspris", "Enh.pris", "Enhedspris", "À-pris", "Á-pris",
-        "A-pris", "Rate", "Price", "Pris",
-    ] },
-    Role { name: "total", headers: &[
-        "total", "Line Total", "Total Price", "Total Cost", "Extension", "Extended Price", "Amount", "Sum",
-        "Totalt", "Totalpris", "Beløp", "Summa", "Belopp",
-    ] },
-];
-
-/// The roles that make a table a price schedule.
-pub(super) const NEEDED: [&[&str]; 3] = [&["code"], &["quantity"], &["unit_price"]];
-
-const TOTAL_WORDS: [&str; 9] =
-    ["total", "totals", "subtotal", "grandtotal", "sum", "totalt", "totalsum", "delsum", "summa"];
-const LUMP_SUM_WORDS: [&str; 7] = ["ls", "lumpsum", "sum", "item", "rs", "rundsum", "fastpris"];
 /// Schedules round their totals to whole units.
 const ROUNDING: Amount = Amount::percent(50);
 
@@ -96,26 +66,8 @@ pub struct Schedule {
     pub notices: Vec<String>,
 }
 
-/// A row's cells, by role.
-struct Entry<'a> {
-    source: String,
-    code: &'a str,
-    description: &'a str,
-    unit: &'a str,
-    quantity: Figure<'a>,
-    unit_price: Figure<'a>,
-    total: Figure<'a>,
-}
-
-/// A cell that should hold a number.
-#[derive(Clone, Copy, Default)]
-struct Figure<'a> {
-    text: &'a str,
-    value: Option<Amount>,
-}
-
 impl Schedule {
-    /// Reads a sheet that was found with [`COST_ROLES`].
+    /// Reads a sheet that was found with [`COST_ROLES`](super::COST_ROLES).
     pub(super) fn of(sheet: &Sheet) -> Result<Self> {
         let entries = entries(sheet)?;
         let parents: HashSet<&str> =
@@ -134,84 +86,6 @@ impl Schedule {
         }
         let notices = sheet.notices().iter().cloned().chain(notices(&notes)).collect();
         Ok(Self { project_id: None, lines, notes, notices })
-    }
-}
-
-fn entries(sheet: &Sheet) -> Result<Vec<Entry<'_>>> {
-    let [code, description, unit, figures @ ..] = COST_ROLES.map(|role| sheet.column(role.name));
-    let [quantity, unit_price, total] = figures.map(|column| figures_in(sheet, column));
-    let rows = itertools::izip!(sheet.rows(), quantity?, unit_price?, total?);
-    let entry = |(row, quantity, unit_price, total)| {
-        let text = |column: Option<usize>| column.map_or("", |column| sheet.text(row, column));
-        let [code, description, unit] = [code, description, unit].map(text);
-        Entry { source: sheet.row_place(row), code, description, unit, quantity, unit_price, total }
-    };
-    Ok(rows.map(entry).collect())
-}
-
-fn figures_in(sheet: &Sheet, column: Option<usize>) -> Result<Vec<Figure<'_>>> {
-    let Some(column) = column else { return Ok(vec![Figure::default(); sheet.rows().len()]) };
-    let figure = |(row, number)| {
-        let value = match number {
-            Number::Value(value) => {
-                Some(Amount::written(value).map_err(|error| error.at(sheet.place(row, column)))?)
-            }
-            Number::Blank | Number::Text => None,
-        };
-        Ok(Figure { text: sheet.text(row, column), value })
-    };
-    sheet.numbers(column)?.into_iter().enumerate().map(figure).collect()
-}
-
-/// `21.1.4` is in the sections `21` and `21.1`.
-fn parents_of(code: &str) -> impl Iterator<Item = &str> {
-    let code = code.trim_end_matches('.');
-    code.match_indices(['.', '-', ' ']).map(|(end, _)| &code[..end])
-}
-
-fn is_among(words: &[&str], text: &str) -> bool {
-    let letters = || text.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase);
-    words.iter().any(|word| letters().eq(word.chars()))
-}
-
-fn opens_a_total(text: &str) -> bool {
-    text.starts_with(char::is_alphabetic)
-        && (is_among(&TOTAL_WORDS, text)
-            || text.split_whitespace().take(1).any(|word| is_among(&TOTAL_WORDS, word)))
-}
-
-impl Entry<'_> {
-    /// `has_children` says that other codes start with this one.
-    fn is_line(&self, has_children: bool) -> bool {
-        let (quantity, price) = (self.quantity.value.is_some(), self.unit_price.value.is_some());
-        match self.code {
-            "" => quantity && price && !opens_a_total(self.description),
-            code if opens_a_total(code) => false,
-            _ if quantity || price => true,
-            _ if has_children || is_among(&TOTAL_WORDS, self.description) => false,
-            // A heading that spans the row has its words in the first cell.
-            code => {
-                !(self.description.is_empty() && self.total.text.is_empty() && code.contains(' '))
-            }
-        }
-    }
-
-    /// The price of the whole line, if it is priced that way.
-    fn lump_sum(&self) -> Option<Amount> {
-        let declared =
-            || [self.unit, self.quantity.text].iter().any(|text| is_among(&LUMP_SUM_WORDS, text));
-        let total_alone = self.total.value.filter(|_| self.unit_price.text.is_empty());
-        match (self.quantity.value, self.unit_price.value) {
-            (None, Some(price)) => (declared() || self.total.value == Some(price)).then_some(price),
-            (None, None) if declared() => self.total.value,
-            (None, None) if self.quantity.text.is_empty() => total_alone,
-            (Some(quantity), None) if quantity == Amount::ONE => total_alone,
-            _ => None,
-        }
-    }
-
-    fn name(&self) -> String {
-        [self.code, self.description].iter().filter(|text| !text.is_empty()).join(" ")
     }
 }
 
@@ -240,7 +114,7 @@ impl<'a> Reader<'a> {
         let total =
             quantity.zip(unit_price).map(|(q, p)| q.at(p).ok_or_else(too_large)).transpose()?;
         match (total, entry.total.value) {
-            (None, _) => self.note(entry, NoteKind::Unpriced, &lack(entry), None),
+            (None, _) => self.note(entry, NoteKind::Unpriced, &entry.lack(), None),
             (Some(total), Some(stated)) if (total - stated).abs() > ROUNDING => {
                 self.note_difference(entry, stated, "quantity times unit price is", total);
             }
@@ -269,13 +143,9 @@ impl<'a> Reader<'a> {
     }
 
     fn add_other(&mut self, entry: &Entry) {
-        let is_heading = !entry.code.is_empty()
-            && !opens_a_total(entry.code)
-            && !opens_a_total(entry.description);
-        // Without a column of totals, a total stands under the unit prices.
-        match entry.total.value.or(entry.unit_price.value) {
-            Some(stated) if !is_heading => self.check_total(entry, stated),
-            _ => self.note(entry, NoteKind::Heading, "is a heading or a remark", None),
+        match entry.stated_total() {
+            Some(stated) => self.check_total(entry, stated),
+            None => self.note(entry, NoteKind::Heading, "is a heading or a remark", None),
         }
         self.marks.insert(self.running);
         self.last_mark = self.running;
@@ -317,17 +187,6 @@ impl<'a> Reader<'a> {
             stated,
             recomputed,
         });
-    }
-}
-
-fn lack(entry: &Entry) -> String {
-    let (name, figure) = match entry.unit_price.value {
-        None => ("unit price", entry.unit_price),
-        Some(_) => ("quantity", entry.quantity),
-    };
-    match figure.text {
-        "" => format!("is unpriced: it has no {name}"),
-        text => format!("is unpriced: its {name} is `{text:.40}`"),
     }
 }
 

@@ -59,12 +59,12 @@ fn every_format_gives_the_same_lines() {
 
 #[test]
 fn headings_and_totals_are_notes_and_no_lines() {
-    let text = "code,description,qty,rate,amount\n\
+    let text = "code,description,qty,rate,amount\n-,,-,NOK,NOK\n\
         21,Earthworks,,,\n21.1,Rock,10,5,50\n21.2,Soil,10,2,20\n,Sum 21,,,70\n\
         SECTION B ROADS,,,,\n24.1,Total station survey,1,30,30\nSubtotal,,,,30\n,Grand total,21,37,100\n";
     let schedule = read("a.csv", text).unwrap();
     assert_eq!(lines(&schedule), ["21.1 10 5", "21.2 10 2", "24.1 1 30"]);
-    assert_eq!(kinds(&schedule), "heading total heading total total");
+    assert_eq!(kinds(&schedule), "heading heading total heading total total");
     assert_eq!(schedule.notices, [""; 0]);
 }
 

@@ -7,6 +7,7 @@ mod table;
 mod tests;
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::path::Path;
 
 use itertools::Itertools;
@@ -15,8 +16,8 @@ use serde_json::Value;
 
 pub use table::{ApproachRow, MANDATE_ROLES};
 
-use super::{AffectedLine, Band, Candidate};
-use crate::table::read::{self, Columns};
+use super::{AffectedLine, Amount, Band, Candidate};
+use crate::table::read::{self, Columns, Number};
 use crate::{Error, Result};
 
 /// What to look for, and where.
@@ -50,6 +51,7 @@ pub struct Approach {
     #[serde(default, deserialize_with = "or_default")]
     pub lines: Vec<AffectedLine>,
     /// The saving that it claims.
+    #[serde(default, deserialize_with = "amount")]
     pub claimed_saving: Option<f64>,
     /// Bands for unit prices, by code.
     #[serde(default, deserialize_with = "or_default")]
@@ -81,15 +83,16 @@ impl Mandate {
         let is_json = path.extension().is_some_and(|ext| ext.eq_ignore_ascii_case("json"));
         let text = if is_json { read::text(path)? } else { String::new() };
         let read = match text.trim_start().starts_with('{') {
-            true => Self::parse(&text).map(|mandate| (mandate, Vec::new())),
+            true => Self::parse(&text, path.display()).map(|mandate| (mandate, Vec::new())),
             false => table::read(path, columns),
         };
         read.map_err(|error| error.at(path.display()))
     }
 
-    /// Reads the JSON form.
-    pub fn parse(json: &str) -> Result<Self> {
-        serde_json::from_str::<Self>(json)?.settled(|index| format!("approach {}", index + 1))
+    /// Reads the JSON form. `source` names it in messages.
+    pub fn parse(json: &str, source: impl Display) -> Result<Self> {
+        serde_json::from_str::<Self>(json)?
+            .settled(|index| format!("{source}, approach {}", index + 1))
     }
 
     /// Trims its names, gives every approach an id, and refuses what cannot be worked on.
@@ -104,13 +107,14 @@ impl Mandate {
         for (index, approach) in self.approaches.iter_mut().enumerate() {
             approach.tidy(index);
             if approach.label.is_empty() && approach.codes().next().is_none() {
-                errors.push(Error::new(format!("{} has neither a label nor codes", place(index))));
+                errors.push(Error::new("an approach needs a label or codes").at(place(index)));
             }
         }
         let mut seen = foldhash::HashMap::default();
         for (index, Approach { id, .. }) in self.approaches.iter().enumerate() {
             errors.extend(seen.insert(id, index).map(|first| {
-                Error::new(format!("{} and {} both have the id `{id}`", place(first), place(index)))
+                Error::new(format!("the id `{id}` is also that of {}", place(first)))
+                    .at(place(index))
             }));
         }
         Error::all(errors).map(|()| self)
@@ -172,6 +176,27 @@ fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
 
 fn name<'de, D: Deserializer<'de>>(from: D) -> Result<String, D::Error> {
     as_name(Value::deserialize(from)?).map_err(D::Error::custom)
+}
+
+/// A number, or a text such as `200 000` that can only be one.
+fn amount<'de, D: Deserializer<'de>>(from: D) -> Result<Option<f64>, D::Error> {
+    let value = Value::deserialize(from)?;
+    let number = match &value {
+        Value::Null | Value::Number(_) => return Ok(value.as_f64()),
+        Value::String(text) => {
+            read::numbers([text.as_str()], None).map_or(Number::Text, |read| read[0])
+        }
+        _ => Number::Text,
+    };
+    claim(number, &value.to_string()).map_err(D::Error::custom)
+}
+
+fn claim(number: Number, written: &str) -> Result<Option<f64>> {
+    match number {
+        Number::Blank => Ok(None),
+        Number::Value(claim) => Ok(Some(Amount::written(claim)?.to_f64())),
+        Number::Text => Err(Error::new(format!("{written} is not a plain amount such as 200000"))),
+    }
 }
 
 /// A list of names, or one alone.

@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::{Approach, Mandate, names};
-use crate::savings::Amount;
+use crate::savings::costs::says_total;
 use crate::table::read::{Columns, Number, Role, Sheet};
 use crate::table::row;
 use crate::{Error, Result};
@@ -99,7 +99,10 @@ pub(super) fn read(path: &Path, columns: &Columns) -> Result<(Mandate, Vec<Strin
         let claim = claims.as_ref().map_or(Number::Blank, |claims| claims[row]);
         Cells { sheet: &sheet, row }.approach(claim)
     };
-    let (approaches, errors): (Vec<_>, Vec<_>) = sheet.rows().map(approach).partition_result();
+    let (totals, rows): (Vec<_>, Vec<_>) =
+        sheet.rows().partition(|&row| Cells { sheet: &sheet, row }.is_total());
+    let (approaches, errors): (Vec<_>, Vec<_>) =
+        rows.iter().copied().map(approach).partition_result();
     Error::all(errors)?;
     let (objective, project_id) = (only(&sheet, "objective")?, only(&sheet, "project_id")?);
     let mandate = Mandate { objective, project_id, approaches };
@@ -109,8 +112,10 @@ pub(super) fn read(path: &Path, columns: &Columns) -> Result<(Mandate, Vec<Strin
     let unused = headers.filter(|(column, header)| !used.contains(column) && !header.is_empty());
     let unused =
         unused.map(|(_, header)| format!("{}: the column `{header}` is not used", sheet.name()));
-    let notices = sheet.notices().iter().cloned().chain(unused).collect();
-    Ok((mandate.settled(|row| sheet.row_place(row))?, notices))
+    let totals =
+        totals.iter().map(|&row| format!("{}: a total is no approach", sheet.row_place(row)));
+    let notices = sheet.notices().iter().cloned().chain(unused).chain(totals).collect();
+    Ok((mandate.settled(|index| sheet.row_place(rows[index]))?, notices))
 }
 
 /// One row's cells, by role.
@@ -120,14 +125,16 @@ struct Cells<'a> {
 }
 
 impl Cells<'_> {
+    fn is_total(&self) -> bool {
+        let text =
+            |role| self.sheet.column(role).map_or("", |column| self.sheet.text(self.row, column));
+        text("codes").is_empty() && (says_total(text("id")) || says_total(text("label")))
+    }
+
     fn approach(&self, claim: Number) -> Result<Approach> {
         let text = |role| self.parse(role, |text| Ok(text.map(str::to_owned)));
-        let claimed_saving = self.parse("claimed_saving", |text| match claim {
-            Number::Blank => Ok(None),
-            Number::Value(claim) => Ok(Some(Amount::written(claim)?.to_f64())),
-            Number::Text => {
-                Err(Error::new(format!("`{}` is not an amount", text.unwrap_or_default())))
-            }
+        let claimed_saving = self.parse("claimed_saving", |text| {
+            super::claim(claim, &format!("`{}`", text.unwrap_or_default()))
         })?;
         let example = r#"write bands as JSON, such as {"21.1": [800, 950]}"#;
         Ok(Approach {

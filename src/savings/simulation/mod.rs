@@ -111,12 +111,14 @@ impl Simulation {
 
         // Rounding must not take a saving below zero where no line can.
         let never_negative = terms.iter().all(|term| term.exposure * term.unit_price >= 0.0);
-        let floor = if never_negative { Amount::ZERO } else { Amount::simulated(-Amount::MAX) };
-        let (centre, lowest) = (nominal.to_f64(), floor.to_f64());
+        let floor = never_negative.then_some(Amount::ZERO);
+        let (centre, lowest) = (nominal.to_f64(), floor.map_or(f64::NEG_INFINITY, Amount::to_f64));
         let saving = |total: f32| (centre + unit * f64::from(total)).max(lowest);
         let binned = Binned::new(&drawn.totals);
         let percentiles = percentiles(&binned, self.draws).map(|(total, error)| Percentile {
-            value: (nominal + Amount::simulated(unit * total)).max(floor),
+            value: floor
+                .into_iter()
+                .fold(nominal + Amount::simulated(unit * total, unit), Amount::max),
             standard_error: unit * error,
         });
         let needed = ((claim - nominal).to_f64() / unit) as f32;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::savings::{Amount, Candidate};
+use crate::savings::{Amount, Candidate, letters};
 use crate::{Error, Result};
 
 const MAX_DRAWS: usize = 10_000_000;
@@ -70,8 +70,4 @@ impl Rules {
         let names = own.chain(&candidate.inherited_methods);
         names.filter_map(|name| self.method_cap(name)).min_by_key(|(_, cap)| *cap)
     }
-}
-
-fn letters(name: &str) -> impl Iterator<Item = char> {
-    name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase)
 }
