@@ -1,0 +1,134 @@
+//! The specifier and the assessor: escalation, several specs, the precheck and the tools.
+
+use super::*;
+
+#[test]
+fn escalation_follows_the_rule_unless_a_column_overrides_it() {
+    let story = Story::new([
+        never(json!({"role": "specifier", "contains": "extra care"})),
+        (json!({"builtin": "nearest"}), Value::Null),
+    ]);
+    story.sandbox.write(
+        "tickets.csv",
+        "id,title,Escalate\nT1,Partial refunds,\nT2,Partial refunds,no\nT3,Footer text,YES\nT4,Footer text,\n",
+    );
+    story.run("estimate").exits(0);
+    let mut writers = story.lines("calls", "phase item_id role");
+    writers.retain(|line| line.starts_with("spec "));
+    writers.sort();
+    assert_eq!(
+        writers,
+        [
+            "spec T1 spec_escalated",
+            "spec T2 specifier",
+            "spec T3 spec_escalated",
+            "spec T4 specifier"
+        ]
+    );
+    story
+        .sandbox
+        .svep("show run T1 spec")
+        .exits(0)
+        .says("extra care, because it involves: payment");
+
+    story.sandbox.write("bad.csv", "id,title,escalate\nT1,Footer,perhaps\n");
+    story
+        .sandbox
+        .svep("run estimate --tickets bad.csv")
+        .exits(2)
+        .says("ticket T1, column `escalate`");
+}
+
+#[test]
+fn several_specs_are_each_assessed_by_themselves() {
+    let story = Story::new([
+        (json!({"phase": "spec"}), specs(&["First", "Second"])),
+        never(json!({"part": "spec-2", "contains": "# First"})),
+        (json!({"role": "scorer", "part": "spec-2"}), score(1.25)),
+    ]);
+    story.run("estimate").exits(0);
+    assert_eq!(
+        story.lines("estimates", "spec class score"),
+        ["- - 3.25", "1 small 2", "2 small 1.25"]
+    );
+    assert_eq!(story.lines("comparison", "score"), ["3.25"]);
+}
+
+#[test]
+fn a_defect_earns_one_retry_with_the_defects_listed() {
+    let priced = with(specs(&["Filter"]), "/specs/0/solution", "We estimate 3 days.");
+    let first = json!({"phase": "spec", "attempt": 1});
+    let told =
+        json!({"phase": "spec", "contains": "no price or time estimate: \"We estimate 3 days.\""});
+    let story = Story::new([
+        (first, priced.clone()),
+        (told, specs(&["Filter"])),
+        never(json!({"phase": "spec"})),
+    ]);
+    story.run("estimate").exits(0);
+    assert_eq!(story.calls_of("specifier"), 2);
+
+    let story = Story::new([(json!({"phase": "spec"}), priced)]);
+    story.run("estimate").exits(1);
+    assert_eq!(story.lines("calls", "phase"), ["spec", "spec"]);
+    assert_eq!(story.lines("estimates", "outcome"), ["-"]);
+}
+
+#[test]
+fn nothing_is_sized_on_an_analysis_that_hints_at_size() {
+    let impact = json!({
+        "files": [], "data": [], "integrations": [], "flows": [], "interfaces": [], "assumptions": [],
+        "dependencies": [], "contradictions": [], "verification": "Try it.",
+        "splitting": "It is a small change.", "consequence_of_failure": "None.",
+    });
+    let story = Story::new([(json!({"role": "assessor"}), impact)]);
+    story.run("estimate").exits(1);
+    assert_eq!(story.lines("calls", "phase"), ["spec", "impact", "impact"]);
+    assert!(story.lines("cells", "reason")[0].contains("hint at size"));
+}
+
+#[test]
+fn the_specifier_and_the_assessor_read_the_manifest_and_nothing_else() {
+    let read = |path| json!({"name": "read", "arguments": {"path": path}});
+    let reads =
+        ["repo/cart.js", "bundle/index.md", "repo/.env", "repo/deploy.key", "repo/../outside.txt"]
+            .map(read);
+    let story = Story::new([
+        never(json!({"contains": "SECRET"})),
+        (json!({"role": "specifier", "turn": 1, "tool_calls": reads}), Value::Null),
+        (json!({"role": "assessor", "turn": 1, "tool_calls": reads}), Value::Null),
+        (json!({"role": "specifier", "contains": "const total"}), specs(&["Filter"])),
+        (
+            json!({"role": "assessor", "contains": "The shop's guide", "builtin": "nearest"}),
+            Value::Null,
+        ),
+        never(json!({"turn": 2})),
+    ]);
+    story
+        .sandbox
+        .write("shop/cart.js", "const total = 1;")
+        .write("guide/index.md", "The shop's guide");
+    story.sandbox.write("shop/.gitignore", "*.key").write("outside.txt", "SECRET");
+    story.sandbox.write("shop/.env", "SECRET").write("shop/deploy.key", "SECRET");
+    story.run("estimate --repo shop --bundle guide").exits(0);
+    assert_eq!(story.lines("manifest", "path"), ["bundle/index.md", "repo/cart.js"]);
+    assert_eq!(
+        story.lines("calls", "phase"),
+        ["spec", "spec", "impact", "impact", "classify", "score"]
+    );
+}
+
+#[test]
+fn a_ticket_that_could_not_be_read_fails_alone_and_costs_nothing() {
+    let story = Story::new([]);
+    story
+        .sandbox
+        .write("tickets.csv", "id,title,unreadable\nT1,Filter,\nT2,Unknown,no such task\n");
+    story.run("estimate").exits(1);
+    assert!(
+        story
+            .lines("cells", "item_id status reason")
+            .contains(&"T2 failed no such task".to_owned())
+    );
+    assert_eq!(story.lines("calls", "item_id"), ["T1"; 4]);
+}
