@@ -179,6 +179,9 @@ fn read_answer(path: &Path) -> Result<serde_json::Value> {
 
 fn parse_answer<'a>(text: &'a str, path: &Path) -> Result<Written<'a>> {
     let written = Written::parse(text).map_err(|error| error.at(path.display()))?;
+    if !written.value.is_object() {
+        return Err(Error::new("the answer is no JSON object").at(path.display()));
+    }
     if let Some(deviation) = deviation(text, &written.value) {
         output::notice(format_args!(
             "{}: the agent reports a deviation: {deviation}",

@@ -23,7 +23,7 @@ use crate::estimate::rules::written::deviation;
 use crate::estimate::stand_in::sizing::{self, Scorer};
 use crate::estimate::tables::{AnswerRow, RepairRow};
 use crate::graph::{
-    Agent, Attempt, Cell, CellOperator, Node, ROWS, Template, Variable, extract_json,
+    Agent, Attempt, Cell, CellOperator, Extracted, Node, ROWS, Template, Variable, extract_json,
 };
 use crate::model::{Message, OutputSchema, Reply, Speaker, Step};
 use crate::table::Row;
@@ -58,6 +58,7 @@ struct Sizer {
 /// An answer that keeps the contract.
 struct Accepted {
     value: Value,
+    json: String,
     decision: Decision,
     repairs: Vec<Repair>,
 }
@@ -175,7 +176,8 @@ impl Sizer {
 
     /// Repair comes before the verdict, and so before any retry.
     fn accept(&self, reply: &Reply, contract: Contract<'_>) -> Result<Accepted, Vec<String>> {
-        let mut value = extract_json(&reply.said.text).map_err(|error| vec![error])?.value;
+        let Extracted { mut value, json, .. } =
+            extract_json(&reply.said.text).map_err(|error| vec![error])?;
         let (mut breaches, mut made) = (contract.breaches(self.axis, &value), Vec::new());
         if !breaches.is_empty() {
             made = repairs(&value, contract.sources, self.plainness).unwrap_or_default();
@@ -185,7 +187,8 @@ impl Sizer {
         super::unless(breaches, ())?;
         let decision =
             Decision::read(self.axis, &value).map_err(|error| vec![error.to_string()])?;
-        Ok(Accepted { value, decision, repairs: made })
+        let json = if made.is_empty() { json.to_owned() } else { value.to_string() };
+        Ok(Accepted { value, json, decision, repairs: made })
     }
 
     /// The columns that depend on the other run or on earlier rounds are filled in by the judge.
@@ -232,7 +235,7 @@ impl Sizer {
             impact_hash: hashes[1],
             reference_hash: self.reference_hash,
             customer_text: accepted.map(|_| customer_texts(value).join("\n")),
-            answer: accepted.map_or_else(|| said.clone(), |_| as_json(value).text),
+            answer: accepted.map_or(said, |accepted| &accepted.json).clone(),
         }
     }
 

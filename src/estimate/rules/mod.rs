@@ -1,4 +1,4 @@
-//! The protocol as plain functions on plain types. Nothing here knows the graph or calls a model.
+//! The protocol as plain functions on plain types. Nothing here needs a run or calls a model.
 //!
 //! `documents` and `precheck` cover the spec and the analysis. A sizing `answer` is held to the
 //! `contract`, whose `quote`s may first get a `repair`. Two runs meet in `compare`, and the two axes

@@ -8,6 +8,7 @@ use serde_json::value::RawValue;
 
 use super::repair::Repair;
 use super::text::place_in;
+use crate::graph::{Extracted, extract_json};
 use crate::{Error, Result};
 
 /// The text of an answer, and the JSON in it.
@@ -22,10 +23,8 @@ pub struct Written<'a> {
 impl<'a> Written<'a> {
     /// Finds and parses the JSON object.
     pub fn parse(text: &'a str) -> Result<Self> {
-        let start = text.find('{').ok_or_else(|| Error::new("there is no JSON object"))?;
-        let mut values = serde_json::Deserializer::from_str(&text[start..]).into_iter::<Value>();
-        let value = values.next().expect("the text starts with a brace")?;
-        Ok(Self { text, json: &text[start..start + values.byte_offset()], value })
+        let Extracted { value, json, .. } = extract_json(text).map_err(Error::new)?;
+        Ok(Self { text, json, value })
     }
 
     /// The whole text with the quotes repaired. Every byte outside the repaired fields is kept.
