@@ -26,12 +26,25 @@ use crate::{Error, Result};
 
 /// The tables that a query reads, without those that its `WITH` defines.
 pub fn tables_named(sql: &str) -> Result<Vec<String>> {
-    Ok(outline(sql)?.tables.into_iter().collect())
+    on_deep_stack(|| Ok(outline(sql)?.tables.into_iter().collect()))
 }
 
 /// Runs one `SELECT`. The result has only text, `Int64`, `Float64`, boolean and timestamp columns.
 /// Grouped or joined rows with no `ORDER BY` come sorted, so that they are the same every time.
 pub fn query(sql: &str, tables: &[(String, Table)]) -> Result<RecordBatch> {
+    on_deep_stack(|| answer(sql, tables))
+}
+
+/// The parser and polars recurse with large frames, and the caller may be on a small stack.
+fn on_deep_stack<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(64 << 20);
+        let work = || read::caught("the SQL engine cannot run this query", work);
+        thread.spawn_scoped(scope, work)?.join().expect("panics are caught")
+    })
+}
+
+fn answer(sql: &str, tables: &[(String, Table)]) -> Result<RecordBatch> {
     let outline = outline(sql)?;
     let named = |name: &String| {
         let known = || tables.iter().map(|(name, _)| name);
@@ -39,8 +52,7 @@ pub fn query(sql: &str, tables: &[(String, Table)]) -> Result<RecordBatch> {
         table.ok_or_else(|| Error::unknown("table", name, known()))
     };
     let tables = outline.tables.iter().map(named).collect::<Result<Vec<_>>>()?;
-    let batch =
-        read::caught("the SQL engine cannot run this query", || run(sql, &outline, &tables))?;
+    let batch = run(sql, &outline, &tables)?;
     if outline.is_unordered { sorted(&batch) } else { Ok(batch) }
 }
 

@@ -12,8 +12,10 @@ use sqlparser::parser::{Parser, ParserOptions};
 
 use crate::{Error, Result, bail};
 
-/// Long chains of operators are not counted by the parser's own limit on nesting.
 const MOST_BYTES: usize = 64 << 10;
+/// polars recurses once for each link in a chain such as `a OR b OR c`, which the parser's own
+/// limit on nesting does not count.
+const MOST_DEPTH: usize = 100;
 
 /// The outline of a query that reads nothing but named tables.
 #[derive(Debug, Default)]
@@ -62,6 +64,7 @@ struct Walk {
     scopes: Vec<Scope>,
     defined: IndexSet<String>,
     names: IndexSet<String>,
+    depth: usize,
     takes_all: bool,
     shuffles: bool,
     sorts: bool,
@@ -87,7 +90,8 @@ impl Walk {
         self.names.insert(value.clone());
     }
 
-    fn body(&mut self, body: &SetExpr) {
+    fn body(&mut self, body: &SetExpr, depth: usize) -> ControlFlow<Error> {
+        within_depth(depth)?;
         match body {
             SetExpr::Table(table) => {
                 self.takes_all = true;
@@ -95,12 +99,22 @@ impl Walk {
             }
             SetExpr::SetOperation { left, right, set_quantifier, .. } => {
                 self.shuffles |= *set_quantifier != SetQuantifier::All;
-                self.body(left);
-                self.body(right);
+                self.body(left, depth + 1)?;
+                self.body(right, depth + 1)?;
             }
             _ => {}
         }
+        ControlFlow::Continue(())
     }
+}
+
+fn within_depth(depth: usize) -> ControlFlow<Error> {
+    if depth <= MOST_DEPTH {
+        return ControlFlow::Continue(());
+    }
+    let error =
+        Error::new(format!("the query is past the limit of {MOST_DEPTH} operators in a chain"));
+    ControlFlow::Break(error.hint("for many values, write `x IN (1, 2, 3)`"))
 }
 
 impl Visitor for Walk {
@@ -120,7 +134,7 @@ impl Visitor for Walk {
     }
 
     fn post_visit_query(&mut self, query: &Query) -> ControlFlow<Error> {
-        self.body(&query.body);
+        self.body(&query.body, 0)?;
         self.scopes.pop();
         if let Some(outer) = self.scopes.last_mut() {
             outer.walked += 1;
@@ -169,6 +183,12 @@ impl Visitor for Walk {
             }
             _ => {}
         }
+        self.depth += 1;
+        within_depth(self.depth)
+    }
+
+    fn post_visit_expr(&mut self, _: &Expr) -> ControlFlow<Error> {
+        self.depth -= 1;
         ControlFlow::Continue(())
     }
 }

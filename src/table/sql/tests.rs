@@ -89,3 +89,17 @@ fn parts_of_a_query_are_not_tables() {
     let shadowing = "WITH calls AS (SELECT * FROM calls WHERE tokens > 2) SELECT * FROM calls";
     assert!(ask(shadowing).unwrap_err().to_string().contains("names both"));
 }
+
+#[test]
+fn a_long_chain_runs_or_is_refused() {
+    let chain = |links: usize, link: &str| vec![link; links].join(" ");
+    let any = |links| {
+        format!("SELECT tokens FROM calls WHERE {} tokens = 8", chain(links, "tokens = 0 OR"))
+    };
+    let all = |links| format!("{} SELECT 1 AS n", chain(links, "SELECT 1 AS n UNION"));
+    assert_eq!(ask(&any(98)), Ok(json!([{"tokens": 8}])));
+    assert_eq!(ask(&all(100)), Ok(json!([{"n": 1}])));
+    for sql in [any(99), all(101), format!("SELECT {}1", "1+".repeat(32_000))] {
+        assert!(ask(&sql).unwrap_err().to_string().contains("limit of 100"));
+    }
+}
