@@ -86,9 +86,14 @@ impl Error {
 
 fn nearest<'a>(name: &str, known: &'a [String]) -> Option<&'a String> {
     let name = name.to_lowercase();
+    // Jaro-Winkler favours a shared start, but misses two swapped letters in a short name.
+    let similarity = |other: &str| {
+        let one_slip = name.len() > 2 && strsim::osa_distance(&name, other) == 1;
+        strsim::jaro_winkler(&name, other) + f64::from(u8::from(one_slip || name == other))
+    };
     known
         .iter()
-        .map(|candidate| (strsim::jaro_winkler(&name, &candidate.to_lowercase()), candidate))
+        .map(|candidate| (similarity(&candidate.to_lowercase()), candidate))
         .filter(|(similarity, _)| *similarity > 0.7)
         .max_by(|a, b| a.0.total_cmp(&b.0))
         .map(|(_, candidate)| candidate)

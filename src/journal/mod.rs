@@ -11,6 +11,7 @@ mod record;
 mod writer;
 
 use std::borrow::Cow;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use parking_lot::Mutex;
@@ -76,12 +77,18 @@ impl Journal {
         Ok(())
     }
 
+    /// The names of the files in the journal of a run folder. A name is never used twice, in any run.
+    pub fn file_names(run_dir: &Path) -> Result<Vec<OsString>> {
+        let paths = index::files_in(&run_dir.join(JOURNAL))?;
+        Ok(paths.iter().filter_map(|path| path.file_name()).map(Into::into).collect())
+    }
+
     /// Adds the journal of one run folder to that of another.
     pub fn copy(from: &Path, to: &Path) -> Result<()> {
         let target = to.join(JOURNAL);
         fs_err::create_dir_all(&target)?;
-        for path in index::files_in(&from.join(JOURNAL))? {
-            fs_err::copy(&path, target.join(path.file_name().unwrap_or_default()))?;
+        for name in Self::file_names(from)? {
+            fs_err::copy(from.join(JOURNAL).join(&name), target.join(name))?;
         }
         Ok(())
     }

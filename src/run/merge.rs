@@ -46,10 +46,18 @@ pub fn merge(shards: &[RunFolder], out: &Path) -> Result<Finished> {
     let guards = prepare::guards(&arguments, &sweep)?;
     let lock = match &existing {
         Some(merged) => {
-            refuse(
-                &differences(&merged.manifest, &manifest),
-                format_args!("`{}` holds another run", out.display()),
-            )?;
+            // An earlier merge of these shards is rebuilt, whatever they have been asked to do since.
+            let theirs: Vec<_> = shards
+                .iter()
+                .map(|shard| Journal::file_names(&shard.dir))
+                .flatten_ok()
+                .try_collect()?;
+            if !Journal::file_names(out)?.iter().all(|name| theirs.contains(name)) {
+                refuse(
+                    &differences(&merged.manifest, &manifest),
+                    format_args!("`{}` holds another run", out.display()),
+                )?;
+            }
             manifest.tables.clone_from(&merged.manifest.tables);
             Lock::take(out)?
         }

@@ -130,7 +130,7 @@ fn a_flag_is_honoured_or_refused_by_name() {
         (format!("{run} --where 'label == 7'"), "none of the items"),
         (format!("{run} --truth lable"), "`label`"),
         (format!("{run} --fail-if 'tokens_per_itme > 1'"), "`tokens_per_item`"),
-        (format!("{run} --primary agrement --margin 0.1"), "`agreement`"),
+        (format!("{run} --variant b=builtin:echo --primary agrement --margin 0.1"), "`agreement`"),
         (format!("{run} --shard 2/2"), "--shard"),
         (format!("{run} --repeats 0"), "--repeats"),
         (format!("{run} --max-cost 1"), "--max-cost"),

@@ -44,6 +44,7 @@ fn shards_of_different_configurations_are_refused() {
             .exits(2)
             .says("different configurations");
     }
+    sandbox.svep("merge s0 --out v").exits(2).says("holds another run");
     sandbox
         .write("t.csv", "id,text\n1,new\n")
         .svep("merge s0 --out merged")
