@@ -2,6 +2,8 @@
 
 use std::fmt::Display;
 
+use crate::analysis::Unit;
+
 /// How much a report says.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Depth {
@@ -46,7 +48,7 @@ pub struct Tile {
     pub detail: String,
 }
 
-/// A table. A column is aligned as its first row is.
+/// A table. A column is aligned as its first cell that is not blank.
 #[derive(Default)]
 pub struct Sheet {
     pub caption: Option<String>,
@@ -143,11 +145,13 @@ pub struct Scatter {
     pub x: Axis,
     pub y: Axis,
     pub points: Vec<Point>,
+    /// A named height to compare them with.
+    pub yardstick: Option<(String, f64)>,
 }
 
 pub struct Axis {
     pub label: String,
-    pub unit: crate::analysis::Unit,
+    pub unit: Unit,
 }
 
 pub struct Point {

@@ -72,7 +72,11 @@ pub fn span(low: Option<f64>, high: Option<f64>, write: impl Fn(f64) -> String) 
 }
 
 pub fn p_value(p: f64) -> String {
-    if p < 0.001 { "<0.001".to_owned() } else { format!("{p:.3}") }
+    match p {
+        ..0.001 => "<0.001".to_owned(),
+        ..0.1 => format!("{p:.3}"),
+        _ => format!("{p:.2}"),
+    }
 }
 
 /// A table's value. A null is nothing, and a number keeps enough digits to be told from another.

@@ -11,12 +11,14 @@ use super::figures;
 use crate::Result;
 use crate::analysis::{DifferenceRow, PrimaryRow, SummaryRow};
 use crate::journal::RunFolder;
-use crate::table::{Row, Table, column_names, json_rows};
+use crate::table::{Row, Table, column_names, json_rows, text_at};
 
 /// A run, with the small tables that several sections need.
 pub struct Run<'a> {
     pub folder: &'a RunFolder,
     pub depth: Depth,
+    pub items: usize,
+    pub repeats: usize,
     pub summary: Vec<SummaryRow>,
     pub differences: Vec<DifferenceRow>,
     pub primary: Vec<PrimaryRow>,
@@ -24,11 +26,14 @@ pub struct Run<'a> {
 
 impl<'a> Run<'a> {
     pub fn read(folder: &'a RunFolder, depth: Depth) -> Result<Self> {
-        // A run that has published nothing is an error, not an empty report.
-        folder.table("cells")?;
+        let cells = row_count(&folder.table("cells")?)?;
+        let items = if folder.has("items") { row_count(&folder.table("items")?)? } else { 0 };
+        let repeats = cells.checked_div(items * folder.manifest.variants.len()).unwrap_or(0);
         let run = Self {
             folder,
             depth,
+            items,
+            repeats,
             summary: Vec::new(),
             differences: Vec::new(),
             primary: Vec::new(),
@@ -58,6 +63,13 @@ impl<'a> Run<'a> {
 
     pub fn variants(&self) -> Vec<&str> {
         self.folder.manifest.variants.iter().map(|variant| &*variant.name).collect()
+    }
+
+    /// The columns that name a row's cell, as far as the run has more than one of each.
+    pub fn key_columns(&self) -> Vec<&'static str> {
+        let counts =
+            [("item_id", self.items), ("variant", self.variants().len()), ("repeat", self.repeats)];
+        counts.into_iter().filter(|(_, count)| *count > 1).map(|(name, _)| name).collect()
     }
 
     pub fn calls_models(&self) -> bool {
@@ -153,8 +165,7 @@ pub fn find(
     let (mut found, mut start) = (Vec::new(), 0);
     for batch in table.scan(&[column])? {
         let batch = batch?;
-        let holds =
-            |row: &usize| crate::table::text_at(batch.column(0), *row).is_some_and(&mut wanted);
+        let holds = |row: &usize| text_at(batch.column(0), *row).is_some_and(&mut wanted);
         found.extend((0..batch.num_rows()).filter(holds).map(|row| start + row));
         start += batch.num_rows();
     }

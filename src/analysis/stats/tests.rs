@@ -35,7 +35,7 @@ fn skewed(n: usize, power: i32, shift: f64) -> Vec<f64> {
     (0..n).map(value).collect()
 }
 
-const RESAMPLER: Resampler = Resampler { seed: 1, resamples: 9_999, flips: 19_999 };
+const RESAMPLER: Resampler = Resampler { seed: 1, resamples: 19_999, flips: 19_999 };
 
 #[test]
 fn score_intervals_and_mcnemar_match_the_references() {
@@ -65,7 +65,7 @@ fn the_sign_flip_test_matches_scipy() {
         let tolerance = if n <= 14 { 1e-12 } else { 4.0 * (p / 15_000.0).sqrt() };
         assert_near(RESAMPLER.sign_flip(&skewed(n, power, shift)), p, tolerance);
     }
-    assert_eq!(RESAMPLER.sign_flip(&[0.1, 0.2, 0.3, -0.3]), 0.625, "ties count as extreme");
+    assert_eq!(RESAMPLER.sign_flip(&[0.1, 0.2, 0.3, -0.3]), 0.75, "ties count as extreme");
 }
 
 #[test]

@@ -76,12 +76,13 @@ pub fn interval(
 
 pub fn scatter(
     f: &mut Formatter<'_>,
-    Scatter { x: across, y: up, points }: &Scatter,
+    Scatter { x: across, y: up, points, yardstick }: &Scatter,
 ) -> fmt::Result {
     let heights =
         points.iter().flat_map(|point| point.interval.map_or([point.y; 2], <[f64; 2]>::from));
     let (x, x_ticks) = Scale::from_zero(points.iter().map(|point| point.x), 60.0, 600.0);
-    let (y, y_ticks) = Scale::from_zero(heights, 250.0, 34.0);
+    let (y, y_ticks) =
+        Scale::from_zero(heights.chain(yardstick.iter().map(|(_, height)| *height)), 250.0, 34.0);
     let name = format!("{} against {}", up.label, across.label);
     write!(
         f,
@@ -107,6 +108,10 @@ pub fn scatter(
     }
     label(f, "name", [0.0, 14.0], &up.label)?;
     label(f, "name end", [x.end, y.start + 42.0], &across.label)?;
+    if let Some((name, height)) = yardstick {
+        rule(f, "limit", [x.start, y.at(*height)], [x.end, y.at(*height)])?;
+        label(f, "limit", [x.end + 8.0, y.at(*height) + 4.0], name)?;
+    }
     let mut taken: Vec<[f64; 2]> = Vec::new();
     for Point { label: name, x: cost, y: error, interval } in points {
         let [cx, cy] = [x.at(*cost), y.at(*error)];

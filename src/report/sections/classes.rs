@@ -46,7 +46,7 @@ pub fn confusion(run: &Run<'_>) -> Result<Vec<Part>> {
     };
     let note =
         Part::Note("Cells in which both gave a class. On the diagonal they agree.".to_owned());
-    Ok(headed("Where the classes part", others.iter().zip(&counts).map(matrix).chain([note])))
+    Ok(headed("Class against class", others.iter().zip(&counts).map(matrix).chain([note])))
 }
 
 /// The counts for each variant, unless the column turns out not to hold classes.

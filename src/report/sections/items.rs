@@ -43,7 +43,7 @@ impl Comparison {
         else {
             return Ok(None);
         };
-        let cells_per_item = row_count(&table)?.checked_div(row_count(&items)?).unwrap_or(0);
+        let cells_per_item = row_count(&table)?.checked_div(run.items).unwrap_or(0);
         if cells_per_item == 0 || !run.is_sweep() {
             return Ok(None);
         }
@@ -116,12 +116,13 @@ impl Comparison {
             .iter()
             .filter(|(count, _)| *count > 0)
             .map(|(count, label)| format!("{} {label}", number(*count as f64)));
-        [counted(self.interest.len(), "item")]
-            .into_iter()
-            .chain(counts)
-            .join(", then ")
-            .replacen(", then", ": first", 1)
-            + "."
+        let (items, counts) =
+            (counted(self.interest.len(), "item"), counts.collect_vec().join(", then "));
+        if counts.is_empty() {
+            format!("{items}.")
+        } else {
+            format!("{items}. First come the {counts}.")
+        }
     }
 }
 

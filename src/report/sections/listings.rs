@@ -95,19 +95,6 @@ const REMARKS: &[Listing] = &[
     },
 ];
 
-/// The columns that name a row's cell, as far as this run has more than one of each.
-pub fn key_columns(run: &Run<'_>) -> Vec<&'static str> {
-    let (variants, cells) =
-        (run.variants().len(), run.folder.manifest.cells.values().sum::<u64>() as usize);
-    let items = run.summary.iter().map(|row| row.n).max().unwrap_or(cells);
-    let varies = [
-        ("item_id", cells > variants),
-        ("variant", variants > 1),
-        ("repeat", cells > items * variants && run.folder.manifest.completed),
-    ];
-    varies.into_iter().filter(|(_, varies)| *varies).map(|(name, _)| name).collect()
-}
-
 /// The rows as a table, with a column for each of these that holds anything.
 pub fn sheet(rows: &[Record], columns: &[&str]) -> Sheet {
     let cell = |row: &Record, column: &str| match row.get(column) {
@@ -130,7 +117,7 @@ fn list(
     let others = column_names(&schema)
         .into_iter()
         .filter(|name| !matches!(*name, "item_id" | "variant" | "repeat"));
-    let key = if schema.index_of("variant").is_ok() { key_columns(run) } else { vec!["item_id"] };
+    let key = if schema.index_of("variant").is_ok() { run.key_columns() } else { vec!["item_id"] };
     let columns = key
         .into_iter()
         .chain(if shown.is_empty() { others.collect() } else { shown.to_vec() })
@@ -176,7 +163,7 @@ pub fn remarks(run: &Run<'_>) -> Result<Vec<Part>> {
     if let Some(answers) = run.table("answers", &["deviation"])? {
         let (found, most) =
             (find(&answers, "deviation", |text| !text.is_empty())?, run.most(3, 200));
-        let columns = [&key_columns(run)[..], &["axis", "deviation"]].concat();
+        let columns = [&run.key_columns()[..], &["axis", "deviation"]].concat();
         let rows = records(&answers, &columns, &found[..found.len().min(most)])?;
         let table = (!rows.is_empty()).then(|| Part::Table(sheet(&rows, &columns)));
         parts.extend(headed(

@@ -5,6 +5,7 @@ use itertools::Itertools;
 use super::{headed, overview};
 use crate::Result;
 use crate::analysis::{DifferenceRow, Margin, PrimaryRow, SummaryRow, Unit};
+use crate::journal::VariantRecord;
 use crate::report::document::{Axis, Cell, Graphic, Part, Point, Scatter, Sheet, Tile, Tone};
 use crate::report::figures::{self, UNKNOWN, amount, change, counted, p_value, relative, span};
 use crate::report::run::Run;
@@ -23,11 +24,11 @@ const HEADLINES: [&[&str]; 4] = [
 fn label(metric: &str) -> String {
     match metric {
         "mae" => "Mean absolute error".to_owned(),
-        "mae_of_median" => "Error of always guessing the median".to_owned(),
-        "accuracy_of_commonest" => "Accuracy of always guessing the commonest".to_owned(),
-        "coverage" => "Answered with a number".to_owned(),
-        "agreement" => "Agrees with the baseline".to_owned(),
-        "self_agreement" => "Agrees with itself between repeats".to_owned(),
+        "mae_of_median" => "Error of guessing the median".to_owned(),
+        "accuracy_of_commonest" => "Accuracy of guessing the commonest".to_owned(),
+        "coverage" => "Share answered with a number".to_owned(),
+        "agreement" => "Agreement with the baseline".to_owned(),
+        "self_agreement" => "Agreement between repeats".to_owned(),
         "first_try_failed_rate" => "Failed at the first try".to_owned(),
         "latency_s" => "Model time per item".to_owned(),
         _ => figures::words(&metric.replacen('.', " in ", 1)),
@@ -36,11 +37,7 @@ fn label(metric: &str) -> String {
 
 /// The terminal uses the names that `--fail-if` and `--primary` take.
 fn name_cell(run: &Run<'_>, metric: &str) -> Cell {
-    if run.is_brief() {
-        Cell::text(metric)
-    } else {
-        Cell::text(label(metric)).detail(Some(metric.to_owned()))
-    }
+    if run.is_brief() { Cell::text(metric) } else { Cell::text(label(metric)) }
 }
 
 fn estimate(row: &SummaryRow) -> String {
@@ -68,7 +65,7 @@ impl Run<'_> {
         self.summary.iter().filter(|row| row.metric == metric).map(|row| row.estimate).collect()
     }
 
-    /// Whether a metric has a row: not if it is unknown throughout, tells of a thing that never
+    /// Whether a metric has a row: not if it is unknown throughout, counts a thing that never
     /// happened, or only repeats another.
     fn shows(&self, metric: &str) -> bool {
         let estimates = self.estimates(metric);
@@ -77,14 +74,11 @@ impl Run<'_> {
             _ if self.primary.iter().any(|row| row.metric == metric) => true,
             _ if estimates.iter().all(Option::is_none) => false,
             "first_try_failed_rate" => estimates != self.estimates("failed_rate"),
-            "stopped_rate" | "failed_rate" | "cost_per_item" | "latency_s" | "tokens_per_item" => {
-                !is_always(0.0)
-            }
+            "accuracy" | "agreement" | "self_agreement" | "mae" | "coverage" => true,
             "done_rate" => !(self.is_brief() && is_always(1.0)),
+            _ if is_always(0.0) => false,
             _ if metric.starts_with("tokens_per_item.") => {
-                !self.is_brief()
-                    && !is_always(0.0)
-                    && estimates != self.estimates("tokens_per_item")
+                !self.is_brief() && estimates != self.estimates("tokens_per_item")
             }
             _ => true,
         }
@@ -111,7 +105,8 @@ pub fn verdicts(run: &Run<'_>) -> Result<Vec<Part>> {
         |PrimaryRow { variant, metric, margin, verdict, n_pairs, items_needed }: &PrimaryRow| {
             let row = run.difference(variant, metric)?;
             let margin = change(*margin, row.unit).replace('+', "±");
-            let question = format!("{margin} of {} on {metric}", row.baseline);
+            let name = if run.is_brief() { metric.clone() } else { label(metric).to_lowercase() };
+            let question = format!("{margin} of {} in {name}", row.baseline);
             let lead = match verdict {
                 Margin::Within => format!("Within the margin: {variant} is within {question}."),
                 Margin::Outside => {
@@ -227,7 +222,7 @@ fn tiles(run: &Run<'_>, variants: &[&str]) -> Part {
         let own = run.metric(variants.last()?, metric)?;
         let baseline = run.metric(variants[0], metric).filter(|_| variants.len() > 1);
         let mut detail = match baseline {
-            Some(baseline) => format!("{}: {}", baseline.variant, estimate(baseline)),
+            Some(baseline) => format!("against {} for {}", estimate(baseline), baseline.variant),
             None => interval(own).map(|it| format!("95% interval {it}")).unwrap_or_default(),
         };
         if let Some(row) = run
@@ -236,17 +231,22 @@ fn tiles(run: &Run<'_>, variants: &[&str]) -> Part {
         {
             detail += match row.p_adjusted.is_some_and(|p| p < SIGNIFICANT) {
                 _ if row.difference == Some(0.0) => "",
-                true => ", a gap beyond chance",
-                false => ", a gap that could be chance",
+                true => "\nmore than chance explains",
+                false => "\nwhich could be chance",
             };
         }
         if let Some(covered) = run
             .metric(&own.variant, "coverage")
             .filter(|it| metric == "mae" && it.estimate != Some(1.0))
         {
-            detail += &format!(" (over the {} answered)", estimate(covered));
+            detail += &format!("\nover the {} that were answered", estimate(covered));
         }
-        Some(Tile { label: label(metric), value: estimate(own), detail })
+        let label = if variants.len() > 1 {
+            format!("{}: {}", own.variant, label(metric).to_lowercase())
+        } else {
+            label(metric)
+        };
+        Some(Tile { label, value: estimate(own), detail })
     };
     Part::Tiles(HEADLINES.iter().filter_map(tile).collect())
 }
@@ -256,9 +256,17 @@ fn notes(run: &Run<'_>) -> impl Iterator<Item = String> {
     let left_out = left_out.map(|items| {
         format!("The pipeline kept {} out of accuracy and error.", counted(items, "item"))
     });
+    let is_zero = |metric: &&String| {
+        run.estimates(metric).iter().all(|it| *it == Some(0.0)) && !run.shows(metric)
+    };
+    let zeros = run.summary.iter().map(|row| &row.metric).unique().filter(is_zero);
+    let zeros = zeros.map(|metric| label(metric).to_lowercase()).join(", ");
+    let zeros =
+        (!zeros.is_empty() && !run.is_brief()).then(|| format!("Zero throughout: {zeros}."));
     let has_differences = !run.differences.is_empty() && !run.is_brief();
-    let how = "Differences are taken item by item, and those in bold have p below 0.05. The small figures and the \
+    let how = "Differences are over the items that both have, and those in bold have p below 0.05. The small figures and the \
         lines are 95% intervals, each line on its own scale around zero; numbers have none below 20 items. \
+        Where few items differ, p is the stricter guide. \
         Failed and stopped cells count as wrong, and their cost counts.";
     let floor = match run.shows("self_agreement") {
         true => "The difference in agreement is to how often the baseline agrees with itself.",
@@ -268,7 +276,7 @@ fn notes(run: &Run<'_>) -> impl Iterator<Item = String> {
     };
     let about_agreement = (has_differences && run.shows("agreement")).then_some(floor);
     let reading = has_differences.then_some(how).into_iter().chain(about_agreement).join(" ");
-    left_out.into_iter().chain((!reading.is_empty()).then_some(reading))
+    left_out.into_iter().chain(zeros).chain((!reading.is_empty()).then_some(reading))
 }
 
 pub fn cost_against_error(run: &Run<'_>) -> Result<Vec<Part>> {
@@ -278,11 +286,17 @@ pub fn cost_against_error(run: &Run<'_>) -> Result<Vec<Part>> {
     let (Some(cost), Some(error), 2..) = (cost, error, variants.len()) else {
         return Ok(Vec::new());
     };
+    let as_error = |value: f64| if error == "mae" { value } else { 1.0 - value };
+    let guess = |metric| {
+        Some(("trivial guess".to_owned(), as_error(run.metric(variants[0], metric)?.estimate?)))
+    };
+    let yardstick = guess(if error == "mae" { "mae_of_median" } else { "accuracy_of_commonest" })
+        .filter(|_| error != "agreement");
     let point = |variant: &&str| {
         let x = run.metric(variant, cost)?.estimate?;
         // The baseline's disagreement is with itself.
         let row = run.metric(variant, error).or(run.metric(variant, "self_agreement"))?;
-        let as_error = |value: f64| if row.unit == Unit::Rate { 1.0 - value } else { value };
+
         let interval = row.ci_low.map(as_error).zip(row.ci_high.map(as_error));
         Some(Point {
             label: (*variant).to_owned(),
@@ -306,8 +320,12 @@ pub fn cost_against_error(run: &Run<'_>) -> Result<Vec<Part>> {
             "Disagreeing is not being wrong. With --truth this chart shows error.".to_owned(),
         )
     });
-    let chart =
-        Part::Scatter(Scatter { x, y, points: variants.iter().filter_map(point).collect() });
+    let chart = Part::Scatter(Scatter {
+        x,
+        y,
+        yardstick,
+        points: variants.iter().filter_map(point).collect(),
+    });
     Ok(headed(heading, [chart].into_iter().chain(note)))
 }
 
@@ -318,7 +336,7 @@ pub fn across_runs(runs: &[Run<'_>]) -> Vec<Part> {
         .into_iter()
         .filter(|it| runs.iter().any(|run| run.shows(it)))
         .collect_vec();
-    let row = |run: &Run<'_>, variant: &crate::journal::VariantRecord| {
+    let row = |run: &Run<'_>, variant: &VariantRecord| {
         let manifest = &run.folder.manifest;
         let partial = if manifest.completed { "" } else { ", partial" };
         let model = if variant.stand_in { "stand-in".to_owned() } else { variant.model.clone() };

@@ -4,9 +4,10 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::{headed, left_out};
+use crate::journal::VariantRecord;
 use crate::report::document::{Cell, Part, Sheet, Tone};
 use crate::report::figures::{self, clip, counted, line, number};
-use crate::report::run::{Run, row_count};
+use crate::report::run::Run;
 use crate::table::{array, text_at};
 use crate::{Result, Status};
 
@@ -15,16 +16,13 @@ pub fn title(run: &Run<'_>) -> Result<Vec<Part>> {
     let title = match variants[..] {
         [baseline, other] => format!("{other} against {baseline}"),
         [baseline, _, ..] => format!("{} variants against {baseline}", variants.len() - 1),
-        [only] if run.calls_models() => format!("{only} on {}", manifest.pipeline),
+        [only] if run.calls_models() => format!("Results of {only}"),
         _ => figures::words(&manifest.pipeline),
     };
-    let items = run.table("items", &[])?.as_ref().map(row_count).transpose()?.unwrap_or(0);
-    let cells = manifest.cells.values().sum::<u64>() as usize;
-    let repeats = cells.checked_div(items * variants.len()).unwrap_or(0);
     let facts = [
         Some(format!("Pipeline {}", manifest.pipeline)),
-        run.is_sweep().then(|| counted(items, "item")),
-        (repeats > 1).then(|| counted(repeats, "repeat")),
+        run.is_sweep().then(|| counted(run.items, "item")),
+        (run.repeats > 1).then(|| counted(run.repeats, "repeat")),
         Some(manifest.started_at.format("%-d %B %Y, %H:%M UTC").to_string()),
         Some(format!("run {}", name(run))),
     ];
@@ -49,7 +47,7 @@ pub fn caveats(run: &Run<'_>) -> Result<Vec<Part>> {
         .join(" and ");
     if !unfinished.is_empty() {
         let cells = counted(manifest.cells.values().sum::<u64>() as usize, "cell");
-        let text = format!("Of {cells}, {unfinished}. The metrics leave those out.");
+        let text = format!("The metrics leave out what is unfinished: {unfinished} of {cells}.");
         parts.push(caution("Partial run.", text));
     }
     let stand_ins =
@@ -71,7 +69,7 @@ pub fn variants(run: &Run<'_>) -> Result<Vec<Part>> {
         return Ok(Vec::new());
     }
     let variants = &run.folder.manifest.variants;
-    let row = |(index, variant): (usize, &crate::journal::VariantRecord)| {
+    let row = |(index, variant): (usize, &VariantRecord)| {
         let is_common = |(name, value): &(&String, _)| {
             variants.iter().all(|it| it.params.get(*name) == Some(*value))
         };
@@ -81,15 +79,16 @@ pub fn variants(run: &Run<'_>) -> Result<Vec<Part>> {
             .join("\n");
         let model = run.calls_models().then(|| format!("{}:{}", variant.provider, variant.model));
         vec![
-            Cell::text(&variant.name)
-                .detail((index == 0 && variants.len() > 1).then(|| "baseline".to_owned())),
-            Cell::text(model.unwrap_or_default())
-                .detail(variant.stand_in.then(|| "stand-in".to_owned())),
+            Cell::text(&variant.name).marked(true),
+            Cell::text(if index == 0 && variants.len() > 1 { "baseline" } else { "" }),
+            Cell::text(model.unwrap_or_default()),
             Cell::text(own),
         ]
     };
-    let sheet =
-        Sheet::new(["Variant", "Model", "Its own settings"], variants.iter().enumerate().map(row));
+    let sheet = Sheet::new(
+        ["Variant", "Role", "Model", "Its own settings"],
+        variants.iter().enumerate().map(row),
+    );
     Ok(vec![Part::Table(sheet.without_blank_columns())])
 }
 

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::listings::{key_columns, sheet};
+use super::listings::sheet;
 use super::{headed, left_out};
 use crate::Result;
 use crate::report::document::{Cell, Histogram, Part, Tile};
@@ -31,7 +31,7 @@ pub fn portfolio(run: &Run<'_>) -> Result<Vec<Part>> {
         return Ok(vec![Part::Tiles(portfolio_tiles(only))]);
     }
     let shown = ["validated", "rejected", "unanchored", "validated_total", "joint_total"];
-    let mut sheet = sheet(&rows, &[&key_columns(run)[..], &shown].concat());
+    let mut sheet = sheet(&rows, &[&run.key_columns()[..], &shown].concat());
     sheet.header.push("Of the baseline".to_owned());
     for (cells, row) in sheet.rows.iter_mut().zip(&rows) {
         cells.push(Cell::number(row.number("saving_share").map(percent).unwrap_or_default()));
@@ -79,7 +79,7 @@ fn ruling(row: &Record) -> String {
 
 pub fn candidates(run: &Run<'_>) -> Result<Vec<Part>> {
     let Some(table) = candidate_table(run)? else { return Ok(Vec::new()) };
-    let (most, key) = (run.most(12, 200), key_columns(run));
+    let (most, key) = (run.most(12, 200), run.key_columns());
     let (rows, total) = whole_rows(&table, most)?;
     let mut sheet = sheet(&rows, &[&key[..], &["candidate_id"]].concat());
     sheet.header.extend(
@@ -123,12 +123,12 @@ pub fn distributions(run: &Run<'_>) -> Result<Vec<Part>> {
         simulated.sorted_by_key(|row| row.get("degenerate") == true).take(SHOWN).collect_vec();
     let bars = rows_of(run, "histograms", &["low", "high", "draws"], &shown)?;
     let lines = rows_of(run, "candidate_lines", &["code", "variance_share"], &shown)?;
-    let key = key_columns(run);
+    let key = run.key_columns();
     let histogram = |(row, bars, lines): (&&Record, Vec<Record>, Vec<Record>)| {
         let bar =
             |bar: &Record| Some([bar.number("low")?, bar.number("high")?, bar.number("draws")?]);
         (!bars.is_empty()).then(|| Histogram {
-            title: line(&format!("{}  {}", row.text("candidate_id"), row.text("label")), 80),
+            title: line(&format!("{}: {}", row.text("candidate_id"), row.text("label")), 80),
             subtitle: key.iter().map(|column| row.text(column)).chain([ruling(row)]).join(" · "),
             bars: bars.iter().filter_map(bar).collect(),
             claim: row.number("claimed_saving"),

@@ -95,8 +95,9 @@ fn by_block(run: &Run<'_>) -> Result<Vec<BlockRow>> {
 pub fn dominant_block(run: &Run<'_>) -> Result<Vec<Part>> {
     const LARGE: Tokens = Tokens(10_000);
     let dominates = |row: &BlockRow| {
-        row.share > Some(0.5)
-            && (2 * row.resent_tokens.0 > row.tokens.0 || row.tokens.0 >= LARGE.0 * row.times_sent)
+        let is_large = row.tokens.0 >= LARGE.0 * row.times_sent;
+        let is_repeated = 2 * row.resent_tokens.0 > row.tokens.0;
+        (is_large && row.share > Some(0.5)) || (is_repeated && row.share > Some(0.75))
     };
     let callout = |row: BlockRow| {
         let (block, variant, share) =
@@ -104,7 +105,7 @@ pub fn dominant_block(run: &Run<'_>) -> Result<Vec<Part>> {
         let (largest, times) = (row.largest_tokens, counted(row.times_sent as usize, "time"));
         Part::Callout {
             tone: Tone::Finding,
-            lead: format!("The block `{block}` is {share} of the prompt tokens of {variant}."),
+            lead: format!("The block \"{block}\" is {share} of the prompt tokens of {variant}."),
             text: format!(
                 "It is up to {largest} tokens long and was sent {times}, in {}: {} tokens, of which {} had been sent before.",
                 row.phase, row.tokens, row.resent_tokens
@@ -120,7 +121,7 @@ pub fn dominant_block(run: &Run<'_>) -> Result<Vec<Part>> {
 }
 
 pub fn blocks(run: &Run<'_>) -> Result<Vec<Part>> {
-    const SHOWN: usize = 12;
+    const SHOWN: usize = 8;
     let blocks = by_block(run)?;
     if blocks.is_empty() {
         return Ok(Vec::new());

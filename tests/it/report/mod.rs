@@ -1,1 +1,97 @@
-//! Tests of report.
+//! What the report says. How it behaves in a browser is tested in tests/browser/.
+
+use crate::analysis::{RUN, sweep};
+use crate::support::Sandbox;
+
+#[track_caller]
+fn assert_holds(text: &str, pieces: &[&str]) {
+    for piece in pieces {
+        assert!(text.contains(piece), "no `{piece}` in\n{text}");
+    }
+}
+
+#[test]
+fn a_partial_run_is_labelled_and_its_disagreements_come_first() {
+    let sandbox = sweep(&["a"; 3], &["a", "a", "a"], &["a", "!error", "b"]);
+    sandbox.svep(&format!("{RUN} --out out")).exits(3).says("Disagreements (1 of 3 items)");
+    let page = sandbox.read("out/report.html");
+    assert_holds(&page, &["Partial run.", "No language model was called.", "differs in answer"]);
+    let place = |id| page.find(&format!("<code>{id}</code>")).unwrap();
+    assert!(place("t3") < place("t2") && place("t2") < place("t1"));
+    let cells = sandbox.rows("out", "cells");
+    let reason = cells.iter().find_map(|cell| cell["reason"].as_str()).unwrap();
+    assert_holds(&page[place("t2")..place("t1")], &["pending", reason]);
+}
+
+#[test]
+fn answers_stay_text_in_every_format() {
+    let sandbox = sweep(&["a"], &["a"], &["<img src=x> | ![b](c) \u{1b}[2J"]);
+    let output = sandbox.svep(&format!("{RUN} --out out")).exits(0).says("<img src=x>");
+    assert!(!output.stdout.contains('\u{1b}') && !output.stderr.contains('\u{1b}'));
+    sandbox.svep("report out").exits(0);
+    assert_holds(&sandbox.read("out/report.html"), &["&lt;img src=x&gt;"]);
+    assert_holds(&sandbox.read("out/comparison.md"), &[r"\<img src=x\> \| !\[b\](c)"]);
+}
+
+#[test]
+fn a_long_run_says_what_it_left_to_the_tables() {
+    let mut small = ["b"; 400];
+    small[399] = "!error";
+    let sandbox = sweep(&["a"; 400], &["a"; 400], &small);
+    sandbox.svep(&format!("{RUN} --out out")).exits(3);
+    let page = sandbox.read("out/report.html");
+    assert_eq!(page.matches("<details>").count(), 300);
+    assert_holds(&page, &["300 are shown here", "comparison.parquet", "<code>t400</code>"]);
+}
+
+#[test]
+fn a_block_that_dominates_is_pointed_at_unasked() {
+    let sandbox = sweep(&["a"; 4], &["a"; 4], &["a"; 4]);
+    assert!(!sandbox.svep(&format!("{RUN} --limit 1")).exits(0).stdout.contains("The block"));
+    sandbox.write("long.md", "Mind the house rules. ".repeat(300) + "{{ text }}");
+    let run = format!("{RUN} --set small.prompt=@long.md --out out");
+    sandbox.svep(&run).exits(0).says(r#"The block "instructions" is 99."#);
+    assert_holds(&sandbox.read("out/report.html"), &["of the prompt tokens of small."]);
+}
+
+#[test]
+fn several_runs_share_one_report() {
+    let sandbox = sweep(&["a", "b"], &["a", "b"], &["a", "a"]);
+    for night in ["monday", "tuesday"] {
+        sandbox.svep(&format!("{RUN} --truth label --out {night}")).exits(0);
+    }
+    sandbox.svep("report monday tuesday --out week").exits(0).says("week/report.html");
+    assert_holds(
+        &sandbox.read("week/summary.md"),
+        &["# 2 runs", "run monday", "run tuesday", "-50.0 pts"],
+    );
+    assert_holds(
+        &sandbox.read("week/report.html"),
+        &["Cost against error", "big down, small across"],
+    );
+    sandbox.svep("report fixtures").exits(2).says("not a run folder");
+}
+
+#[test]
+fn a_validation_shows_each_distribution_and_what_drives_it() {
+    let sandbox = Sandbox::new();
+    sandbox.write("costs.csv", "code,description,quantity,unit_price\nA1,Rock,100,10\nB2,Pipe,10,100\n").write(
+        "mandate.json",
+        r#"{"objective": "Save", "approaches": [
+            {"id": "banded", "label": "Less rock", "codes": ["A1", "B2"], "claimed_saving": 590, "assumptions": {"A1": [8, 12]}},
+            {"id": "flat", "label": "Less pipe", "codes": ["B2"], "claimed_saving": 900}]}"#,
+    );
+    let run = "run validate --costs costs.csv --mandate mandate.json --set keep_draws=0 --out out";
+    sandbox.svep(run).exits(0).says("rejected (p90)").says("degenerate");
+    let page = sandbox.read("out/report.html");
+    assert_eq!(page.matches("<figure>").count(), 2);
+    assert_holds(&page, &["claim 590", "limit 300", "Share of the variance", "every draw is 300"]);
+    assert!(!page.contains("language model"));
+}
+
+#[test]
+fn a_pipeline_without_cells_shows_its_main_table() {
+    let sandbox = Sandbox::new();
+    sandbox.svep("run bundle --bundle fixtures/tender/bundle --out out").exits(0).says("Reachable");
+    assert_holds(&sandbox.read("out/report.html"), &["<h2>Bundles</h2>"]);
+}
