@@ -8,7 +8,7 @@ from pathlib import Path
 
 from . import inputs
 from .bench import Bench
-from .figures import Figure
+from .figures import Figure, number
 from .install import vocabulary
 from .process import Argument, Usage, expect
 
@@ -21,7 +21,7 @@ MEDIAN_TOLERANCE = 0.02
 
 def describe(folder: Path) -> str:
     sizes = [path.stat().st_size for path in folder.rglob("*.md")]
-    return f"{sum(sizes) / 1e6:,.0f} MB in {len(sizes):,} files"
+    return f"{number(sum(sizes) / 1e6)} MB in {len(sizes):,} files"
 
 
 def join_files(source: Path, target: Path) -> None:

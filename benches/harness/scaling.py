@@ -12,7 +12,7 @@ from .server import MODELS, serving
 STAND_INS = ("nearest", "typical", "nearest", "typical")
 FOUR_VARIANTS = [f"--variant=v{n}=builtin:{name}" for n, name in enumerate(STAND_INS)]
 CONTEXT_TOKENS = 650_000
-BYTES_PER_TOKEN = 3.6
+BYTES_PER_TOKEN = 3.31
 
 
 def run_and_replay(bench: Bench, *arguments: Argument) -> tuple[Usage, Usage]:
