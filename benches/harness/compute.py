@@ -26,8 +26,8 @@ def describe(folder: Path) -> str:
 
 def join_files(source: Path, target: Path) -> None:
     target.mkdir()
-    for number, path in enumerate(source.rglob("*.md")):
-        with (target / f"{number % LARGE_FILES}.md").open("ab") as file:
+    for index, path in enumerate(source.rglob("*.md")):
+        with (target / f"{index % LARGE_FILES}.md").open("ab") as file:
             file.write(path.read_bytes())
 
 

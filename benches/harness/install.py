@@ -16,7 +16,7 @@ from . import PROJECT
 
 
 @cache
-def cargo_metadata() -> Any:  # noqa: ANN401
+def cargo_metadata() -> Any:
     host = subprocess.check_output(["rustc", "--print", "host-tuple"], text=True).strip()
     command = ["cargo", "metadata", "--format-version=1", "--locked", f"--filter-platform={host}"]
     return json.loads(subprocess.check_output(command, cwd=PROJECT))

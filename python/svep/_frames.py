@@ -8,7 +8,7 @@ from typing import Any, Protocol, TypeGuard
 class Frame(Protocol):
     """A pandas or polars DataFrame, an Arrow table, or anything else that exports Arrow."""
 
-    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...  # noqa: ANN401
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
 
 
 def is_frame(value: object) -> TypeGuard[Frame]:
@@ -35,7 +35,7 @@ def store(frame: Frame, folder: Path, name: str) -> Path:
     return draft.replace(path)
 
 
-def without_index(frame: Any) -> Any:  # noqa: ANN401
+def without_index(frame: Any) -> Any:
     """A pandas index that has a name is data. One that has none only numbers the rows."""
     if not hasattr(type(frame), "reset_index"):
         return frame
