@@ -1,6 +1,61 @@
 //! A batch engine for A/B sweeps of multi-step language-model pipelines.
+//!
+//! A *pipeline* is a dataflow graph over Arrow tables. A *run* puts every *item* through it once per
+//! *variant* and repeat, and leaves parquet tables that say what each variant answered, how the variants
+//! differ, and what each phase cost.
+//!
+//! ```
+//! use svep::run::{Arguments, Run};
+//!
+//! let out = tempfile::tempdir()?;
+//! let arguments = Arguments {
+//!     pipeline: "ask".into(),
+//!     tickets: Some("fixtures/tickets.csv".into()),
+//!     set: vec!["prompt=Classify: {{ title }}".into()],
+//!     variant: vec!["dry=builtin:echo".into()],
+//!     ..Arguments::default()
+//! };
+//! let run = || Run::open(&arguments, Some(out.path()), false)?.start()?.execute(&());
+//!
+//! let first = run()?;
+//! assert_eq!(first.folder.table("results")?.num_rows()? as u64, first.sent);
+//! // The second time, the journal answers every call.
+//! assert_eq!((run()?.sent, run()?.replayed), (0, first.sent));
+//! # Ok::<(), svep::Error>(())
+//! ```
+//!
+//! # Five rules
+//!
+//! 1. **A run is a function of its inputs and its journal.** What is not deterministic is appended to
+//!    the [`journal`] when it happens, and tables are derived. Resuming, rescoring and waiting for a
+//!    person are all one thing: run the graph again.
+//! 2. **Nothing is dropped in silence.** A flag, key or input is honoured or refused by name before any
+//!    call, and every cell has a row whatever happened to it.
+//! 3. **Unknown is null, never zero.**
+//! 4. **Code judges, models propose.** Checks are deterministic, and refuse instead of mending.
+//! 5. **Differences come with their uncertainty**, and svep never names a winner.
+//!
+//! # Architecture
+//!
+//! Each layer uses only those below it.
+//!
+//! | Layer | Job |
+//! |---|---|
+//! | [`cli`] | Arguments as typed, terminal output and exit codes |
+//! | [`run`] | Arguments to a checked sweep, and a sweep to a run folder: run, plan and merge |
+//! | [`estimate`], [`savings`], [`bundle`], [`board`], [`analysis`], [`report`] | The domains: rules as plain functions on plain types, and thin operators around them |
+//! | [`graph`] | Pipeline file to checked graph to execution; knows no domain |
+//! | [`journal`] | The durable record, and the folder around it |
+//! | [`model`] | Providers, with retry, limits, budget and prices around them once |
+//! | [`tokens`], [`table`] | Exact counts and prompt blocks; typed rows, users' files, parquet and SQL |
+//!
+//! One call takes this path. A cell's operator renders a [`graph::Template`] to [`tokens::Block`]s, which
+//! are hashed and counted once each. The hashes and the call's place make its key. If the journal has no
+//! reply under that key, the call waits in [`model::Models::send`] for a slot and for room in the budget,
+//! its intent is journalled, and only then is its body built. The reply is journalled before the slot is
+//! given back. Cells are futures that rayon polls; one tokio thread waits on the network.
 
-#![forbid(unsafe_op_in_unsafe_fn)]
+#![warn(missing_docs)]
 
 pub mod analysis;
 pub mod board;

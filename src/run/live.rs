@@ -21,6 +21,13 @@ pub trait Watcher {
     fn notice(&self, text: &str);
 }
 
+/// Watches nothing.
+impl Watcher for () {
+    fn progress(&self, _: &Progress, _: u64, _: &Spent) {}
+
+    fn notice(&self, _: &str) {}
+}
+
 /// Runs the pass to its end, and says whether a signal cut it short. The first signal lets the calls in
 /// flight finish, since they are paid for either way; the second gives them up.
 pub(super) async fn watch(

@@ -1,7 +1,5 @@
 //! Planning: stand-in replies for the calls that the journal lacks, and how much they leave open.
 
-use std::sync::Arc;
-
 use super::{Branches, Mode};
 use crate::Tokens;
 use crate::graph::Cell;
@@ -29,9 +27,10 @@ pub struct Guess {
     pub spare_calls: u32,
 }
 
-/// What guessed replies leave open, for each part of a cell: the tokens by which they could be longer.
+/// The replies that were guessed so far, each with its place and the tokens by which it could be longer.
+/// What came from the nodes before has no place.
 #[derive(Debug, Clone, Default)]
-pub(in crate::graph) struct Doubt(Vec<(Option<Arc<str>>, Tokens)>);
+pub(in crate::graph) struct Doubt(Vec<(Option<Step>, Tokens)>);
 
 impl Doubt {
     pub fn is_none(&self) -> bool {
@@ -45,10 +44,15 @@ impl Doubt {
         Self(largest.map(|slack| (None, slack)).into_iter().collect())
     }
 
-    /// `None` if nothing that this part depends on was guessed.
-    fn about(&self, part: &Option<Arc<str>>) -> Option<Tokens> {
-        let relevant =
-            self.0.iter().filter(|(other, _)| other.is_none() || part.is_none() || other == part);
+    /// `None` if nothing that a step can depend on was guessed. Only the parts of one phase are independent.
+    fn about(&self, step: &Step) -> Option<Tokens> {
+        let is_beside = |other: &Step| {
+            other.phase == step.phase
+                && other.part.is_some()
+                && step.part.is_some()
+                && other.part != step.part
+        };
+        let relevant = self.0.iter().filter(|(other, _)| !other.as_ref().is_some_and(is_beside));
         relevant.map(|(_, slack)| *slack).reduce(|sum, slack| sum + slack)
     }
 }
@@ -70,8 +74,8 @@ impl Cell<'_> {
         };
 
         let mut trace = self.trace.lock();
-        let growth = trace.doubt.about(&call.step.part);
-        trace.doubt.0.push((call.step.part.clone(), output_limit.saturating_sub(output)));
+        let growth = trace.doubt.about(call.step);
+        trace.doubt.0.push((Some(call.step.clone()), output_limit.saturating_sub(output)));
         trace.guesses.push(Guess {
             step: call.step.clone(),
             certain: growth.is_none(),
