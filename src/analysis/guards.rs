@@ -11,6 +11,7 @@ use serde::Serialize;
 use super::SummaryRow;
 use super::expression::{Condition, Name};
 use super::grid::mean;
+use crate::graph::SHARED;
 use crate::journal::RunFolder;
 use crate::table::{Table, column, text_at};
 use crate::{Error, Result, VariantName};
@@ -72,7 +73,8 @@ impl Guards {
         }
         let current = Measured::read(run)?;
         let mut verdicts = Vec::new();
-        for variant in current.summary.iter().map(|row| &row.variant).unique() {
+        let shared = SHARED.into();
+        for variant in run.manifest.variants.iter().map(|variant| &variant.name).chain([&shared]) {
             let sides = Sides::new(variant, &current, self.previous.as_ref());
             for (text, condition) in &self.conditions {
                 if condition.names.iter().all(|name| current.row(variant, &name.metric).is_some()) {

@@ -13,7 +13,9 @@ pub const UNKNOWN: &str = "unknown";
 /// Three significant digits, or all the whole ones, grouped: `0.0123`, `42.5`, `648,962`.
 pub fn number(value: f64) -> String {
     let size = value.abs();
-    let digits = if size >= 99.95 {
+    let digits = if size >= 1e15 {
+        format!("{size:.2e}")
+    } else if size >= 99.95 {
         HumanCount(size.round() as u64).to_string()
     } else {
         let decimals = (2.0 - size.log10().floor()).clamp(1.0, 9.0) as usize;
@@ -44,6 +46,7 @@ pub fn amount(value: f64, unit: Unit) -> String {
         Unit::Rate => percent(value),
         Unit::Usd if value < 0.0 => format!("-{}", Usd(-value)),
         Unit::Usd => Usd(value).to_string(),
+        Unit::Seconds if value.abs() < 1.0 => format!("{} ms", number(1e3 * value)),
         Unit::Seconds => format!("{} s", number(value)),
         Unit::Tokens | Unit::Number => number(value),
     }
@@ -68,7 +71,8 @@ pub fn relative(difference: f64, base: f64) -> Option<String> {
 /// An interval, with a unit that follows the numbers written once.
 pub fn span(low: Option<f64>, high: Option<f64>, write: impl Fn(f64) -> String) -> Option<String> {
     let (low, high) = (write(low?), write(high?));
-    Some(format!("{} to {high}", low.split(' ').next().unwrap_or_default()))
+    let unit = high.find(' ').map_or("", |at| &high[at..]);
+    Some(format!("{} to {high}", low.strip_suffix(unit).unwrap_or(&low)))
 }
 
 pub fn p_value(p: f64) -> String {
@@ -116,6 +120,10 @@ mod tests {
     fn numbers_keep_what_matters() {
         let written = [0.0, 0.012_34, -42.54, 99.97, 10.0, 648_962.4].map(number);
         assert_eq!(written, ["0", "0.0123", "-42.5", "100", "10", "648,962"]);
+        assert_eq!(
+            span(Some(0.9), Some(1.2), |it| amount(it, Unit::Seconds)).unwrap(),
+            "900 ms to 1.2 s"
+        );
         assert_eq!(change(-0.000_41, Unit::Usd), "-$0.00041");
         assert_eq!(
             span(Some(-0.071), Some(0.01), |it| change(it, Unit::Rate)).unwrap(),

@@ -15,7 +15,7 @@ use std::path::Path;
 
 use document::{Depth, Part};
 use run::Run;
-use sections::{classes, items, listings, metrics, overview, savings, tokens};
+use sections::{classes, items, listings, metrics, overview, savings, tokens, tradeoff};
 
 use crate::Result;
 use crate::journal::RunFolder;
@@ -30,7 +30,7 @@ const PAGE: &[Section] = &[
     overview::variants,
     savings::portfolio,
     metrics::tables,
-    metrics::cost_against_error,
+    tradeoff::cost_against_error,
     savings::candidates,
     savings::distributions,
     listings::results,

@@ -13,6 +13,11 @@ use crate::analysis::{DifferenceRow, PrimaryRow, SummaryRow};
 use crate::journal::RunFolder;
 use crate::table::{Row, Table, column_names, json_rows, text_at};
 
+/// The metric of cost.
+pub const COST: &str = "cost_per_item";
+/// What a page shows in its place when an item costs less than ten cents.
+pub const COST_PER_THOUSAND: &str = "cost_per_1,000_items";
+
 /// A run, with the small tables that several sections need.
 pub struct Run<'a> {
     pub folder: &'a RunFolder,
@@ -38,12 +43,38 @@ impl<'a> Run<'a> {
             differences: Vec::new(),
             primary: Vec::new(),
         };
-        Ok(Self {
+        let mut run = Self {
             summary: run.rows("summary")?,
             differences: run.rows("differences")?,
             primary: run.rows("primary")?,
             ..run
-        })
+        };
+        if depth == Depth::Full {
+            run.enlarge_small_costs();
+        }
+        Ok(run)
+    }
+
+    /// Fractions of a cent are hard to read, so they become [`COST_PER_THOUSAND`].
+    fn enlarge_small_costs(&mut self) {
+        if self.summary.iter().any(|row| row.metric == COST && row.estimate >= Some(0.1)) {
+            return;
+        }
+        let enlarge = |metric: &mut String, values: &mut dyn Iterator<Item = &mut f64>| {
+            if metric == COST {
+                COST_PER_THOUSAND.clone_into(metric);
+                values.for_each(|value| *value *= 1e3);
+            }
+        };
+        for SummaryRow { metric, estimate, ci_low, ci_high, .. } in &mut self.summary {
+            enlarge(metric, &mut [estimate, ci_low, ci_high].into_iter().flatten());
+        }
+        for DifferenceRow { metric, difference, ci_low, ci_high, .. } in &mut self.differences {
+            enlarge(metric, &mut [difference, ci_low, ci_high].into_iter().flatten());
+        }
+        for PrimaryRow { metric, margin, .. } in &mut self.primary {
+            enlarge(metric, &mut std::iter::once(margin));
+        }
     }
 
     /// A table, if the run has it with these columns. A user's pipeline may use any name for its own.

@@ -17,7 +17,7 @@ struct Listing {
     heading: &'static str,
     /// The columns by which it is known.
     has: &'static [&'static str],
-    /// The columns to show after the cell's key; all of them if none is named.
+    /// The columns to show after the cell's key.
     shown: &'static [&'static str],
     /// Whether the terminal has room for it.
     is_brief: bool,
@@ -51,29 +51,55 @@ const RESULTS: &[Listing] = &[
     Listing {
         table: "coverage",
         heading: "What became of each approach",
-        has: &["variant"],
-        shown: &[],
+        has: &["variant", "approach_id"],
+        shown: &[
+            "approach_id",
+            "label",
+            "outcome",
+            "cause",
+            "attempts",
+            "claimed_saving",
+            "measure",
+        ],
         is_brief: false,
     },
     Listing {
         table: "judgements",
-        heading: "Judged against the answer key",
-        has: &["variant"],
-        shown: &[],
+        heading: "How each proposal was judged",
+        has: &["variant", "approach_id"],
+        shown: &[
+            "approach_id",
+            "grounded",
+            "requirement_correct",
+            "names_requirement",
+            "invented_codes",
+            "prose_codes",
+            "guessed_paths",
+            "got_through",
+        ],
         is_brief: false,
     },
     Listing {
         table: "bundle_runs",
         heading: "Each bundle's run",
         has: &["stop_reason"],
-        shown: &[],
+        shown: &[
+            "bundle_id",
+            "completed",
+            "stop_reason",
+            "reason",
+            "approaches",
+            "validated",
+            "rounds",
+            "tokens",
+        ],
         is_brief: false,
     },
     Listing {
         table: "cuts",
         heading: "Cuts",
         has: &["rest_reachable"],
-        shown: &[],
+        shown: &["bundle_id", "context", "delivered", "withheld", "tokens", "rest_reachable"],
         is_brief: false,
     },
 ];
@@ -83,7 +109,7 @@ const REMARKS: &[Listing] = &[
         table: "repairs",
         heading: "Quotes that were repaired",
         has: &["original", "repaired"],
-        shown: &["original", "repaired"],
+        shown: &["part", "original", "repaired"],
         is_brief: true,
     },
     Listing {
@@ -106,6 +132,7 @@ pub fn sheet(rows: &[Record], columns: &[&str]) -> Sheet {
         .without_blank_columns()
 }
 
+/// The first rows of a table: the cell's key and the columns `shown`, or all if none is named.
 fn list(
     run: &Run<'_>,
     name: &str,

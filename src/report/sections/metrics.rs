@@ -6,26 +6,24 @@ use super::{headed, overview};
 use crate::Result;
 use crate::analysis::{DifferenceRow, Margin, PrimaryRow, SummaryRow, Unit};
 use crate::journal::VariantRecord;
-use crate::report::document::{Axis, Cell, Graphic, Part, Point, Scatter, Sheet, Tile, Tone};
+use crate::report::document::{Cell, Graphic, Part, Sheet, Tile, Tone};
 use crate::report::figures::{self, UNKNOWN, amount, change, counted, p_value, relative, span};
-use crate::report::run::Run;
+use crate::report::run::{COST, COST_PER_THOUSAND, Run};
 
 const SIGNIFICANT: f64 = 0.05;
+/// The measures of what an item costs, the most telling first.
+pub const SPEND: &[&str] = &[COST, COST_PER_THOUSAND, "tokens_per_item"];
 
 /// The candidates for a headline figure, in groups of which the first known one is taken.
-const HEADLINES: [&[&str]; 4] = [
-    &["mae", "accuracy"],
-    &["agreement", "self_agreement"],
-    &["cost_per_item", "tokens_per_item"],
-    &["done_rate"],
-];
+const HEADLINES: [&[&str]; 4] =
+    [&["mae", "accuracy"], &["agreement", "self_agreement"], SPEND, &["done_rate"]];
 
 /// A metric's name in a manager's words.
-fn label(metric: &str) -> String {
+pub fn label(metric: &str) -> String {
     match metric {
         "mae" => "Mean absolute error".to_owned(),
-        "mae_of_median" => "Error of guessing the median".to_owned(),
-        "accuracy_of_commonest" => "Accuracy of guessing the commonest".to_owned(),
+        "mae_of_median" => "Guessing the median".to_owned(),
+        "accuracy_of_commonest" => "Guessing the commonest label".to_owned(),
         "coverage" => "Share answered with a number".to_owned(),
         "agreement" => "Agreement with the baseline".to_owned(),
         "self_agreement" => "Agreement between repeats".to_owned(),
@@ -49,7 +47,9 @@ fn interval(row: &SummaryRow) -> Option<String> {
 }
 
 fn estimate_cell(row: Option<&SummaryRow>) -> Cell {
-    row.map_or_else(Cell::default, |row| Cell::number(estimate(row)).detail(interval(row)))
+    row.map_or_else(Cell::default, |row| {
+        Cell::number(estimate(row)).detail(interval(row).filter(|_| row.ci_low != row.ci_high))
+    })
 }
 
 fn difference_interval(row: &DifferenceRow) -> Option<String> {
@@ -89,7 +89,11 @@ impl Run<'_> {
     }
 
     /// The first of these metrics that is shown and known for all of `variants`.
-    fn first_known(&self, metrics: &[&'static str], variants: &[&str]) -> Option<&'static str> {
+    pub(super) fn first_known(
+        &self,
+        metrics: &[&'static str],
+        variants: &[&str],
+    ) -> Option<&'static str> {
         let is_known =
             |metric, variant| self.metric(variant, metric).is_none_or(|row| row.estimate.is_some());
         metrics
@@ -169,7 +173,9 @@ fn alone(run: &Run<'_>, variant: &str) -> Vec<Part> {
 fn against(run: &Run<'_>, sides @ [baseline, variant]: [&str; 2]) -> Vec<Part> {
     let row = |metric| {
         let mut cells = vec![name_cell(run, metric)];
-        cells.extend(sides.map(|side| estimate_cell(run.metric(side, metric))));
+        cells.extend(sides.map(|side| {
+            estimate_cell(run.metric(side, metric).or_else(|| noise_floor(run, metric)))
+        }));
         cells.extend(
             run.difference(variant, metric)
                 .and_then(|row| difference_cells(run, row))
@@ -185,6 +191,11 @@ fn against(run: &Run<'_>, sides @ [baseline, variant]: [&str; 2]) -> Vec<Part> {
         format!("How {variant} differs from {baseline}"),
         [tiles(run, &sides), Part::Table(sheet)],
     )
+}
+
+/// What stands in the baseline's column for `agreement`: how often it agrees with itself.
+fn noise_floor<'a>(run: &'a Run<'_>, metric: &str) -> Option<&'a SummaryRow> {
+    run.metric(run.variants()[0], "self_agreement").filter(|row| metric == "agreement" && row.n > 0)
 }
 
 fn difference_cells(run: &Run<'_>, row: &DifferenceRow) -> Option<[Cell; 5]> {
@@ -222,7 +233,9 @@ fn tiles(run: &Run<'_>, variants: &[&str]) -> Part {
         let own = run.metric(variants.last()?, metric)?;
         let baseline = run.metric(variants[0], metric).filter(|_| variants.len() > 1);
         let mut detail = match baseline {
-            Some(baseline) => format!("against {} for {}", estimate(baseline), baseline.variant),
+            Some(baseline) => {
+                format!("{}, against {} for {}.", own.variant, estimate(baseline), baseline.variant)
+            }
             None => interval(own).map(|it| format!("95% interval {it}")).unwrap_or_default(),
         };
         if let Some(row) = run
@@ -231,22 +244,17 @@ fn tiles(run: &Run<'_>, variants: &[&str]) -> Part {
         {
             detail += match row.p_adjusted.is_some_and(|p| p < SIGNIFICANT) {
                 _ if row.difference == Some(0.0) => "",
-                true => "\nmore than chance explains",
-                false => "\nwhich could be chance",
+                true => "\nThe gap is beyond chance.",
+                false => "\nThe gap could be chance.",
             };
         }
         if let Some(covered) = run
             .metric(&own.variant, "coverage")
             .filter(|it| metric == "mae" && it.estimate != Some(1.0))
         {
-            detail += &format!("\nover the {} that were answered", estimate(covered));
+            detail += &format!("\nOver the {} that it answered.", estimate(covered));
         }
-        let label = if variants.len() > 1 {
-            format!("{}: {}", own.variant, label(metric).to_lowercase())
-        } else {
-            label(metric)
-        };
-        Some(Tile { label, value: estimate(own), detail })
+        Some(Tile { label: label(metric), value: estimate(own), detail })
     };
     Part::Tiles(HEADLINES.iter().filter_map(tile).collect())
 }
@@ -277,56 +285,6 @@ fn notes(run: &Run<'_>) -> impl Iterator<Item = String> {
     let about_agreement = (has_differences && run.shows("agreement")).then_some(floor);
     let reading = has_differences.then_some(how).into_iter().chain(about_agreement).join(" ");
     left_out.into_iter().chain(zeros).chain((!reading.is_empty()).then_some(reading))
-}
-
-pub fn cost_against_error(run: &Run<'_>) -> Result<Vec<Part>> {
-    let variants = run.variants();
-    let cost = run.first_known(&["cost_per_item", "tokens_per_item"], &variants);
-    let error = run.first_known(&["mae", "accuracy", "agreement"], &variants);
-    let (Some(cost), Some(error), 2..) = (cost, error, variants.len()) else {
-        return Ok(Vec::new());
-    };
-    let as_error = |value: f64| if error == "mae" { value } else { 1.0 - value };
-    let guess = |metric| {
-        Some(("trivial guess".to_owned(), as_error(run.metric(variants[0], metric)?.estimate?)))
-    };
-    let yardstick = guess(if error == "mae" { "mae_of_median" } else { "accuracy_of_commonest" })
-        .filter(|_| error != "agreement");
-    let point = |variant: &&str| {
-        let x = run.metric(variant, cost)?.estimate?;
-        // The baseline's disagreement is with itself.
-        let row = run.metric(variant, error).or(run.metric(variant, "self_agreement"))?;
-
-        let interval = row.ci_low.map(as_error).zip(row.ci_high.map(as_error));
-        Some(Point {
-            label: (*variant).to_owned(),
-            x,
-            y: row.estimate.map_or(0.0, as_error),
-            interval,
-        })
-    };
-    let axis = |label: &str, unit| Axis { label: label.to_owned(), unit };
-    let x = axis(&label(cost), if cost == "cost_per_item" { Unit::Usd } else { Unit::Tokens });
-    let (heading, y) = match error {
-        "mae" => ("Cost against error", axis(&label(error), Unit::Number)),
-        "accuracy" => ("Cost against error", axis("Wrong answers", Unit::Rate)),
-        _ => (
-            "Cost against disagreement",
-            axis(&format!("Disagrees with {}", variants[0]), Unit::Rate),
-        ),
-    };
-    let note = (error == "agreement").then(|| {
-        Part::Note(
-            "Disagreeing is not being wrong. With --truth this chart shows error.".to_owned(),
-        )
-    });
-    let chart = Part::Scatter(Scatter {
-        x,
-        y,
-        yardstick,
-        points: variants.iter().filter_map(point).collect(),
-    });
-    Ok(headed(heading, [chart].into_iter().chain(note)))
 }
 
 /// The headline figures of several runs in one table.

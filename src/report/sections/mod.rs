@@ -1,4 +1,4 @@
-//! Each public function here turns some of a run's tables into parts of a document.
+//! A section is a function that turns some of a run's tables into parts of a document.
 
 pub mod classes;
 pub mod items;
@@ -7,6 +7,7 @@ pub mod metrics;
 pub mod overview;
 pub mod savings;
 pub mod tokens;
+pub mod tradeoff;
 
 use super::document::Part;
 use super::figures::number;

@@ -25,9 +25,9 @@ pub fn phases(run: &Run<'_>) -> Result<Vec<Part>> {
     let mut rows = Vec::new();
     for own in phases.chunk_by(|a, b| a.variant == b.variant) {
         let first = rows.len();
-        rows.extend(
-            own.iter().map(|row| phase_row(&row.phase, std::slice::from_ref(row), row.share)),
-        );
+        rows.extend(own.iter().map(|row| {
+            phase_row(&row.phase, std::slice::from_ref(row), row.share.filter(|_| own.len() > 1))
+        }));
         if own.len() > 1 {
             rows.push(
                 phase_row("all", own, None).into_iter().map(|cell| cell.marked(true)).collect(),
@@ -96,7 +96,8 @@ pub fn dominant_block(run: &Run<'_>) -> Result<Vec<Part>> {
     const LARGE: Tokens = Tokens(10_000);
     let dominates = |row: &BlockRow| {
         let is_large = row.tokens.0 >= LARGE.0 * row.times_sent;
-        let is_repeated = 2 * row.resent_tokens.0 > row.tokens.0;
+        let once = row.tokens.saturating_sub(row.resent_tokens);
+        let is_repeated = row.tokens.0 > 2 * run.repeats as u64 * once.0;
         (is_large && row.share > Some(0.5)) || (is_repeated && row.share > Some(0.75))
     };
     let callout = |row: BlockRow| {
@@ -128,8 +129,9 @@ pub fn blocks(run: &Run<'_>) -> Result<Vec<Part>> {
     }
     let row = |(rank, row): (usize, &BlockRow)| {
         vec![
-            Cell::text(&row.block).detail(Some(row.phase.to_string())).marked(rank == 0),
+            Cell::text(&row.block).marked(rank == 0),
             Cell::text(&row.variant),
+            Cell::text(&row.phase),
             Cell::number(row.tokens).marked(rank == 0),
             Cell::number(row.share.map(percent).unwrap_or_default()),
             Cell::graphic(row.share.map(Graphic::Bar)),
@@ -137,8 +139,16 @@ pub fn blocks(run: &Run<'_>) -> Result<Vec<Part>> {
             Cell::number(row.resent_tokens),
         ]
     };
-    let header =
-        ["Block", "Variant", "Tokens", "Share of prompts", "", "Times sent", "Tokens sent again"];
+    let header = [
+        "Block",
+        "Variant",
+        "Phases",
+        "Tokens",
+        "Share of prompts",
+        "",
+        "Times sent",
+        "Resent tokens",
+    ];
     let table = Part::Table(Sheet::new(header, blocks.iter().take(SHOWN).enumerate().map(row)));
     let note = Part::Note("A block is a named piece of the prompts. Its tokens are counted the same way for every provider.".to_owned());
     Ok(headed(

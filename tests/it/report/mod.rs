@@ -95,3 +95,43 @@ fn a_pipeline_without_cells_shows_its_main_table() {
     sandbox.svep("run bundle --bundle fixtures/tender/bundle --out out").exits(0).says("Reachable");
     assert_holds(&sandbox.read("out/report.html"), &["<h2>Bundles</h2>"]);
 }
+
+#[test]
+fn repaired_quotes_and_deviations_are_shown() {
+    let sandbox = Sandbox::new();
+    let pipeline = r#"
+        [inputs.repairs]
+        help = "Rows."
+        [inputs.answers]
+        help = "Rows."
+        [nodes.repairs]
+        op = "read_table"
+        input = "repairs"
+        [nodes.answers]
+        op = "read_table"
+        input = "answers"
+        [tables]
+        answers = "answers"
+        repairs = "repairs"
+    "#;
+    sandbox
+        .write("p.toml", pipeline)
+        .write("repairs.csv", "id,original,repaired\nt1,the buton is red,the button is red\n")
+        .write("answers.csv", "id,score,deviation\nt1,1,\nt2,2,I skipped the analysis\n");
+    let run = "run p.toml --input repairs=repairs.csv --input answers=answers.csv --out out";
+    let closing = sandbox.svep(run).exits(0).stdout;
+    sandbox.svep("report out").exits(0);
+    for text in [closing, sandbox.read("out/report.html"), sandbox.read("out/comparison.md")] {
+        let remarks = &text[text.find("Quotes that were repaired").unwrap()..];
+        assert_holds(remarks, &["the buton is red", "the button is red", "I skipped the analysis"]);
+    }
+}
+
+#[test]
+fn a_small_cost_is_shown_per_thousand_items() {
+    let sandbox = sweep(&["a"], &["a"], &["a"]);
+    sandbox.write("prices.toml", "[prices.\"big.jsonl\"]\ninput = 100\noutput = 100\n");
+    sandbox.svep(&format!("{RUN} --config prices.toml --out out")).exits(0).says("$0.00060");
+    sandbox.svep("report out").exits(0);
+    assert_holds(&sandbox.read("out/summary.md"), &[r"| Cost per 1,000 items | \$0.60 | \$0.00 |"]);
+}
