@@ -8,7 +8,7 @@ use super::{Exit, Format};
 use crate::journal::RunFolder;
 use crate::run::Finished;
 use crate::table::json_rows;
-use crate::{Result, Status, report};
+use crate::{Result, Status, Tokens, report};
 
 pub(super) fn close(finished: Finished, format: Format) -> Result<Exit> {
     let folder = &finished.folder;
@@ -66,7 +66,12 @@ fn account(Finished { folder, sent, replayed, spent, .. }: &Finished) -> String 
         (None, _) => "cost unknown".to_owned(),
     };
     let cells = if cells.is_empty() { "none" } else { &cells };
-    format!("Cells: {cells}. {calls}. Spent in all: {} tokens, {cost}.", spent.tokens())
+    let tokens = match (spent.tokens(), spent.uncounted_calls()) {
+        (tokens, 0) => format!("{tokens} tokens"),
+        (Tokens(0), _) => "tokens unknown".to_owned(),
+        (tokens, _) => format!("at least {tokens} tokens"),
+    };
+    format!("Cells: {cells}. {calls}. Spent in all: {tokens}, {cost}.")
 }
 
 fn next_steps(folder: &RunFolder) -> Result<String> {

@@ -60,6 +60,10 @@ impl Load {
         self.0 = std::array::from_fn(|meter| self.0[meter] + other.0[meter]);
     }
 
+    fn negated(self) -> Self {
+        Self(self.0.map(|amount| -amount))
+    }
+
     fn on(self, meter: Meter) -> f64 {
         self.0[meter as usize]
     }
@@ -100,6 +104,20 @@ impl Spent {
         self.lost += counted;
         self.unpriced_calls += 1;
         self.uncounted_calls += 1;
+    }
+
+    /// Whether any reply was billed for known tokens at an unknown price.
+    pub(super) fn lacks_prices(&self) -> bool {
+        self.unpriced_calls > self.uncounted_calls
+    }
+
+    /// Counts the cost of a reply that had none when it was added.
+    pub(super) fn add_late_cost(&mut self, reply: &Reply) {
+        let (Some(tokens), Some(cost)) = (reply.usage.total(), reply.cost) else { return };
+        self.load.add(Load::of(Amount { tokens, cost: None }, reply.route).negated());
+        self.load.add(Load::of(Amount { tokens, cost: Some(cost) }, reply.route));
+        *self.cost.get_or_insert_default() += cost;
+        self.unpriced_calls -= 1;
     }
 
     /// The sum of the known costs, if any is known.
@@ -216,7 +234,7 @@ impl Budget {
     }
 
     pub fn release(&mut self, claim: Load) {
-        self.reserved.add(Load(claim.0.map(|amount| -amount)));
+        self.reserved.add(claim.negated());
         self.reservations -= 1;
         if self.reservations == 0 {
             // Rounding must not leave a remainder that a call would wait on forever.

@@ -8,9 +8,10 @@ use super::batch::Batches;
 use super::budget::Budget;
 use super::endpoint::Env;
 use super::gate::Gate;
+use super::price::Pricing;
 use super::resolve::{Choice, resolve};
 use super::resolved::Backend;
-use super::{Config, Limits, Model, Spent, Step};
+use super::{Config, Limits, Model, Reply, Spent, Step};
 use crate::{Error, Result, VariantName};
 
 /// Enough calls at once to tell a broken configuration from one bad request.
@@ -54,6 +55,24 @@ impl Models {
             choices: resolved.choices,
             slots: resolved.slots.max(FEWEST_SLOTS),
         })
+    }
+
+    /// Whether earlier passes made calls at an unknown price, and some model has a price now.
+    pub fn can_price_more(&self) -> bool {
+        let is_priced =
+            |model: &Model| !model.is_stand_in() && !matches!(model.pricing, Pricing::Unknown);
+        self.models.iter().any(is_priced) && self.spent().lacks_prices()
+    }
+
+    /// Counts against the caps what an earlier reply of the model `name` cost, if that was unknown
+    /// when it came and is known now.
+    pub fn price_late(&self, name: &str, mut reply: Reply) {
+        if let Some(model) =
+            self.models.iter().find(|model| model.name == name && reply.cost.is_none())
+        {
+            model.price(&mut reply);
+            self.gate.with_budget(|budget| budget.spent.add_late_cost(&reply));
+        }
     }
 
     /// Refuses a missing key or program. Planning and replaying need neither.

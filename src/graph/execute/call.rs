@@ -33,6 +33,9 @@ impl Cell<'_> {
                 .iter()
                 .position(|reply| reply.as_ref().is_some_and(|reply| reply.outcome.settles()))
         };
+        if settled(&tries).is_none() {
+            tries.iter_mut().flatten().for_each(|reply| model.reconsider(reply));
+        }
         let mut halt = Halt::pending(NOT_IN_JOURNAL);
         match (settled(&tries), self.pass.mode) {
             (Some(position), _) => {

@@ -280,3 +280,29 @@ fn an_endpoint_that_stops_leaves_its_cells_pending_and_the_other_goes_on() {
         [(r#""a" "done""#.to_owned(), 3), (r#""b" "pending""#.to_owned(), 3)].into()
     );
 }
+
+#[test]
+fn replies_under_another_name_count_once_the_alias_is_declared() {
+    let sandbox = with_tickets(1);
+    let server = Server::start(|_| {
+        let choice = json!({"finish_reason": "stop", "message": {"content": "fine"}});
+        Response::json(200, &json!({"model": "real", "choices": [choice]}))
+    });
+    let run = format!("run {ASK} {} --out out", server.variant("a"));
+    sandbox.svep(&run).exits(3).says("tokens unknown");
+    sandbox.svep(&format!("{run} --set stands_for=real")).exits(0).says("0 calls sent, 1 replayed");
+}
+
+#[test]
+fn a_price_that_is_added_later_counts_what_was_already_spent() {
+    let (sandbox, server) = (with_tickets(5), parrot());
+    let run = format!("run {ASK} {} --set max_output_tokens=10 --out out", server.variant("a"));
+    sandbox.svep(&format!("{run} --limit 4")).exits(0).says("cost unknown");
+    // A dollar per output token: the four replies cost $28, and the fifth could cost $10.
+    sandbox.write("prices.toml", "[prices.a]\ninput = 0\noutput = 1e6\n");
+    sandbox
+        .svep(&format!("{run} --config prices.toml --max-cost 30"))
+        .exits(3)
+        .says("$28.00 spent");
+    assert_eq!(server.requests().len(), 4);
+}
