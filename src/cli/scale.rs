@@ -6,8 +6,9 @@ use arrow::array::RecordBatch;
 use rust_decimal::prelude::ToPrimitive;
 
 use super::{Exit, Format, output};
-use crate::estimate::tickets::{cells, request, tickets_where};
+use crate::estimate::tickets::{cells, request};
 use crate::estimate::{Anchor, Finished, scale_from};
+use crate::graph::{Condition, Place, Placed};
 use crate::table::read::{self, Columns, ItemKind, Number};
 use crate::table::{Row, column, column_names};
 use crate::{Error, Result};
@@ -34,9 +35,9 @@ pub struct Args {
     /// The column that holds the points, if it has no usual name.
     #[arg(long, visible_alias = "truth", value_name = "COLUMN")]
     points: Option<String>,
-    /// Use only the tickets that have this value in this column.
-    #[arg(long, value_name = "COLUMN=VALUE")]
-    r#where: Vec<String>,
+    /// Only the tickets for which this holds, such as 'split_mark == "train"'.
+    #[arg(long, value_name = "CONDITION")]
+    r#where: Option<String>,
     /// The most anchors to pick.
     #[arg(long, default_value_t = 17, value_name = "N", value_parser = clap::value_parser!(u16).range(2..))]
     anchors: u16,
@@ -75,8 +76,8 @@ impl Args {
     }
 
     fn history(&self, mut tickets: RecordBatch, columns: &Columns) -> Result<Vec<Finished>> {
-        for condition in &self.r#where {
-            tickets = tickets_where(&tickets, condition).map_err(|error| error.at("--where"))?;
+        if let Some(condition) = &self.r#where {
+            tickets = rows_where(&tickets, condition)?;
         }
         let (ids, titles, texts) =
             (column(&tickets, "item_id")?, cells(&tickets, "title")?, cells(&tickets, "text")?);
@@ -119,4 +120,15 @@ impl Args {
             }
         }
     }
+}
+
+fn rows_where(tickets: &RecordBatch, condition: &str) -> Result<RecordBatch> {
+    let expression = Placed { value: condition.to_owned(), place: Place::named("--where") };
+    let no_params = |_: &str| Err(Error::new("a scale has no parameters"));
+    let holds =
+        Condition::compile(&expression, &[tickets.schema()], no_params)?.test(tickets, None)?;
+    if !holds.contains(&true) {
+        return Err(Error::new("this holds for none of the tickets").at("--where"));
+    }
+    Ok(arrow::compute::filter_record_batch(tickets, &holds.into())?)
 }

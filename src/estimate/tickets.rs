@@ -20,18 +20,6 @@ pub fn cells(tickets: &RecordBatch, name: &str) -> Result<Vec<String>> {
     Ok((0..array.len()).map(text).collect())
 }
 
-/// The tickets for which `COLUMN=VALUE` holds. That there are none is an error.
-pub fn tickets_where(tickets: &RecordBatch, condition: &str) -> Result<RecordBatch> {
-    let malformed = || Error::new(format!("`{condition}` is not COLUMN=VALUE"));
-    let (name, value) = condition.split_once('=').ok_or_else(malformed)?;
-    let cells = cells(tickets, name.trim())?;
-    let holds = cells.iter().map(|cell| cell.eq_ignore_ascii_case(value.trim())).collect_vec();
-    if !holds.contains(&true) {
-        return Err(Error::unknown(name.trim(), value, cells.iter().unique()));
-    }
-    Ok(arrow::compute::filter_record_batch(tickets, &holds.into())?)
-}
-
 /// A ticket's title and text as one text.
 pub fn request(title: &str, text: &str) -> String {
     [title, text].into_iter().filter(|text| !text.is_empty()).join("\n\n")

@@ -25,7 +25,6 @@ use crate::{Halt, Result};
 
 /// The operators that estimate tickets.
 pub const OPERATORS: &[Operator] = &[
-    Operator::table("estimate.pick", setup::pick),
     Operator::table("estimate.manifest", setup::manifest),
     Operator::table("estimate.escalation", setup::escalation),
     Operator::cell("estimate.spec", spec::build),

@@ -1,4 +1,4 @@
-//! What is settled once, and so is the same for every variant: the tickets, the sources and the escalations.
+//! What is settled once, and so is the same for every variant: the sources and the escalations.
 
 use std::path::Path;
 
@@ -10,34 +10,13 @@ use super::NoKeys;
 use crate::estimate::rules::escalation::risks;
 use crate::estimate::sources::{Library, Listed, Manifest, Source};
 use crate::estimate::tables::Escalation;
-use crate::estimate::tickets::{cells, tickets_where};
+use crate::estimate::tickets::cells;
 use crate::graph::{ITEM_ID, Node, ROWS, Tables};
 use crate::table::{Row, array, column, text_at};
 use crate::{Error, ItemId, Result};
 
 /// The ticket column that overrides the rule of escalation.
 const OVERRIDE: &str = "escalate";
-
-/// Keeps the tickets for which `where`, a `COLUMN=VALUE`, holds.
-pub fn pick(node: &Node<'_>) -> Result<Tables> {
-    #[derive(Deserialize)]
-    #[serde(deny_unknown_fields)]
-    struct Config {
-        r#where: Option<String>,
-    }
-
-    let Config { r#where } = node.config()?;
-    let all = node.setup(ROWS)?;
-    let Some(condition) = r#where else { return Ok(vec![(ROWS, all)]) };
-    let picked =
-        tickets_where(&all, &condition).map_err(|error| error.at(node.place_of("where")))?;
-    node.run.notice(format!(
-        "{} of {} tickets have {condition}",
-        picked.num_rows(),
-        all.num_rows()
-    ));
-    Ok(vec![(ROWS, picked)])
-}
 
 /// Reads the folders that were given for the `inputs`.
 pub fn manifest(node: &Node<'_>) -> Result<Tables> {

@@ -296,9 +296,8 @@ pub(crate) fn customer_texts(answer: &Value) -> Vec<&str> {
         &customer["conditions"],
         &customer["dependencies"],
     ];
-    let entries = |field| match field {
-        &Value::Array(ref entries) => entries.as_slice(),
-        one => std::slice::from_ref(one),
-    };
+    fn entries(field: &Value) -> &[Value] {
+        field.as_array().map_or(std::slice::from_ref(field), Vec::as_slice)
+    }
     fields.into_iter().flat_map(entries).filter_map(Value::as_str).collect()
 }

@@ -14,8 +14,9 @@ H5;Fix the header text;1;test
 fn a_scale_comes_from_the_chosen_rows_and_its_anchors_leave_the_accuracy() {
     let story = Story::new([]);
     let svep = |arguments| story.sandbox.write("history.csv", HISTORY).svep(arguments);
-    let built =
-        svep("scale --tickets history.csv --where set=train --out scale.toml --format json");
+    let built = svep(
+        "scale --tickets history.csv --where 'set == \"train\"' --out scale.toml --format json",
+    );
     let anchors = built.exits(0).says("1 of 4 tickets are left out").json();
     let anchors: Vec<_> =
         anchors.as_array().unwrap().iter().map(|row| line(row, "id points ticket")).collect();
@@ -24,9 +25,6 @@ fn a_scale_comes_from_the_chosen_rows_and_its_anchors_leave_the_accuracy() {
     svep("run estimate --tickets history.csv --set scale=@scale.toml --truth 'Story Points' --out run").exits(0);
     let summary = story.lines("summary", "variant metric n n_left_out estimate");
     assert!(summary.contains(&"typical mae 1 3 1".to_owned()), "{summary:#?}");
-
-    svep("run estimate --tickets history.csv --set where=set=test --out test").exits(0);
-    assert_eq!(story.sandbox.column("test", "items", "item_id"), ["H5"]);
 }
 
 #[test]
@@ -37,10 +35,13 @@ fn mistakes_are_refused_with_their_cause() {
         .write("bare.csv", "id,title,size\n1,a,2\n")
         .write("bad.toml", "anchors = []");
     sandbox
-        .svep("scale --tickets history.csv --where set=trian")
+        .svep("scale --tickets history.csv --where 'set == \"trian\"'")
         .exits(2)
-        .says("did you mean `train`");
-    sandbox.svep("scale --tickets history.csv --where set=test").exits(2).says("needs two anchors");
+        .says("none of the tickets");
+    sandbox
+        .svep("scale --tickets history.csv --where 'set == \"test\"'")
+        .exits(2)
+        .says("needs two anchors");
     sandbox.svep("scale --tickets bare.csv").exits(2).says("--points");
     sandbox
         .svep("run estimate --tickets bare.csv --set scale=@bad.toml")

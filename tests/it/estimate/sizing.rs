@@ -31,7 +31,7 @@ fn a_small_job_is_sized_once_by_agents_that_see_only_their_own_material() {
 fn a_repair_comes_before_any_retry_and_both_texts_are_kept() {
     let wrong = "The orders list get a filter on status";
     let story = Story::new([(scorer(1), with(score(2.0), "/drivers/1/quote", wrong))]);
-    story.run("estimate").exits(0);
+    story.run("estimate").exits(0).says(wrong).says(SOLUTION);
     assert_eq!(story.calls_of("scorer"), 1);
     assert_eq!(story.lines("repairs", "original repaired"), [format!("{wrong} {SOLUTION}")]);
     assert_eq!(story.lines("estimates", "quote_repairs broken_contract"), ["1 false"]);
@@ -47,7 +47,7 @@ fn a_broken_answer_gets_one_retry_with_its_errors() {
         ),
         (scorer(1), score(1.3)),
     ]);
-    story.run("estimate").exits(0);
+    story.run("estimate").exits(0).says("gissade");
     assert_eq!(story.calls_of("classifier"), 1);
     assert_eq!(story.lines("estimates", "score broken_contract"), ["1.25 true"]);
     assert_eq!(
