@@ -1,0 +1,164 @@
+//! The debate: a proposer argues for every approach of a bundle, and a checker answers.
+
+use indexmap::IndexMap;
+use itertools::Itertools;
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+
+use super::sitting::{Sitting, stated};
+use super::tables::DebateRow;
+use crate::Halt;
+use crate::graph::{Agent, Variable};
+use crate::model::{self, Message, Step};
+use crate::savings::Approach;
+use crate::savings::agents::replies::{Check, Position, read_each, schema_each};
+use crate::savings::agents::role::{FORM_ATTEMPTS, Part, json_line};
+use crate::savings::agents::stand_in::{next_calls, say};
+use crate::savings::agents::tools::Desk;
+use crate::savings::agents::verdicts::{self, Verdict};
+
+pub const VARIABLES: &[&str] = &[
+    "objective",
+    "dimension",
+    "cost_lines",
+    "approaches",
+    "verdicts",
+    "round",
+    "positions",
+    "checks",
+];
+
+/// Where a debate stands: the latest word of each side, by approach.
+#[derive(Debug, Default)]
+pub struct Debate {
+    pub positions: IndexMap<String, Position>,
+    checks: IndexMap<String, Check>,
+    pub transcript: Vec<DebateRow>,
+    pub halt: Option<Halt>,
+}
+
+impl Debate {
+    /// The requirement that was declared as binding the approach.
+    pub fn requirement(&self, approach: &Approach) -> Option<&str> {
+        self.positions
+            .get(&approach.id)?
+            .requirement
+            .as_deref()
+            .filter(|path| !path.trim().is_empty())
+    }
+
+    pub fn objection(&self, approach: &Approach) -> Option<&str> {
+        self.checks.get(&approach.id).filter(|check| check.objects).map(|check| &*check.reason)
+    }
+}
+
+/// A debate that is under way.
+struct Floor<'f> {
+    sitting: &'f Sitting<'f, 'f>,
+    desk: &'f Desk<'f>,
+    precedents: &'f [&'f Verdict],
+    debate: Debate,
+}
+
+impl Sitting<'_, '_> {
+    pub async fn debate(&self, precedents: &[&Verdict]) -> Debate {
+        // Only this bundle is within reach, so that each bundle's trace stays its own.
+        let (bundles, propose) = (std::slice::from_ref(&self.shelf.bundle), self.propose);
+        let desk = Desk::new(self.cell, &propose.library, bundles, propose.config.max_turns.get());
+        let mut floor = Floor { sitting: self, desk: &desk, precedents, debate: Debate::default() };
+        let halt = floor.hold().await.err();
+        desk.publish();
+        // Running out of tokens is a result, which the meter has recorded.
+        Debate { halt: halt.filter(|_| self.meter.spent().stop.is_none()), ..floor.debate }
+    }
+}
+
+impl Floor<'_> {
+    async fn hold(&mut self) -> Result<(), Halt> {
+        let Sitting { propose, shelf, .. } = *self.sitting;
+        let Some(proposer) = &propose.proposer else { return Ok(()) };
+        let bundle_id = shelf.bundle.id();
+        for round in 1..=propose.config.debate_rounds {
+            self.debate.positions = self.argue(proposer, round).await?;
+            let said = self.debate.positions.iter();
+            self.debate
+                .transcript
+                .extend(said.map(|said| DebateRow::argued(bundle_id, round, said)));
+            if let Some(checker) = &propose.checker {
+                self.debate.checks = self.check(checker, round).await?;
+                let said = self.debate.checks.iter();
+                self.debate
+                    .transcript
+                    .extend(said.map(|said| DebateRow::checked(bundle_id, round, said)));
+            }
+        }
+        Ok(())
+    }
+
+    async fn argue(&self, proposer: &Part, round: u32) -> Result<IndexMap<String, Position>, Halt> {
+        let stand_in = |name: &str, messages: &[Message]| {
+            if round > 1 {
+                return say(&self.debate.positions);
+            }
+            let stand_in = self.sitting.stand_in(name);
+            let positions = stand_in.positions(self.sitting.objective, self.sitting.agenda);
+            let errands =
+                stand_in.errands(positions.values().filter_map(|p| p.requirement.as_deref()));
+            next_calls(&errands, self.desk.turns, messages).unwrap_or_else(|| say(&positions))
+        };
+        self.hear(proposer, round, &stand_in).await
+    }
+
+    async fn check(&self, checker: &Part, round: u32) -> Result<IndexMap<String, Check>, Halt> {
+        let stand_in = |name: &str, _: &[Message]| {
+            let check = |(id, position)| (id, self.sitting.stand_in(name).check(position));
+            say(&self.debate.positions.iter().map(check).collect::<IndexMap<_, _>>())
+        };
+        self.hear(checker, round, &stand_in).await
+    }
+
+    /// One side's word on every approach.
+    async fn hear<T: DeserializeOwned + JsonSchema>(
+        &self,
+        side: &Part,
+        round: u32,
+        stand_in: model::StandIn<'_>,
+    ) -> Result<IndexMap<String, T>, Halt> {
+        let Sitting { cell, briefing, agenda, meter, .. } = self.sitting;
+        let kit = self.desk.kit(briefing.mode.has_tools(), false);
+        // Servers that enforce a schema by a grammar leave a model no way to call a tool.
+        let schema = kit.offer().is_none().then(|| schema_each::<T>(agenda));
+        let agent = Agent {
+            schema: schema.as_ref(),
+            tools: kit.offer(),
+            attempts: FORM_ATTEMPTS,
+            token_limit: Some(meter.tokens_left()),
+            ..Agent::new(stand_in)
+        };
+        let prompt = side.prompt(cell, std::slice::from_ref(briefing), &self.variables(round))?;
+        let step =
+            Step { part: Some(briefing.bundle_id.as_str().into()), round, ..side.step.clone() };
+        let conversation = agent.ask(cell, step, prompt, |reply| read_each(reply, agenda)).await;
+        meter.spend(&conversation, 0);
+        conversation.answer
+    }
+
+    fn variables(&self, round: u32) -> [(&'static str, Variable); 8] {
+        let Sitting { propose, shelf, objective, agenda, .. } = *self.sitting;
+        let Debate { positions, checks, .. } = &self.debate;
+        let argued = positions.values().flat_map(|position| &position.codes).map(String::as_str);
+        let codes = agenda.iter().flat_map(Approach::codes).chain(argued).collect_vec();
+        let subject = agenda.iter().map(|approach| &*approach.label).chain([objective]).join(" ");
+        let prices = shelf.prices.shown(&codes, &subject, propose.config.cost_lines_shown);
+        [
+            ("objective", objective.into()),
+            ("dimension", Variable::data(propose.library.dimension.in_words())),
+            ("cost_lines", prices.as_str().into()),
+            ("approaches", agenda.iter().map(stated).join("\n").as_str().into()),
+            ("verdicts", verdicts::fold(self.precedents).as_str().into()),
+            ("round", Variable::data(round)),
+            ("positions", json_line(positions)),
+            ("checks", json_line(checks)),
+        ]
+    }
+}

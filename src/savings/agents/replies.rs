@@ -1,0 +1,182 @@
+//! What each agent answers with, and the schemas that ask for it.
+//!
+//! A model writes properties in order, so reasons stand before what they lead to. The bounds on lists
+//! keep a small model from listing until it hits its output limit.
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::graph::extract_json;
+use crate::model::{OutputSchema, Reply};
+use crate::savings::{AffectedLine, Approach, Band, Candidate};
+use crate::table::words;
+
+words! {
+    #[derive(JsonSchema)]
+    pub enum Next { Navigator, Hypothesiser, Done }
+}
+
+/// Who works next, and on what.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Route {
+    #[serde(default)]
+    pub instruction: String,
+    pub next: Next,
+}
+
+/// The approaches that are worth working out.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Hypotheses {
+    pub approaches: Vec<Hypothesis>,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Hypothesis {
+    #[serde(default)]
+    pub label: String,
+    pub description: Option<String>,
+    pub bundle_id: Option<String>,
+    #[serde(default)]
+    pub codes: Vec<String>,
+    pub claimed_saving: Option<f64>,
+}
+
+impl Hypothesis {
+    pub fn into_approach(self, id: String, bundle_id: &str) -> Approach {
+        let Self { label, description, codes, claimed_saving, .. } = self;
+        let bundle_id = Some(bundle_id.to_owned());
+        Approach { id, label, description, codes, claimed_saving, bundle_id, ..Approach::default() }
+    }
+}
+
+/// The case for one approach.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Position {
+    pub argument: String,
+    /// The path of the one document that binds the measure.
+    pub requirement: Option<String>,
+    #[serde(default)]
+    #[schemars(length(max = 20))]
+    pub codes: Vec<String>,
+}
+
+/// A check of the case for one approach.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Check {
+    #[serde(default)]
+    pub reason: String,
+    /// True if the approach must not go ahead as it is argued.
+    pub objects: bool,
+}
+
+/// A saving, worked out.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Proposal {
+    /// What is to be done differently.
+    pub measure: String,
+    pub method: Option<String>,
+    /// Why it saves money, and which requirement binds it.
+    #[serde(default)]
+    pub rationale: String,
+    #[schemars(length(max = 20))]
+    pub lines: Vec<ProposedLine>,
+    pub claimed_saving: f64,
+    /// Null, or why no honest proposal can be made.
+    pub declined: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct ProposedLine {
+    pub code: String,
+    pub quantity: Option<f64>,
+    pub unit_price: Option<f64>,
+    pub band: Option<Band>,
+}
+
+/// What a generator's reply comes to.
+#[derive(Debug)]
+pub enum Offer {
+    Made(Proposal),
+    Declined(String),
+}
+
+impl Offer {
+    /// A reply that declines need not have the rest of the form.
+    pub fn read(reply: &Reply) -> Result<Self, Vec<String>> {
+        let value: Value = read(reply)?;
+        match value["declined"].as_str().map(str::trim).filter(|reason| !reason.is_empty()) {
+            Some(reason) => Ok(Self::Declined(reason.to_owned())),
+            None => parse(value).map(Self::Made),
+        }
+    }
+}
+
+impl Proposal {
+    pub fn candidate(&self) -> Candidate {
+        let code = |line: &ProposedLine| line.code.trim().to_owned();
+        let line = |line| AffectedLine {
+            code: code(line),
+            quantity: line.quantity,
+            unit_price: line.unit_price,
+        };
+        Candidate {
+            measure: self.measure.clone(),
+            method: self.method.clone().filter(|method| !method.trim().is_empty()),
+            lines: self.lines.iter().map(line).collect(),
+            claimed_saving: self.claimed_saving,
+            assumptions: self.lines.iter().filter_map(|l| Some((code(l), l.band?))).collect(),
+            inherited_methods: Vec::new(),
+        }
+    }
+}
+
+/// The reply's JSON as a `T`, or what the model must mend.
+pub fn read<T: DeserializeOwned>(reply: &Reply) -> Result<T, Vec<String>> {
+    parse(extract_json(&reply.said.text).map_err(|error| vec![error])?.value)
+}
+
+fn parse<T: DeserializeOwned>(value: Value) -> Result<T, Vec<String>> {
+    T::deserialize(value).map_err(|error| vec![format!("the JSON has another form: {error}")])
+}
+
+/// A reply with a `T` under the id of each approach, in the approaches' order.
+pub fn read_each<T: DeserializeOwned>(
+    reply: &Reply,
+    approaches: &[Approach],
+) -> Result<IndexMap<String, T>, Vec<String>> {
+    let mut given: serde_json::Map<String, Value> = read(reply)?;
+    let (mut each, mut errors) = (IndexMap::new(), Vec::new());
+    for Approach { id, .. } in approaches {
+        match given.shift_remove(id).map(T::deserialize) {
+            Some(Ok(answer)) => drop(each.insert(id.clone(), answer)),
+            Some(Err(error)) => errors.push(format!("under `{id}`: {error}")),
+            None => errors.push(format!("the key `{id}` is missing")),
+        }
+    }
+    errors.extend(given.keys().map(|id| format!("`{id}` is not the id of an approach")));
+    if errors.is_empty() { Ok(each) } else { Err(errors) }
+}
+
+/// The JSON Schema of a `T`, in one piece.
+pub fn shape<T: JsonSchema>() -> Value {
+    let settings = SchemaSettings::default().with(|settings| {
+        (settings.inline_subschemas, settings.meta_schema) = (true, None);
+    });
+    settings.into_generator().into_root_schema_for::<T>().into()
+}
+
+pub fn schema<T: JsonSchema>() -> OutputSchema {
+    OutputSchema::new("answer", shape::<T>())
+}
+
+/// The schema of what [`read_each`] reads.
+pub fn schema_each<T: JsonSchema>(approaches: &[Approach]) -> OutputSchema {
+    let one = shape::<T>();
+    let each: IndexMap<_, _> = approaches.iter().map(|approach| (&approach.id, &one)).collect();
+    let required: Vec<_> = each.keys().collect();
+    OutputSchema::new("answer", json!({"type": "object", "properties": each, "required": required}))
+}

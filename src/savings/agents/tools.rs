@@ -1,0 +1,169 @@
+//! The agents' tools, and the record of every call to them.
+
+use parking_lot::Mutex;
+use serde_json::json;
+
+use super::library::Library;
+use super::replies::Hypothesis;
+use crate::Tokens;
+use crate::bundle::{Access, Bundle, Navigator};
+use crate::graph::{Cell, Toolbox};
+use crate::model::{Step, Tool, ToolCall};
+use crate::table::row;
+use crate::tokens::Block;
+
+pub const QUICK_VALIDATE: &str = "quick_validate";
+
+row! {
+    /// A call that an agent made to a tool.
+    pub struct ToolCallRow {
+        /// The bundle under debate; in an exploration, the one that the call was about.
+        pub bundle_id: Option<String>,
+        /// `explore` or `debate`.
+        pub phase: String,
+        /// Its place in the exploration, or in that bundle's debate, from 1.
+        pub position: usize,
+        /// The agent that called.
+        pub role: String,
+        /// The round.
+        pub round: u32,
+        /// The agent's attempt.
+        pub attempt: u32,
+        /// The turn within that attempt.
+        pub turn: u32,
+        /// The tool's name, as the agent wrote it.
+        pub tool: String,
+        /// The arguments, as the agent wrote them.
+        pub arguments: String,
+        /// The path that it asked for.
+        pub path: Option<String>,
+        /// Whether it got what it asked for.
+        pub served: bool,
+        /// `listed`, `opened`, `guessed`, `out_of_scope` or `malformed`; null for a served `quick_validate`.
+        pub access: Option<Access>,
+        /// The concept that it opened.
+        pub concept_id: Option<String>,
+        /// The size of the result.
+        pub tokens: Tokens,
+    }
+}
+
+/// Where the agents of one exploration or one debate do their reading.
+pub struct Desk<'a> {
+    cell: &'a Cell<'a>,
+    library: &'a Library,
+    bundles: &'a [Bundle],
+    /// The most turns of tool calls in one attempt.
+    pub turns: u32,
+    calls: Mutex<Vec<ToolCallRow>>,
+}
+
+/// The tools that one agent has at a desk.
+pub struct Kit<'a> {
+    desk: &'a Desk<'a>,
+    tools: Vec<Tool>,
+}
+
+impl<'a> Desk<'a> {
+    pub fn new(
+        cell: &'a Cell<'a>,
+        library: &'a Library,
+        bundles: &'a [Bundle],
+        turns: u32,
+    ) -> Self {
+        Self { cell, library, bundles, turns, calls: Mutex::default() }
+    }
+
+    pub fn kit(&'a self, navigates: bool, validates: bool) -> Kit<'a> {
+        let navigation = Navigator::tools().iter().filter(|_| navigates).cloned();
+        Kit { desk: self, tools: navigation.chain(validates.then(quick_validate)).collect() }
+    }
+
+    /// Writes the calls to the output `tool_calls`.
+    pub fn publish(&self) {
+        self.cell.push("tool_calls", &self.calls.lock());
+    }
+
+    fn validate(&self, arguments: &str) -> Result<String, String> {
+        let hypothesis: Hypothesis =
+            serde_json::from_str(arguments).map_err(|error| format!("bad arguments: {error}"))?;
+        let shelf = self.library.shelf(hypothesis.bundle_id.as_deref())?;
+        let candidate = hypothesis.into_approach(String::new(), shelf.bundle.id()).candidate();
+        let ruling = self.library.validate(shelf, &candidate);
+        let max_claim = ruling.assessment.map(|assessment| assessment.max_claim);
+        Ok(json!({"outcome": ruling.outcome, "reason": ruling.reason, "max_claim": max_claim})
+            .to_string())
+    }
+}
+
+impl Kit<'_> {
+    /// As an agent takes it: nothing if it is empty.
+    pub fn offer(&self) -> Option<(&dyn Toolbox, u32)> {
+        (!self.tools.is_empty()).then_some((self, self.desk.turns))
+    }
+}
+
+impl Toolbox for Kit<'_> {
+    fn tools(&self) -> &[Tool] {
+        &self.tools
+    }
+
+    fn call(&self, step: &Step, call: &ToolCall) -> Block {
+        let Desk { cell, library, bundles, calls, .. } = self.desk;
+        let is_offered = self.tools.iter().any(|tool| tool.name == call.name);
+        let navigator = Navigator { bundles, scope: &library.scope };
+        let navigated = is_offered.then(|| navigator.call(&call.name, &call.arguments)).flatten();
+        let result = match &navigated {
+            Some(navigated) => Ok(navigated.text.clone()),
+            None if is_offered => self.desk.validate(&call.arguments),
+            None => {
+                let names = itertools::join(self.tools.iter().map(|tool| &tool.name), ", ");
+                Err(format!("there is no tool `{}`. There are: {names}", call.name))
+            }
+        };
+        let refused = result.is_err().then_some(Access::Malformed);
+        let access = navigated.as_ref().map(|navigated| navigated.access).or(refused);
+        let block =
+            cell.block("tool_result", result.unwrap_or_else(|why| format!("Refused: {why}")));
+
+        let (about, path, concept_id) =
+            navigated.map(|found| (found.bundle_id, found.path, found.opened)).unwrap_or_default();
+        let mut calls = calls.lock();
+        let position = calls.len() + 1;
+        calls.push(ToolCallRow {
+            bundle_id: if let [only] = bundles { Some(only.id().to_owned()) } else { about },
+            phase: step.phase.to_string(),
+            position,
+            role: step.role.to_string(),
+            round: step.round,
+            attempt: step.attempt,
+            turn: step.turn,
+            tool: call.name.clone(),
+            arguments: call.arguments.clone(),
+            path,
+            served: access.is_none_or(Access::is_served),
+            access,
+            concept_id,
+            tokens: block.tokens(),
+        });
+        block
+    }
+}
+
+fn quick_validate() -> Tool {
+    Tool {
+        name: QUICK_VALIDATE.to_owned(),
+        description: "Holds a claimed saving to the price schedule, and gives the highest claim \
+            that would pass."
+            .to_owned(),
+        parameters: json!({
+            "type": "object",
+            "properties": {
+                "bundle_id": {"type": "string", "description": "Needed only when there are several bundles."},
+                "codes": {"type": "array", "items": {"type": "string"}},
+                "claimed_saving": {"type": "number"},
+            },
+            "required": ["codes", "claimed_saving"],
+        }),
+    }
+}

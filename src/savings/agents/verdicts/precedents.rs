@@ -1,0 +1,140 @@
+//! Finding the earlier verdicts that bear on some approaches, and putting them in a prompt.
+
+use std::collections::BTreeSet;
+
+use itertools::Itertools;
+use serde_json::json;
+
+use super::{Verdict, latest};
+use crate::Result;
+use crate::graph::Node;
+use crate::savings::Approach;
+use crate::savings::agents::wording::{Topic, overlap};
+use crate::table::Row;
+
+/// The weights of shared codes, shared words and like size.
+const WEIGHTS: [f64; 3] = [0.6, 0.25, 0.15];
+/// With no code in common, this much of the wording must be.
+const LIKE_WORDING: f64 = 0.2;
+
+/// The verdicts that a run started with.
+#[derive(Debug, Default)]
+pub struct Precedents {
+    known: Vec<(Verdict, Features)>,
+    /// How many more there were that could not be used.
+    pub unusable: usize,
+}
+
+#[derive(Debug)]
+struct Features {
+    codes: BTreeSet<String>,
+    topic: Topic,
+    claim: Option<f64>,
+}
+
+impl Features {
+    fn new(
+        codes: impl IntoIterator<Item = impl Into<String>>,
+        text: &str,
+        claim: Option<f64>,
+    ) -> Self {
+        let codes = codes.into_iter().map(Into::into).collect();
+        Self { codes, topic: Topic::of(text), claim: claim.filter(|claim| *claim > 0.0) }
+    }
+
+    /// From 0 to 1. Size only orders the candidates that are alike in something else.
+    fn similarity(&self, other: &Self) -> Option<f64> {
+        let (codes, wording) =
+            (overlap(&self.codes, &other.codes), self.topic.likeness(&other.topic));
+        let size = self.claim.zip(other.claim).map_or(0.0, |(a, b)| a.min(b) / a.max(b));
+        let weighted =
+            [codes, wording, size].into_iter().zip(WEIGHTS).map(|(x, weight)| x * weight);
+        (codes > 0.0 || wording >= LIKE_WORDING).then(|| weighted.sum())
+    }
+}
+
+impl Precedents {
+    /// Reads the ports `verdicts` and `unusable_verdicts`, if they are connected.
+    pub fn on_ports(node: &Node<'_>) -> Result<Self> {
+        let setup = |port| node.has(port).then(|| node.setup(port)).transpose();
+        let verdicts = setup("verdicts")?.as_ref().map(Verdict::from_batch).transpose()?;
+        let unusable = setup("unusable_verdicts")?.map_or(0, |rows| rows.num_rows());
+        Ok(Self { unusable, ..Self::new(verdicts.unwrap_or_default()) })
+    }
+
+    fn new(verdicts: Vec<Verdict>) -> Self {
+        let with_features = |verdict: Verdict| {
+            let measure = verdict.measure.as_deref().unwrap_or_default();
+            let features = Features::new(verdict.codes(), measure, verdict.claimed_saving);
+            (verdict, features)
+        };
+        Self { known: latest(verdicts).into_iter().map(with_features).collect(), unusable: 0 }
+    }
+
+    /// The `most` nearest verdicts for each approach and for the objective; the newer where they tie.
+    pub fn similar_to(
+        &self,
+        objective: &str,
+        approaches: &[Approach],
+        most: usize,
+    ) -> Vec<&Verdict> {
+        let wanted =
+            approaches.iter().map(|a| Features::new(a.codes(), &a.label, a.claimed_saving));
+        let nearest = |wanted: Features| {
+            let known = self.known.iter().enumerate();
+            let scored =
+                known.filter_map(|(at, (_, known))| Some((known.similarity(&wanted)?, at)));
+            scored.k_largest_by(most, |a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)))
+        };
+        let found = wanted.chain([Features::new([""; 0], objective, None)]).flat_map(nearest);
+        found.map(|(_, at)| at).unique().map(|at| &self.known[at].0).collect()
+    }
+}
+
+/// Verdicts for a prompt, one line of JSON each. Who gave them stays out.
+pub fn fold(verdicts: &[&Verdict]) -> String {
+    let line = |Verdict { measure, codes, claimed_saving, decision, rationale, .. }: &Verdict| {
+        json!({
+            "measure": measure,
+            "codes": codes,
+            "claimed_saving": claimed_saving,
+            "decision": decision,
+            "rationale": rationale,
+        })
+    };
+    verdicts.iter().copied().map(line).join("\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_nearest_by_codes_then_wording_then_size_are_chosen() {
+        let verdict = |(key, code, measure, claim): (&str, &str, &str, f64)| {
+            let line = json!({
+                "verdict_key": key, "decision": "approved", "rationale": "r",
+                "codes": [code], "measure": measure, "claimed_saving": claim,
+            });
+            serde_json::from_value(line).unwrap()
+        };
+        let store = [
+            ("same size only", "99", "Cheaper paint", 100.0),
+            ("code and size", "21.1", "Raise the floor", 100.0),
+            ("code", "21.1", "Raise the floor", 9000.0),
+            ("wording", "77", "Less blasting", 100.0),
+        ];
+        let precedents = Precedents::new(store.map(verdict).into());
+        let approach = [Approach {
+            label: "Less blasting".into(),
+            codes: vec!["21.1".into()],
+            claimed_saving: Some(100.0),
+            ..Approach::default()
+        }];
+        let keys = |most| {
+            precedents.similar_to("", &approach, most).iter().map(|v| &v.verdict_key).join(", ")
+        };
+        assert_eq!(keys(9), "code and size, code, wording");
+        assert_eq!(keys(1), "code and size");
+    }
+}
