@@ -1,0 +1,194 @@
+//! The debate, generation against the validator, the limits and the last gates.
+
+use super::*;
+
+#[test]
+fn the_stand_ins_run_with_no_variant_and_differ() {
+    let tender = Tender::new();
+    tender.svep(&format!("run savings {SCHOOL} --out out")).exits(0).says("no language model");
+    assert_eq!(
+        tender.select("coverage", json!({"own": false}), "variant outcome attempts claimed_saving"),
+        [
+            "bold validated 1 200000",
+            "bold validated 2 612000",
+            "bold validated 2 112500",
+            "cautious validated 1 106250",
+            "cautious validated 1 204000",
+            "cautious validated 1 75000",
+        ]
+    );
+}
+
+#[test]
+fn only_the_latest_rejection_is_fed_back_and_the_last_ruling_stands() {
+    let tender = Tender::scripted(json!([
+        claim("a1", 1, "99.9", 1000.0),
+        claim("a1", 2, "21.1", 777_777.0),
+        claim("a1", 3, "21.1", 400_000.0),
+    ]));
+    tender.run(SCHOOL, "").exits(0);
+    assert_eq!(tender.prompts_with("99.9"), ["s generator a1 1.2.1"]);
+    assert_eq!(tender.prompts_with("777777"), ["s generator a1 1.3.1"]);
+    let a1 = json!({"candidate_id": "a1"});
+    assert_eq!(
+        tender.select("candidates", a1, "outcome gate claimed_saving"),
+        ["rejected p90 400000"]
+    );
+}
+
+#[test]
+fn unparsable_replies_are_kept_and_counted() {
+    let tender = Tender::scripted(json!([
+        {"approach": "a1", "attempt": 1, "reply": "About 200 000, I think."},
+        {"approach": "a1", "attempt": 2, "reply": "{\"measure\":", "outcome": "cut_off"},
+        claim("a1", 3, "21.1", 1000.0),
+        {"approach": "a2", "reply": "No idea."},
+    ]));
+    tender.run(SCHOOL, "").exits(1);
+    assert_eq!(
+        tender.select("attempts", json!({"approach_id": "a1"}), "outcome reply"),
+        ["unparsable About 200 000, I think.", "unparsable {\"measure\":", "validated -"]
+    );
+    assert_eq!(
+        tender.table("coverage", "outcome cause unparsable")[..3],
+        ["validated - 2", "not_evaluated failed 3", "validated - 0"]
+    );
+}
+
+#[test]
+fn rounds_are_shared_by_all_approaches_and_running_out_is_a_result() {
+    let tender = Tender::new();
+    tender.run(SCHOOL, "--set max_rounds=2").exits(0);
+    assert_eq!(
+        tender.table("coverage", "outcome cause"),
+        ["validated -", "rejected -", "not_evaluated rounds", "not_evaluated rounds"]
+    );
+    assert_eq!(tender.table("bundle_runs", "completed stop_reason rounds"), ["true rounds 2"]);
+    assert_eq!(tender.table("results", "validated_share"), ["0.25"]);
+
+    tender.run(SCHOOL, "--set max_rounds=7 --yes").exits(0);
+    assert_eq!(tender.table("bundle_runs", "stop_reason rounds"), ["- 7"]);
+}
+
+#[test]
+fn a_token_stop_in_mid_debate_leaves_every_table() {
+    let (free, bound) = (Tender::new(), Tender::new());
+    free.run(SCHOOL, "").exits(0);
+    bound.run(SCHOOL, "--set bundle_token_limit=3000").exits(0);
+    assert_eq!(bound.table("coverage", "outcome cause"), ["not_evaluated tokens"; 4]);
+    let run = &bound.rows("out", "bundle_runs")[0];
+    assert_eq!(run["stop_reason"], "tokens");
+    assert!((1..=3000).contains(&run["tokens"].as_u64().unwrap()), "{run}");
+    assert!(!bound.table("tool_calls", "tool").is_empty());
+    assert_eq!(tables(&bound), tables(&free));
+}
+
+#[test]
+fn a_budget_stop_in_mid_debate_leaves_every_table_and_can_be_continued() {
+    let server = crate::support::server::Server::start(|request| {
+        request.completion(&on_each(json!({"argument": "Yes.", "objects": false})).to_string())
+    });
+    let (tender, variant) = (Tender::new(), server.variant("m"));
+    let run =
+        format!("run savings {SCHOOL} {variant} --set context=cut --set max_output_tokens=50");
+    tender.svep(&format!("{run} --max-tokens 6000 --out out")).exits(3);
+    assert!((1..4).contains(&server.requests().len()));
+    assert_eq!(tender.table("coverage", "cause"), ["unfinished"; 4]);
+    assert_eq!(tender.table("bundle_runs", "completed stop_reason"), ["false -"]);
+    assert_eq!(tender.table("cuts", "context"), ["cut"]);
+    let stopped = tables(&tender);
+
+    tender.svep("resume out --max-tokens 1000000");
+    assert_eq!(tender.select("tokens", json!({"phase": "debate"}), "calls"), ["4"]);
+    assert_eq!(tables(&tender), stopped);
+}
+
+fn tables(tender: &Tender) -> Value {
+    serde_json::from_str::<Value>(&tender.read("out/run.json")).unwrap()["tables"].take()
+}
+
+#[test]
+fn the_checkers_last_objection_overrides_a_validation() {
+    let objecting = |id: &str| {
+        let mut checks = on_each(json!({"objects": false}));
+        checks[id] = json!({"objects": true, "reason": "It shakes the neighbours."});
+        checks
+    };
+    let tender = Tender::scripted(json!([
+        {"role": "checker", "round": 1, "reply": objecting("a2")},
+        {"role": "checker", "round": 2, "reply": objecting("a1")},
+    ]));
+    tender.run(SCHOOL, "").exits(0);
+    assert_eq!(
+        tender.table("candidates", "outcome gate")[..2],
+        ["rejected checker", "validated -"]
+    );
+    assert!(tender.prompts()["s proposer furulia-skole 2.1.1"].contains("shakes the neighbours"));
+}
+
+#[test]
+fn a_checker_that_cannot_be_read_approves_nothing() {
+    let tender =
+        Tender::scripted(json!([{"role": "checker", "reply": {"a1": {"objects": false}}}]));
+    tender.run(SCHOOL, "").exits(1).says("the key `a2` is missing");
+    assert_eq!(tender.table("candidates", "outcome"), NONE);
+}
+
+#[test]
+fn the_dimension_rejects_and_limits_what_is_read() {
+    let tender = Tender::scripted(json!([claim("a2", 1, "24.2", 1000.0)]));
+    let dimension = r#"{"code_prefixes": ["21"], "folders": ["krav"]}"#;
+    tender.run(SCHOOL, &format!("--set context=whole --set 'dimension={dimension}'")).exits(0);
+    assert_eq!(
+        tender.table("candidates", "outcome gate")[..2],
+        ["validated -", "rejected dimension"]
+    );
+    assert_eq!(tender.prompts_with("kamstål"), NONE);
+    Tender::new().refuses(SCHOOL, r#"--set 'dimension={"codes": []}'"#, "unknown key `codes`");
+}
+
+#[test]
+fn without_a_baseline_nothing_is_validated() {
+    let tender = Tender::scripted(json!([claim("a1", 1, "1.10.4", 1000.0)]));
+    std::fs::remove_dir_all(tender.path("fixtures/tender/bundle/pris")).unwrap();
+    tender.run(SCHOOL, "--set proposal_review=true").exits(0);
+    assert_eq!(tender.table("coverage", "outcome"), ["unanchored"; 4]);
+}
+
+#[test]
+fn a_bundle_that_fails_does_not_stop_the_rest() {
+    let tender = Tender::scripted(json!([{"part": "furulia-skole", "outcome": "rejected"}]));
+    tender.run(BOTH, "").exits(1);
+    assert_eq!(
+        tender.table("bundle_runs", "run_id completed validated"),
+        ["out-furulia-skole false 0", "out-sports-hall true 3"]
+    );
+}
+
+#[test]
+fn several_mandates_are_items_and_a_plan_drills_every_bundle() {
+    let tender = Tender::new();
+    let inputs = format!("{BOTH} --mandate fixtures/savings/objective.json");
+    let calls = |more: &str| {
+        let plan = tender.svep(&format!("plan savings {inputs} --format csv {more}"));
+        plan.exits(0).stdout
+    };
+    assert_eq!(calls("--set expert_verdict=true --set proposal_review=true"), calls(""));
+    tender.run(&inputs, "").exits(0);
+    assert_eq!(
+        tender.table("bundle_runs", "item_id bundle_id").into_iter().sorted().collect_vec(),
+        [
+            "both furulia-skole",
+            "both sports-hall",
+            "objective furulia-skole",
+            "objective sports-hall"
+        ]
+    );
+}
+
+#[test]
+fn the_id_of_the_models_own_proposal_is_reserved() {
+    let tender = Tender::new();
+    tender.write("m.json", r#"{"approaches": [{"id": "own", "label": "Mine"}]}"#);
+    tender.refuses("--bundle fixtures/tender/bundle --mandate m.json", "", "the id `own` is kept");
+}
