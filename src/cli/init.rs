@@ -11,20 +11,34 @@ use crate::bundle::sample;
 use crate::graph::{Pipeline, SHIPPED, shipped_names};
 use crate::{Error, Result, run};
 
-static TICKETS: File<'_> = File::new("tickets.csv", include_bytes!("../../fixtures/tickets.csv"));
-static TENDER: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/fixtures/tender");
+/// The example inputs: each is written when a command that names it is suggested.
+static INPUTS: [DirEntry<'_>; 3] = [
+    DirEntry::File(File::new("fixtures/tickets.csv", include_bytes!("../../fixtures/tickets.csv"))),
+    DirEntry::Dir(Dir::new(
+        "fixtures/tender",
+        include_dir!("$CARGO_MANIFEST_DIR/fixtures/tender").entries(),
+    )),
+    DirEntry::Dir(Dir::new(
+        "fixtures/savings",
+        include_dir!("$CARGO_MANIFEST_DIR/fixtures/savings").entries(),
+    )),
+];
 
 /// Each shipped pipeline with arguments that run it on the examples, with no key.
-const EXAMPLES: [(&str, &str); 6] = [
+const EXAMPLES: [(&str, &str); 7] = [
     ("estimate", "--tickets fixtures/tickets.csv"),
-    ("price", "--tickets fixtures/tickets.csv --limit 3"),
+    ("price", "--tickets fixtures/tickets.csv --limit 3 --variant nearest=builtin:nearest"),
     (
         "ask",
         "--tickets fixtures/tickets.csv --set 'prompt=Classify: {{ text }}' --variant a=builtin:echo",
     ),
     ("bundle", "--bundle fixtures/tender/bundle"),
     ("validate", "--costs fixtures/tender/costs.csv --mandate fixtures/tender/mandate.json"),
-    ("savings", "--bundle fixtures/tender/bundle --mandate fixtures/tender/mandate.json"),
+    (
+        "savings",
+        "--bundle fixtures/tender/bundle --mandate fixtures/tender/mandate.json --config fixtures/savings/contexts.toml",
+    ),
+    ("ledger", "--verdicts fixtures/savings/verdicts-format-1.jsonl"),
 ];
 
 /// Write example inputs, and copies of the pipelines to edit, into this folder. Overwrites nothing.
@@ -48,15 +62,7 @@ impl Args {
         let mut files = Vec::new();
         for (name, arguments) in &examples {
             files.extend(pipeline_files(name)?);
-            if arguments.contains("--tickets") {
-                files.push((Path::new("fixtures").join(TICKETS.path()), TICKETS.contents()));
-            } else {
-                files.extend(
-                    files_in(&TENDER).map(|file| {
-                        (Path::new("fixtures/tender").join(file.path()), file.contents())
-                    }),
-                );
-            }
+            files.extend(input_files(arguments));
         }
         files.into_iter().unique().try_for_each(|(path, contents)| write_new(&path, contents))?;
 
@@ -68,7 +74,7 @@ impl Args {
             let sample::Sample { bundle, mandate } =
                 sample::write(Path::new("sample"), concepts, 0)?;
             commands.push(format!(
-                "svep run savings --bundle {} --mandate {}",
+                "svep run savings --bundle {} --mandate {} --config fixtures/savings/contexts.toml",
                 bundle.display(),
                 mandate.display()
             ));
@@ -92,6 +98,18 @@ fn pipeline_files(name: &str) -> Result<Vec<(PathBuf, &'static [u8])>> {
     };
     let files = SHIPPED.dirs().filter(is_used).flat_map(files_in);
     Ok(files.map(|file| (Path::new("pipelines").join(file.path()), file.contents())).collect())
+}
+
+/// The example inputs that `arguments` name.
+fn input_files(arguments: &str) -> Vec<(PathBuf, &'static [u8])> {
+    let named = INPUTS.iter().filter(|input| arguments.contains(&*input.path().to_string_lossy()));
+    let files = named.flat_map(|input| match input {
+        DirEntry::File(file) => vec![(file.path().to_owned(), file.contents())],
+        DirEntry::Dir(dir) => {
+            files_in(dir).map(|file| (dir.path().join(file.path()), file.contents())).collect()
+        }
+    });
+    files.collect()
 }
 
 fn files_in(dir: &'static Dir<'static>) -> Box<dyn Iterator<Item = &'static File<'static>>> {

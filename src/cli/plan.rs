@@ -34,6 +34,11 @@ impl Args {
     pub fn run(self, format: Format) -> Result<Exit> {
         let super::run::Args { arguments, out, again } = self.run;
         let plan = plan(&arguments, out.as_deref(), again.retry_failed)?;
+        if plan.rows.iter().all(|row| row.calls_high == 0) && format == Format::Table {
+            output::print("No model call is needed.")?;
+            plan.notices.iter().for_each(|text| notice(format_args!("note: {text}")));
+            return Ok(Exit::Success);
+        }
         match format {
             Format::Table => output::print(&output::aligned(&Line::to_batch(&lines(&plan.rows))))?,
             _ => format.print(&PlanRow::to_batch(&plan.rows))?,

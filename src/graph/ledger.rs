@@ -160,11 +160,6 @@ row! {
 }
 
 impl CallRow {
-    /// Orders the calls of one node.
-    pub(super) fn place(&self) -> impl Ord {
-        (&self.part, self.round, self.run, self.attempt, &self.role, self.turn)
-    }
-
     /// The row of one try; `reply` is `None` for one that was lost.
     pub(super) fn new(
         key: Hash,

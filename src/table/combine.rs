@@ -57,6 +57,15 @@ pub fn stack(
     Ok(if batches.len() == 1 { batches.remove(0) } else { concat_batches(schema, &batches)? })
 }
 
+/// The batch in pieces of at most `rows` rows, which share its memory.
+pub fn slices(batch: &RecordBatch, rows: usize) -> impl Iterator<Item = RecordBatch> {
+    let all = batch.num_rows();
+    let slice = move |start| {
+        if all <= rows { batch.clone() } else { batch.slice(start, rows.min(all - start)) }
+    };
+    (0..all).step_by(rows).map(slice)
+}
+
 /// The batch without the columns that `unwanted` picks by name.
 pub fn without_columns(batch: &RecordBatch, unwanted: impl Fn(&str) -> bool) -> RecordBatch {
     let fields = batch.schema_ref().fields();

@@ -7,7 +7,7 @@ pub mod sql;
 mod stored;
 mod values;
 
-pub use combine::{conform, stack, union_schema, without_columns};
+pub use combine::{conform, slices, stack, union_schema, without_columns};
 pub use row::{Column, DESCRIPTION, Row, array, column, field, text_array, text_at};
 pub(crate) use row::{column_as, row, text_column, words};
 pub use stored::{Table, TableWriter, column_names, write_parquet};

@@ -10,7 +10,7 @@ use parquet::arrow::{ArrowWriter, ProjectionMask};
 use parquet::basic::Compression;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 
-use super::Row;
+use super::{Row, slices};
 use crate::{Error, Result};
 
 const BATCH_ROWS: usize = 16_384;
@@ -135,8 +135,8 @@ impl TableWriter {
 
     /// Appends rows.
     pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
-        for start in (0..batch.num_rows()).step_by(BATCH_ROWS) {
-            self.writer.write(&batch.slice(start, BATCH_ROWS.min(batch.num_rows() - start)))?;
+        for slice in slices(batch, BATCH_ROWS) {
+            self.writer.write(&slice)?;
             if self.writer.in_progress_size() > ROW_GROUP_BYTES {
                 self.writer.flush()?;
             }

@@ -193,8 +193,11 @@ impl Walk<'_> {
         let outcome = instance.built.operator.run(&cell).await;
 
         run.trace = cell.trace.into_inner();
-        // Calls that ran side by side are recorded as they ended.
-        run.trace.calls.sort_by(|a, b| a.place().cmp(&b.place()));
+        // Calls that ran side by side were recorded as they ended. Those that follow each other keep their order.
+        let phases = &instance.built.declarations.phases;
+        run.trace.calls.sort_by_key(|call| {
+            (phases.get_index_of(&call.phase), call.part.clone(), call.round, call.run)
+        });
         let mut pushed = cell.outputs.into_inner();
         for (index, (_, schema)) in node.outputs.iter().enumerate() {
             let mut batches = pushed

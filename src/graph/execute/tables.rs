@@ -8,14 +8,17 @@ use itertools::Itertools;
 
 use super::{CellRun, Sink, Sweep};
 use crate::graph::checked::Gathered;
-use crate::graph::ledger::{CallRow, CellRow, EngineTable, KeyRow, Ledger, keyed_schema};
+use crate::graph::ledger::{CallRow, CellRow, EngineTable, Ledger, keyed_schema};
 use crate::graph::people::QuestionRow;
 use crate::journal::{Exchange, Staging};
-use crate::table::{Row, Table, TableWriter, stack, write_parquet};
+use crate::table::{Column, Row, Table, TableWriter, slices, stack, write_parquet};
 use crate::{CellKey, Result, Status};
 
 /// Unused calls are read from the journal this many at a time.
 const UNUSED_CHUNK: usize = 4096;
+
+/// Rows get their keys this many at a time, since one cell can have millions.
+const KEYED_CHUNK: usize = 16_384;
 
 /// Writes what the cells produce to a staging folder, holding only a row group per table in memory.
 pub struct TableSink {
@@ -93,7 +96,7 @@ impl Sink for TableSink {
         {
             let shared =
                 table.outputs.iter().all(|&(node, _)| self.sweep.graph.cell_nodes[node].shared);
-            writer.write(&gather(table, index, shared, &cells)?)?;
+            gather(table, index, shared, &cells, writer)?;
         }
         let (mut rows, mut calls, mut questions) = (Vec::new(), Vec::new(), Vec::new());
         for cell in &mut cells {
@@ -121,25 +124,46 @@ fn cell_row(cell: &CellRun) -> CellRow {
     CellRow { item_id, variant, repeat, status, reason, first_try_failed }
 }
 
-/// The cells' rows of one table, each behind its cell's key.
-fn gather(table: &Gathered, index: usize, shared: bool, cells: &[CellRun]) -> Result<RecordBatch> {
+/// Writes the cells' rows of one table, each behind its cell's key.
+fn gather(
+    table: &Gathered,
+    index: usize,
+    shared: bool,
+    cells: &[CellRun],
+    writer: &mut TableWriter,
+) -> Result<()> {
     let nulls =
         table.columns.fields().iter().map(|field| new_null_array(field.data_type(), 1)).collect();
     let null_row =
         table.every_cell.then(|| RecordBatch::try_new(table.columns.clone(), nulls)).transpose()?;
-    let (mut keys, mut batches) = (Vec::new(), Vec::new());
+    let (mut pending, mut rows) = (Vec::new(), 0);
     for cell in cells {
         let mut own =
             cell.rows.iter().filter(|(of, _)| *of == index).map(|(_, batch)| batch).peekable();
         let padding =
             null_row.as_ref().filter(|_| own.peek().is_none() && cell.is_shared() == shared);
-        for batch in own.chain(padding) {
-            let CellKey { item_id, variant, repeat } = cell.key.clone();
-            keys.extend(std::iter::repeat_n(KeyRow { item_id, variant, repeat }, batch.num_rows()));
-            batches.push(batch.clone());
+        for slice in own.chain(padding).flat_map(|batch| slices(batch, KEYED_CHUNK)) {
+            rows += slice.num_rows();
+            pending.push((&cell.key, slice));
+            if rows >= KEYED_CHUNK {
+                writer.write(&keyed(table, std::mem::take(&mut pending))?)?;
+                rows = 0;
+            }
         }
     }
-    let columns =
-        [KeyRow::to_batch(&keys).columns(), stack(batches, &table.columns)?.columns()].concat();
+    writer.write(&keyed(table, pending)?)
+}
+
+fn keyed(table: &Gathered, batches: Vec<(&CellKey, RecordBatch)>) -> Result<RecordBatch> {
+    let keys =
+        || batches.iter().flat_map(|(key, batch)| std::iter::repeat_n(*key, batch.num_rows()));
+    let mut columns = vec![
+        Column::to_array(keys().map(|key| Some(&key.item_id))),
+        Column::to_array(keys().map(|key| Some(&key.variant))),
+        Column::to_array(keys().map(|key| Some(&key.repeat))),
+    ];
+    columns.extend_from_slice(
+        stack(batches.into_iter().map(|(_, batch)| batch), &table.columns)?.columns(),
+    );
     Ok(RecordBatch::try_new(keyed_schema(&table.columns), columns)?)
 }
