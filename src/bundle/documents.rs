@@ -1,12 +1,14 @@
 //! A bundle's texts. They live in Arrow columns, so every node that reads them shares one copy.
 
-use std::ops::Range;
+use std::{ops::Range, sync::Arc};
 
-use arrow::array::{Array, AsArray, Int64Array, RecordBatch, StringArray};
+use arrow::array::{Array, ArrayRef, AsArray, Int64Array, RecordBatch};
+use arrow::array::{StringArray, StringViewArray, StringViewBuilder};
+use arrow::{buffer::Buffer, datatypes::DataType};
 use rayon::prelude::*;
 
 use super::frontmatter;
-use crate::table::{array, row, words};
+use crate::table::{Column, array, row, words};
 use crate::{Error, Result, Tokens};
 
 words! {
@@ -23,6 +25,44 @@ words! {
     }
 }
 
+/// A text that a column takes over without a copy.
+#[derive(Debug, Clone, PartialEq)]
+pub struct SharedText(Buffer);
+
+impl SharedText {
+    /// A view in an Arrow column has a length of 31 bits.
+    pub(super) const MOST_BYTES: usize = i32::MAX as usize;
+}
+
+impl From<String> for SharedText {
+    fn from(text: String) -> Self {
+        Self(text.into_bytes().into())
+    }
+}
+
+impl Column for SharedText {
+    fn data_type() -> DataType {
+        DataType::Utf8View
+    }
+
+    fn to_array<'a>(values: impl Iterator<Item = Option<&'a Self>>) -> ArrayRef {
+        let mut builder = StringViewBuilder::with_capacity(values.size_hint().0);
+        for value in values {
+            let Some(Self(text)) = value else {
+                builder.append_null();
+                continue;
+            };
+            let block = builder.append_block(text.clone());
+            builder.try_append_view(block, 0, text.len() as u32).expect("it came from a string");
+        }
+        Arc::new(builder.finish())
+    }
+
+    fn read(array: &dyn Array, row: usize) -> Option<Self> {
+        array.is_valid(row).then(|| array.as_string_view().value(row).to_owned().into())
+    }
+}
+
 row! {
     /// A Markdown file with its text. Rows are in the order of bundle, kind and id.
     pub struct DocumentRow {
@@ -35,7 +75,7 @@ row! {
         /// The frontmatter's `description`.
         pub description: Option<String>,
         /// The whole file.
-        pub text: String,
+        pub text: SharedText,
         /// The tokens of the whole file.
         pub tokens: Tokens,
         /// Its tokens in a prompt, with the frame that marks it as data.
@@ -82,8 +122,9 @@ impl<'a> Document<'a> {
 /// Documents of one kind, in the order of their ids. Cloning copies no text.
 #[derive(Debug, Clone)]
 pub struct Documents {
-    /// `id`, `type`, `title`, `description` and `text`.
-    texts: [StringArray; 5],
+    /// `id`, `type`, `title` and `description`.
+    labels: [StringArray; 4],
+    texts: StringViewArray,
     /// `tokens` and `framed_tokens`.
     counts: [Int64Array; 2],
 }
@@ -96,23 +137,18 @@ impl Documents {
             return Err(unfit());
         }
         let batch = batch.slice(rows.start, rows.len());
-        let text = |name| array(&batch, name)?.as_string_opt().cloned().ok_or_else(unfit);
+        let label = |name| array(&batch, name)?.as_string_opt().cloned().ok_or_else(unfit);
         let count = |name| array(&batch, name)?.as_primitive_opt().cloned().ok_or_else(unfit);
         Ok(Self {
-            texts: [
-                text("id")?,
-                text("type")?,
-                text("title")?,
-                text("description")?,
-                text("text")?,
-            ],
+            labels: [label("id")?, label("type")?, label("title")?, label("description")?],
+            texts: array(&batch, "text")?.as_string_view_opt().cloned().ok_or_else(unfit)?,
             counts: [count("tokens")?, count("framed_tokens")?],
         })
     }
 
     /// How many there are.
     pub fn len(&self) -> usize {
-        self.texts[0].len()
+        self.texts.len()
     }
 
     /// Whether there are none.
@@ -122,11 +158,11 @@ impl Documents {
 
     /// The document at a position below [`Self::len`].
     pub fn at(&self, position: usize) -> Document<'_> {
-        let [id, r#type, title, description, text] = (self.texts.each_ref())
+        let [id, r#type, title, description] = (self.labels.each_ref())
             .map(|column| column.is_valid(position).then(|| column.value(position)));
         let [tokens, framed_tokens] =
             self.counts.each_ref().map(|column| Tokens(column.value(position) as u64));
-        let (id, text) = (id.unwrap_or_default(), text.unwrap_or_default());
+        let (id, text) = (id.unwrap_or_default(), self.texts.value(position));
         Document { id, r#type, title, description, text, tokens, framed_tokens }
     }
 
@@ -161,7 +197,7 @@ impl Documents {
         while low < high {
             let middle = low.midpoint(high);
             (low, high) =
-                if self.texts[0].value(middle) < id { (middle + 1, high) } else { (low, middle) };
+                if self.labels[0].value(middle) < id { (middle + 1, high) } else { (low, middle) };
         }
         low
     }

@@ -31,7 +31,7 @@ use std::path::{Path, PathBuf};
 use arrow::array::RecordBatch;
 
 pub use cut::{Admitted, Cut, Excerpt, Limits, Rest, Rule, Withheld};
-pub use documents::{Document, DocumentRow, Documents};
+pub use documents::{Document, DocumentRow, Documents, SharedText};
 pub use frontmatter::Trust;
 pub use identifiers::mentions;
 pub use navigate::{Access, Navigated, Navigator};

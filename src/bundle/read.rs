@@ -1,24 +1,21 @@
 //! Reads a folder into a [`Bundle`], and says what is in it.
 
-use std::path::Path;
+use std::{path::Path, sync::Arc};
 
 use foldhash::{HashMap, HashSet};
-use itertools::Itertools;
 use rayon::prelude::*;
 use serde::Deserialize;
 
-use super::documents::{DocumentRow, Kind};
+use super::documents::{DocumentRow, Kind, SharedText};
 use super::file::{Markdown, is_type};
 use super::links::{join, parent};
 use super::tables::{ConceptRow, LinkRow};
 use super::{Bundle, Mount, walk};
 use crate::table::Row;
-use crate::{Error, Hash, Result};
+use crate::{Error, Hash, Result, bail};
 
 const PROJECT_FILE: &str = "validator-input.json";
 const BASELINE_FILE: &str = "cost-baseline.json";
-/// An Arrow text column is addressed with 31 bits.
-pub(super) const MOST_BYTES: usize = i32::MAX as usize;
 
 /// A bundle, together with what reading it found out.
 #[derive(Debug)]
@@ -62,6 +59,10 @@ impl Folder {
         let walked = walk(root, |file| {
             let content = if let Some(id) = file.path.strip_suffix(".md") {
                 let bytes = file.read()?;
+                // A damaged byte is decoded to three.
+                if bytes.len() > SharedText::MOST_BYTES / 3 {
+                    bail!("{}: too large for a concept", root.join(file.path).display());
+                }
                 Content::Markdown(Markdown::parse(id, &bytes).into(), blake3::hash(&bytes))
             } else if [PROJECT_FILE, BASELINE_FILE].contains(&file.path) {
                 let bytes = file.read()?;
@@ -72,6 +73,7 @@ impl Folder {
             Ok(Some((file.path.to_owned(), content)))
         })?;
         let mut folder = Self { notices: walked.skipped, ..Self::default() };
+        let mut markdown = Vec::new();
         for (path, content) in walked.files {
             if let Content::Markdown(_, hash) | Content::Json(_, hash) = &content {
                 folder
@@ -79,7 +81,7 @@ impl Folder {
                     .extend_from_slice(&[path.as_bytes(), b"\0", hash.as_bytes()].concat());
             }
             match content {
-                Content::Markdown(file, _) => folder.markdown.push(*file),
+                Content::Markdown(file, _) => markdown.push(file),
                 Content::Json(text, _) => {
                     folder.json.insert(path.clone(), text);
                     folder.others.insert(path);
@@ -87,7 +89,9 @@ impl Folder {
                 Content::Other => drop(folder.others.insert(path)),
             }
         }
-        folder.markdown.par_sort_by(|a, b| (a.kind, &a.id).cmp(&(b.kind, &b.id)));
+        // Sorted while boxed, since the files are large to move.
+        markdown.sort_by(|a, b| (a.kind, &a.id).cmp(&(b.kind, &b.id)));
+        folder.markdown = markdown.into_iter().map(|file| *file).collect();
         Ok(folder)
     }
 
@@ -148,7 +152,7 @@ impl Folder {
     }
 
     /// The links as rows, and for each Markdown file whether the root index leads to it.
-    fn follow_links(&self, bundle_id: &std::sync::Arc<str>) -> (Vec<LinkRow>, Vec<bool>) {
+    fn follow_links(&self, bundle_id: &Arc<str>) -> (Vec<LinkRow>, Vec<bool>) {
         let positions: HashMap<&str, usize> =
             self.markdown.iter().enumerate().map(|(at, file)| (&*file.id, at)).collect();
         let target = |path: &str| {
@@ -231,27 +235,40 @@ impl Survey {
             let error = Error::new("there is no `.md` file here").at(root.display());
             return Err(error.hint("a bundle is a folder of Markdown files"));
         }
-        if folder.markdown.iter().map(|file| file.text.len()).sum::<usize>() > MOST_BYTES {
-            return Err(Error::new("a bundle can hold 2 GiB of text at most").at(root.display()));
-        }
         let mount = folder.mount(root)?;
         let bundle_id = mount.bundle_id.as_str().into();
         let (links, reachable) = folder.follow_links(&bundle_id);
         folder.note_what_is_odd(root);
         folder.hide_verdicts_from_indexes();
-        let concepts = (folder.markdown.par_iter().zip(reachable))
-            .take(mount.concepts + mount.verdicts)
-            .map(|(file, reachable)| ConceptRow::new(&bundle_id, file, reachable))
-            .collect();
-        let shown = folder.markdown.into_iter().filter(|file| file.kind != Kind::Log);
-        let documents = DocumentRow::to_batch(&shown.map(document_row).collect_vec());
+        let (concepts, documents) = rows(&bundle_id, folder.markdown, reachable);
+        let documents = DocumentRow::to_batch(&documents);
         let bundle = Bundle::view(mount, &documents, 0)?;
         Ok(Self { bundle, concepts, links, notices: folder.notices, documents })
     }
 }
 
-fn document_row(file: Markdown) -> DocumentRow {
-    let Markdown { id, text, tokens, framed_tokens, fields, .. } = file;
-    let (r#type, title, description) = (fields.r#type, fields.title, fields.description);
-    DocumentRow { id, r#type, title, description, text, tokens, framed_tokens }
+fn rows(
+    bundle_id: &Arc<str>,
+    files: Vec<Markdown>,
+    reachable: Vec<bool>,
+) -> (Vec<ConceptRow>, Vec<DocumentRow>) {
+    let mut concepts = Vec::with_capacity(files.len());
+    let mut documents = Vec::with_capacity(files.len());
+    for (mut file, reachable) in files.into_iter().zip(reachable) {
+        if file.kind != Kind::Log {
+            documents.push(DocumentRow {
+                id: file.id.clone(),
+                r#type: file.fields.r#type.clone(),
+                title: file.fields.title.clone(),
+                description: file.fields.description.clone(),
+                text: std::mem::take(&mut file.text).into(),
+                tokens: file.tokens,
+                framed_tokens: file.framed_tokens,
+            });
+        }
+        if file.kind <= Kind::Verdict {
+            concepts.push(ConceptRow::new(bundle_id, file, reachable));
+        }
+    }
+    (concepts, documents)
 }

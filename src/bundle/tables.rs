@@ -8,11 +8,10 @@ use arrow::compute::concat_batches;
 use itertools::Itertools;
 
 use super::file::Markdown;
-use super::read::MOST_BYTES;
 use super::{DocumentRow, Mount, Scope, Survey, Trust};
 use crate::table::{Row, row};
 use crate::tokens::count;
-use crate::{Error, Hash, Result, Tokens, bail};
+use crate::{Error, Hash, Result, Tokens};
 
 row! {
     /// A Markdown file that is neither an `index.md` nor a `log.md`.
@@ -51,24 +50,24 @@ row! {
 }
 
 impl ConceptRow {
-    pub(super) fn new(bundle_id: &Arc<str>, file: &Markdown, reachable: bool) -> Self {
-        let fields = &file.fields;
+    pub(super) fn new(bundle_id: &Arc<str>, file: Markdown, reachable: bool) -> Self {
+        let fields = file.fields;
         Self {
             bundle_id: bundle_id.clone(),
-            concept_id: file.id.clone(),
-            r#type: fields.r#type.clone(),
-            title: fields.title.clone(),
+            concept_id: file.id,
+            r#type: fields.r#type,
+            title: fields.title,
             reachable,
             bytes: file.bytes,
             tokens: file.tokens,
-            problem: file.problem.clone(),
-            description: fields.description.clone(),
-            tags: fields.tags.clone(),
-            status: fields.status.clone(),
-            stale_after: fields.stale_after.clone(),
+            problem: file.problem,
+            description: fields.description,
+            tags: fields.tags,
+            status: fields.status,
+            stale_after: fields.stale_after,
             verified: fields.trust,
-            generated_at: fields.generated_at.clone(),
-            resource: fields.resource.clone(),
+            generated_at: fields.generated_at,
+            resource: fields.resource,
         }
     }
 }
@@ -177,10 +176,6 @@ impl Tables {
         Error::all(errors)?;
         let mounts = surveys.iter().map(|survey| survey.bundle.mount().clone()).collect_vec();
         Error::all(mounts.iter().tuple_combinations().filter_map(|(a, b)| same_id(a, b)))?;
-        let sizes = surveys.iter().flat_map(|survey| &survey.concepts).map(|row| row.bytes);
-        if sizes.sum::<usize>() > MOST_BYTES {
-            bail!("the bundles of one run can hold 2 GiB of text at most");
-        }
         let ((concepts, links), bundles) = rayon::join(
             || {
                 (
