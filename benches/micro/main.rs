@@ -1,6 +1,7 @@
 //! Micro-benchmarks of the hot paths: `cargo bench`.
 
 mod bundle;
+mod template;
 mod tokens;
 mod validator;
 

@@ -39,7 +39,10 @@ fn open(path: &str) -> String {
 fn defused(text: &str) -> Cow<'_, str> {
     static TAG: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"(?i-u)<(\s*/?\s*document\b)").expect("the pattern is valid"));
-    if text.contains('<') { TAG.replace_all(text, "&lt;$1") } else { text.into() }
+    match memchr::memchr(b'<', text.as_bytes()) {
+        Some(_) => TAG.replace_all(text, "&lt;$1"),
+        None => text.into(),
+    }
 }
 
 #[cfg(test)]

@@ -38,18 +38,15 @@ pub(super) struct Fields {
 
 /// Splits a file into its YAML, or the reason that it has none, and its body.
 pub(super) fn split(text: &str) -> (Result<&str, &'static str>, &str) {
-    let mut lines = text.split_inclusive('\n');
-    let Some(opening) = lines.next().filter(|line| line.trim_end() == "---") else {
-        return (Err("no frontmatter"), text);
+    let fence_at = |start: usize| {
+        let rest = text[start..].strip_prefix("---")?.trim_start_matches([' ', '\t', '\r']);
+        rest.strip_prefix('\n').or(rest.is_empty().then_some(rest))
     };
-    let mut end = opening.len();
-    for line in lines {
-        if line.starts_with("---") && line.trim_end() == "---" {
-            return (Ok(&text[opening.len()..end]), &text[end + line.len()..]);
-        }
-        end += line.len();
-    }
-    (Err("the frontmatter has no closing `---`"), text)
+    let Some(after_opening) = fence_at(0) else { return (Err("no frontmatter"), text) };
+    let start = text.len() - after_opening.len();
+    memchr::memchr_iter(b'\n', text.as_bytes())
+        .find_map(|at| fence_at(at + 1).map(|body| (Ok(&text[start..at + 1]), body)))
+        .unwrap_or((Err("the frontmatter has no closing `---`"), text))
 }
 
 /// An open mapping or list.

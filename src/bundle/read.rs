@@ -1,6 +1,7 @@
 //! Reads a folder into a [`Bundle`], and says what is in it.
 
-use std::{path::Path, sync::Arc};
+use std::io::{BufWriter, IntoInnerError, Write};
+use std::{collections::BTreeMap, path::Path, sync::Arc};
 
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
@@ -36,17 +37,15 @@ pub struct Survey {
 #[derive(Default)]
 struct Folder {
     markdown: Vec<Markdown>,
-    json: HashMap<String, String>,
+    json: BTreeMap<String, String>,
     /// The paths of all files that are not Markdown, as links may lead to them.
     others: HashSet<String>,
-    /// The path and the hash of each file that was read.
-    manifest: Vec<u8>,
     notices: Vec<String>,
 }
 
 enum Content {
-    Markdown(Box<Markdown>, blake3::Hash),
-    Json(String, blake3::Hash),
+    Markdown(Box<Markdown>),
+    Json(String),
     Other,
 }
 
@@ -63,10 +62,10 @@ impl Folder {
                 if bytes.len() > SharedText::MOST_BYTES / 3 {
                     bail!("{}: too large for a concept", root.join(file.path).display());
                 }
-                Content::Markdown(Markdown::parse(id, &bytes).into(), blake3::hash(&bytes))
+                Content::Markdown(Markdown::parse(id, &bytes).into())
             } else if [PROJECT_FILE, BASELINE_FILE].contains(&file.path) {
                 let bytes = file.read()?;
-                Content::Json(encoding_rs::UTF_8.decode(&bytes).0.into(), blake3::hash(&bytes))
+                Content::Json(encoding_rs::UTF_8.decode(&bytes).0.into())
             } else {
                 Content::Other
             };
@@ -75,14 +74,9 @@ impl Folder {
         let mut folder = Self { notices: walked.skipped, ..Self::default() };
         let mut markdown = Vec::new();
         for (path, content) in walked.files {
-            if let Content::Markdown(_, hash) | Content::Json(_, hash) = &content {
-                folder
-                    .manifest
-                    .extend_from_slice(&[path.as_bytes(), b"\0", hash.as_bytes()].concat());
-            }
             match content {
-                Content::Markdown(file, _) => markdown.push(file),
-                Content::Json(text, _) => {
+                Content::Markdown(file) => markdown.push(file),
+                Content::Json(text) => {
                     folder.json.insert(path.clone(), text);
                     folder.others.insert(path);
                 }
@@ -124,7 +118,7 @@ impl Folder {
         Ok(Mount {
             bundle_id: id,
             root: real_root.to_string_lossy().into_owned(),
-            r#ref: Hash::of(&self.manifest),
+            r#ref: self.hash()?,
             project_name: project_title.unwrap_or_else(|| project_id.clone()),
             project_id,
             declared_project_id,
@@ -133,6 +127,18 @@ impl Folder {
             verdicts: self.of_kind(Kind::Verdict).len(),
             indexes: self.of_kind(Kind::Index).len(),
         })
+    }
+
+    /// The hash of every name and text that was read.
+    fn hash(&self) -> std::io::Result<Hash> {
+        // BLAKE3 is several times faster on one long input than on many of a file's size.
+        let mut hasher = BufWriter::with_capacity(256 << 10, blake3::Hasher::new());
+        let markdown = self.markdown.iter().map(|file| [&file.id, &file.text]);
+        for part in markdown.chain(self.json.iter().map(<[_; 2]>::from)).flatten() {
+            hasher.write_all(&(part.len() as u64).to_le_bytes())?;
+            hasher.write_all(part.as_bytes())?;
+        }
+        Ok(hasher.into_inner().map_err(IntoInnerError::into_error)?.finalize().into())
     }
 
     fn declared_project_id(&self, root: &Path) -> Result<Option<String>> {
