@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de::Error as _};
 
 use crate::savings::{Amount, Candidate, letters};
 use crate::{Error, Result};
@@ -15,11 +15,13 @@ const MAX_DRAWS: usize = 10_000_000;
 pub struct Rules {
     /// The share of the affected lines' cost that a measure can save.
     pub cap: Amount,
-    /// Lower caps for measures of certain methods.
+    /// Lower caps for measures of certain methods. Those that are read add to the default ones.
+    #[serde(deserialize_with = "over_defaults")]
     pub method_caps: BTreeMap<String, Amount>,
     /// How far a candidate's quantity or price may lie from the baseline's, as a share of it.
     pub tolerance: Amount,
     /// How many times the prices are drawn.
+    #[serde(deserialize_with = "whole_draws")]
     pub draws: usize,
     /// The correlation between any two lines' prices, as normal scores.
     pub correlation: f64,
@@ -55,7 +57,7 @@ impl Rules {
         let draws = (!(1..=MAX_DRAWS).contains(&self.draws)).then(|| {
             Error::new(format!("`draws` is {}, but must lie between 1 and {MAX_DRAWS}", self.draws))
         });
-        Error::all(shares.chain(draws))
+        Error::all(shares.chain(draws)).map_err(|error| error.at("the validator's parameters"))
     }
 
     /// The method that `name` stands for, and its cap. Letter case and the marks between words don't matter.
@@ -69,5 +71,22 @@ impl Rules {
         let own = candidate.method.iter().chain([&candidate.measure]);
         let names = own.chain(&candidate.inherited_methods);
         names.filter_map(|name| self.method_cap(name)).min_by_key(|(_, cap)| *cap)
+    }
+}
+
+/// Adding a method must not lift the cap of another.
+fn over_defaults<'de, D: Deserializer<'de>>(from: D) -> Result<BTreeMap<String, Amount>, D::Error> {
+    let given = BTreeMap::<String, Amount>::deserialize(from)?;
+    let mut caps = Rules::default().method_caps;
+    caps.retain(|method, _| !given.keys().any(|name| letters(name).eq(letters(method))));
+    caps.extend(given);
+    Ok(caps)
+}
+
+/// `1e5` is a float to the parser, and a whole number to whoever wrote it.
+fn whole_draws<'de, D: Deserializer<'de>>(from: D) -> Result<usize, D::Error> {
+    match f64::deserialize(from)? {
+        draws if draws >= 0.0 && draws.fract() == 0.0 => Ok(draws as usize),
+        draws => Err(D::Error::custom(format!("`draws` is {draws}, but must be a whole number"))),
     }
 }

@@ -151,6 +151,19 @@ fn rules_out_of_range_are_all_named() {
     );
 }
 
+#[test]
+fn a_method_cap_that_is_set_leaves_the_others_in_force() {
+    let energy_cap = |method_caps| {
+        let rules = serde_json::json!({
+            "cap": 0.3, "tolerance": 0.05, "draws": 1e3, "correlation": 0, "method_caps": method_caps
+        });
+        let rules: Rules = serde_json::from_value(rules).unwrap();
+        rules.method_cap("energy_efficiency").map(|(_, cap)| cap.to_f64())
+    };
+    assert_eq!(energy_cap(serde_json::json!({"reuse": 0.1})), Some(0.15));
+    assert_eq!(energy_cap(serde_json::json!({"Energy efficiency": 1})), Some(1.0));
+}
+
 fn sound_candidates() -> impl Strategy<Value = Candidate> {
     let band = (0.1..=1.0, 1.0..3.0, proptest::sample::select(Distribution::VARIANTS));
     let lines = proptest::sample::subsequence(

@@ -58,3 +58,17 @@ fn the_wider_band_drives_the_variance() {
     // The lines' standard deviations are 1250 * 31.18 and 48000 * 3.350.
     assert!((share("a4", "24.2").unwrap() - 0.9445).abs() < 0.004);
 }
+
+#[test]
+fn variants_meet_the_same_draws() {
+    let sandbox = Sandbox::new();
+    let variants = "--variant usual --variant half --set half.cap=0.15 --set draws=500";
+    sandbox.svep(&format!("run validate {COSTS} {MANDATE} {variants} --out run")).exits(0);
+    let samples = sandbox.rows("run", "samples");
+    let savings = |variant: &'static str| {
+        let own = samples.iter().filter(move |row| row["variant"] == variant);
+        own.map(|row| row["saving"].as_f64().unwrap()).collect::<Vec<_>>()
+    };
+    let doubled: Vec<f64> = savings("half").iter().map(|saving| 2.0 * saving).collect();
+    assert_eq!((doubled.len(), doubled), (5 * 500, savings("usual")));
+}
