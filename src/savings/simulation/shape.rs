@@ -42,22 +42,14 @@ impl Shape {
     pub fn transform(&self, column: &mut [f32], market: Option<Market<'_>>) {
         let takes_scores = matches!(self, Self::Normal { .. } | Self::Lognormal { .. });
         if takes_scores || market.is_some() {
-            map(
-                column,
-                #[inline(always)]
-                |u| normal_quantile(u),
-            );
+            map(column, normal_quantile);
         }
         if let Some(Market { scores, own_weight }) = market {
             for (z, market) in column.iter_mut().zip(scores) {
                 *z = own_weight * *z + market;
             }
             if !takes_scores {
-                map(
-                    column,
-                    #[inline(always)]
-                    |z| normal_cdf(z),
-                );
+                map(column, normal_cdf);
             }
         }
         match *self {
