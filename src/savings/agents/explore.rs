@@ -76,6 +76,7 @@ struct Explore {
     navigator: Part,
     hypothesiser: Part,
     route: OutputSchema,
+    hypotheses: OutputSchema,
 }
 
 /// Reads the setup table on the port `approaches`, what `context` gives, and what a validator needs.
@@ -92,6 +93,7 @@ pub fn build(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
         navigator: NAVIGATOR.cast(node, "navigator", VARIABLES)?,
         hypothesiser: HYPOTHESISER.cast(node, "hypothesiser", VARIABLES)?,
         route: replies::schema::<Route>(),
+        hypotheses: replies::schema::<Hypotheses>(),
         bundles: library.shelves.iter().map(|shelf| shelf.bundle.clone()).collect(),
         library,
         items,
@@ -250,6 +252,7 @@ impl Expedition<'_> {
     }
 
     async fn navigate(&self, round: u32, instruction: &str) -> Result<String, Halt> {
+        let kit = self.desk.kit(self.explore.config.context.has_tools(), false);
         let stand_in = |name: &str, messages: &[Message]| {
             let (mut errands, mut read) = (<[Vec<_>; 3]>::default(), Vec::new());
             for (stand_in, found) in self.stand_ins(name) {
@@ -258,10 +261,9 @@ impl Expedition<'_> {
                 errands.iter_mut().zip(own).for_each(|(all, own)| all.extend(own));
                 read.extend(paths);
             }
-            next_calls(&errands, self.desk.turns, messages)
+            next_calls(&errands, kit.turns(), messages)
                 .unwrap_or_else(|| format!("The best matches: {}", json!(read)).into())
         };
-        let kit = self.desk.kit(self.explore.config.context.has_tools(), false);
         let agent = Agent { tools: kit.offer(), ..Agent::new(&stand_in) };
         let navigator = &self.explore.navigator;
         let prompt = self.prompt(navigator, &self.briefings, instruction)?;
@@ -269,6 +271,7 @@ impl Expedition<'_> {
     }
 
     async fn hypothesise(&self, round: u32, instruction: &str) -> Result<Vec<Approach>, Halt> {
+        let kit = self.desk.kit(false, true);
         let stand_in = |name: &str, messages: &[Message]| {
             let found = self.stand_ins(name).flat_map(|(_, found)| found).map(|(_, found)| found);
             let approaches = found.take(self.most()).collect_vec();
@@ -278,15 +281,14 @@ impl Expedition<'_> {
                     json!({"bundle_id": bundle_id, "codes": codes, "claimed_saving": 1}),
                 )
             };
-            next_calls(&[approaches.iter().map(trial).collect()], self.desk.turns, messages)
+            next_calls(&[approaches.iter().map(trial).collect()], kit.turns(), messages)
                 .unwrap_or_else(|| say(&Hypotheses { approaches }))
         };
-        let kit = self.desk.kit(false, true);
-        let agent = Agent { tools: kit.offer(), ..Agent::new(&stand_in) };
+        let agent = Agent { schema: Some(&self.explore.hypotheses), ..Agent::new(&stand_in) };
         let hypothesiser = &self.explore.hypothesiser;
         let prompt = self.prompt(hypothesiser, &[], instruction)?;
         let step = Step { round, ..hypothesiser.step.clone() };
-        self.ask(agent, step, prompt, |reply| self.routed(replies::read(reply)?)).await
+        kit.ask(agent, step, prompt, |reply| self.routed(replies::read(reply)?)).await.answer
     }
 
     fn most(&self) -> usize {

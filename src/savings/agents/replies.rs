@@ -31,6 +31,7 @@ pub struct Route {
 /// The approaches that are worth working out.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Hypotheses {
+    #[schemars(length(min = 1))]
     pub approaches: Vec<Hypothesis>,
 }
 

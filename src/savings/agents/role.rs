@@ -3,8 +3,8 @@
 use super::context::Briefing;
 use super::stand_in::NAMES;
 use crate::Result;
-use crate::graph::{Cell, Node, Template, Variable};
-use crate::model::{Message, Speaker, Step};
+use crate::graph::{Attempt, Cell, Node, Template, Variable};
+use crate::model::{Message, Outcome, Speaker, Step};
 
 /// How many times an agent may try to answer in the form that is asked for.
 pub const FORM_ATTEMPTS: u32 = 2;
@@ -57,4 +57,9 @@ impl Part {
 /// A value as one line of JSON, in a block with the variable's name.
 pub fn json_line(value: &impl serde::Serialize) -> Variable {
     Variable::Text(serde_json::to_string(value).expect("its keys are text").into())
+}
+
+/// Whether the model or its provider turned the request down, so that asking again is of no use.
+pub fn was_refused(attempt: &Attempt) -> bool {
+    matches!(attempt.reply.outcome, Outcome::Refused | Outcome::Rejected)
 }

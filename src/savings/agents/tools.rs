@@ -5,10 +5,11 @@ use serde_json::json;
 
 use super::library::Library;
 use super::replies::Hypothesis;
+use super::role::{FORM_ATTEMPTS, was_refused};
 use crate::Tokens;
 use crate::bundle::{Access, Bundle, Navigator};
-use crate::graph::{Cell, Toolbox};
-use crate::model::{Step, Tool, ToolCall};
+use crate::graph::{Agent, Attempt, Cell, Conversation, Toolbox, without_thinking};
+use crate::model::{Message, Reply, Step, Tool, ToolCall};
 use crate::table::row;
 use crate::tokens::Block;
 
@@ -54,7 +55,7 @@ pub struct Desk<'a> {
     library: &'a Library,
     bundles: &'a [Bundle],
     /// The most turns of tool calls in one attempt.
-    pub turns: u32,
+    turns: u32,
     calls: Mutex<Vec<ToolCallRow>>,
 }
 
@@ -62,6 +63,8 @@ pub struct Desk<'a> {
 pub struct Kit<'a> {
     desk: &'a Desk<'a>,
     tools: Vec<Tool>,
+    /// The results that it has been served; `None` once the tools are put away.
+    results: Mutex<Option<Vec<Block>>>,
 }
 
 impl<'a> Desk<'a> {
@@ -76,7 +79,8 @@ impl<'a> Desk<'a> {
 
     pub fn kit(&'a self, navigates: bool, validates: bool) -> Kit<'a> {
         let navigation = Navigator::tools().iter().filter(|_| navigates).cloned();
-        Kit { desk: self, tools: navigation.chain(validates.then(quick_validate)).collect() }
+        let tools = navigation.chain(validates.then(quick_validate)).collect();
+        Kit { desk: self, tools, results: Mutex::new(Some(Vec::new())) }
     }
 
     /// Writes the calls to the output `tool_calls`.
@@ -99,7 +103,50 @@ impl<'a> Desk<'a> {
 impl Kit<'_> {
     /// As an agent takes it: nothing if it is empty.
     pub fn offer(&self) -> Option<(&dyn Toolbox, u32)> {
-        (!self.tools.is_empty()).then_some((self, self.desk.turns))
+        (self.turns() > 0).then_some((self, self.desk.turns))
+    }
+
+    /// How many turns of tool calls the agent may take.
+    pub fn turns(&self) -> u32 {
+        if self.tools.is_empty() || self.results.lock().is_none() { 0 } else { self.desk.turns }
+    }
+
+    /// Asks for an answer in the agent's schema, with these tools.
+    ///
+    /// A server that enforces a schema by a grammar leaves a model no way to call a tool. So the schema
+    /// is held back while there are tools, and a reply that misses the form is asked for again with the
+    /// schema, no tools, and all that was read. No context mode then fails more often on form alone.
+    pub async fn ask<T>(
+        &self,
+        agent: Agent<'_>,
+        step: Step,
+        mut prompt: Vec<Message>,
+        mut contract: impl FnMut(&Reply) -> Result<T, Vec<String>>,
+    ) -> Conversation<T> {
+        let cell = self.desk.cell;
+        let Some(tools) = self.offer() else {
+            return Agent { attempts: FORM_ATTEMPTS, ..agent }
+                .ask(cell, step, prompt, contract)
+                .await;
+        };
+        let reading = Agent { schema: None, tools: Some(tools), ..agent };
+        let first = reading.ask(cell, step.clone(), prompt.clone(), &mut contract).await;
+        let missed =
+            first.attempts.last().filter(|last| !last.errors.is_empty() && !was_refused(last));
+        let (Some(Attempt { reply, errors, .. }), Some(task)) = (missed, prompt.last_mut()) else {
+            return first;
+        };
+        let read = self.results.lock().take().unwrap_or_default();
+        let draft = format!(
+            "\nYour draft:\n{}\n\nIt was not accepted: {}. Answer in the form that was asked for.",
+            without_thinking(&reply.said.text),
+            errors.join("; ")
+        );
+        task.text.0.extend(read.into_iter().chain([cell.block("errors", draft)]));
+        let token_limit = agent.token_limit.map(|limit| limit.saturating_sub(first.tokens));
+        let step = Step { attempt: step.attempt + 1, ..step };
+        let second = Agent { token_limit, ..agent }.ask(cell, step, prompt, contract).await;
+        Conversation { tokens: first.tokens + second.tokens, ..second }
     }
 }
 
@@ -128,6 +175,8 @@ impl Toolbox for Kit<'_> {
 
         let (about, path, concept_id) =
             navigated.map(|found| (found.bundle_id, found.path, found.opened)).unwrap_or_default();
+        let served = access.is_none_or(Access::is_served);
+        self.results.lock().iter_mut().filter(|_| served).for_each(|read| read.push(block.clone()));
         let mut calls = calls.lock();
         let position = calls.len() + 1;
         calls.push(ToolCallRow {
@@ -141,7 +190,7 @@ impl Toolbox for Kit<'_> {
             tool: call.name.clone(),
             arguments: call.arguments.clone(),
             path,
-            served: access.is_none_or(Access::is_served),
+            served,
             access,
             concept_id,
             tokens: block.tokens(),

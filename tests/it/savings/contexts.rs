@@ -41,7 +41,7 @@ fn the_whole_bundle_is_pointed_at_as_nearly_all_of_a_run() {
     let output = tender.svep(&format!("run savings {sample} {SWEEP}")).exits(0);
     let share = tender.select("blocks", json!({"variant": "whole", "block": "bundle"}), "share");
     assert!(share[0].parse::<f64>().unwrap() > 0.99);
-    output.says("`bundle`").says("debate");
+    output.says("% of the prompt tokens of whole").says("was sent 4 times, in debate");
     let phases = tender.select("tokens", json!({"variant": "cut"}), "phase");
     assert_eq!(phases, ["explore", "debate", "generate", "validate"]);
 }
@@ -135,4 +135,35 @@ fn a_cut_withdraws_the_tools() {
     tender.run(SCHOOL, "--set context=cut --set cut_floor=1").exits(0);
     assert_eq!(tender.table("tool_calls", "tool"), NONE);
     assert_eq!(tender.prompts_with(VIBRATION), NONE);
+}
+
+#[test]
+fn an_agent_that_misses_the_form_is_asked_again_with_the_schema_and_what_it_read() {
+    let server = Server::start(|request| {
+        let body = request.json();
+        if body["response_format"].is_object() {
+            return request
+                .completion(&on_each(json!({"argument": "Yes.", "objects": false})).to_string());
+        } else if body["messages"].as_array().unwrap().len() > 1 {
+            return request.completion("In my view the limits hold.");
+        }
+        let function =
+            json!({"name": "read_file", "arguments": r#"{"path": "krav/rystelser.md"}"#});
+        let message =
+            json!({"tool_calls": [{"id": "1", "type": "function", "function": function}]});
+        let choices = json!([{"finish_reason": "tool_calls", "message": message}]);
+        Response::json(200, &json!({"model": "m", "choices": choices}))
+    });
+    let tender = Tender::new();
+    tender.svep(&format!(
+        "run savings {SCHOOL} {} --set debate_rounds=1 --out out",
+        server.variant("m")
+    ));
+    let requests = server.requests();
+    let has = |key: &str| requests[..3].iter().map(|r| r.json().get(key).is_some()).collect_vec();
+    assert_eq!([has("tools"), has("response_format")], [[true, true, false], [false, false, true]]);
+    assert!(
+        requests[2].prompt().contains(VIBRATION) && requests[2].prompt().contains("In my view")
+    );
+    assert_eq!(tender.table("debates", "role").len(), 8);
 }

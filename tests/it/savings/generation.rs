@@ -85,7 +85,7 @@ fn a_token_stop_in_mid_debate_leaves_every_table() {
 
 #[test]
 fn a_budget_stop_in_mid_debate_leaves_every_table_and_can_be_continued() {
-    let server = crate::support::server::Server::start(|request| {
+    let server = Server::start(|request| {
         request.completion(&on_each(json!({"argument": "Yes.", "objects": false})).to_string())
     });
     let (tender, variant) = (Tender::new(), server.variant("m"));

@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 use svep::journal::{Intent, Journal};
 use svep::model::Step;
 
+use crate::support::server::{Response, Server};
 use crate::support::{Output, Sandbox};
 
 const SCHOOL: &str = "--bundle fixtures/tender/bundle --mandate fixtures/savings/school.json";

@@ -12,9 +12,9 @@ use crate::graph::{Agent, Variable};
 use crate::model::{self, Message, Step};
 use crate::savings::Approach;
 use crate::savings::agents::replies::{Check, Position, read_each, schema_each};
-use crate::savings::agents::role::{FORM_ATTEMPTS, Part, json_line};
+use crate::savings::agents::role::{Part, json_line};
 use crate::savings::agents::stand_in::{next_calls, say};
-use crate::savings::agents::tools::Desk;
+use crate::savings::agents::tools::{Desk, Kit};
 use crate::savings::agents::verdicts::{self, Verdict};
 
 pub const VARIABLES: &[&str] = &[
@@ -22,6 +22,7 @@ pub const VARIABLES: &[&str] = &[
     "dimension",
     "cost_lines",
     "approaches",
+    "ids",
     "verdicts",
     "round",
     "positions",
@@ -96,6 +97,7 @@ impl Floor<'_> {
     }
 
     async fn argue(&self, proposer: &Part, round: u32) -> Result<IndexMap<String, Position>, Halt> {
+        let kit = self.kit();
         let stand_in = |name: &str, messages: &[Message]| {
             if round > 1 {
                 return say(&self.debate.positions);
@@ -104,9 +106,9 @@ impl Floor<'_> {
             let positions = stand_in.positions(self.sitting.objective, self.sitting.agenda);
             let errands =
                 stand_in.errands(positions.values().filter_map(|p| p.requirement.as_deref()));
-            next_calls(&errands, self.desk.turns, messages).unwrap_or_else(|| say(&positions))
+            next_calls(&errands, kit.turns(), messages).unwrap_or_else(|| say(&positions))
         };
-        self.hear(proposer, round, &stand_in).await
+        self.hear(proposer, &kit, round, &stand_in).await
     }
 
     async fn check(&self, checker: &Part, round: u32) -> Result<IndexMap<String, Check>, Halt> {
@@ -114,36 +116,33 @@ impl Floor<'_> {
             let check = |(id, position)| (id, self.sitting.stand_in(name).check(position));
             say(&self.debate.positions.iter().map(check).collect::<IndexMap<_, _>>())
         };
-        self.hear(checker, round, &stand_in).await
+        self.hear(checker, &self.kit(), round, &stand_in).await
+    }
+
+    fn kit(&self) -> Kit<'_> {
+        self.desk.kit(self.sitting.briefing.mode.has_tools(), false)
     }
 
     /// One side's word on every approach.
     async fn hear<T: DeserializeOwned + JsonSchema>(
         &self,
         side: &Part,
+        kit: &Kit<'_>,
         round: u32,
         stand_in: model::StandIn<'_>,
     ) -> Result<IndexMap<String, T>, Halt> {
         let Sitting { cell, briefing, agenda, meter, .. } = self.sitting;
-        let kit = self.desk.kit(briefing.mode.has_tools(), false);
-        // Servers that enforce a schema by a grammar leave a model no way to call a tool.
-        let schema = kit.offer().is_none().then(|| schema_each::<T>(agenda));
-        let agent = Agent {
-            schema: schema.as_ref(),
-            tools: kit.offer(),
-            attempts: FORM_ATTEMPTS,
-            token_limit: Some(meter.tokens_left()),
-            ..Agent::new(stand_in)
-        };
+        let (schema, token_limit) = (schema_each::<T>(agenda), Some(meter.tokens_left()));
+        let agent = Agent { schema: Some(&schema), token_limit, ..Agent::new(stand_in) };
         let prompt = side.prompt(cell, std::slice::from_ref(briefing), &self.variables(round))?;
         let step =
             Step { part: Some(briefing.bundle_id.as_str().into()), round, ..side.step.clone() };
-        let conversation = agent.ask(cell, step, prompt, |reply| read_each(reply, agenda)).await;
+        let conversation = kit.ask(agent, step, prompt, |reply| read_each(reply, agenda)).await;
         meter.spend(&conversation, 0);
         conversation.answer
     }
 
-    fn variables(&self, round: u32) -> [(&'static str, Variable); 8] {
+    fn variables(&self, round: u32) -> [(&'static str, Variable); 9] {
         let Sitting { propose, shelf, objective, agenda, .. } = *self.sitting;
         let Debate { positions, checks, .. } = &self.debate;
         let argued = positions.values().flat_map(|position| &position.codes).map(String::as_str);
@@ -155,6 +154,7 @@ impl Floor<'_> {
             ("dimension", Variable::data(propose.library.dimension.in_words())),
             ("cost_lines", prices.as_str().into()),
             ("approaches", agenda.iter().map(stated).join("\n").as_str().into()),
+            ("ids", Variable::data(agenda.iter().map(|approach| &approach.id).collect_vec())),
             ("verdicts", verdicts::fold(self.precedents).as_str().into()),
             ("round", Variable::data(round)),
             ("positions", json_line(positions)),

@@ -7,9 +7,9 @@ use super::meter::StopReason;
 use super::sitting::{Sitting, stated};
 use super::tables::ReviewRow;
 use crate::graph::{Agent, Attempt, Variable};
-use crate::model::{self, Message, Reply, Step};
+use crate::model::{Message, Reply, Step};
 use crate::savings::agents::replies::{Offer, Proposal};
-use crate::savings::agents::role::json_line;
+use crate::savings::agents::role::{json_line, was_refused};
 use crate::savings::agents::stand_in::say;
 use crate::savings::{Approach, Candidate, Outcome, Ruling};
 use crate::{Halt, Result};
@@ -154,9 +154,7 @@ impl Sitting<'_, '_> {
         let conversation = agent.ask(self.cell, step, prompt, contract).await;
         self.meter.spend(&conversation, conversation.attempts.len() as u32);
 
-        let was_refused = conversation.attempts.last().is_some_and(|last| {
-            matches!(last.reply.outcome, model::Outcome::Refused | model::Outcome::Rejected)
-        });
+        let was_refused = conversation.attempts.last().is_some_and(was_refused);
         for Attempt { reply, errors, .. } in conversation.attempts {
             // The contract never sees a reply that is empty or cut off.
             let tried = read.pop_front_if(|tried| tried.objections().unwrap_or_default() == errors);
