@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::grid::Cells;
 use super::{Columns, Grid, Role, Sheet, ids, json, typed};
-use crate::{Error, Result};
+use crate::{Error, Result, bail};
 
 /// The roles that `--column` can choose a header for, in a file of items.
 pub const ITEM_ROLES: &[&str] = &["id", "title", "text"];
@@ -19,7 +19,7 @@ const ID: Role = Role {
     name: "id",
     headers: &["item_id", "issue key", "work item key", "task id", "gid", "id"],
 };
-/// Where GitHub gives both, `number` is the id that people know.
+/// In a file of plain rows, these last ones are likelier to be data.
 const TICKET_ID: Role = Role {
     name: "id",
     headers: &[
@@ -28,13 +28,15 @@ const TICKET_ID: Role = Role {
         "work item key",
         "task id",
         "gid",
-        "number",
-        "key",
         "id",
         "ticket id",
         "issue id",
+        "key",
+        "number",
     ],
 };
+/// GitHub's JSON also has an opaque `id`, but `number` is the one that people know.
+const GITHUB_ID: Role = Role { name: "id", headers: &["item_id", "number"] };
 const TITLE: Role = Role { name: "title", headers: &["title", "summary", "name", "subject"] };
 const TEXT: Role = Role { name: "text", headers: &["text", "description", "body", "notes"] };
 
@@ -71,12 +73,20 @@ pub fn tickets_in(source: &str, rows: &[Value], columns: &Columns) -> Result<Ite
 }
 
 fn items_in(grids: Vec<Grid>, kind: ItemKind, columns: &Columns) -> Result<Items> {
-    let mut sheet = match kind {
-        ItemKind::Tickets => {
-            Sheet::find(grids, &[TICKET_ID, TITLE, TEXT], &[&["title", "text"]], columns)
-        }
-        ItemKind::Rows => Sheet::find(grids, &[ID, TITLE, TEXT], &[], columns),
-    }?;
+    if columns.sheet().is_some() && grids.iter().all(|grid| grid.sheet.is_none()) {
+        bail!("`--column sheet=` is given, and this is not a workbook");
+    }
+    let is_github = grids.first().and_then(|grid| grid.keys.as_ref());
+    let is_github = is_github.is_some_and(|keys| keys.contains("number") && keys.contains("title"));
+    let (id, needs): (_, &[&[&str]]) = match kind {
+        ItemKind::Tickets => (TICKET_ID, &[&["title", "text"]]),
+        ItemKind::Rows => (ID, &[]),
+    };
+    let id = if is_github { GITHUB_ID } else { id };
+    let mut sheet = Sheet::find(grids, &[id, TITLE, TEXT], needs, columns)?;
+    if is_github && sheet.rows().len() == GH_DEFAULT_LIMIT {
+        sheet.grid.note("it has 30 issues, which is where `gh issue list` stops without `--limit`");
+    }
     if sheet.rows().is_empty() {
         return Err(Error::new("there are no rows below the header").at(sheet.name()));
     }
@@ -139,10 +149,6 @@ fn tickets(sheet: &mut Sheet, table: &mut Named) -> Result<()> {
     if text.is_none() {
         sheet.grid.note("only titles were found; `--column text=HEADER` names the descriptions");
     }
-    let is_gh = sheet.grid.keys.is_some() && id.is_some_and(|id| sheet.headers[id] == "number");
-    if is_gh && sheet.rows().len() == GH_DEFAULT_LIMIT {
-        sheet.grid.note("it has 30 issues, which is where `gh issue list` stops without `--limit`");
-    }
     Ok(())
 }
 
@@ -160,9 +166,8 @@ fn plain_text(description: &str) -> String {
 }
 
 fn rows(sheet: &mut Sheet, table: &mut Named) -> Result<()> {
-    let mut placed = Vec::new();
-    let is_named = |column: usize, name: &str| sheet.headers[column].eq_ignore_ascii_case(name);
-    placed.extend(sheet.column("id").filter(|&column| is_named(column, "item_id")));
+    let is_item_id = |&column: &usize| sheet.headers[column].eq_ignore_ascii_case("item_id");
+    let mut placed = Vec::from_iter(sheet.column("id").filter(is_item_id));
     let roles = ["title", "text"].map(|role| Some((role, sheet.column(role)?)));
     let mut copies: Vec<(usize, ArrayRef)> = Vec::new();
     for (role, column) in roles.into_iter().flatten() {

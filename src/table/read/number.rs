@@ -92,6 +92,9 @@ impl Reading {
         if text.trim().is_empty() {
             return Self::Plain(Number::Blank);
         }
+        if !text.is_ascii() && text.chars().any(|c| half_width(c) != c) {
+            return Self::of(&text.chars().map(half_width).collect::<String>());
+        }
         let (negative, digits) = undress(text);
         let read = |mark, group| {
             value(digits, mark, group).map(|n| if negative && !n.is_zero() { -n } else { n })
@@ -127,6 +130,14 @@ pub(super) fn settle(
     readings.iter().enumerate().map(number).collect()
 }
 
+/// `１` as `1`. Unicode's wider folding would also read `10²` as 102.
+fn half_width(c: char) -> char {
+    match c {
+        '！'..='～' => char::from((u32::from(c) - 0xfee0) as u8),
+        _ => c,
+    }
+}
+
 /// Takes off the currency and the sign, and says whether the amount is negative.
 fn undress(text: &str) -> (bool, &str) {
     let text = without_currency(text);
@@ -141,6 +152,10 @@ fn undress(text: &str) -> (bool, &str) {
 
 fn without_currency(text: &str) -> &str {
     let text = text.trim();
+    let is_digit = |c: char| c.is_ascii_digit();
+    if text.starts_with(is_digit) && text.ends_with(is_digit) {
+        return text;
+    }
     let without = |name: &&str| {
         let is_name = |part: &str| part.eq_ignore_ascii_case(name);
         let before = text.split_at_checked(name.len()).filter(|(head, _)| is_name(head));

@@ -42,6 +42,7 @@ fn github_issues_go_by_number() {
     });
     assert_eq!(thirty.rows()[0], first);
     assert!(thirty.notices().contains("`--limit`"));
+    assert_eq!(tickets("a.csv", "number,id,title\n5,T-1,Fix").column("item_id"), json!(["T-1"]));
 }
 
 #[test]

@@ -74,6 +74,8 @@ fn the_user_chooses_among_sheets() {
     tickets("a.xlsx", &bytes).is_refused("a.xlsx: the sheets `May`, `June` each hold such a table");
     let june = read("a.xlsx", &bytes, ItemKind::Tickets, &["sheet=june"]);
     assert_eq!(june.column("title"), json!(["June"]));
+    read("a.csv", "title\nA", ItemKind::Tickets, &["sheet=June"])
+        .is_refused("a.csv: `--column sheet=`");
 }
 
 #[test]

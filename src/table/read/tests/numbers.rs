@@ -28,6 +28,7 @@ fn a_number_that_can_be_read_one_way_is() {
         ("12.50-", "-12.5"),
         ("1'250.5", "1250.5"),
         ("12,50,000", "1250000"),
+        ("１２．５", "12.5"),
         ("0.125", "0.125"),
         ("1.5E+03", "1500"),
         (" ", "Blank"),
@@ -40,7 +41,7 @@ fn a_number_that_can_be_read_one_way_is() {
 fn what_is_not_one_number_is_text() {
     let long = "9".repeat(40);
     for cell in
-        ["Excluded", "-", "kr", "10-20", "1 2", "1.2.3", "5 %", "12 m", "1e99", "NaN", &long]
+        ["Excluded", "-", "kr", "10-20", "1 2", "1.2.3", "5 %", "12 m", "10²", "1e99", "NaN", &long]
     {
         assert_eq!(shown(&[cell], None), Ok(vec!["Text".to_owned()]), "{cell}");
     }
