@@ -22,6 +22,8 @@ const TIMEOUT: Duration = Duration::from_secs(60);
 const USUAL_WAIT: Duration = Duration::from_secs(30);
 /// Asana's quotas are per minute, so a much longer wait is not one of them.
 const LONGEST_WAIT: Duration = Duration::from_secs(300);
+/// Anything shorter is a placeholder, and may be an ordinary word in a ticket.
+const SHORTEST_TOKEN: usize = 16;
 const MOST_BYTES: usize = 64 << 20;
 
 /// Why a request gave nothing.
@@ -189,7 +191,10 @@ impl Client {
             }
         }
         // What is read here ends up in the journal and in prompts.
-        let body = String::from_utf8_lossy(&bytes).replace(&self.token, "[redacted]");
+        let mut body = String::from_utf8_lossy(&bytes).into_owned();
+        if self.token.len() >= SHORTEST_TOKEN {
+            body = body.replace(&self.token, "[redacted]");
+        }
         Ok(Response { status, wait, body })
     }
 
