@@ -1,6 +1,15 @@
 //! The specifier and the assessor: escalation, several specs, the precheck and the tools.
 
 use super::*;
+use crate::support::server::Server;
+
+fn impact(splitting: &str) -> Value {
+    json!({
+        "files": [], "data": [], "integrations": [], "flows": [], "interfaces": [], "assumptions": [],
+        "dependencies": [], "contradictions": [], "verification": "Try it.",
+        "splitting": splitting, "consequence_of_failure": "None.",
+    })
+}
 
 #[test]
 fn escalation_follows_the_rule_unless_a_column_overrides_it() {
@@ -76,12 +85,7 @@ fn a_defect_earns_one_retry_with_the_defects_listed() {
 
 #[test]
 fn nothing_is_sized_on_an_analysis_that_hints_at_size() {
-    let impact = json!({
-        "files": [], "data": [], "integrations": [], "flows": [], "interfaces": [], "assumptions": [],
-        "dependencies": [], "contradictions": [], "verification": "Try it.",
-        "splitting": "It is a small change.", "consequence_of_failure": "None.",
-    });
-    let story = Story::new([(json!({"role": "assessor"}), impact)]);
+    let story = Story::new([(json!({"role": "assessor"}), impact("It is a small change."))]);
     story.run("estimate").exits(1);
     assert_eq!(story.lines("calls", "phase"), ["spec", "impact", "impact"]);
     assert!(story.lines("cells", "reason")[0].contains("hint at size"));
@@ -131,4 +135,40 @@ fn a_ticket_that_could_not_be_read_fails_alone_and_costs_nothing() {
             .contains(&"T2 failed no such task".to_owned())
     );
     assert_eq!(story.lines("calls", "item_id"), ["T1"; 4]);
+}
+
+#[test]
+fn an_escalated_tickets_spec_goes_to_the_variants_escalation_model() {
+    let story = Story::new([(json!({"builtin": "nearest"}), Value::Null)]);
+    story.sandbox.write("tickets.csv", "id,title\nT1,Partial refunds\n");
+    story.run("estimate --set a.model.spec_escalated=builtin:typical").exits(0);
+    let models = story.lines("calls", "model_requested");
+    assert!(models[0] == "typical" && !models[1..].contains(&models[0]), "{models:?}");
+}
+
+#[test]
+fn on_the_wire_every_schema_is_strict_and_only_the_writers_have_tools() {
+    let server = Server::start(|request| {
+        let reply = match request.prompt().split(' ').nth(1) {
+            Some("turn") => specs(&["Filter"]),
+            Some("analyse") => impact("It cannot be."),
+            Some("classify") => class("small"),
+            _ => score(2.0),
+        };
+        request.completion(&reply.to_string())
+    });
+    let Story { sandbox } = Story::new([]);
+    sandbox.write("shop/cart.js", "const total = 1;");
+    for arguments in ["--out plain", "--out reading --repo shop"] {
+        sandbox
+            .svep(&format!(
+                "run estimate --tickets tickets.csv {arguments} {}",
+                server.variant("m")
+            ))
+            .exits(0);
+    }
+    let sent: Vec<_> = server.requests().iter().map(|request| request.json()).collect();
+    assert!(sent[..4].iter().all(|body| body["response_format"]["json_schema"]["strict"] == true));
+    let has_tools: Vec<_> = sent[4..].iter().map(|body| body["tools"].is_array()).collect();
+    assert_eq!(has_tools, [true, true, false, false]);
 }
