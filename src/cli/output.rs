@@ -71,7 +71,8 @@ fn printable(text: &str) -> Cow<'_, str> {
         return text.into();
     }
     let shown = |c: char| if acts(c) { c.escape_default().to_string() } else { c.to_string() };
-    text.replace("\r\n", "\n").chars().map(shown).collect()
+    let lines = text.split("\r\n").map(|line| line.chars().map(shown).collect::<String>());
+    itertools::join(lines, "\r\n").into()
 }
 
 /// A table in aligned columns.
@@ -141,7 +142,7 @@ mod tests {
 
     #[test]
     fn text_cannot_act_on_a_terminal_or_a_spreadsheet() {
-        assert_eq!(printable("a\x1b[2J\r\nb"), "a\\u{1b}[2J\nb");
+        assert_eq!(printable("a\x1b[2J\r\nb"), "a\\u{1b}[2J\r\nb");
         assert_eq!(csv_field("=1+1".into()), "'=1+1");
         assert_eq!(csv_field("-3".into()), "-3");
     }

@@ -109,6 +109,10 @@ fn enter_working_dir<'a>(
     }
     let paths = paths.into_iter().map(std::path::absolute).try_collect()?;
     std::env::set_current_dir(stored)?;
+    notice(format_args!(
+        "note: the run's inputs are read from {}, where it was started",
+        stored.display()
+    ));
     Ok(paths)
 }
 
@@ -131,6 +135,9 @@ fn execute(
     let finished = started.execute(&Bar::new());
     finished.and_then(|finished| close(finished, format)).or_else(|error| {
         super::report_error(error);
+        if RunFolder::open(&dir).is_ok_and(|run| run.manifest.completed) {
+            return Ok(Exit::Failed);
+        }
         notice(format_args!(
             "What was paid for is in the journal. To go on: svep resume {}",
             dir.display()

@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use indexmap::{IndexMap, IndexSet};
 
 use super::ITEM_ID;
-use super::ledger::EngineTable;
+use super::engine_tables::EngineTable;
 use super::node::Declarations;
 use super::operator::CellOperator;
 use super::pipeline::Pipeline;

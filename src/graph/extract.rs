@@ -8,13 +8,11 @@ const MAX_STARTS: usize = 64;
 /// The reply without the `<think>` text that some models put first, and without white space around it.
 pub fn without_thinking(reply: &str) -> &str {
     let reply = reply.trim();
-    // Some chat templates put the opening tag in the prompt, so only the closing one comes back.
-    let closed =
-        reply.split_once("</think>").filter(|(thinking, _)| !thinking.starts_with(['{', '[', '`']));
-    match closed {
-        Some((_, answer)) => answer.trim_start(),
-        None if reply.starts_with("<think>") => "",
-        None => reply,
+    match (reply.starts_with("<think>"), reply.split_once("</think>")) {
+        (true, closed) => closed.map_or("", |(_, answer)| answer.trim_start()),
+        // Some chat templates put the opening tag in the prompt. Then the closing one ends a line.
+        (false, Some((_, answer))) if answer.starts_with(['\n', '\r']) => answer.trim_start(),
+        (false, _) => reply,
     }
 }
 
@@ -29,36 +27,44 @@ pub struct Extracted<'a> {
     pub rest: &'a str,
 }
 
-/// The reply itself if it is JSON, and else the longest object or array that stands in it.
-/// The error is written for the model to act on.
+/// The reply itself if it is JSON, and else the longest object or array that stands in it. That holds
+/// even when it is broken, so that a piece of a broken answer is never taken for the whole. The error
+/// is written for the model to act on.
 pub fn extract_json(reply: &str) -> Result<Extracted<'_>, String> {
-    let text = without_thinking(reply);
-    if let Ok(value) = serde_json::from_str(text) {
-        return Ok(Extracted { value, json: text, rest: "" });
+    let longest = stretches(reply).into_iter().rev().max_by_key(|(length, _)| *length);
+    longest.map_or_else(|| Err("the reply holds no JSON".to_owned()), |(_, found)| found)
+}
+
+/// The last value in the reply that `fits`, for a caller who can tell an answer from an aside.
+pub fn extract_fitting(reply: &str, fits: impl Fn(&Value) -> bool) -> Option<Value> {
+    stretches(reply).into_iter().filter_map(|(_, found)| Some(found.ok()?.value)).rfind(fits)
+}
+
+/// Each outermost stretch that is JSON or was meant as such, with its length.
+fn stretches(reply: &str) -> Vec<(usize, Result<Extracted<'_>, String>)> {
+    let mut rest = without_thinking(reply);
+    if let Ok(value) = serde_json::from_str(rest) {
+        return vec![(rest.len(), Ok(Extracted { value, json: rest, rest: "" }))];
     }
-    // The longest stretch wins even when it is broken, so that a piece of a broken answer is never taken for the whole.
-    let (mut longest, mut best) = (0, Err("the reply holds no JSON".to_owned()));
-    let mut rest = text;
+    let mut stretches = Vec::new();
     for _ in 0..MAX_STARTS {
         let Some(start) = rest.find(['{', '[']) else { break };
         rest = &rest[start..];
         let mut values = Deserializer::from_str(rest).into_iter::<Value>();
-        let (length, found) = match values.next() {
+        let stretch = match values.next() {
             Some(Ok(value)) => {
                 let (json, rest) = rest.split_at(values.byte_offset());
-                (json.len(), Ok(Extracted { value, json, rest }))
+                Some((json.len(), Ok(Extracted { value, json, rest })))
             }
             Some(Err(error)) if looks_like_json(rest) => {
-                (bracketed(rest), Err(format!("the reply's JSON is invalid: {error}")))
+                Some((bracketed(rest), Err(format!("the reply's JSON is invalid: {error}"))))
             }
-            _ => (1, Err(String::new())),
+            _ => None,
         };
-        if length > longest.max(1) {
-            (longest, best) = (length, found);
-        }
-        rest = &rest[length..];
+        rest = &rest[stretch.as_ref().map_or(1, |(length, _)| *length)..];
+        stretches.extend(stretch);
     }
-    best
+    stretches
 }
 
 /// Whether an opening bracket starts an attempt at JSON, and not a remark such as `[see above]`.
@@ -89,7 +95,7 @@ mod tests {
             r#"{"a": [1]}"#,
             "```json\n{\"a\": [1]}\n```",
             "<think>maybe {\"a\": [2], \"b\": 3}</think>\n{\"a\": [1]}",
-            "hmm {\"b\": 222222}</think>{\"a\": [1]}",
+            "hmm {\"b\": 222222}</think>\n{\"a\": [1]}",
             "As in [1] and {this}, [see above]: {\"a\": [1]}. Done.",
         ] {
             assert_eq!(extract_json(reply).unwrap().value, json!({"a": [1]}), "{reply}");
@@ -108,6 +114,14 @@ mod tests {
         ] {
             assert!(extract_json(reply).is_err(), "{reply}");
         }
+    }
+
+    #[test]
+    fn an_answer_may_speak_of_thinking_and_stand_beside_other_json() {
+        assert_eq!(without_thinking("It drops </think> tags"), "It drops </think> tags");
+        let reply =
+            r#"The schema was {"type": "object"}. So: {"n": 3} See ["doc", the other thing]"#;
+        assert_eq!(extract_fitting(reply, |value| value["n"].is_number()), Some(json!({"n": 3})));
     }
 
     proptest! {

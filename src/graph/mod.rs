@@ -11,6 +11,7 @@ mod cell;
 mod checked;
 mod compile;
 mod context;
+mod engine_tables;
 mod execute;
 mod extract;
 mod keys;
@@ -37,12 +38,11 @@ pub use cell::Cell;
 pub use checked::Graph;
 pub use compile::compile;
 pub use context::{Context, Findings, Variant};
-pub use execute::{
-    Branches, CellRun, Guess, Mode, NOT_IN_JOURNAL, Pass, Progress, SHARED, Sink, Sweep, TableSink,
-};
-pub use extract::{Extracted, extract_json, without_thinking};
+pub use engine_tables::{CallRow, CellRow, EngineTable};
+pub use execute::{Branches, CellRun, Guess, Mode, Pass, Progress, SHARED, Sink, Sweep, TableSink};
+pub use extract::{Extracted, extract_fitting, extract_json, without_thinking};
 pub use keys::Placed;
-pub use ledger::{BlockRow, CallRow, CellRow, EngineTable, TokensRow};
+pub use ledger::{BlockRow, TokensRow};
 pub use node::{Declarations, Node};
 pub use operator::{CellOperator, Operator, Tables};
 pub use operators::OPERATORS;

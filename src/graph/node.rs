@@ -186,28 +186,22 @@ impl<'a> Node<'a> {
         let missing = || Error::new(format!("the key `{key}` is missing")).at(&self.keys.place);
         let text = self.keys.entries.get(key).ok_or_else(missing)?.parse::<String>(key)?;
         let param = |name: &str| self.seen.lock().params.param(self.bindings(), name);
-        Template::compile(&text, variables, param).map_err(|error| self.explain_hidden_truth(error))
+        let truth = self.run.truth.as_ref().map(|truth| truth.trim().to_lowercase());
+        let truth =
+            truth.filter(|truth| !variables.iter().any(|variable| variable.as_ref() == truth));
+        let known: Vec<_> = variables.iter().map(AsRef::as_ref).chain(truth.as_deref()).collect();
+        let template = Template::compile(&text, &known, param)?;
+        if let Some(name) = template.variables().find(|name| Some(name.to_lowercase()) == truth) {
+            let error = Error::new(format!(
+                "the prompt uses `{name}`, and the --truth column never reaches a prompt"
+            ));
+            return Err(error.at(&text.place).hint("take it out of the prompt"));
+        }
+        Ok(template)
     }
 
     fn bindings(&self) -> &Bindings {
         &self.pipeline.scopes[self.declared.scope].bindings
-    }
-
-    fn explain_hidden_truth(&self, error: Error) -> Error {
-        match &self.run.truth {
-            Some(truth)
-                if error
-                    .to_string()
-                    .to_lowercase()
-                    .contains(&format!("variable `{}`", truth.to_lowercase())) =>
-            {
-                Error::new(format!(
-                    "the prompt uses `{truth}`, and the --truth column never reaches a prompt"
-                ))
-                .hint("take it out of the prompt")
-            }
-            _ => error,
-        }
     }
 
     /// Declares a kind of model call, and gives its first step. `stand_ins` are the `builtin` models

@@ -73,10 +73,13 @@ impl Pipeline {
     /// Reads the shipped pipeline or the file that `name` names.
     pub fn load(name: &str, operators: &[&'static Operator]) -> Result<Self> {
         let source = Source::pipeline(name)?;
-        let mut loader =
-            Loader { pipeline: Self { name: source.stem(), ..Self::default() }, operators };
+        let mut loader = Loader {
+            pipeline: Self { name: source.stem(), ..Self::default() },
+            main: &source,
+            operators,
+        };
         loader.add_file(&source, Nesting::default())?;
-        loader.add_comparison(&source);
+        loader.add_comparison();
         Ok(loader.pipeline)
     }
 }
@@ -93,6 +96,7 @@ struct Nesting {
 
 struct Loader<'a> {
     pipeline: Pipeline,
+    main: &'a Source,
     operators: &'a [&'static Operator],
 }
 
@@ -103,7 +107,7 @@ impl Loader<'_> {
             explain(&error.message(), None)
                 .at(source.place(error.span().map_or(0, |span| span.start)))
         })?;
-        self.pipeline.files.insert(source.to_string(), Hash::of(&source.text));
+        self.pipeline.files.insert(source.label(self.main), Hash::of(&source.text));
         self.check_use(source, &file, &nesting);
         if nesting.depth == 0 {
             (self.pipeline.description, self.pipeline.stand_ins) =
@@ -202,7 +206,7 @@ impl Loader<'_> {
         match entry.value.as_str().map(Literal::from) {
             Some(Literal::File(name)) => {
                 let file = source.text_beside(name)?;
-                self.pipeline.files.insert(file.to_string(), Hash::of(&file.text));
+                self.pipeline.files.insert(file.label(self.main), Hash::of(&file.text));
                 *entry = Placed { place: file.place(0), value: file.text.into() };
             }
             Some(Literal::Text(text)) => entry.value = Value::from(text),
@@ -266,7 +270,8 @@ impl Loader<'_> {
     }
 
     /// Every pipeline that has cells gets its variants compared.
-    fn add_comparison(&mut self, source: &Source) {
+    fn add_comparison(&mut self) {
+        let source = self.main;
         let Pipeline { nodes, scopes, .. } = &self.pipeline;
         let wanted = nodes.iter().any(|node| matches!(node.operator.build, Build::Cell(_)))
             && !nodes.iter().any(|node| node.operator.name == COMPARE)

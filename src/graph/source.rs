@@ -120,6 +120,14 @@ impl Source {
         Ok(file)
     }
 
+    /// Its name among the files of the pipeline `main`: the same wherever that is, and however it is typed.
+    pub fn label(&self, main: &Self) -> String {
+        match self.path.strip_prefix(main.path.with_file_name("")) {
+            Ok(relative) if !self.shipped => relative.display().to_string(),
+            _ => self.to_string(),
+        }
+    }
+
     /// The file's name without its extension.
     pub fn stem(&self) -> String {
         self.path.file_stem().unwrap_or_default().to_string_lossy().into_owned()

@@ -118,35 +118,59 @@ impl Template {
         }
         template.environment.add_global(PARAMS, Serde(params));
         Error::all(problems)?;
-        template.check_filters()?;
+        let trial = template
+            .compiled()
+            .render(Value::from_pairs(template.variables().map(|name| (name, "x"))));
+        trial.map(drop).or_else(|error| template.refuse_unknown_name(&error))?;
         Ok(template)
     }
 
-    /// minijinja looks filters and functions up when it meets them, so a trial shows the misspelt ones.
-    fn check_filters(&self) -> Result<()> {
+    /// Renders with each of these sets of variables, to find the mistakes that minijinja sees only when it
+    /// meets them: a misspelt filter or function, and a lookup that no set can answer.
+    pub fn rehearse<'a>(
+        &self,
+        trials: impl Iterator<Item = Vec<(&'a str, Variable)>>,
+    ) -> Result<()> {
+        let mut undefined = None;
+        for (number, variables) in trials.enumerate() {
+            match self.compiled().render(context(&variables)) {
+                Err(error) if error.kind() == ErrorKind::UndefinedError => {
+                    undefined = undefined.or((number == 0).then_some(error));
+                }
+                Err(error) => {
+                    self.refuse_unknown_name(&error)?;
+                    undefined = None;
+                }
+                Ok(_) => undefined = None,
+            }
+        }
+        undefined.map_or(Ok(()), |error| {
+            Err(self.error(&error).hint("no row has what it looks up there"))
+        })
+    }
+
+    /// Whether it only writes variables out whole, and so cannot fail.
+    pub fn is_plain(&self) -> bool {
+        let template = self.compiled();
+        let is_name = |tag: &str| {
+            tag.split_once("}}").is_some_and(|(inside, _)| super::params::is_name(inside.trim()))
+        };
+        !template.source().contains("{%") && template.source().split("{{").skip(1).all(is_name)
+    }
+
+    fn refuse_unknown_name(&self, error: &minijinja::Error) -> Result<()> {
         use ErrorKind::{
             TemplateNotFound, UnknownFilter, UnknownFunction, UnknownMethod, UnknownTest,
         };
-        match self
-            .compiled()
-            .render(Value::from_pairs(self.variables.iter().map(|name| (name, "x"))))
-        {
-            Err(error)
-                if [
-                    UnknownFilter,
-                    UnknownTest,
-                    UnknownFunction,
-                    UnknownMethod,
-                    TemplateNotFound,
-                ]
-                .contains(&error.kind()) =>
-            {
-                Err(self
-                    .error(&error)
-                    .hint("minijinja's built-in filters are available, as in {{ text | trim }}"))
-            }
-            _ => Ok(()),
+        if matches!(
+            error.kind(),
+            UnknownFilter | UnknownTest | UnknownFunction | UnknownMethod | TemplateNotFound
+        ) {
+            return Err(self
+                .error(error)
+                .hint("minijinja's built-in filters are available, as in {{ text | trim }}"));
         }
+        Ok(())
     }
 
     fn compiled(&self) -> minijinja::Template<'_, '_> {

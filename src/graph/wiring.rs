@@ -5,8 +5,8 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde_json::Value;
 
+use super::engine_tables::EngineTable;
 use super::keys::{Keys, Placed};
-use super::ledger::EngineTable;
 use super::params::Bindings;
 use super::source::Place;
 use super::{ITEMS, ROWS};

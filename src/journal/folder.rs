@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::{FORMAT, Manifest};
+use super::{FORMAT, Journal, Manifest};
 use crate::table::Table;
 use crate::{Error, Result};
 
@@ -93,6 +93,19 @@ impl RunFolder {
         Table::open(&parquet_path(&self.dir, name))
     }
 
+    /// The run's journal. Without one of its files, calls would be paid for again, so that is refused.
+    pub fn journal(&self) -> Result<Journal> {
+        let present = Journal::file_names(&self.dir)?;
+        if let Some(missing) =
+            self.manifest.journal_files.iter().find(|name| !present.contains(name))
+        {
+            let error = Error::new(format!("the journal has lost its file {missing}"))
+                .at(self.dir.display());
+            return Err(error.hint("put the file back, or start a run in a new folder"));
+        }
+        Journal::open(&self.dir)
+    }
+
     /// Replaces `run.json` in one step.
     pub fn save(&self, _held: &Lock) -> Result<()> {
         let draft = self.dir.join("run.json.new");
@@ -118,6 +131,7 @@ impl RunFolder {
             fs_err::remove_file(path)?;
         }
         self.manifest.tables = tables;
+        self.manifest.journal_files = Journal::file_names(&self.dir)?;
         self.manifest.published_at = Some(chrono::Utc::now());
         self.manifest.completed = self.manifest.cells.keys().all(|status| status.is_finished());
         self.save(lock)

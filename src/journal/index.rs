@@ -135,20 +135,22 @@ impl Index {
                     Location { offset, bytes: line.len() as u32, file: self.files.len() as u32 };
                 offset += line.len() as u64;
                 number += 1;
-                damage = record.map(|record| self.add(record, location)).err();
+                damage = record.and_then(|record| self.add(record, location)).err();
             }
         }
     }
 
-    fn add(&mut self, record: Record<IgnoredAny, IgnoredAny>, location: Location) {
+    fn add(&mut self, record: Record<IgnoredAny, IgnoredAny>, location: Location) -> Result<()> {
         match record {
             Record::Block { hash, .. } => drop(self.blocks.insert(hash, location)),
             Record::Intent { key, counted, .. } => self.add_try(key, counted, location),
             Record::Reply { key, reply } => {
-                let Some(&latest) = self.latest_try.get(&key) else { return };
+                let Some(&latest) = self.latest_try.get(&key) else {
+                    bail!("this reply has no intent before it")
+                };
                 let sent = &mut self.tries[latest as usize];
                 (sent.reply, sent.queued) = (Some(location), reply.outcome == Outcome::Queued);
-                if reply.outcome < Outcome::Rejected {
+                if reply.outcome.is_answer() {
                     self.amendable.remove(&latest);
                     self.spent.add(&reply);
                 } else {
@@ -167,6 +169,7 @@ impl Index {
             Record::Pin { name, value } => drop(self.pins.entry(name).or_insert(value)),
             Record::Note { topic, value } => self.notes.push((topic, value)),
         }
+        Ok(())
     }
 
     fn add_try(&mut self, key: Hash, counted: Tokens, intent: Location) {
@@ -221,6 +224,11 @@ impl Index {
         let mut replies = tries.map(|sent| self.reply(sent)).collect::<Result<Vec<_>>>()?;
         replies.reverse();
         Ok(replies)
+    }
+
+    /// Whether a call has ever been sent.
+    pub fn has_call(&self, key: Hash) -> bool {
+        self.latest_try.contains_key(&key)
     }
 
     /// Forgets which tries have been claimed.

@@ -39,6 +39,8 @@ pub struct Manifest {
     pub published_at: Option<DateTime<Utc>>,
     /// The tables of that publication, the pipeline's own first.
     pub tables: Vec<String>,
+    /// The journal's files at that publication, so that a missing one is noticed.
+    pub journal_files: Vec<String>,
     /// How many cells have each status.
     pub cells: BTreeMap<Status, u64>,
     /// Whether the tables are published and no cell is pending or waiting.

@@ -11,7 +11,6 @@ mod record;
 mod writer;
 
 use std::borrow::Cow;
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use parking_lot::Mutex;
@@ -78,9 +77,9 @@ impl Journal {
     }
 
     /// The names of the files in the journal of a run folder. A name is never used twice, in any run.
-    pub fn file_names(run_dir: &Path) -> Result<Vec<OsString>> {
+    pub fn file_names(run_dir: &Path) -> Result<Vec<String>> {
         let paths = index::files_in(&run_dir.join(JOURNAL))?;
-        Ok(paths.iter().filter_map(|path| path.file_name()).map(Into::into).collect())
+        Ok(paths.iter().filter_map(|path| path.file_name()?.to_str()).map(Into::into).collect())
     }
 
     /// Adds the journal of one run folder to that of another.

@@ -106,18 +106,13 @@ impl Spent {
         self.uncounted_calls += 1;
     }
 
-    /// Whether any reply was billed for known tokens at an unknown price.
-    pub(super) fn lacks_prices(&self) -> bool {
-        self.unpriced_calls > self.uncounted_calls
-    }
-
-    /// Counts the cost of a reply that had none when it was added.
-    pub(super) fn add_late_cost(&mut self, reply: &Reply) {
+    /// Takes one reply out of the cost at the price that it had, and puts it back in at its new one.
+    pub(super) fn reprice(&mut self, before: Option<Usd>, reply: &Reply) {
         let (Some(tokens), Some(cost)) = (reply.usage.total(), reply.cost) else { return };
-        self.load.add(Load::of(Amount { tokens, cost: None }, reply.route).negated());
+        self.load.add(Load::of(Amount { tokens, cost: before }, reply.route).negated());
         self.load.add(Load::of(Amount { tokens, cost: Some(cost) }, reply.route));
-        *self.cost.get_or_insert_default() += cost;
-        self.unpriced_calls -= 1;
+        *self.cost.get_or_insert_default() += Usd(cost.0 - before.unwrap_or_default().0);
+        self.unpriced_calls -= u64::from(before.is_none());
     }
 
     /// The sum of the known costs, if any is known.

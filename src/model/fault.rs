@@ -176,6 +176,12 @@ pub(crate) fn retry_after(
     exact.or_else(|| after.and_then(|text| number(text).or_else(|| date(text))))
 }
 
+/// A message without its request ids and times, so that two rejections for one cause are equal.
+pub(super) fn without_ids(message: &str) -> String {
+    let is_id = |word: &&str| word.len() >= 8 && word.contains(|c: char| c.is_ascii_digit());
+    itertools::join(message.split_whitespace().filter(|word| !is_id(word)), " ")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

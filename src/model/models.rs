@@ -57,22 +57,23 @@ impl Models {
         })
     }
 
-    /// Whether earlier passes made calls at an unknown price, and some model has a price now.
-    pub fn can_price_more(&self) -> bool {
-        let is_priced =
-            |model: &Model| !model.is_stand_in() && !matches!(model.pricing, Pricing::Unknown);
-        self.models.iter().any(is_priced) && self.spent().lacks_prices()
+    /// Whether the user has priced any model. Such prices may have changed since a reply was stored.
+    pub fn has_own_prices(&self) -> bool {
+        self.models.iter().any(|model| matches!(model.pricing, Pricing::Fixed(_)))
     }
 
-    /// Counts against the caps what an earlier reply of the model `name` cost, if that was unknown
-    /// when it came and is known now.
-    pub fn price_late(&self, name: &str, mut reply: Reply) {
-        if let Some(model) =
-            self.models.iter().find(|model| model.name == name && reply.cost.is_none())
-        {
-            model.price(&mut reply);
-            self.gate.with_budget(|budget| budget.spent.add_late_cost(&reply));
-        }
+    /// Prices a stored reply of the model `name` anew, if the user has a price for that model.
+    pub fn reprice(&self, name: &str, reply: &mut Reply) {
+        let is_it =
+            |model: &&Model| model.name == name && matches!(model.pricing, Pricing::Fixed(_));
+        self.models.iter().find(is_it).inspect(|model| model.price(reply));
+    }
+
+    /// As [`Self::reprice`], for a reply that is in the total spent, which is corrected.
+    pub fn reprice_spent(&self, name: &str, mut reply: Reply) {
+        let before = reply.cost;
+        self.reprice(name, &mut reply);
+        self.gate.with_budget(|budget| budget.spent.reprice(before, &reply));
     }
 
     /// Refuses a missing key or program. Planning and replaying need neither.

@@ -35,7 +35,12 @@ words! {
 impl Outcome {
     /// Whether this is the call's final result, which is replayed and never paid for again.
     pub fn settles(self) -> bool {
-        self <= Self::Rejected
+        self.is_answer() || self == Self::Rejected
+    }
+
+    /// Whether the model that was asked took the request, however little it said. That is never amended.
+    pub fn is_answer(self) -> bool {
+        matches!(self, Self::Ok | Self::CutOff | Self::Refused | Self::Empty)
     }
 }
 

@@ -61,12 +61,6 @@ pub(super) fn resolve(
     slots: &[&str],
     env: Env,
 ) -> Result<Resolved> {
-    if limits.concurrency == Some(0) {
-        bail!("--concurrency must be at least 1");
-    }
-    if limits.max_cost.is_some_and(|cap| cap.0.is_nan() || cap.0 < 0.0) {
-        bail!("--max-cost must be a number of dollars, 0 or more");
-    }
     let out = Resolved {
         models: Vec::new(),
         choices: HashMap::default(),

@@ -140,17 +140,21 @@ impl Arguments {
         sweep(self) == sweep(other)
     }
 
-    /// Every path that a flag gives: the flag, the name of the input, and the path.
-    pub(super) fn paths(&self) -> Result<Vec<(String, &str, PathBuf)>> {
-        let flags = [
+    /// The inputs that have a flag of their own name, and what each flag was given.
+    pub(super) fn input_flags(&self) -> [(&'static str, &[PathBuf]); 6] {
+        [
             ("tickets", self.tickets.as_slice()),
             ("bundle", &self.bundle),
             ("mandate", &self.mandate),
             ("costs", self.costs.as_slice()),
             ("repo", self.repo.as_slice()),
             ("verdicts", self.verdicts.as_slice()),
-        ];
-        let flags = flags.into_iter().flat_map(|(name, paths)| {
+        ]
+    }
+
+    /// Every path that a flag gives: the flag, the name of the input, and the path.
+    pub(super) fn paths(&self) -> Result<Vec<(String, &str, PathBuf)>> {
+        let flags = self.input_flags().into_iter().flat_map(|(name, paths)| {
             paths.iter().map(move |path| Ok((format!("--{name}"), name, path.clone())))
         });
         let named = self.input.iter().map(|input| {

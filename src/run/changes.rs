@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use crate::graph::{CellRun, Mode, NOT_IN_JOURNAL, Pass, Sink, Sweep};
+use crate::graph::{CellRun, Mode, Pass, Sink, Sweep};
 use crate::journal::{Manifest, VariantRecord};
 use crate::{Result, Status};
 
@@ -61,6 +61,22 @@ pub(super) fn moved_endpoints(before: &Manifest, now: &Manifest) -> Vec<String> 
     moved.map(notice).collect()
 }
 
+/// `run` takes its caps as they are typed, where `resume` keeps the stored ones.
+pub(super) fn dropped_caps(before: &Manifest, now: &Manifest) -> Vec<String> {
+    let caps = ["max_cost", "max_tokens"].into_iter();
+    let dropped =
+        caps.filter(|cap| !before.arguments[cap].is_null() && now.arguments[cap].is_null());
+    dropped
+        .map(|cap| {
+            format!(
+                "the run's earlier --{} {} is not given now, and no longer holds",
+                cap.replace('_', "-"),
+                before.arguments[cap]
+            )
+        })
+        .collect()
+}
+
 /// What the user must agree to before the run continues, if anything.
 pub(super) async fn needs_consent(
     before: &Manifest,
@@ -82,6 +98,13 @@ pub(super) async fn needs_consent(
     }
     if causes.is_empty() && kept_variants(before, now).count() < now.variants.len() {
         causes.push("a variant has the name of an earlier one, with other settings".to_owned());
+    }
+    if causes.is_empty()
+        && ["where", "limit", "shard", "repeats"]
+            .iter()
+            .any(|flag| before.arguments[flag] != now.arguments[flag])
+    {
+        causes.push("they were answered under earlier inputs, prompts or settings".to_owned());
     }
     if !causes.is_empty() && sweep.run.journal.index().has_finished_cells() {
         let cells = missing(sweep).await?.had_finished;
@@ -114,10 +137,7 @@ struct Missing {
 
 impl Sink for Missing {
     fn take(&mut self, cells: Vec<CellRun>) -> Result<()> {
-        let needs_call = |cell: &&CellRun| {
-            cell.halt.as_ref().is_some_and(|halt| halt.reason().contains(NOT_IN_JOURNAL))
-        };
-        for cell in cells.iter().filter(|cell| !cell.is_shared()).filter(needs_call) {
+        for cell in cells.iter().filter(|cell| cell.needs_call && !cell.is_shared()) {
             self.cells += 1;
             self.had_finished += u64::from(cell.before.status.is_some_and(Status::is_finished));
         }

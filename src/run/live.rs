@@ -1,8 +1,10 @@
 //! Watching a live pass: signals, grouped syncs of the journal, and progress.
 
+use std::io::IsTerminal;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::future::select_all;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::Result;
@@ -36,8 +38,10 @@ pub(super) async fn watch(
     sink: TableSink,
     watcher: &dyn Watcher,
 ) -> Result<(TableSink, bool)> {
-    let (mut interrupts, mut terminations) =
-        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    // Off a terminal a hangup is left alone, since `nohup` has it ignored.
+    let hangup = std::io::stderr().is_terminal().then(SignalKind::hangup);
+    let kinds = [SignalKind::interrupt(), SignalKind::terminate()].into_iter().chain(hangup);
+    let mut stops = kinds.map(signal).collect::<Result<Vec<_>, _>>()?;
     // A file size limit then fails the write, as a full disk does, and does not kill the process.
     let _file_too_large = signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?;
     let mut running = std::pin::pin!(pass.run(sink));
@@ -54,8 +58,7 @@ pub(super) async fn watch(
                 }
                 continue;
             }
-            _ = interrupts.recv() => {}
-            _ = terminations.recv() => {}
+            _ = select_all(stops.iter_mut().map(|stop| Box::pin(stop.recv()))) => {}
         }
         if std::mem::replace(&mut interrupted, true) {
             sweep.models.abandon();

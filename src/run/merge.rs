@@ -15,12 +15,15 @@ use crate::{Error, Result};
 /// read relative to the current folder.
 pub fn merge(shards: &[RunFolder], out: &Path) -> Result<Finished> {
     let first = shards.first().ok_or_else(|| Error::new("there are no shards to merge"))?;
-    let whole =
-        |shard| Arguments::stored_in(shard).map(|stored| Arguments { shard: None, ..stored });
-    let arguments: Arguments = whole(first)?;
+    let arguments = Arguments { shard: None, ..Arguments::stored_in(first)? };
+    if shards.iter().any(|shard| shard.dir.canonicalize().ok() == out.canonicalize().ok()) {
+        return Err(Error::new("this is one of the shards")
+            .at("--out")
+            .hint("merge into a folder of its own"));
+    }
     for shard in &shards[1..] {
         let mut differences = differences(&first.manifest, &shard.manifest);
-        if differences.is_empty() && !cells_of(&whole(shard)?).same_sweep(&cells_of(&arguments)) {
+        if differences.is_empty() && common_to_shards(shard)? != common_to_shards(first)? {
             differences.push("they were started with other arguments".to_owned());
         }
         refuse(
@@ -37,7 +40,7 @@ pub fn merge(shards: &[RunFolder], out: &Path) -> Result<Finished> {
     let existing = RunFolder::find(out)?;
 
     // The shards' pins are needed to build the graph, and `out` is not touched before it is built.
-    let mut sweep = prepare::prepare(&arguments, Journal::open(&first.dir)?, false)?;
+    let mut sweep = prepare::prepare(&arguments, first.journal()?, false)?;
     let mut manifest = prepare::manifest(&arguments, &sweep)?;
     refuse(
         &differences(&first.manifest, &manifest),
@@ -81,11 +84,12 @@ pub fn merge(shards: &[RunFolder], out: &Path) -> Result<Finished> {
     Ok(Finished { spent, ..publish(&sweep, &pass, sink, folder, &lock, &guards)? })
 }
 
-/// The arguments that decide which cells there are. Models and inputs are compared by their hashes
-/// instead, since each machine may have its own paths and its own server.
-fn cells_of(arguments: &Arguments) -> Arguments {
-    let Arguments { repeats, limit, r#where, .. } = arguments.clone();
-    Arguments { repeats, limit, r#where, ..Arguments::default() }
+/// The arguments that all shards must have alike. Models and inputs are compared by their hashes instead,
+/// since each machine may have its own paths and its own server.
+fn common_to_shards(run: &RunFolder) -> Result<impl PartialEq + use<>> {
+    let Arguments { repeats, limit, r#where, shard, primary, margin, fail_if, .. } =
+        Arguments::stored_in(run)?;
+    Ok((repeats, limit, r#where, shard.map(|shard| shard.count), primary, margin, fail_if))
 }
 
 fn differences(a: &Manifest, b: &Manifest) -> Vec<String> {

@@ -94,7 +94,7 @@ fn locate(
 
 /// The journal of an existing run, or an empty one.
 fn journal_of(existing: Option<&RunFolder>) -> Result<Journal> {
-    existing.map_or_else(|| Ok(Journal::unwritten()), |run| Journal::open(&run.dir))
+    existing.map_or_else(|| Ok(Journal::unwritten()), RunFolder::journal)
 }
 
 fn check_same_pipeline(existing: Option<&RunFolder>, sweep: &Sweep) -> Result<()> {
@@ -128,7 +128,11 @@ impl Run {
             changes::moved_endpoints(before, &manifest)
                 .into_iter()
                 .for_each(|notice| sweep.run.notice(notice));
+            changes::dropped_caps(before, &manifest)
+                .into_iter()
+                .for_each(|notice| sweep.run.notice(notice));
             (manifest.started_at, manifest.tables) = (before.started_at, before.tables.clone());
+            manifest.journal_files.clone_from(&before.journal_files);
             // The tables stay readable while the run continues, if they are about the same sweep.
             if manifest.arguments == before.arguments && manifest.variants == before.variants {
                 (manifest.published_at, manifest.cells) =

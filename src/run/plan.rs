@@ -11,7 +11,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use foldhash::HashMap;
 use indexmap::IndexMap;
 
-use super::{Arguments, check_same_pipeline, journal_of, locate, prepare, runtime};
+use super::{Arguments, changes, check_same_pipeline, journal_of, locate, prepare, runtime};
 use crate::graph::{Branches, CellRun, Guess, Mode, Pass, Sink, Sweep};
 use crate::model::{Model, Outcome, Reply, Usage};
 use crate::table::row;
@@ -98,7 +98,14 @@ pub fn plan(arguments: &Arguments, out: Option<&Path>, retry_failed: bool) -> Re
 
     let mut notices = sweep.take_notices();
     notices.extend(sweep.models.check_keys().err().map(|error| error.to_string()));
-    notices.extend(tally.halts.iter().map(|(status, (cells, reason))| format!("on stand-in replies {cells} cells are {status}, and what comes after is left out; the first because {reason}")));
+    for (status, (cells, reason)) in &tally.halts {
+        let cells = format!("on stand-in replies {cells} cells are {status}");
+        notices.push(format!("{cells}, so what follows is left out: {reason}"));
+    }
+    if let Some(run) = &existing {
+        let now = prepare::manifest(arguments, &sweep)?;
+        notices.extend(runtime.block_on(changes::needs_consent(&run.manifest, &now, &sweep))?);
+    }
     Ok(Plan {
         rows: tally
             .phases

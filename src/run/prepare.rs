@@ -53,6 +53,21 @@ pub(super) fn prepare(
 fn check_flags_apply(arguments: &Arguments, graph: &Graph, run: &Context) -> Result<()> {
     let name = &graph.pipeline.name;
     let calls_models = graph.declarations(0).any(|(_, declared)| !declared.steps.is_empty());
+    let same_file = |path: &&std::path::PathBuf| {
+        arguments.truth.as_ref().is_some_and(|truth| {
+            path.canonicalize()
+                .ok()
+                .zip(Path::new(truth).canonicalize().ok())
+                .is_some_and(|(a, b)| a == b)
+        })
+    };
+    if let Some(path) = run.inputs.values().flatten().find(same_file) {
+        let error = Error::new(format!(
+            "{} is also an input, whose columns prompts can see",
+            path.display()
+        ));
+        return Err(error.at("--truth").hint("name the column, and it is hidden from them"));
+    }
     let compares = graph.summary_before_run("summary").is_some();
     let has_items = graph.items.is_some();
     let flags = [
@@ -89,10 +104,10 @@ fn resolve_models(
     let models =
         Models::resolve(config, &arguments.limits(), &slots, run.journal.index().spent().clone())?;
 
-    if models.can_price_more() {
+    if models.has_own_prices() {
         for exchange in run.journal.index().unclaimed() {
             let Exchange { intent, reply, .. } = exchange?;
-            reply.into_iter().for_each(|reply| models.price_late(&intent.model, reply));
+            reply.into_iter().for_each(|reply| models.reprice_spent(&intent.model, reply));
         }
     }
 
@@ -157,6 +172,7 @@ pub(super) fn manifest(arguments: &Arguments, sweep: &Sweep) -> Result<Manifest>
         started_at: chrono::Utc::now(),
         published_at: None,
         tables: Vec::new(),
+        journal_files: Vec::new(),
         cells: Default::default(),
         completed: false,
     })

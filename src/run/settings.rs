@@ -107,11 +107,10 @@ fn resolve_inputs(
         }
     }
     inputs.retain(|name, paths| {
-        let (input, flags) =
-            (&pipeline.inputs[name], ["tickets", "bundle", "mandate", "costs", "repo", "verdicts"]);
+        let input = &pipeline.inputs[name];
         let missing = paths.is_empty() && !input.optional;
         if missing {
-            let flag = if flags.contains(&name.as_str()) {
+            let flag = if arguments.input_flags().iter().any(|(flag, _)| flag == name) {
                 format!("--{name} PATH")
             } else {
                 format!("--input {name}=PATH")
@@ -168,15 +167,18 @@ impl Overrides<'_> {
     fn add_flag(&mut self, text: &str, config: &mut Config) -> Result<()> {
         let (key, value) = assignment(text, "--set", "[VARIANT.]PARAM=VALUE")?;
         let place = Place::named(format_args!("--set {key}"));
-        let (variant, name) = match key.split_once('.') {
-            Some((variant, name)) if self.variants.contains(&variant.into()) => {
-                (Some(variant.into()), name)
-            }
-            Some((variant, _)) if !Config::is_setting(key) => {
-                return Err(Error::unknown("variant", variant, &self.variants).at(place));
-            }
-            _ => (None, key),
-        };
+        // A variant's name may hold dots itself, as `gpt-4.1` does.
+        let prefixed = self.variants.iter().filter_map(|variant| {
+            Some((variant, key.strip_prefix(&**variant)?.strip_prefix('.')?))
+        });
+        let (variant, name) =
+            match (prefixed.max_by_key(|(variant, _)| variant.len()), key.split_once('.')) {
+                (Some((variant, name)), _) => (Some(variant.clone()), name),
+                (None, Some((variant, _))) if !Config::is_setting(key) => {
+                    return Err(Error::unknown("variant", variant, &self.variants).at(place));
+                }
+                (None, _) => (None, key),
+            };
         if Config::is_setting(name) && !self.pipeline.params.contains_key(name) {
             return config.set(variant.as_ref(), name, value).map_err(|error| error.at(place));
         }

@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 
 use super::{Compiler, Connection, Output};
 use crate::graph::checked::{Built, CellNode, Feed, Instance, Port, SetupTable};
-use crate::graph::ledger::key_schema;
+use crate::graph::engine_tables::key_schema;
 use crate::graph::node::{Node, PortView};
 use crate::graph::operator::CellOperator;
 use crate::graph::params::Lookup;

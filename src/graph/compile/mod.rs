@@ -16,8 +16,8 @@ use itertools::Itertools;
 
 use super::checked::{CellNode, Gathered, Graph, SetupTable, SummaryNode};
 use super::context::Context;
+use super::engine_tables::EngineTable;
 use super::keys::Placed;
-use super::ledger::EngineTable;
 use super::node::{Node, PortView, Seen};
 use super::operator::Build;
 use super::pipeline::Pipeline;

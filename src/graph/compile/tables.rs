@@ -8,7 +8,7 @@ use itertools::Itertools;
 
 use super::{Compiler, Connection, Output, State};
 use crate::graph::checked::{Gathered, SummaryNode, Whole};
-use crate::graph::ledger::{EngineTable, keyed_schema};
+use crate::graph::engine_tables::{EngineTable, keyed_schema};
 use crate::graph::node::{Node, PortView};
 use crate::graph::operator::Tables;
 use crate::graph::source::Place;

@@ -8,20 +8,23 @@ use serde::Serialize;
 
 use super::Mode;
 use crate::graph::Cell;
-use crate::graph::ledger::{CallRow, Prompt};
+use crate::graph::engine_tables::CallRow;
+use crate::graph::ledger::Prompt;
 use crate::journal::{Intent, Journal, Urgency};
 use crate::model::{Call, Message, Model, Outcome, Reply, Request, Step, Trail};
 use crate::{Halt, Hash, Result};
-
-/// The reason that a cell is pending when a pass that sends nothing finds a call missing.
-pub const NOT_IN_JOURNAL: &str = "it needs a call that the journal does not have";
 
 impl Cell<'_> {
     /// Makes one model call, and gives its final reply, whose outcome may be other than `ok`.
     /// Most operators want an [`Agent`](crate::graph::Agent) instead.
     pub async fn call(&self, step: &Step, request: Request<'_>) -> Result<Reply, Halt> {
         let (model, journal) = (self.model(step), &self.run().journal);
-        let key = self.call_key(model, step, &request);
+        let key = self.call_key(self.seat.generation, model, step, &request);
+        if self.seat.generation > 0
+            && journal.index().has_call(self.call_key(0, model, step, &request))
+        {
+            self.trace.lock().tried_before = true;
+        }
         let (counted, priority) = (request.counted_tokens(), self.seat.priority);
         let call =
             Call { key, cell: self.key(), node: &self.node.name, step, request, counted, priority };
@@ -36,7 +39,7 @@ impl Cell<'_> {
         if settled(&tries).is_none() {
             tries.iter_mut().flatten().for_each(|reply| model.reconsider(reply));
         }
-        let mut halt = Halt::pending(NOT_IN_JOURNAL);
+        let mut halt = None;
         match (settled(&tries), self.pass.mode) {
             (Some(position), _) => {
                 self.pass.progress.replayed.fetch_add(1, Relaxed);
@@ -53,12 +56,11 @@ impl Cell<'_> {
                     sent,
                     tries: tries.into(),
                 };
-                halt =
-                    self.pass.sweep.models.send(model, &call, &trail).await.err().unwrap_or(halt);
+                halt = self.pass.sweep.models.send(model, &call, &trail).await.err();
                 tries = trail.tries.into_inner();
             }
             (None, Mode::Plan(_)) => return Ok(self.guess(model, &call)),
-            (None, Mode::Replay) => {}
+            (None, Mode::Replay) => self.trace.lock().needs_call = true,
         }
 
         let used = settled(&tries);
@@ -67,31 +69,24 @@ impl Cell<'_> {
         };
         let mut trace = self.trace.lock();
         trace.calls.extend(tries.iter().enumerate().map(row));
-        let reply = used.and_then(|position| tries.swap_remove(position)).ok_or(halt)?;
+        let reply = used.and_then(|position| tries.swap_remove(position)).ok_or_else(|| {
+            halt.unwrap_or_else(|| Halt::pending("it needs a call that the journal does not have"))
+        })?;
         trace.prompts.push(Prompt::new(&step.phase, request.messages, counted));
         Ok(reply)
     }
 
     /// The whole request, the model's settings and the call's place. The phase is only a label.
     /// Blocks stand in for their texts, so the cost does not grow with the prompt.
-    fn call_key(&self, model: &Model, step: &Step, request: &Request<'_>) -> Hash {
+    fn call_key(&self, generation: u32, model: &Model, step: &Step, request: &Request<'_>) -> Hash {
         fn parts(message: &Message) -> impl Serialize {
             let blocks: Vec<_> = message.text.0.iter().map(|block| block.hash()).collect();
             (message.speaker, blocks, &message.tool_calls, &message.tool_call_id, &message.native)
         }
 
         let Step { phase: _, role, part, round, run, attempt, turn } = step;
-        let place = (
-            self.key(),
-            self.seat.generation,
-            &self.node.name,
-            role,
-            part,
-            round,
-            run,
-            attempt,
-            turn,
-        );
+        let place =
+            (self.key(), generation, &self.node.name, role, part, round, run, attempt, turn);
         let messages: Vec<_> = request.messages.iter().map(parts).collect();
         Hash::of_json(&(
             model.fingerprint(),

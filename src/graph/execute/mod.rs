@@ -20,7 +20,6 @@ use itertools::Itertools;
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
-pub use call::NOT_IN_JOURNAL;
 pub use guess::Guess;
 pub use partition::CellRun;
 pub(super) use partition::{Seat, Trace};
@@ -176,8 +175,8 @@ impl Pass {
 
     /// Runs every cell and gives the sink back. Call it inside a tokio runtime.
     pub async fn run<S: Sink>(self: &Arc<Self>, sink: S) -> Result<S> {
-        let in_flight =
-            (self.sweep.models.slots() * PARTITIONS_PER_SLOT).max(2 * rayon::current_num_threads());
+        let in_flight = (self.sweep.models.slots().min(WINDOW_CELLS) * PARTITIONS_PER_SLOT)
+            .max(2 * rayon::current_num_threads());
         let chunk = CHUNK_CELLS.div_ceil(self.sweep.cells_per_item());
         let window = (WINDOW_CELLS / self.sweep.cells_per_item()).max(in_flight) + chunk;
         let queue = Arc::new(Queue {

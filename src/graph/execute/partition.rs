@@ -6,7 +6,8 @@ use futures::future::join_all;
 use super::guess::{Doubt, Guess};
 use super::{Branches, Mode, Pass, SHARED};
 use crate::graph::checked::{CellNode, Feed, Port};
-use crate::graph::ledger::{CallRow, Prompt};
+use crate::graph::engine_tables::CallRow;
+use crate::graph::ledger::Prompt;
 use crate::graph::people::QuestionRow;
 use crate::graph::{Cell, ITEM_ID, ROWS};
 use crate::journal::CellState;
@@ -30,6 +31,10 @@ pub(in crate::graph) struct Trace {
     pub questions: Vec<QuestionRow>,
     pub guesses: Vec<Guess>,
     pub doubt: Doubt,
+    /// See [`CellRun::needs_call`].
+    pub needs_call: bool,
+    /// Whether the cell's first try, which failed, made one of the same calls.
+    pub tried_before: bool,
 }
 
 /// How one node went for one cell.
@@ -52,6 +57,10 @@ pub struct CellRun {
     pub halt: Option<Halt>,
     /// What the journal knew of it before this pass.
     pub before: CellState,
+    /// In a replay: whether it met a call that the journal does not have.
+    pub needs_call: bool,
+    /// Whether it failed at the first try with the model and prompts that it has now.
+    pub first_try_failed: bool,
     /// Its calls, node by node.
     pub calls: Vec<CallRow>,
     /// When planning, the calls that it would make.
@@ -239,10 +248,11 @@ impl Walk<'_> {
     }
 
     fn finish(mut self) -> Result<CellRun> {
-        let halts =
-            self.shared.unwrap_or_default().iter().chain(&self.runs).flat_map(|run| &run.halt);
-        let halt = Halt::gravest(halts).cloned();
+        let runs = || self.shared.unwrap_or_default().iter().chain(&self.runs);
+        let halt = Halt::gravest(runs().flat_map(|run| &run.halt)).cloned();
         let status = halt.as_ref().map_or(Status::Done, Halt::status);
+        let needs_call = runs().any(|run| run.trace.needs_call);
+        let first_try_failed = status == Status::Failed || runs().any(|run| run.trace.tried_before);
         let news = self.before.status.map_or(status.is_finished(), |before| before != status);
         if news && self.pass.mode == Mode::Live {
             // If the disk is full, the next intent stops the run, and the next pass records this.
@@ -264,6 +274,8 @@ impl Walk<'_> {
             variant,
             halt,
             before: self.before,
+            needs_call,
+            first_try_failed,
             calls,
             guesses,
             prompts,

@@ -8,7 +8,8 @@ use itertools::Itertools;
 
 use super::{CellRun, Sink, Sweep};
 use crate::graph::checked::Gathered;
-use crate::graph::ledger::{CallRow, CellRow, EngineTable, Ledger, keyed_schema};
+use crate::graph::engine_tables::{CallRow, CellRow, EngineTable, keyed_schema};
+use crate::graph::ledger::Ledger;
 use crate::graph::people::QuestionRow;
 use crate::journal::{Exchange, Staging};
 use crate::table::{Column, Row, Table, TableWriter, slices, stack, write_parquet};
@@ -62,7 +63,8 @@ impl TableSink {
 
     /// Adds the calls that no result rests on, and completes the files.
     pub(super) fn close(mut self) -> Result<Written> {
-        let row = |Exchange { key, counted, intent, reply }| {
+        let row = |Exchange { key, counted, intent, mut reply }| {
+            reply.iter_mut().for_each(|reply| self.sweep.models.reprice(&intent.model, reply));
             CallRow::new(key, counted, &intent, reply.as_ref(), false)
         };
         for chunk in &self.sweep.run.journal.index().unclaimed().map_ok(row).chunks(UNUSED_CHUNK) {
@@ -120,8 +122,7 @@ impl Sink for TableSink {
 fn cell_row(cell: &CellRun) -> CellRow {
     let CellKey { item_id, variant, repeat } = cell.key.clone();
     let (status, reason) = (cell.status(), cell.halt.as_ref().map(|halt| halt.reason().to_owned()));
-    let first_try_failed = status == Status::Failed || cell.before.generation > 0;
-    CellRow { item_id, variant, repeat, status, reason, first_try_failed }
+    CellRow { item_id, variant, repeat, status, reason, first_try_failed: cell.first_try_failed }
 }
 
 /// Writes the cells' rows of one table, each behind its cell's key.

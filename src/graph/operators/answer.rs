@@ -4,7 +4,7 @@ use arrow::array::ArrayRef;
 use arrow::datatypes::{DataType, Field};
 use serde_json::{Value, json};
 
-use crate::graph::{extract_json, without_thinking};
+use crate::graph::{extract_fitting, extract_json, without_thinking};
 use crate::model::OutputSchema;
 use crate::table::{Column, field, text_array};
 use crate::{Error, Result};
@@ -80,18 +80,30 @@ impl Shape {
         if !self.wants_json() {
             return Ok(without_thinking(reply).into());
         }
-        let value = extract_json(reply).map_err(|error| vec![error])?.value;
-        let violations = self.schema.iter().filter(|(_, validator)| !validator.is_valid(&value));
-        let mut errors: Vec<_> = violations
-            .flat_map(|(_, validator)| validator.iter_errors(&value).take(MAX_ERRORS))
-            .map(|error| format!("at ${}: {error}", error.instance_path()))
-            .collect();
-        if let Some(name) =
-            self.answer_field.as_ref().filter(|name| errors.is_empty() && value.get(name).is_none())
-        {
-            errors.push(format!("the field `{name}` is missing"));
+        if let Some(value) = extract_fitting(reply, |value| self.violations(value).is_empty()) {
+            return Ok(value);
         }
-        if errors.is_empty() { Ok(value) } else { Err(errors) }
+        Err(extract_json(reply)
+            .map_or_else(|error| vec![error], |found| self.violations(&found.value)))
+    }
+
+    fn violations(&self, value: &Value) -> Vec<String> {
+        if let Some((_, validator)) =
+            self.schema.as_ref().filter(|(_, validator)| !validator.is_valid(value))
+        {
+            let errors = validator.iter_errors(value).take(MAX_ERRORS);
+            return errors.map(|error| format!("at ${}: {error}", error.instance_path())).collect();
+        }
+        let missing = self.answer_field.iter().filter(|name| value.get(name).is_none());
+        let integers =
+            self.columns.iter().filter(|(field, _)| *field.data_type() == DataType::Int64);
+        let huge = integers
+            .flat_map(|(_, name)| name)
+            .filter(|name| value[name].is_number() && integer(&value[name]).is_none());
+        missing
+            .map(|name| format!("the field `{name}` is missing"))
+            .chain(huge.map(|name| format!("`{name}` is too large")))
+            .collect()
     }
 
     /// One row's columns.
@@ -101,9 +113,7 @@ impl Shape {
                 property.as_ref().or(self.answer_field.as_ref()).map_or(reply, |name| &reply[name]);
             match (field.data_type(), value) {
                 (DataType::Boolean, _) => one(value.as_bool()),
-                (DataType::Int64, _) => {
-                    one(value.as_i64().or(value.as_f64().map(|whole| whole as i64)))
-                }
+                (DataType::Int64, _) => one(integer(value)),
                 (DataType::Float64, _) => one(value.as_f64()),
                 (_, Value::Null | Value::String(_)) => text_array(std::iter::once(value.as_str())),
                 _ => one(Some(value.to_string())),
@@ -119,6 +129,13 @@ impl Shape {
             (None, None) => "example".to_owned(),
         }
     }
+}
+
+/// JSON Schema counts `3.0` as an integer too.
+fn integer(value: &Value) -> Option<i64> {
+    value
+        .as_i64()
+        .or(value.as_f64().filter(|whole| whole.abs() < i64::MAX as f64).map(|whole| whole as i64))
 }
 
 fn one<T: Column>(value: Option<T>) -> ArrayRef {

@@ -26,8 +26,7 @@ const STAND_INS: &[&str] = &["example", "echo"];
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Config {
-    #[serde(rename = "prompt")]
-    _prompt: String,
+    prompt: String,
     system: Option<String>,
     schema: Option<Value>,
     answer_field: Option<String>,
@@ -56,6 +55,9 @@ struct Ask {
 
 fn build(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
     let config: Config = node.config()?;
+    if config.prompt.trim().is_empty() {
+        return Err(Error::new("the prompt is empty").at(node.place_of("prompt")));
+    }
     let name = node.name().rsplit('.').next().unwrap_or_default();
     let step = node.step(config.phase.as_deref().unwrap_or(name), name, STAND_INS);
     let (rows, items) = (node.schema(ROWS)?, node.schema(ITEMS)?);
@@ -86,11 +88,21 @@ fn build(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
             .cloned(),
     )?;
     let (shape, tools) = (shape?, tools?);
-    let messages = system?
+    let messages: Vec<_> = system?
         .map(|system| (Speaker::System, system))
         .into_iter()
         .chain([(Speaker::User, prompt?)])
         .collect();
+
+    if rows == items && lists.is_empty() {
+        let all = node.table(ROWS)?.load()?;
+        for (_, template) in messages.iter().filter(|(_, template)| !template.is_plain()) {
+            template.rehearse(
+                (0..all.num_rows())
+                    .map(|row| view.variables(template, &[(&all, row), (&all, row)])),
+            )?;
+        }
+    }
 
     // A chain of nodes hands its columns on. The item's own are always at hand, and are not repeated.
     let replaced = |name: &str| shape.fields().any(|field| field.name().eq_ignore_ascii_case(name));

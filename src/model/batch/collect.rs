@@ -10,6 +10,7 @@ use itertools::Itertools;
 use super::remote::{Listed, Remote};
 use super::{Batch, BatchLog, Note, unanswered};
 use crate::model::budget::Load;
+use crate::model::fault::without_ids;
 use crate::model::fault::{Class, Fault};
 use crate::model::gate::IDENTICAL_REJECTIONS;
 use crate::model::{Model, Models, Outcome, Reply, Route};
@@ -209,10 +210,13 @@ impl Collector<'_> {
         let is_proven =
             self.models.gate.with_budget(|budget| budget.spent.proves(self.model.fingerprint));
         let rejections = faults.iter().filter(|(.., fault)| fault.class == Class::Invalid);
-        let counts = rejections.counts_by(|(.., fault)| &fault.message);
+        let counts = rejections.counts_by(|(.., fault)| without_ids(&fault.message));
         for (key, counted, fault) in faults {
             let mut reply = fault.reply(self.model, *counted, Route::Batch);
-            if !is_proven && counts.get(&fault.message).is_some_and(|n| *n >= IDENTICAL_REJECTIONS)
+            if !is_proven
+                && counts
+                    .get(&without_ids(&fault.message))
+                    .is_some_and(|n| *n >= IDENTICAL_REJECTIONS)
             {
                 reply.outcome = Outcome::Error;
                 self.models

@@ -119,10 +119,11 @@ pub(super) fn variant_name(name: &str) -> Result<VariantName> {
     if name == "shared" {
         bail!("the variant name `shared` is kept for the work that all variants share");
     }
-    if name.is_empty() || !name.chars().all(|c| c.is_alphanumeric() || "-_+".contains(c)) {
-        return Err(Error::new(format!("`{name}` cannot name a variant")).hint(
-            "use letters, digits, `-`, `_` and `+`; a dot would clash with --set VARIANT.KEY",
-        ));
+    if !name.starts_with(char::is_alphanumeric)
+        || !name.chars().all(|c| c.is_alphanumeric() || "-_+.".contains(c))
+    {
+        return Err(Error::new(format!("`{name}` cannot name a variant"))
+            .hint("start with a letter or a digit, and go on with those, `-`, `_`, `+` and `.`"));
     }
     Ok(name.into())
 }
@@ -159,7 +160,7 @@ mod tests {
             ("a=opnai:m", "did you mean `openai`"),
             ("a=openai", "no model"),
             ("shared=builtin:x", "kept"),
-            ("a.b=builtin:x", "cannot name"),
+            ("..=builtin:x", "cannot name"),
         ] {
             let error = text.parse::<VariantSpec>().unwrap_err().to_string();
             assert!(error.contains(cause) && !error.contains("hunter2"), "{text}: {error}");

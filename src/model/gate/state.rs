@@ -9,6 +9,7 @@ use tokio::sync::oneshot;
 use super::{Need, Pace, Permit};
 use crate::Halt;
 use crate::model::budget::{Budget, Room};
+use crate::model::fault::without_ids;
 
 /// The most prompt text in flight. One request may be larger, and then goes alone.
 const BYTES_IN_FLIGHT: usize = 128 << 20;
@@ -43,7 +44,7 @@ impl Standing {
     }
 
     pub fn rejected(&mut self, message: &str) {
-        let count = self.rejections.entry(message.to_owned()).or_default();
+        let count = self.rejections.entry(without_ids(message)).or_default();
         *count += 1;
         if *count >= IDENTICAL_REJECTIONS {
             self.suspicion = Some(message.to_owned());

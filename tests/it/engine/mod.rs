@@ -1,5 +1,6 @@
 //! The engine's promises, on `ask` and on pipelines of a user's own.
 
+mod continuing;
 mod folders;
 mod init;
 mod journal;

@@ -125,6 +125,15 @@ fn a_flag_is_honoured_or_refused_by_name() {
         (format!("{run} --set attempts=many"), "--set attempts: expected a number"),
         (format!("{run} --set schema={{"), "--set schema: invalid JSON"),
         (format!("{run} --set system=@none.md"), "none.md"),
+        (format!("{run} --set prompt="), "the prompt is empty"),
+        (format!("{run} --set 'prompt={{{{ row[\"Nope\"] }}}}'"), "no row has what it looks up"),
+        (
+            format!(
+                "{run} --set 'prompt={{% if id == \"T2\" %}}{{{{ text | uper }}}}{{% endif %}}'"
+            ),
+            "unknown filter",
+        ),
+        (format!("{run} --truth t.csv"), "is also an input"),
         (format!("{run} --bundle docs"), "--bundle: unknown input"),
         (format!("{run} --column quantity=text"), "unknown role `quantity`"),
         (format!("{run} --where 'label == 7'"), "none of the items"),

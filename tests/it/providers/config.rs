@@ -114,7 +114,6 @@ fn what_cannot_be_honoured_is_refused_before_any_call() {
             "unknown phase or role `scor`\n  hint: did you mean `score`?",
         ),
         (local().set("endpoint", "nowhere"), "unknown endpoint `nowhere`"),
-        (local().concurrency(0), "at least 1"),
         (Setup::of("openai:m@box"), "is not a URL"),
         (Setup::of("azure:m"), "AZURE_OPENAI_ENDPOINT"),
         (
