@@ -16,6 +16,9 @@ use crate::{Error, Result};
 ///
 /// Exit code 0: the check holds. 1: it does not. 2: it cannot be judged.
 #[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:
+  svep check contract score.json spec.md impact.md --expect-id SHOP-115
+  svep check compare-scores run1.json run2.json --format json")]
 pub struct Args {
     #[command(subcommand)]
     check: Check,

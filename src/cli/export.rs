@@ -12,6 +12,9 @@ const MARKER: &str = ".svep-export";
 
 /// Write a run of `estimate` or `price` as a readable folder per ticket and variant.
 #[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:
+  svep export runs/first
+  svep export runs/first --out review --replace")]
 pub struct Args {
     /// The run's folder.
     dir: PathBuf,

@@ -28,6 +28,9 @@ const POINTS_HEADERS: [&str; 7] = [
 ///
 /// Use it with `svep run estimate --set scale=@FILE`.
 #[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:
+  svep scale --tickets finished.csv --out team.toml
+  svep scale --tickets jira.csv --points Effort --anchors 9")]
 pub struct Args {
     /// The finished tickets.
     #[arg(long, value_name = "FILE")]
