@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::wording::plain;
 use crate::graph::extract_json;
 use crate::model::{OutputSchema, Reply};
 use crate::savings::{AffectedLine, Approach, Band, Candidate};
@@ -106,12 +107,15 @@ pub enum Offer {
 }
 
 impl Offer {
-    /// A reply that declines need not have the rest of the form.
+    /// A reply that declines need not have the rest of the form. Models that don't decline have more
+    /// ways to say so than null.
     pub fn read(reply: &Reply) -> Result<Self, Vec<String>> {
-        let value: Value = read(reply)?;
-        match value["declined"].as_str().map(str::trim).filter(|reason| !reason.is_empty()) {
-            Some(reason) => Ok(Self::Declined(reason.to_owned())),
-            None => parse(value).map(Self::Made),
+        const NO: [&str; 6] = ["", "null", "none", "no", "false", "n a"];
+        let mut fields: serde_json::Map<String, Value> = read(reply)?;
+        match fields.shift_remove("declined") {
+            Some(Value::String(why)) if !NO.contains(&&*plain(&why)) => Ok(Self::Declined(why)),
+            Some(Value::Bool(true)) => Ok(Self::Declined("it gave no reason".to_owned())),
+            _ => parse(fields.into()).map(Self::Made),
         }
     }
 }

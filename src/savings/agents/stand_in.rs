@@ -6,7 +6,7 @@
 
 use std::sync::LazyLock;
 
-use indexmap::IndexMap;
+use foldhash::HashSet;
 use itertools::Itertools;
 use regex::Regex;
 use serde::Serialize;
@@ -68,21 +68,19 @@ impl<'a> StandIn<'a> {
         worded.or_else(|| self.found(text).take(SEARCHED).find_map(named))
     }
 
-    /// What it would argue for each approach. The last one is its own.
-    pub fn positions(
-        &self,
-        objective: &str,
-        approaches: &[Approach],
-    ) -> IndexMap<String, Position> {
-        let Some((own, given)) = approaches.split_last() else { return IndexMap::new() };
-        let position = |a: &Approach| (a.id.clone(), self.position(&a.label, self.codes_for(a)));
-        let mut positions: IndexMap<_, _> = given.iter().map(position).collect();
-        let is_free = |price: &&Price| !positions.values().any(|p| p.codes.contains(&price.code));
-        let code = costliest(self.shelf.prices.iter().filter(is_free));
-        let code = code.or_else(|| self.code_for(objective)).or_else(|| self.any_code());
-        let subject = if self.shelf.prices.iter().len() == 0 { objective } else { "" };
-        positions.insert(own.id.clone(), self.position(subject, code.into_iter().collect()));
-        positions
+    /// What it would argue for an approach of the mandate.
+    pub fn argue(&self, approach: &Approach) -> Position {
+        self.position(&approach.label, self.codes_for(approach))
+    }
+
+    /// What it would argue as its own proposal: the costliest line that no other position is on.
+    pub fn argue_own(&self, objective: &str, others: &[&Position]) -> Position {
+        let taken: HashSet<_> = others.iter().flat_map(|position| &position.codes).collect();
+        let free = self.shelf.prices.iter().filter(|price| !taken.contains(&price.code));
+        match costliest(free).or_else(|| self.any_code()) {
+            Some(code) => self.position("", vec![code]),
+            None => self.position(objective, self.code_for(objective).into_iter().collect()),
+        }
     }
 
     fn any_code(&self) -> Option<String> {

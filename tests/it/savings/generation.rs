@@ -192,3 +192,41 @@ fn the_id_of_the_models_own_proposal_is_reserved() {
     tender.write("m.json", r#"{"approaches": [{"id": "own", "label": "Mine"}]}"#);
     tender.refuses("--bundle fixtures/tender/bundle --mandate m.json", "", "the id `own` is kept");
 }
+
+#[test]
+fn a_long_mandate_is_debated_a_few_approaches_at_a_time() {
+    for (size, debates) in [(3, &["1"][..]), (2, &["1", "2"]), (1, &["1", "2", "3"])] {
+        let tender = Tender::new();
+        tender.run(SCHOOL, &format!("--set debate_size={size} --set debate_rounds=1")).exits(0);
+        assert_eq!(tender.select("calls", json!({"role": "checker"}), "run"), debates);
+        let argued = tender.select("debates", json!({"role": "proposer"}), "approach_id");
+        assert_eq!(argued, ["a1", "a2", "a3", "own"]);
+    }
+}
+
+#[test]
+fn only_a_real_refusal_declines_an_approach() {
+    let declining = |approach, declined: Value| {
+        let mut rule = claim(approach, 1, "21.1", 1000.0);
+        rule["reply"]["declined"] = declined;
+        rule
+    };
+    let tender = Tender::scripted(json!([
+        declining("a1", "N/A".into()),
+        declining("a2", false.into()),
+        {"approach": "a3", "reply": {"declined": "The tender has no such units."}},
+    ]));
+    tender.run(SCHOOL, "").exits(0);
+    let coverage = tender.table("coverage", "outcome cause attempts");
+    assert_eq!(coverage[..3], ["validated - 1", "validated - 1", "not_evaluated declined 1"]);
+}
+
+#[test]
+fn a_voice_that_is_taken_out_of_the_file_is_gone() {
+    let (tender, file) = (Tender::new(), "pipelines/savings/savings.toml");
+    tender.svep("init savings").exits(0);
+    tender.write(file, tender.read(file).replace("checker = \"@checker.md\"", ""));
+    tender.svep(&format!("run {file} {SCHOOL} --out out")).exits(0);
+    let roles = tender.table("calls", "role").into_iter().unique().sorted().collect_vec();
+    assert_eq!(roles, ["generator", "proposer"]);
+}

@@ -11,7 +11,7 @@ mod review;
 mod sitting;
 mod tables;
 
-use std::num::NonZeroU32;
+use std::num::{NonZeroU32, NonZeroUsize};
 
 use arrow::datatypes::SchemaRef;
 use futures::FutureExt;
@@ -49,6 +49,7 @@ struct Config {
     #[serde(rename = "generator")]
     _generator: String,
     debate_rounds: u32,
+    debate_size: NonZeroUsize,
     max_turns: NonZeroU32,
     max_attempts: NonZeroU32,
     max_rounds: Option<u32>,

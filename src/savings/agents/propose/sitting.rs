@@ -34,8 +34,6 @@ pub struct Minutes<'a> {
     /// One for each approach of the agenda.
     pub worked: Vec<Worked>,
     pub verdicts: Vec<Verdict>,
-    /// How many earlier verdicts the proposer was given.
-    pub verdicts_folded: usize,
     pub spent: Spent,
     pub halt: Option<Halt>,
 }
@@ -44,8 +42,8 @@ impl<'a> Minutes<'a> {
     pub fn unstarted(shelf: &'a Shelf, agenda: &[Approach], halt: Option<Halt>) -> Self {
         let worked =
             agenda.iter().map(|approach| Worked::untried(approach, halt.clone())).collect();
-        let (debate, verdicts, verdicts_folded, spent) = Default::default();
-        Self { shelf, debate, worked, verdicts, verdicts_folded, spent, halt }
+        let (debate, verdicts, spent) = Default::default();
+        Self { shelf, debate, worked, verdicts, spent, halt }
     }
 }
 
@@ -63,8 +61,11 @@ impl<'a, 's> Sitting<'a, 's> {
     }
 
     pub async fn run(self, earlier: &[Minutes<'_>]) -> Minutes<'a> {
-        let precedents = self.precedents(earlier);
-        let debate = self.debate(&precedents).await;
+        // A verdict that the cell did not wait for came after this debate, and must not change its
+        // prompt when the run continues.
+        let awaited = earlier.iter().filter(|_| self.propose.config.expert_verdict);
+        let debate =
+            self.debate(&awaited.flat_map(|minutes| &minutes.verdicts).collect_vec()).await;
         let mut worked = match &debate.halt {
             Some(halt) => {
                 self.agenda.iter().map(|a| Worked::untried(a, Some(halt.clone()))).collect()
@@ -79,7 +80,6 @@ impl<'a, 's> Sitting<'a, 's> {
         Minutes {
             shelf: self.shelf,
             halt: Halt::gravest(halts),
-            verdicts_folded: if debate.positions.is_empty() { 0 } else { precedents.len() },
             spent: self.meter.spent(),
             debate,
             worked,
@@ -87,14 +87,8 @@ impl<'a, 's> Sitting<'a, 's> {
         }
     }
 
-    /// The stored verdicts on similar candidates, then those that this cell has waited for. One that
-    /// it did not wait for came after this debate, and must not change its prompt when the run continues.
-    fn precedents<'v>(&'v self, earlier: &'v [Minutes<'_>]) -> Vec<&'v Verdict> {
-        let Propose { precedents, config, .. } = self.propose;
-        let given = &self.agenda[..self.agenda.len() - 1];
-        let stored = precedents.similar_to(self.objective, given, config.similar_verdicts);
-        let own = earlier.iter().filter(|_| config.expert_verdict).flat_map(|m| &m.verdicts);
-        stored.into_iter().chain(own).collect()
+    pub fn is_own(&self, approach: &Approach) -> bool {
+        self.agenda.last().is_some_and(|own| own.id == approach.id)
     }
 
     /// Under a shared limit the approaches go in order, so that what each gets never depends on which

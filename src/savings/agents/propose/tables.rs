@@ -237,7 +237,7 @@ pub fn publish(cell: &Cell<'_>, propose: &Propose, all: &[Minutes<'_>]) {
             validated: coverage.iter().filter(|row| row.outcome == Coverage::Validated).count(),
             rounds: minutes.spent.rounds,
             tokens: minutes.spent.tokens,
-            verdicts_folded: minutes.verdicts_folded,
+            verdicts_folded: minutes.debate.verdicts_folded,
             verdicts_unusable: propose.precedents.unusable,
             verdicts_given: minutes.verdicts.len(),
             verdict_key_collisions: own_keys.filter(|key| !keys.insert(key.clone())).count(),

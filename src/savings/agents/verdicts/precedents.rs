@@ -72,14 +72,14 @@ impl Precedents {
     }
 
     /// The `most` nearest verdicts for each approach and for the objective; the newer where they tie.
-    pub fn similar_to(
+    pub fn similar_to<'a>(
         &self,
         objective: &str,
-        approaches: &[Approach],
+        approaches: impl IntoIterator<Item = &'a Approach>,
         most: usize,
     ) -> Vec<&Verdict> {
         let wanted =
-            approaches.iter().map(|a| Features::new(a.codes(), &a.label, a.claimed_saving));
+            approaches.into_iter().map(|a| Features::new(a.codes(), &a.label, a.claimed_saving));
         let nearest = |wanted: Features| {
             let known = self.known.iter().enumerate();
             let scored =
