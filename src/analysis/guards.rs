@@ -205,8 +205,10 @@ impl fmt::Display for Verdict {
         )?;
         match (self.left, self.right) {
             (Some(left), Some(right)) => {
+                // Single precision drops the digits that are only rounding.
+                let (left, right) = (left as f32, right as f32);
                 let plural = if *items == 1 { "" } else { "s" };
-                write!(f, "{} against {}, over {items} item{plural}", left as f32, right as f32)
+                write!(f, "{left} against {right}, over {items} item{plural}")
             }
             _ => write!(f, "a side is null, since {}", self.reason.as_deref().unwrap_or_default()),
         }

@@ -48,10 +48,9 @@ impl Values {
 
     /// Whether two rows hold the same. No row is like a null, and two nulls are the same.
     pub fn same(&self, rows: [Option<usize>; 2], tolerance: Option<f64>) -> bool {
-        if tolerance.is_some() || !matches!(self, Self::Texts(_)) {
-            if let [Some(a), Some(b)] = rows.map(|row| self.number(row?)) {
-                return within(a, b, tolerance.unwrap_or(0.0));
-            }
+        let as_numbers = tolerance.is_some() || !matches!(self, Self::Texts(_));
+        if as_numbers && let [Some(a), Some(b)] = rows.map(|row| self.number(row?)) {
+            return within(a, b, tolerance.unwrap_or(0.0));
         }
         match rows.map(|row| self.label(row?)) {
             [Some(a), Some(b)] => same_label(&a, &b),

@@ -9,8 +9,8 @@ use crate::analysis::Unit;
 pub enum Depth {
     /// What fits on a screen or two.
     Brief,
-    /// What fits in a file that opens at once.
-    Full,
+    /// What fits in a file that opens at once, and that this many runs share.
+    Full { runs: usize },
 }
 
 pub enum Part {

@@ -77,17 +77,17 @@ const CLOSING: &[Section] = &[
 
 /// Writes one self-contained page about the runs.
 pub fn write_html(runs: &[RunFolder], path: &Path) -> Result<()> {
-    Ok(fs_err::write(path, render::html(&compose(runs, PAGE, Depth::Full)?))?)
+    Ok(fs_err::write(path, render::html(&compose(runs, PAGE, Depth::Full { runs: runs.len() })?))?)
 }
 
 /// The items side by side, as Markdown.
 pub fn comparison_markdown(runs: &[RunFolder]) -> Result<String> {
-    Ok(render::markdown(&compose(runs, COMPARISON, Depth::Full)?))
+    Ok(render::markdown(&compose(runs, COMPARISON, Depth::Full { runs: runs.len() })?))
 }
 
 /// The metrics, tokens and cost, as Markdown.
 pub fn summary_markdown(runs: &[RunFolder]) -> Result<String> {
-    Ok(render::markdown(&compose(runs, SUMMARY, Depth::Full)?))
+    Ok(render::markdown(&compose(runs, SUMMARY, Depth::Full { runs: runs.len() })?))
 }
 
 /// The summary that a run ends with in the terminal.

@@ -1,6 +1,6 @@
 //! A run's tables, read only as far as a report shows them.
 
-use arrow::array::{RecordBatch, RecordBatchReader};
+use arrow::array::{Array, AsArray, RecordBatch, RecordBatchReader};
 use arrow::compute::concat_batches;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ParquetRecordBatchReaderBuilder, RowSelection};
@@ -11,7 +11,7 @@ use super::figures;
 use crate::Result;
 use crate::analysis::{DifferenceRow, PrimaryRow, SummaryRow};
 use crate::journal::RunFolder;
-use crate::table::{Row, Table, column_names, json_rows, text_at};
+use crate::table::{Row, Table, column_names, json_rows};
 
 /// The metric of cost.
 pub const COST: &str = "cost_per_item";
@@ -49,7 +49,7 @@ impl<'a> Run<'a> {
             primary: run.rows("primary")?,
             ..run
         };
-        if depth == Depth::Full {
+        if !run.is_brief() {
             run.enlarge_small_costs();
         }
         Ok(run)
@@ -118,7 +118,10 @@ impl<'a> Run<'a> {
 
     /// How many rows of a list are shown.
     pub fn most(&self, brief: usize, full: usize) -> usize {
-        if self.is_brief() { brief } else { full }
+        match self.depth {
+            Depth::Brief => brief,
+            Depth::Full { runs } => (full / runs).max(brief),
+        }
     }
 }
 
@@ -187,16 +190,20 @@ pub fn head(
     Ok((records(table, columns, &(0..total.min(most)).collect::<Vec<_>>())?, total))
 }
 
-/// The positions of the rows whose text in `column` is wanted.
-pub fn find(
+/// The positions of the rows whose texts in these columns are wanted.
+pub fn find<const N: usize>(
     table: &Table,
-    column: &str,
-    mut wanted: impl FnMut(&str) -> bool,
+    columns: [&str; N],
+    wanted: impl Fn([Option<&str>; N]) -> bool,
 ) -> Result<Vec<usize>> {
     let (mut found, mut start) = (Vec::new(), 0);
-    for batch in table.scan(&[column])? {
+    for batch in table.scan(&columns)? {
         let batch = batch?;
-        let holds = |row: &usize| text_at(batch.column(0), *row).is_some_and(&mut wanted);
+        let texts =
+            columns.map(|name| batch.column_by_name(name).and_then(AsArray::as_string_opt::<i32>));
+        let holds = |row: &usize| {
+            wanted(texts.map(|texts| texts.filter(|it| it.is_valid(*row)).map(|it| it.value(*row))))
+        };
         found.extend((0..batch.num_rows()).filter(holds).map(|row| start + row));
         start += batch.num_rows();
     }

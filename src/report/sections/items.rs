@@ -136,7 +136,8 @@ fn differing_fields(cell: &Record) -> impl Iterator<Item = &str> {
 
 pub fn side_by_side(run: &Run<'_>) -> Result<Vec<Part>> {
     let Some(comparison) = Comparison::read(run)? else { return Ok(Vec::new()) };
-    let chosen = comparison.choose((MOST_CELLS / comparison.cells_per_item).clamp(1, MOST_ITEMS));
+    let chosen =
+        comparison.choose(run.most(5, MOST_ITEMS.min(MOST_CELLS / comparison.cells_per_item)));
     let (cells, fields) = (comparison.cells(&chosen)?, comparison.fields());
     let shown = shown_columns(&comparison.items);
     let reasons = reasons(run, &cells)?;
@@ -208,7 +209,7 @@ fn reasons(run: &Run<'_>, cells: &[Record]) -> Result<Reasons> {
         return Ok(Reasons::default());
     }
     let table = run.folder.table("cells")?;
-    let rows = find(&table, "item_id", |id| items.contains(id))?;
+    let rows = find(&table, ["item_id"], |[id]| id.is_some_and(|id| items.contains(id)))?;
     let rows = records(&table, &["item_id", "variant", "repeat", "reason"], &rows)?;
     Ok(rows
         .iter()

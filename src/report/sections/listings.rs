@@ -188,8 +188,10 @@ pub fn results(run: &Run<'_>) -> Result<Vec<Part>> {
 pub fn remarks(run: &Run<'_>) -> Result<Vec<Part>> {
     let mut parts = show(run, REMARKS, |_| false)?;
     if let Some(answers) = run.table("answers", &["deviation"])? {
-        let (found, most) =
-            (find(&answers, "deviation", |text| !text.is_empty())?, run.most(3, 200));
+        let (found, most) = (
+            find(&answers, ["deviation"], |[text]| text.is_some_and(|text| !text.is_empty()))?,
+            run.most(3, 200),
+        );
         let columns = [&run.key_columns()[..], &["axis", "deviation"]].concat();
         let rows = records(&answers, &columns, &found[..found.len().min(most)])?;
         let table = (!rows.is_empty()).then(|| Part::Table(sheet(&rows, &columns)));

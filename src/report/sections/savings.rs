@@ -1,5 +1,6 @@
 //! Claimed savings: what held, and the simulation behind each ruling.
 
+use foldhash::HashSet;
 use itertools::Itertools;
 
 use super::listings::sheet;
@@ -174,10 +175,10 @@ fn rows_of(
 ) -> Result<Vec<Vec<Record>>> {
     let mut groups = candidates.iter().map(|_| Vec::new()).collect_vec();
     let Some(table) = run.table(name, columns)? else { return Ok(groups) };
-    let among =
-        |column| find(&table, column, |text| candidates.iter().any(|it| it.get(column) == text));
-    let (of_items, mut rows) = (among("item_id")?, among("candidate_id")?);
-    rows.retain(|row| of_items.binary_search(row).is_ok());
+    let ids = ["item_id", "candidate_id"];
+    let wanted: HashSet<_> =
+        candidates.iter().map(|row| ids.map(|column| row.get(column).as_str())).collect();
+    let rows = find(&table, ids, |ids| wanted.contains(&ids))?;
     for row in records(&table, &[&CANDIDATE[..], columns].concat(), &rows)? {
         let is_its = |candidate: &&Record| {
             CANDIDATE.iter().all(|column| candidate.get(column) == row.get(column))

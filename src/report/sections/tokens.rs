@@ -75,19 +75,18 @@ fn phase_row(name: &str, rows: &[TokensRow], share: Option<f64>) -> Vec<Cell> {
 fn by_block(run: &Run<'_>) -> Result<Vec<BlockRow>> {
     let mut rows: Vec<BlockRow> = run.rows("blocks")?;
     rows.sort_by(|a, b| (&a.variant, &a.block).cmp(&(&b.variant, &b.block)));
-    let add = |a: BlockRow, b: BlockRow| match (&a.variant, &a.block) == (&b.variant, &b.block) {
-        true => Ok(BlockRow {
-            phase: format!("{}, {}", a.phase, b.phase).into(),
-            tokens: a.tokens + b.tokens,
-            times_sent: a.times_sent + b.times_sent,
-            resent_tokens: a.resent_tokens + b.resent_tokens,
-            largest_tokens: a.largest_tokens.max(b.largest_tokens),
-            share: a.share.zip(b.share).map(|(a, b)| a + b),
-            ..a
-        }),
-        false => Err((a, b)),
+    let add = |a: BlockRow, b: BlockRow| BlockRow {
+        phase: format!("{}, {}", a.phase, b.phase).into(),
+        tokens: a.tokens + b.tokens,
+        times_sent: a.times_sent + b.times_sent,
+        resent_tokens: a.resent_tokens + b.resent_tokens,
+        largest_tokens: a.largest_tokens.max(b.largest_tokens),
+        share: a.share.zip(b.share).map(|(a, b)| a + b),
+        ..a
     };
-    Ok(rows.into_iter().coalesce(add).sorted_by_key(|row| std::cmp::Reverse(row.tokens)).collect())
+    let blocks = rows.chunk_by(|a, b| (&a.variant, &a.block) == (&b.variant, &b.block));
+    let sums = blocks.filter_map(|phases| phases.iter().cloned().reduce(add));
+    Ok(sums.sorted_by_key(|row| std::cmp::Reverse(row.tokens)).collect())
 }
 
 /// Points at a block that is most of a variant's prompts, and is large or sent over and over.
