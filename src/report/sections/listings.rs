@@ -11,114 +11,63 @@ use crate::report::figures::{clip, number, words};
 use crate::report::run::{Record, Run, find, head, records};
 use crate::table::{Table, column_names};
 
-/// A table that a reader should see if the run has it.
-struct Listing {
-    table: &'static str,
-    heading: &'static str,
-    /// The columns by which it is known.
-    has: &'static [&'static str],
-    /// The columns to show after the cell's key.
-    shown: &'static [&'static str],
-    /// Whether the terminal has room for it.
-    is_brief: bool,
+/// Rows that a reader should see, if the run has them.
+struct Listing<'a> {
+    table: &'a str,
+    heading: &'a str,
+    /// The columns to show after the cell's key, separated by spaces. A table without the last of
+    /// them is some other table of the same name.
+    columns: &'a str,
+    /// A column, and what its text must be like for a row to be listed.
+    only: Option<(&'a str, Wanted)>,
 }
 
-const RESULTS: &[Listing] = &[
-    Listing {
-        table: "bundles",
-        heading: "Bundles",
-        has: &["bundle_id", "concepts"],
-        shown: &[
-            "bundle_id",
-            "concepts",
-            "reachable",
-            "problems",
-            "links",
-            "broken_links",
-            "tokens",
-            "identifiers",
-            "cost_lines",
-        ],
-        is_brief: false,
-    },
-    Listing {
-        table: "cost_notes",
-        heading: "Notes on the price schedule",
-        has: &["note"],
-        shown: &["source", "note", "stated", "recomputed"],
-        is_brief: false,
-    },
-    Listing {
-        table: "coverage",
-        heading: "What became of each approach",
-        has: &["variant", "approach_id"],
-        shown: &[
-            "approach_id",
-            "label",
-            "outcome",
-            "cause",
-            "attempts",
-            "claimed_saving",
-            "measure",
-        ],
-        is_brief: false,
-    },
-    Listing {
-        table: "judgements",
-        heading: "How each proposal was judged",
-        has: &["variant", "approach_id"],
-        shown: &[
-            "approach_id",
-            "grounded",
-            "requirement_correct",
-            "names_requirement",
-            "invented_codes",
-            "prose_codes",
-            "guessed_paths",
-            "got_through",
-        ],
-        is_brief: false,
-    },
-    Listing {
-        table: "bundle_runs",
-        heading: "Each bundle's run",
-        has: &["stop_reason"],
-        shown: &[
-            "bundle_id",
-            "completed",
-            "stop_reason",
-            "reason",
-            "approaches",
-            "validated",
-            "rounds",
-            "tokens",
-        ],
-        is_brief: false,
-    },
-    Listing {
-        table: "cuts",
-        heading: "Cuts",
-        has: &["rest_reachable"],
-        shown: &["bundle_id", "context", "delivered", "withheld", "tokens", "rest_reachable"],
-        is_brief: false,
-    },
+type Wanted = fn(&str) -> bool;
+
+const fn listing<'a>(table: &'a str, heading: &'a str, columns: &'a str) -> Listing<'a> {
+    Listing { table, heading, columns, only: None }
+}
+
+const BUNDLES: Listing<'_> = listing(
+    "bundles",
+    "Bundles",
+    "bundle_id concepts reachable problems links broken_links tokens cost_lines identifiers",
+);
+
+const DETAILS: &[Listing<'_>] = &[
+    listing(
+        "coverage",
+        "What became of each approach",
+        "approach_id label outcome cause attempts claimed_saving measure",
+    ),
+    listing(
+        "judgements",
+        "How each proposal was judged",
+        "approach_id grounded requirement_correct names_requirement invented_codes prose_codes \
+         guessed_paths got_through",
+    ),
+    listing(
+        "bundle_runs",
+        "Each bundle's run",
+        "bundle_id completed stop_reason reason approaches validated tokens rounds",
+    ),
+    listing("cuts", "Cuts", "bundle_id context delivered withheld tokens rest_reachable"),
+    BUNDLES,
+    listing("cost_notes", "Notes on the price schedule", "source note stated recomputed"),
 ];
 
-const REMARKS: &[Listing] = &[
+/// These are short enough, and matter enough, for the terminal too.
+const REMARKS: &[Listing<'_>] = &[
     Listing {
-        table: "repairs",
-        heading: "Quotes that were repaired",
-        has: &["original", "repaired"],
-        shown: &["part", "original", "repaired"],
-        is_brief: true,
+        only: Some(("outcome", |outcome| outcome == "not_evaluated")),
+        ..listing("coverage", "Approaches that were not evaluated", "approach_id reason")
     },
+    listing("repairs", "Quotes that were repaired", "part original repaired"),
     Listing {
-        table: "disagreements",
-        heading: "Double runs that disagreed",
-        has: &["run_1", "run_2"],
-        shown: &["part", "axis", "field", "run_1", "run_2", "hard"],
-        is_brief: false,
+        only: Some(("deviation", |text| !text.is_empty())),
+        ..listing("answers", "Deviations that agents reported", "part axis deviation")
     },
+    listing("disagreements", "Double runs that disagreed", "part axis field run_1 run_2"),
 ];
 
 /// The rows as a table, with a column for each of these that holds anything.
@@ -132,73 +81,75 @@ pub fn sheet(rows: &[Record], columns: &[&str]) -> Sheet {
         .without_blank_columns()
 }
 
-/// The first rows of a table: the cell's key and the columns `shown`, or all if none is named.
-fn list(
-    run: &Run<'_>,
-    name: &str,
-    table: &Table,
-    shown: &[&str],
-    most: usize,
-) -> Result<Vec<Part>> {
-    let schema = table.schema();
-    let others = column_names(&schema)
-        .into_iter()
-        .filter(|name| !matches!(*name, "item_id" | "variant" | "repeat"));
-    let key = if schema.index_of("variant").is_ok() { run.key_columns() } else { vec!["item_id"] };
-    let columns = key
-        .into_iter()
-        .chain(if shown.is_empty() { others.collect() } else { shown.to_vec() })
-        .collect_vec();
-    let (rows, total) = head(table, &columns, most)?;
-    let table = (total > 0).then(|| Part::Table(sheet(&rows, &columns)));
-    Ok(table.into_iter().chain(left_out(most, total, name)).collect())
-}
-
-fn show(run: &Run<'_>, listings: &[Listing], is_main: impl Fn(&str) -> bool) -> Result<Vec<Part>> {
-    let mut parts = Vec::new();
-    for listing in listings.iter().filter(|it| it.is_brief || !run.is_brief() || is_main(it.table))
-    {
-        if let Some(table) = run.table(listing.table, listing.has)? {
-            let most = run.most(if is_main(listing.table) { 20 } else { 3 }, 100);
-            parts.extend(headed(
-                listing.heading,
-                list(run, listing.table, &table, listing.shown, most)?,
-            ));
+impl Listing<'_> {
+    fn show(&self, run: &Run<'_>, most: usize) -> Result<Vec<Part>> {
+        let columns = self.columns.split(' ').collect_vec();
+        match run.table(self.table, &columns[columns.len() - 1..])? {
+            Some(table) => self.show_columns(run, &table, &columns, most),
+            None => Ok(Vec::new()),
         }
     }
-    Ok(parts)
+
+    fn show_columns(
+        &self,
+        run: &Run<'_>,
+        table: &Table,
+        columns: &[&str],
+        most: usize,
+    ) -> Result<Vec<Part>> {
+        let is_per_cell = table.schema().index_of("variant").is_ok();
+        let key = if is_per_cell { run.key_columns() } else { vec!["item_id"] };
+        let columns = key.into_iter().chain(columns.iter().copied()).unique().collect_vec();
+        let (rows, total) =
+            match self.only.filter(|(column, _)| table.schema().index_of(column).is_ok()) {
+                Some((column, wanted)) => {
+                    let found = find(table, [column], |[text]| text.is_some_and(wanted))?;
+                    (records(table, &columns, &found[..found.len().min(most)])?, found.len())
+                }
+                None => head(table, &columns, most)?,
+            };
+        let shown = (total > 0).then(|| Part::Table(sheet(&rows, &columns)));
+        Ok(headed(self.heading, shown.into_iter().chain(left_out(most, total, self.table))))
+    }
 }
 
-/// The tables of bundles and savings. A pipeline that compares nothing, and has none of those,
-/// gets the first table that it publishes.
-pub fn results(run: &Run<'_>) -> Result<Vec<Part>> {
-    let has_own_section = run.is_sweep() || run.table("candidates", &["claimed_saving"])?.is_some();
-    let parts = show(run, RESULTS, |table| table == "bundles" && !has_own_section)?;
+/// The result of a pipeline that neither compares nor validates: the first table that it publishes.
+pub fn main_table(run: &Run<'_>) -> Result<Vec<Part>> {
     let own = run.folder.manifest.tables.iter().filter(|name| name.parse::<EngineTable>().is_err());
-    match own.find_or_first(|name| *name != "items") {
-        Some(name) if parts.is_empty() && !has_own_section => Ok(headed(
-            words(name),
-            list(run, name, &run.folder.table(name)?, &[], run.most(20, 200))?,
-        )),
-        _ => Ok(parts),
+    let Some(name) = own.find_or_first(|name| *name != "items").filter(|_| !has_own_sections(run))
+    else {
+        return Ok(Vec::new());
+    };
+    let most = run.most(20, 200);
+    let bundles = BUNDLES.show(run, most)?;
+    if !bundles.is_empty() {
+        return Ok(bundles);
     }
+    let (table, heading) = (run.folder.table(name)?, words(name));
+    let parts = listing(name, &heading, "").show_columns(
+        run,
+        &table,
+        &column_names(&table.schema()),
+        most,
+    )?;
+    Ok(if parts.is_empty() {
+        headed(heading, [Part::Note("It has no rows.".to_owned())])
+    } else {
+        parts
+    })
 }
 
-/// What code changed in an answer, and what an agent said that it did otherwise than asked.
+fn has_own_sections(run: &Run<'_>) -> bool {
+    run.is_sweep() || run.folder.has("portfolio")
+}
+
+/// The tables behind a search for savings.
+pub fn details(run: &Run<'_>) -> Result<Vec<Part>> {
+    let shown = DETAILS.iter().filter(|_| has_own_sections(run));
+    shown.map(|listing| listing.show(run, run.most(3, 100))).flatten_ok().collect()
+}
+
+/// What was left undone, what code changed in an answer, and what an agent did otherwise than asked.
 pub fn remarks(run: &Run<'_>) -> Result<Vec<Part>> {
-    let mut parts = show(run, REMARKS, |_| false)?;
-    if let Some(answers) = run.table("answers", &["deviation"])? {
-        let (found, most) = (
-            find(&answers, ["deviation"], |[text]| text.is_some_and(|text| !text.is_empty()))?,
-            run.most(3, 200),
-        );
-        let columns = [&run.key_columns()[..], &["axis", "deviation"]].concat();
-        let rows = records(&answers, &columns, &found[..found.len().min(most)])?;
-        let table = (!rows.is_empty()).then(|| Part::Table(sheet(&rows, &columns)));
-        parts.extend(headed(
-            "Deviations that agents reported",
-            table.into_iter().chain(left_out(most, found.len(), "answers")),
-        ));
-    }
-    Ok(parts)
+    REMARKS.iter().map(|listing| listing.show(run, run.most(3, 200))).flatten_ok().collect()
 }

@@ -148,6 +148,9 @@ pub fn tables(run: &Run<'_>) -> Result<Vec<Part>> {
     if !run.is_sweep() || run.shown_metrics().is_empty() {
         return Ok(Vec::new());
     }
+    if run.items == 1 {
+        return Ok(of_one_item(run));
+    }
     let mut parts = match &variants[..] {
         [baseline, others @ ..] if !others.is_empty() => {
             others.iter().flat_map(|variant| against(run, [baseline, variant])).collect()
@@ -156,6 +159,23 @@ pub fn tables(run: &Run<'_>) -> Result<Vec<Part>> {
     };
     parts.extend(notes(run).map(Part::Note));
     Ok(parts)
+}
+
+/// One item, such as a single mandate, gives no interval or test worth the room.
+fn of_one_item(run: &Run<'_>) -> Vec<Part> {
+    let variants = run.variants();
+    let row = |metric| {
+        let values = variants.iter().map(|variant| run.metric(variant, metric).map(estimate));
+        [name_cell(run, metric)]
+            .into_iter()
+            .chain(values.map(|it| Cell::number(it.unwrap_or_default())))
+            .collect()
+    };
+    let sheet =
+        Sheet::new(["Metric"].iter().chain(&variants), run.shown_metrics().into_iter().map(row));
+    let note = "This is one item, so it cannot tell a difference from chance.";
+    let note = (variants.len() > 1).then(|| Part::Note(note.to_owned()));
+    headed("Metrics", [Part::Table(sheet)].into_iter().chain(note))
 }
 
 fn alone(run: &Run<'_>, variant: &str) -> Vec<Part> {

@@ -135,3 +135,17 @@ fn a_small_cost_is_shown_per_thousand_items() {
     sandbox.svep("report out").exits(0);
     assert_holds(&sandbox.read("out/summary.md"), &[r"| Cost per 1,000 items | \$0.60 | \$0.00 |"]);
 }
+
+#[test]
+fn a_search_for_savings_says_what_it_did_not_evaluate() {
+    let sandbox = Sandbox::new();
+    let run = "run savings --bundle fixtures/tender/bundle --mandate fixtures/savings/school.json";
+    sandbox
+        .svep(&format!("{run} --set max_rounds=2 --out out"))
+        .exits(0)
+        .says("Approaches that were not evaluated");
+    assert_holds(
+        &sandbox.read("out/report.html"),
+        &["What became of each approach", "How each proposal was judged"],
+    );
+}
