@@ -14,7 +14,7 @@ use super::metric::Metric;
 use super::results::Results;
 use super::truth::Judge;
 use crate::graph::SHARED;
-use crate::table::{DESCRIPTION, array, text_array};
+use crate::table::{DESCRIPTION, text_array};
 use crate::{Error, Result};
 
 /// Goes before a result column's name, for the baseline's value.
@@ -112,9 +112,9 @@ fn push_results(columns: &mut Columns, results: &Results<'_>, sides: [&[usize]; 
     let [own, baseline]: [UInt64Array; 2] = sides.map(rows);
     let compared = results.compared.iter().map(|column| &column.name);
     for (position, name) in compared.chain(&results.config.show).unique().enumerate() {
-        let values = array(&results.batch, name)?;
-        let described =
-            results.batch.schema_ref().field_with_name(name)?.metadata().get(DESCRIPTION);
+        let column = results.column(name)?;
+        let values = column.column(0);
+        let described = column.schema_ref().field(0).metadata().get(DESCRIPTION);
         columns.push(
             name,
             described.map_or("The cell's result.", String::as_str),

@@ -24,7 +24,9 @@ pub struct Compared {
 pub struct Results<'a> {
     pub grid: &'a Grid<'a>,
     pub config: &'a Config,
-    pub batch: RecordBatch,
+    table: Option<&'a Table>,
+    /// The columns that are computed with.
+    batch: RecordBatch,
     /// Each finished cell's row in `batch`, if it has one.
     pub rows: Vec<Option<usize>>,
     pub compared: Vec<Compared>,
@@ -32,10 +34,11 @@ pub struct Results<'a> {
 
 impl<'a> Results<'a> {
     /// Reads the columns that `config` names. With no table, cells differ only by their status.
-    pub fn new(grid: &'a Grid<'a>, config: &'a Config, table: Option<&Table>) -> Result<Self> {
+    pub fn new(grid: &'a Grid<'a>, config: &'a Config, table: Option<&'a Table>) -> Result<Self> {
         let mut results = Self {
             grid,
             config,
+            table,
             batch: no_columns()?,
             rows: vec![None; grid.cells()],
             compared: Vec::new(),
@@ -71,6 +74,14 @@ impl<'a> Results<'a> {
             }
         }
         Ok(())
+    }
+
+    /// One column. Those that are only shown can be long texts, so each is read when it is needed.
+    pub fn column(&self, name: &str) -> Result<RecordBatch> {
+        match self.batch.schema_ref().index_of(name) {
+            Ok(index) => Ok(self.batch.project(&[index])?),
+            Err(_) => self.table.ok_or_else(no_results)?.select(&[name]),
+        }
     }
 
     pub fn values(&self, column: &str) -> Result<Values> {
@@ -202,7 +213,7 @@ fn default_columns(table: &Table) -> Vec<String> {
     names.into_iter().filter(counts).map(str::to_owned).collect()
 }
 
-/// Every column that the keys name, once they are checked.
+/// Checks every column that the keys name, and gives those that are computed with.
 fn needed_columns<'a>(
     config: &'a Config,
     deciding: &'a [String],
@@ -211,7 +222,6 @@ fn needed_columns<'a>(
     let named = itertools::chain!(
         deciding,
         &config.where_null,
-        &config.show,
         config.comparable_by.iter().flat_map(|(column, by)| [column, by]),
         config.metrics.values(),
         config.shares.values(),
@@ -222,8 +232,11 @@ fn needed_columns<'a>(
     let needed: Vec<&str> = named.map(String::as_str).chain(KEY).collect();
     let schema = table.schema();
     let known = column_names(&schema);
+    let shown = config.show.iter().map(String::as_str);
     let unknown = needed
         .iter()
+        .copied()
+        .chain(shown)
         .filter(|name| !known.contains(name))
         .map(|name| Error::unknown("column", name, &known));
     let tolerances = config.tolerance.iter().filter_map(|(name, tolerance)| match tolerance {

@@ -24,6 +24,7 @@ op = "compare"
 reads = { results = "size" }
 publish = true
 columns = ["class", "score"]
+show = ["note"]
 tolerance = { score = 0.5 }
 comparable_by = { score = "scale" }
 metrics = { score = "score", anchor_rate = "anchor" }
@@ -37,11 +38,12 @@ fn sandbox(pipeline: &str) -> Sandbox {
         "class": {"type": "string"},
         "score": {"type": "number"},
         "scale": {"type": "string"},
+        "note": {"type": "string"},
         "anchor": {"type": "boolean"},
     });
     let script = |answers: [(&str, f64, &str, bool); 4]| {
         let rule = |(n, (class, score, scale, anchor))| {
-            let reply = json!({"class": class, "score": score, "scale": scale, "anchor": anchor});
+            let reply = json!({"class": class, "score": score, "scale": scale, "anchor": anchor, "note": format!("{score}")});
             format!("{}\n", json!({"item": format!("t{n}"), "reply": reply}))
         };
         (1..).zip(answers).map(rule).collect::<String>()
@@ -76,6 +78,8 @@ fn a_pipeline_says_what_is_compared_and_how() {
         sandbox.rows("out", "comparison").into_iter().filter(|row| row["variant"] == "small");
     let fields: Value = small.map(|row| row["differing_fields"].clone()).collect();
     assert_eq!(fields, json!(["", "score", "", "class"]), "within tolerance, and on another scale");
+    let second = &sandbox.rows("out", "comparison")[1];
+    assert_eq!([&second["baseline_note"], &second["note"]], ["1", "1.5"]);
     assert_eq!(difference(&sandbox, "score"), json!([3, 1, 0.5]));
     assert_eq!(summary(&sandbox, "small", "anchor_rate"), json!([4, 0.25]));
     assert_eq!(summary(&sandbox, "small", "weighted_kappa"), json!([4, 0.8]));
