@@ -12,6 +12,9 @@ use crate::{Result, report};
 
 /// Write report.html, comparison.md and summary.md for one run or several. Calls nothing.
 #[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:
+  svep report runs/monday runs/tuesday --out week
+  svep report runs/tuesday --against runs/monday --fail-if 'tokens_per_item > 1.1 * previous'")]
 pub struct Args {
     /// Run folders.
     #[arg(required = true, value_name = "DIR")]
