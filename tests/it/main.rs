@@ -6,6 +6,7 @@ mod bundle;
 mod docs;
 mod engine;
 mod estimate;
+mod formats;
 mod inputs;
 mod providers;
 mod report;
