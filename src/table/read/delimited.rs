@@ -84,11 +84,12 @@ fn separator(bytes: &[u8], usual: u8) -> u8 {
         let widths = rows.iter().map(csv::ByteRecord::len).filter(|&width| width > 1).counts();
         let (even, width) = widths.iter().map(|(&width, &rows)| (rows, width)).max()?;
         let split: usize = widths.values().sum();
-        // In a file of one column, the same characters are punctuation.
-        let is_prose = titles > 0 && (split == 1 || rows[titles][1].starts_with(b" "));
+        // In a title, or in a file of one column, the same characters are punctuation.
+        let is_spaced = rows[titles][1].starts_with(b" ");
+        let is_prose = titles > 0 && (split == 1 || is_spaced);
         let separates = !is_prose && split * 2 > rows.len() - titles;
         let out_of_line = rows.len() - even + usize::from(titles > 0);
-        separates.then_some((out_of_line, separator != usual, Reverse(width), separator))
+        separates.then_some((is_spaced, out_of_line, separator != usual, Reverse(width), separator))
     };
     SEPARATORS.into_iter().filter_map(misfit).min().map_or(usual, |(.., separator)| separator)
 }

@@ -50,6 +50,12 @@ fn punctuation_in_a_single_column_is_no_separator() {
     assert_eq!(read.column("question"), json!(["A; B", "C; D", "E | F"]));
 }
 
+#[test]
+fn commas_in_a_title_and_in_text_are_no_separator() {
+    let read = tickets("a.csv", "Backlog, May\nid;title\n007;As CSV, from the list\n");
+    assert_eq!(read.column("title"), json!(["As CSV, from the list"]));
+}
+
 proptest! {
     #![proptest_config(crate::seeded(256))]
 
