@@ -32,7 +32,7 @@ struct Desk {
 impl Desk {
     fn open(dir: &Path) -> Result<Self> {
         let folder = RunFolder::open(dir)?;
-        let (lock, journal) = (Lock::take(dir)?, Journal::open(dir)?);
+        let (lock, journal) = (Lock::take(dir)?, folder.journal()?);
         let mut open = open_questions(&folder)?;
         open.retain(|question| journal.index().answer(question.question_id).is_none());
         Ok(Self { journal, open, _lock: lock })

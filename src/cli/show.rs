@@ -1,19 +1,21 @@
 //! `svep show`: what a run holds, down to one prompt and its reply.
 
+use std::fmt;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use arrow::array::{BooleanArray, RecordBatch};
 use arrow::compute::filter_record_batch;
 use itertools::Itertools;
-use serde_json::json;
+use serde::Serialize;
 
 use super::output::{self, notice};
 use super::{Exit, Format};
 use crate::graph::{CallRow, ITEM_ID};
-use crate::journal::{Exchange, Index, Journal, RunFolder};
-use crate::model::Outcome;
-use crate::table::{Row, array, column, column_names, row, stack, text_at};
-use crate::{Error, Result, Tokens, VariantName};
+use crate::journal::{CitedMessage, Exchange, Index, Intent, RunFolder};
+use crate::model::{self, Reply, Speaker, ToolCall};
+use crate::table::{Column, Row, array, column, column_names, row, stack, text_at};
+use crate::{CellKey, Error, Result, bail};
 
 /// List a run's tables, an item's steps, or print one step's prompt and reply.
 #[derive(Debug, clap::Args)]
@@ -41,23 +43,21 @@ row! {
     }
 }
 
-row! {
-    struct StepLine {
-        step: usize,
-        variant: VariantName,
-        repeat: u32,
-        phase: std::sync::Arc<str>,
-        node: std::sync::Arc<str>,
-        part: Option<std::sync::Arc<str>>,
-        round: u32,
-        run: u32,
-        attempt: u32,
-        turn: u32,
-        outcome: Outcome,
-        counted_tokens: Tokens,
-        used: bool,
-    }
-}
+/// The columns of `calls` that list an item's steps.
+const STEP_COLUMNS: [&str; 12] = [
+    "variant",
+    "repeat",
+    "node",
+    "phase",
+    "part",
+    "round",
+    "run",
+    "attempt",
+    "turn",
+    "outcome",
+    "counted_tokens",
+    "used",
+];
 
 impl Args {
     pub fn run(self, format: Format) -> Result<Exit> {
@@ -86,7 +86,7 @@ impl Args {
                 format.print(&rows_of(&folder, "cells", item)?)?;
                 output::print("")?;
             }
-            format.print(&StepLine::to_batch(&steps.map(step_line).collect_vec()))?;
+            format.print(&step_list(&steps.collect_vec())?)?;
             notice(format_args!("\nAdd a step's number, or a phase, to see its prompt and reply."));
             return Ok(Exit::Success);
         };
@@ -99,7 +99,14 @@ impl Args {
         if chosen.is_empty() {
             return Err(Error::unknown("step", step, calls.iter().flat_map(names).unique()));
         }
-        print_steps(Journal::open(&self.dir)?.index(), &calls, &chosen, format)?;
+        let journal = folder.journal()?;
+        let read = |(number, _)| Step::read(journal.index(), &calls, number);
+        let steps: Vec<_> = chosen.into_iter().map(read).try_collect()?;
+        match format {
+            Format::Table => output::print(&steps.iter().join("\n"))?,
+            Format::Json => output::print_json(&steps)?,
+            Format::Csv => bail!("a step is not a table; use --format json"),
+        }
         Ok(Exit::Success)
     }
 }
@@ -163,95 +170,77 @@ fn rows_of(folder: &RunFolder, table: &str, item: &str) -> Result<RecordBatch> {
     )
 }
 
-fn step_line((step, call): (usize, &CallRow)) -> StepLine {
-    let CallRow {
-        variant,
-        repeat,
-        phase,
-        node,
-        part,
-        round,
-        run,
-        attempt,
-        turn,
-        outcome,
-        counted_tokens,
-        used,
-        ..
-    } = call.clone();
-    StepLine {
-        step,
-        variant,
-        repeat,
-        phase,
-        node,
-        part,
-        round,
-        run,
-        attempt,
-        turn,
-        outcome,
-        counted_tokens,
-        used,
+/// The calls, each with its number before it.
+fn step_list(steps: &[(usize, &CallRow)]) -> Result<RecordBatch> {
+    let calls = CallRow::to_batch(&steps.iter().map(|(_, call)| (*call).clone()).collect_vec());
+    let numbers = usize::to_array(steps.iter().map(|(number, _)| Some(number)));
+    let columns = STEP_COLUMNS.map(|name| array(&calls, name).map(|array| (name, array.clone())));
+    let columns: Vec<_> = [Ok(("step", numbers))].into_iter().chain(columns).try_collect()?;
+    Ok(RecordBatch::try_from_iter(columns)?)
+}
+
+/// One request and its reply, as the journal has them.
+#[derive(Serialize)]
+struct Step {
+    step: usize,
+    cell: CellKey,
+    node: Arc<str>,
+    place: model::Step,
+    provider: String,
+    model: String,
+    messages: Vec<Message>,
+    reply: Option<Reply>,
+}
+
+#[derive(Serialize)]
+struct Message {
+    role: Speaker,
+    text: String,
+    tool_calls: Vec<ToolCall>,
+}
+
+impl Step {
+    /// Reads step `number` of an item's `calls`.
+    fn read(index: &Index, calls: &[CallRow], number: usize) -> Result<Self> {
+        let key = calls[number - 1].call_key;
+        let earlier_tries =
+            calls[..number - 1].iter().filter(|other| other.call_key == key).count();
+        let exchange = index.exchanges(key)?.into_iter().nth(earlier_tries);
+        let Exchange { intent, reply, .. } =
+            exchange.ok_or_else(|| Error::new(format!("the journal lacks step {number}")))?;
+        let Intent { cell, node, step: place, provider, model, messages, .. } = intent;
+        let message = |CitedMessage { speaker, blocks, tool_calls }| {
+            let text: Result<_> = blocks.iter().map(|(_, hash)| index.block(*hash)).collect();
+            text.map(|text| Message { role: speaker, text, tool_calls })
+        };
+        let messages = messages.into_iter().map(message).try_collect()?;
+        Ok(Self { step: number, cell, node, place, provider, model, messages, reply })
     }
 }
 
-fn print_steps(
-    index: &Index,
-    calls: &[CallRow],
-    chosen: &[(usize, &CallRow)],
-    format: Format,
-) -> Result<()> {
-    let mut documents = Vec::new();
-    for &(number, call) in chosen {
-        let earlier_tries =
-            calls[..number - 1].iter().filter(|other| other.call_key == call.call_key).count();
-        let exchange = index.exchanges(call.call_key)?.into_iter().nth(earlier_tries);
-        let Exchange { intent, reply, .. } =
-            exchange.ok_or_else(|| Error::new(format!("the journal lacks step {number}")))?;
-        let text = |blocks: &[(_, _)]| {
-            blocks.iter().map(|(_, hash)| index.block(*hash)).collect::<Result<String>>()
-        };
-        let texts: Vec<_> =
-            intent.messages.iter().map(|message| text(&message.blocks)).try_collect()?;
-        if format != Format::Table {
-            let messages = intent.messages.iter().zip(texts);
-            let messages = messages.map(|(message, text)| json!({"role": message.speaker, "text": text, "tool_calls": message.tool_calls}));
-            documents.push(json!({"step": number, "cell": intent.cell, "node": intent.node, "place": intent.step, "provider": intent.provider, "model": intent.model, "messages": messages.collect_vec(), "reply": reply}));
-            continue;
+impl fmt::Display for Step {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fn section(
+            f: &mut fmt::Formatter<'_>,
+            title: impl fmt::Display,
+            text: &str,
+            calls: &[ToolCall],
+        ) -> fmt::Result {
+            writeln!(f, "--- {title} ---\n{text}")?;
+            calls.iter().try_for_each(|call| writeln!(f, "{}({})", call.name, call.arguments))
         }
 
-        let tool_calls = |calls: &[crate::model::ToolCall]| {
-            calls.iter().map(|call| format!("\n{}({})", call.name, call.arguments)).join("")
+        let Self { step, cell, node, provider, model, .. } = self;
+        let model::Step { run, attempt, turn, .. } = self.place;
+        write!(f, "=== step {step}: {} ({provider}:{model}), {node}, ", cell.variant)?;
+        writeln!(f, "run {run}, attempt {attempt}, turn {turn} ===")?;
+        for Message { role, text, tool_calls } in &self.messages {
+            section(f, role, text, tool_calls)?;
+        }
+        let Some(Reply { outcome, said, error, .. }) = &self.reply else {
+            return writeln!(f, "--- reply: lost ---");
         };
-        let CallRow {
-            variant, node, provider, model_requested, run, attempt, turn, outcome, ..
-        } = call;
-        output::print(&format!(
-            "=== step {number}: {variant} ({provider}:{model_requested}), {node}, run {run}, attempt {attempt}, turn {turn} ==="
-        ))?;
-        for (message, text) in intent.messages.iter().zip(texts) {
-            output::print(&format!(
-                "--- {} ---\n{text}{}",
-                message.speaker,
-                tool_calls(&message.tool_calls)
-            ))?;
-        }
-        let said = reply.map(|reply| {
-            format!(
-                "{}{}{}",
-                reply.said.text,
-                tool_calls(&reply.said.tool_calls),
-                reply.error.map(|error| format!("\n({error})")).unwrap_or_default()
-            )
-        });
-        output::print(&format!("--- reply: {outcome} ---\n{}\n", said.unwrap_or_default()))?;
-    }
-    match format {
-        Format::Table => Ok(()),
-        Format::Json => output::print_json(&documents),
-        Format::Csv => {
-            Err(Error::new("a step is not a table").at("--format csv").hint("use --format json"))
-        }
+        section(f, format_args!("reply: {outcome}"), &said.text, &said.tool_calls)?;
+        error.iter().try_for_each(|error| writeln!(f, "({error})"))
     }
 }

@@ -155,31 +155,33 @@ struct BlockTally {
 }
 
 /// Adds calls up into `tokens` and `blocks`.
-pub(super) struct Ledger(
-    IndexMap<(VariantName, Arc<str>), (TokensRow, IndexMap<Arc<str>, BlockTally>)>,
-);
+pub(super) struct Ledger(IndexMap<(VariantName, Arc<str>), Account>);
+
+/// One variant's phase.
+struct Account {
+    row: TokensRow,
+    blocks: IndexMap<Arc<str>, BlockTally>,
+}
 
 impl Ledger {
     /// Starts with a row for each of these, so that a phase with no calls shows.
     pub fn new(rows: impl Iterator<Item = (VariantName, Arc<str>)>) -> Self {
-        Self(
-            rows.map(|key| (key.clone(), (TokensRow::new(key.0, key.1), IndexMap::new())))
-                .collect(),
-        )
+        let mut ledger = Self(IndexMap::new());
+        for (variant, phase) in rows {
+            ledger.account(&variant, &phase);
+        }
+        ledger
     }
 
-    fn entry(
-        &mut self,
-        variant: &VariantName,
-        phase: &Arc<str>,
-    ) -> &mut (TokensRow, IndexMap<Arc<str>, BlockTally>) {
+    fn account(&mut self, variant: &VariantName, phase: &Arc<str>) -> &mut Account {
+        let row = || TokensRow::new(variant.clone(), phase.clone());
         let entry = self.0.entry((variant.clone(), phase.clone()));
-        entry.or_insert_with(|| (TokensRow::new(variant.clone(), phase.clone()), IndexMap::new()))
+        entry.or_insert_with(|| Account { row: row(), blocks: IndexMap::new() })
     }
 
     pub fn add_call(&mut self, call: &CallRow) {
         if call.used {
-            self.entry(&call.variant, &call.phase).0.add(call);
+            self.account(&call.variant, &call.phase).row.add(call);
         }
     }
 
@@ -188,7 +190,7 @@ impl Ledger {
         variant: &VariantName,
         Prompt { phase, blocks, counted }: &Prompt,
     ) {
-        let tallies = &mut self.entry(variant, phase).1;
+        let tallies = &mut self.account(variant, phase).blocks;
         for (position, (name, hash, tokens)) in blocks.iter().enumerate() {
             let tally = tallies.entry(name.clone()).or_default();
             tally.sent += *tokens;
@@ -211,9 +213,9 @@ impl Ledger {
         let share =
             |part: Tokens, whole: Tokens| (whole.0 > 0).then(|| part.0 as f64 / whole.0 as f64);
         let (mut phases, mut blocks) = (Vec::new(), Vec::new());
-        for (row, tallies) in self.0.values() {
+        for Account { row, blocks: tallies } in self.0.values() {
             let siblings = || {
-                self.0.values().map(|(other, _)| other).filter(|other| other.variant == row.variant)
+                self.0.values().map(|other| &other.row).filter(|other| other.variant == row.variant)
             };
             let total: Option<Tokens> = siblings().map(|other| other.total_tokens).sum();
             let counted = siblings().map(|other| other.counted_tokens).sum();

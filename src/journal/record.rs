@@ -14,6 +14,10 @@ use crate::{CellKey, Error, Hash, Result, Status, Tokens};
 /// One line of the journal. Its two bulky parts are type parameters, so that an index can skip them.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[expect(
+    clippy::large_enum_variant,
+    reason = "replies are the commonest records, and none is kept long"
+)]
 pub(super) enum Record<'a, Text = String, Detail = Intent> {
     /// A piece of a prompt. It stands before any intent that cites it.
     Block { hash: Hash, text: Text },

@@ -15,10 +15,12 @@ const ONLY_VARIANT: &str = "default";
 /// The stand-in of a variant that names no model.
 pub(super) const NO_MODEL: &str = "none";
 
+type Inputs = IndexMap<String, Vec<PathBuf>>;
+
 /// The arguments, resolved against one pipeline.
 pub(super) struct Settings {
     pub config: Config,
-    pub inputs: IndexMap<String, Vec<PathBuf>>,
+    pub inputs: Inputs,
     pub variants: Vec<Variant>,
     /// Inputs that are missing or misnamed. The graph can be checked without them.
     pub problems: Vec<Error>,
@@ -77,7 +79,7 @@ impl Settings {
 fn resolve_inputs(
     arguments: &Arguments,
     overrides: &mut Overrides<'_>,
-) -> Result<(IndexMap<String, Vec<PathBuf>>, Vec<Error>)> {
+) -> Result<(Inputs, Vec<Error>)> {
     let pipeline = overrides.pipeline;
     let mut inputs: IndexMap<_, _> =
         pipeline.inputs.keys().map(|name| (name.clone(), Vec::new())).collect();
