@@ -5,20 +5,26 @@ use std::sync::LazyLock;
 use itertools::Itertools;
 use regex::Regex;
 
-use super::text::{cue, words};
+use super::text::{cue, edits_to_stretch, words};
 
 const PLAIN_NOT: &str = "not cannot dont doesnt didnt isnt arent wasnt werent cant couldnt wont \
     wouldnt shouldnt mustnt hasnt havent hadnt";
 const NEGATIONS: &str = "no non never none nor neither nothing nobody nowhere without \
     inte ej icke ingen inget inga ingenting ingenstans aldrig utan varken nej \
     ikke ikkje intet aldri uten verken hverken nei";
-const NEGATING_PREFIXES: [&str; 8] = ["un", "non", "in", "im", "dis", "de", "o", "u"];
+const NEGATING_PREFIXES: [&str; 9] = ["un", "non", "in", "im", "ir", "dis", "de", "o", "u"];
+/// Prefixes that make opposites of one stem, as in `enabled` and `disabled`.
+const OPPOSED_PREFIXES: [(&str, &str); 6] =
+    [("dis", "en"), ("de", "en"), ("de", "in"), ("ex", "in"), ("eks", "in"), ("av", "på")];
 const NUMBER_WORDS: &str = "zero one two three four five six seven eight nine ten eleven twelve \
     thirteen fourteen fifteen sixteen seventeen eighteen nineteen twenty thirty forty fifty sixty \
     seventy eighty ninety hundred thousand million billion once twice half first second third \
-    noll två tre fyra fem sex sju åtta nio tio elva tolv tretton fjorton femton sexton sjutton arton \
-    nitton tjugo trettio fyrtio femtio sextio sjuttio åttio nittio hundra tusen miljon första tredje \
-    fire seks syv åtte ni ti elleve tjue tretti førti femti seksti hundre første";
+    fourth fifth sixth seventh eighth ninth tenth \
+    noll ett två tre fyra fem sex sju åtta nio tio elva tolv tretton fjorton femton sexton sjutton \
+    arton nitton tjugo trettio fyrtio femtio sextio sjuttio åttio nittio hundra tusen miljon \
+    miljoner halv första andra tredje fjärde femte sjätte \
+    fire seks syv åtte ni ti elleve tretten fjorten femten seksten sytten atten nitten tjue tretti \
+    førti femti seksti sytti åtti nitti hundre første fjerde";
 
 /// The negation that a word is, with every contraction read as `not`.
 pub(crate) fn negation(word: &str) -> Option<&'static str> {
@@ -29,34 +35,50 @@ pub(crate) fn negation(word: &str) -> Option<&'static str> {
     NEGATIONS.split(' ').find(|negation| *negation == word)
 }
 
-/// Whether two lower-case texts negate the same things.
-pub(crate) fn same_negations(a: &str, b: &str) -> bool {
-    negated(a) == negated(b) && !negates_by_prefix(a, b) && !negates_by_prefix(b, a)
+/// Whether a lower-case quote negates the same things as the sentence that it resembles.
+pub(crate) fn same_negations(quote: &str, sentence: &str) -> bool {
+    let negations = |text| words(text).filter_map(|(_, word)| negation(word));
+    negations(quote).eq(negations(sentence))
+        && negations_line_up(quote, sentence)
+        && !opposes_by_prefix(quote, sentence)
+        && !opposes_by_prefix(sentence, quote)
 }
 
-/// Each negation with the start of the word after it, so that a negation which moved is a difference.
-fn negated(text: &str) -> Vec<(&'static str, String)> {
-    let words = words(text).map(|(_, word)| word).chain([""]);
-    let with_next =
-        |(word, next): (&str, &str)| Some((negation(word)?, next.chars().take(2).collect()));
-    words.tuple_windows().filter_map(with_next).collect()
+/// Negations that stand at the same places in both texts cost no edits, however long they are written.
+fn negations_line_up(quote: &str, sentence: &str) -> bool {
+    let edits = |mark: &str| {
+        let marked = |text| {
+            words(text)
+                .map(|(_, word)| if negation(word).is_some() { mark } else { word })
+                .join(" ")
+        };
+        edits_to_stretch(&marked(quote), &marked(sentence))
+    };
+    edits(&"¬".repeat(40)) <= edits("¬")
 }
 
-/// Whether `a` has a word like `unpaid` where `b` has `paid`.
-fn negates_by_prefix(a: &str, b: &str) -> bool {
+/// Whether `a` has a word like `unpaid` or `disabled` where `b` has `paid` or `enabled`.
+fn opposes_by_prefix(a: &str, b: &str) -> bool {
     let count = |text, wanted: &str| words(text).filter(|(_, word)| *word == wanted).count();
-    words(a).filter(|(_, word)| count(a, word) > count(b, word)).any(|(_, word)| {
-        let mut stems = NEGATING_PREFIXES.iter().filter_map(|prefix| word.strip_prefix(prefix));
-        stems.any(|stem| stem.len() > 2 && count(b, stem) > count(a, stem))
+    let prefixes = NEGATING_PREFIXES.iter().map(|prefix| (*prefix, "")).chain(OPPOSED_PREFIXES);
+    let mut own = words(a).filter(|(_, word)| count(a, word) > count(b, word));
+    own.any(|(_, word)| {
+        let opposite =
+            |(ours, theirs): (&str, &str)| Some([theirs, word.strip_prefix(ours)?].concat());
+        let mut opposites = prefixes.clone().filter_map(opposite);
+        opposites.any(|word| word.len() > 2 && count(b, &word) > count(a, &word))
     })
 }
 
 /// Whether two lower-case texts hold the same numbers in the same order.
 pub(crate) fn same_numbers(a: &str, b: &str) -> bool {
     static FIGURE: LazyLock<Regex> = LazyLock::new(|| cue(r"-?\d+([.,:]\d+)*"));
+    // Swedish and Norwegian write `tjugofem` as one word.
+    static SPELLED: LazyLock<Regex> =
+        LazyLock::new(|| cue(&format!("^({})+$", NUMBER_WORDS.replace(' ', "|"))));
     let figures = |text| FIGURE.find_iter(text).map(|figure| figure.as_str());
-    let spelled = |text| {
-        words(text).map(|(_, word)| word).filter(|word| NUMBER_WORDS.split(' ').contains(word))
-    };
+    // On its own, `ett` is nearly always the article.
+    let is_number = |word: &&str| *word != "ett" && SPELLED.is_match(word);
+    let spelled = |text| words(text).map(|(_, word)| word).filter(is_number);
     figures(a).eq(figures(b)) && spelled(a).eq(spelled(b))
 }

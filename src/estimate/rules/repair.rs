@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::meaning::{same_negations, same_numbers};
 use super::quote::{ELISION, Flaw, Quotable, Quote, normalized, quotes_in};
-use super::text::sentences;
+use super::text::{edits_to_stretch, sentences};
 
 /// How plain it must be which sentence a quote meant.
 #[derive(Debug, Clone, Copy, Deserialize)]
@@ -83,13 +83,14 @@ fn repair(quote: &Quote, sources: &Quotable, plain: Plainness) -> Result<Repair,
     const SLACK: f64 = 1e-9;
     let folded = |text: &str| normalized(&text.replace(ELISION, " ")).to_lowercase();
     let wanted = folded(quote.text);
-    let letters = wanted.chars().collect_vec();
+    let length = wanted.chars().count() as f64;
+    let similarity_to = |text: &str| 1.0 - edits_to_stretch(&wanted, text) as f64 / length;
     // A sentence that both documents hold is one candidate, not two close ones.
     let candidates = sources.documents().into_iter().flat_map(sentences);
     let mut ranked = candidates
         .map(|sentence| (sentence, folded(sentence)))
         .unique_by(|(_, text)| text.clone())
-        .map(|(sentence, text)| (stretch_similarity(&letters, &text), sentence, text))
+        .map(|(sentence, text)| (similarity_to(&text), sentence, text))
         .sorted_by(|a, b| b.0.total_cmp(&a.0));
     let (similarity, sentence, text) = ranked
         .next()
@@ -108,25 +109,9 @@ fn repair(quote: &Quote, sources: &Quotable, plain: Plainness) -> Result<Repair,
         field: quote.field.clone(),
         place: quote.place.clone(),
         original: quote.text.to_owned(),
-        repaired: sentence.to_owned(),
+        repaired: sentence.lines().map(str::trim).join(" "),
         similarity,
     })
-}
-
-/// One minus the fewest edits that turn `quote` into some stretch of `sentence`, per character of the quote.
-fn stretch_similarity(quote: &[char], sentence: &str) -> f64 {
-    // `edits[i]` is the distance from the quote's first `i + 1` characters to the best stretch that ends here.
-    let mut edits = (1..=quote.len()).collect_vec();
-    let mut fewest = quote.len();
-    for letter in sentence.chars() {
-        let (mut diagonal, mut above) = (0, 0);
-        for (wanted, cell) in quote.iter().zip(&mut edits) {
-            above = (diagonal + usize::from(*wanted != letter)).min(above + 1).min(*cell + 1);
-            diagonal = std::mem::replace(cell, above);
-        }
-        fewest = fewest.min(above);
-    }
-    1.0 - fewest as f64 / quote.len() as f64
 }
 
 #[cfg(test)]
@@ -173,6 +158,40 @@ mod tests {
         ] {
             assert!(refusal(&quote, spec).contains("negation"), "{quote}");
         }
+    }
+
+    #[test]
+    fn a_negation_belongs_to_its_own_clause() {
+        let spec = "Guests do not see the archive, and staff do see the whole order history.";
+        for quote in [
+            "Guests do see the archive, and staff do not see the whole order history",
+            "and staff do not see the whole order history",
+        ] {
+            assert!(refusal(quote, spec).contains("negation"), "{quote}");
+        }
+        assert!(repaired(&["Guests don't se the archive, and staff"], spec).is_ok());
+    }
+
+    #[test]
+    fn opposites_and_spelled_numbers_are_no_typos() {
+        for (ours, theirs, why) in [
+            ("enabled", "disabled", "negation"),
+            ("excluded", "included", "negation"),
+            ("1500", "15000", "number"),
+            ("tjugofem", "tjugosex", "number"),
+            ("fourth", "fifth", "number"),
+        ] {
+            let said = |word| format!("The link is {word} for every customer in the shop.");
+            assert!(refusal(&said(ours), &said(theirs)).contains(why), "{ours}");
+        }
+    }
+
+    #[test]
+    fn a_wrapped_sentence_is_one_sentence() {
+        let spec = "Orders are never\r\n  removed from the archive of the shop.";
+        let whole = "Orders are never removed from the archive of the shop.";
+        assert_eq!(repaired(&["Orders are never removd from the archive"], spec).unwrap(), [whole]);
+        assert!(refusal("are removed from the archive of the shop", spec).contains("negation"));
     }
 
     const WORDS: [&str; 14] = [

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use itertools::Itertools;
 use regex::Regex;
 
 /// Compiles a pattern that ignores letter case. `\b` in it is the ASCII word boundary, which keeps
@@ -28,7 +29,7 @@ pub(crate) fn place_in(text: &str, slice: &str) -> Range<usize> {
 
 /// The sentences, without the marks that open a heading, a quotation or a list entry.
 pub(crate) fn sentences(text: &str) -> impl Iterator<Item = &str> {
-    text.lines().flat_map(|line| {
+    unwrapped_lines(text).flat_map(|line| {
         let mut rest = without_marker(line);
         std::iter::from_fn(move || {
             let (sentence, after) = rest.split_at(sentence_end(rest));
@@ -38,11 +39,26 @@ pub(crate) fn sentences(text: &str) -> impl Iterator<Item = &str> {
     })
 }
 
+/// The lines, each with those that go on in lower case because an editor wrapped it.
+fn unwrapped_lines(text: &str) -> impl Iterator<Item = &str> {
+    text.lines().coalesce(move |line, next| {
+        let is_lower = |line: &str| line.trim_start().starts_with(char::is_lowercase);
+        let has_begun = !line.trim().is_empty() && !line.starts_with('#') && !is_lower(line);
+        if has_begun && !line.trim_end().ends_with(['.', '!', '?']) && is_lower(next) {
+            Ok(&text[place_in(text, line).start..place_in(text, next).end])
+        } else {
+            Err((line, next))
+        }
+    })
+}
+
 fn sentence_end(line: &str) -> usize {
+    const ABBREVIATIONS: [&str; 5] = ["e.g.", "i.e.", "t.ex.", "bl.a.", "f.eks."];
     let ends_here = |end: &usize| {
         let after = &line[*end..];
         after.starts_with(char::is_whitespace)
             && !after.trim_start().starts_with(char::is_lowercase)
+            && !ABBREVIATIONS.iter().any(|short| line[..*end].ends_with(short))
     };
     let stops = memchr::memchr3_iter(b'.', b'!', b'?', line.as_bytes());
     stops.map(|at| at + 1).find(ends_here).unwrap_or(line.len())
@@ -73,14 +89,31 @@ pub(crate) fn clip(text: &str, chars: usize) -> &str {
     }
 }
 
+/// The fewest edits that turn `quote` into some stretch of `sentence`.
+pub(crate) fn edits_to_stretch(quote: &str, sentence: &str) -> usize {
+    let quote = quote.chars().collect_vec();
+    // `edits[i]` is the distance from the quote's first `i + 1` characters to the best stretch that ends here.
+    let mut edits = (1..=quote.len()).collect_vec();
+    let mut fewest = quote.len();
+    for letter in sentence.chars() {
+        let (mut diagonal, mut above) = (0, 0);
+        for (wanted, cell) in quote.iter().zip(&mut edits) {
+            above = (diagonal + usize::from(*wanted != letter)).min(above + 1).min(*cell + 1);
+            diagonal = std::mem::replace(cell, above);
+        }
+        fewest = fewest.min(above);
+    }
+    fewest
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
     fn sentences_end_at_stops_and_lines_but_not_inside_numbers_or_abbreviations() {
-        let text = "## Done\n\n1. It shows 2.5 kg, e.g. here. Åter är det så!\r\n- Last";
-        let expected = ["Done", "It shows 2.5 kg, e.g. here.", "Åter är det så!", "Last"];
+        let text = "## Done\n\n1. It shows 2.5 kg, e.g. Here. Åter är det så!\r\n- Last";
+        let expected = ["Done", "It shows 2.5 kg, e.g. Here.", "Åter är det så!", "Last"];
         assert_eq!(sentences(text).collect::<Vec<_>>(), expected);
     }
 
