@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
+use strum::VariantArray;
 
 use super::text::cue;
 use crate::table::words;
@@ -23,42 +24,47 @@ words! {
     }
 }
 
-static CUES: LazyLock<[(Risk, Regex); 5]> = LazyLock::new(|| {
-    [
-        (
-            Risk::Payment,
-            r"\b(payments?|refunds?|invoic(e|es|ing)|billing|credit cards?|gift cards?|klarna|swish|stripe|paypal)\b|betal|faktur|presentkort",
-        ),
-        (
-            Risk::Permissions,
-            r"\b(permissions?|access (rights?|control)|authori[sz]ation|authentication|passwords?|single sign.on|two.factor|(user|admin) roles?)\b|behörighet|inloggning|lösenord",
-        ),
-        (
-            Risk::PersonalData,
-            r"\b(gdpr|personal (data|details|information)|social security|date of birth|consent)\b|personuppgift|personnummer|samtycke",
-        ),
-        (
-            Risk::IrreversibleData,
-            r"\b(irreversibl[ey]|permanently|purg(e|ed|ing)|data migration|anonymi[sz]e|(delete|erase|migrate|merge) (all|every|old|existing|duplicate))\b|\bradera|\bgallra|migrer|anonymiser",
-        ),
-        (
-            Risk::SeveralRequests,
-            r"\b((two|three|four|several|a few) (separate |unrelated |different )?(things|requests)|unrelated request|on another note|(två|tre|fyra|flera|några) (olika |separata )?(saker|önskemål))\b",
-        ),
-    ]
-    .map(|(risk, pattern)| (risk, cue(pattern)))
-});
+static CUES: LazyLock<Vec<Regex>> =
+    LazyLock::new(|| Risk::VARIANTS.iter().map(|risk| cue(risk.pattern())).collect());
 
 impl Risk {
     /// Whether a text, in English or Swedish, speaks of this risk.
     pub(crate) fn is_in(self, text: &str) -> bool {
-        CUES.iter().any(|(risk, cue)| *risk == self && cue.is_match(text))
+        CUES[self as usize].is_match(text)
+    }
+
+    fn pattern(self) -> &'static str {
+        match self {
+            Self::Payment => concat!(
+                r"\b(payments?|refunds?|invoic(e|es|ing)|billing|credit cards?|gift cards?|",
+                r"klarna|swish|stripe|paypal)\b|betal|faktur|presentkort",
+            ),
+            Self::Permissions => concat!(
+                r"\b(permissions?|privileges?|acls?|access (rights?|control)|oauth2?|credentials?|",
+                r"(un)?(authori[sz]|authenticat)[a-z]+|passwords?|single sign.on|two.factor|",
+                r"(user|admin) roles?)\b|behörighet|inloggning|lösenord",
+            ),
+            Self::PersonalData => concat!(
+                r"\b(gdpr|pii|personal (data|details|information)|social security|date of birth|",
+                r"consent)\b|personuppgift|personnummer|samtycke",
+            ),
+            Self::IrreversibleData => concat!(
+                r"\b(irreversibl[ey]|permanently|purg(e|ed|ing)|data (migration|loss)|anonymi[sz]e|",
+                r"(delete|erase|migrate|merge) (all|every|old|existing|duplicate))\b|",
+                r"\bradera|\bgallra|migrer|anonymiser",
+            ),
+            Self::SeveralRequests => concat!(
+                r"\b((two|three|four|several|a few) (separate |unrelated |different )?",
+                r"(things|requests)|unrelated request|on another note|",
+                r"(två|tre|fyra|flera|några) (olika |separata )?(saker|önskemål))\b",
+            ),
+        }
     }
 }
 
 /// The risks that a ticket speaks of. Any of them escalates it.
 pub(crate) fn risks(title: &str, text: &str) -> Vec<Risk> {
-    let risks = CUES.iter().map(|(risk, _)| *risk);
+    let risks = Risk::VARIANTS.iter().copied();
     risks.filter(|risk| risk.is_in(title) || risk.is_in(text)).collect()
 }
 
@@ -71,6 +77,7 @@ mod tests {
         for (risk, english, swedish) in [
             (Risk::Payment, "Partial Refunds", "Återbetalning av order"),
             (Risk::Permissions, "Editors need permission", "Ny behörighet"),
+            (Risk::Permissions, "Check ACLs in the authorizer", "Byt lösenord"),
             (Risk::PersonalData, "GDPR export", "Visa personnummer"),
             (Risk::IrreversibleData, "Delete all old carts", "Radera gamla korgar"),
             (Risk::SeveralRequests, "Two unrelated things", "Vi har två saker"),
