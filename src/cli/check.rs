@@ -114,7 +114,7 @@ impl Args {
             Check::Contract { answer, spec, impact, expect_id } => {
                 let (spec, impact) = (read::text(spec)?, read::text(impact)?);
                 let sources = &Quotable::new(&spec, &impact);
-                let contract = Contract { id: expect_id.as_deref(), sources, scale, rulings: "" };
+                let contract = Contract { id: expect_id.as_deref(), sources, scale };
                 let answer = read_answer(answer)?;
                 print_errors(contract.breaches(Axis::of(&answer), &answer), format)
             }
@@ -185,7 +185,7 @@ fn parse_answer<'a>(text: &'a str, path: &Path) -> Result<Written<'a>> {
     if !written.value.is_object() {
         return Err(Error::new("the answer is no JSON object").at(path.display()));
     }
-    if let Some(deviation) = deviation(text, &written.value) {
+    if let Some(deviation) = deviation(text) {
         output::notice(format_args!(
             "{}: the agent reports a deviation: {deviation}",
             path.display()

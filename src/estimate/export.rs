@@ -51,7 +51,7 @@ pub fn export(run: &RunFolder, out: &Path) -> Result<usize> {
     };
     let requests =
         tickets.into_iter().map(|t| (t.item_id, request(&t.title, &t.text) + "\n")).collect();
-    write_documents(&run.table("documents")?, &requests, &folders)?;
+    write_documents(run, &requests, &folders)?;
     each_row(&run.table("answers")?, |cell, answer: AnswerRow| {
         let pretty =
             serde_json::from_str::<Value>(&answer.answer).map(|json| format!("{json:#}\n"));
@@ -63,19 +63,19 @@ pub fn export(run: &RunFolder, out: &Path) -> Result<usize> {
 
 /// The latest version of a document has the plain name, and earlier ones a number.
 fn write_documents(
-    documents: &Table,
+    run: &RunFolder,
     requests: &HashMap<ItemId, String>,
     folders: &Folders,
 ) -> Result<()> {
     // A ticket's specs are redrafted together, so their number can change from one version to the next.
     let series = |kind, job| (kind == DocumentKind::Impact).then_some(job);
     let mut latest = HashMap::default();
-    for (cell, editions) in by_cell::<Edition>(documents)? {
+    for (cell, editions) in by_cell::<Edition>(run, "documents")? {
         for Edition { spec, part, kind, version } in editions {
             latest.insert((cell.clone(), series(kind, JobId { spec, part })), version);
         }
     }
-    each_row(documents, |cell, document: Document| {
+    each_row(&run.table("documents")?, |cell, document: Document| {
         let (job, Document { kind, version, text, .. }) = (document.job(), &document);
         if latest[&(cell.clone(), series(*kind, job))] != *version {
             return folders.write(&cell, job, &format!("{kind}-v{version}.md"), text);
@@ -88,34 +88,37 @@ fn write_documents(
 }
 
 fn write_states(run: &RunFolder, folders: &Folders) -> Result<usize> {
-    let estimates = by_cell::<Estimate>(&run.table("estimates")?)?;
-    let rulings =
-        run.has("rulings").then(|| by_cell::<Ruling>(&run.table("rulings")?)).transpose()?;
-    let prices = run.has("prices").then(|| by_cell::<Price>(&run.table("prices")?)).transpose()?;
+    let estimates = by_cell::<Estimate>(run, "estimates")?;
+    let (rulings, prices) = (by_cell::<Ruling>(run, "rulings")?, by_cell::<Price>(run, "prices")?);
     let cells = run.table("cells")?.rows::<CellRow>()?;
-    cells.par_iter().try_for_each(|CellRow { item_id, variant, repeat, status, reason, .. }| {
-        let cell = CellKey { item_id: item_id.clone(), variant: variant.clone(), repeat: *repeat };
-        let price = prices.as_ref().and_then(|prices| prices.get(&cell)?.first());
-        let approval = price.filter(|price| price.approved_at.is_some()).map(|price| {
-            json!({"source": price.approval_source, "by": price.approved_by, "date": price.approved_at})
-        });
-        let state = json!({
-            "request_id": item_id,
-            "variant": variant,
-            "repeat": repeat,
-            "experiment": prices.is_none(),
-            "stand_in": run.manifest.variants.iter().any(|known| known.name == *variant && known.stand_in),
-            "status": status,
-            "reason": reason,
-            "state": price.map(|price| price.state),
-            "iteration": price.map(|price| price.iteration),
-            "approval": approval,
-            "rejection": price.map(|price| &price.rejection),
-            "estimates": estimates.get(&cell).map_or(&[][..], Vec::as_slice),
-            "rulings": rulings.as_ref().and_then(|rulings| rulings.get(&cell)).map_or(&[][..], Vec::as_slice),
-        });
-        folders.write(&cell, JobId::default(), "state.json", &format!("{state:#}\n"))
-    })?;
+    cells.par_iter().try_for_each(
+        |CellRow { item_id, variant, repeat, status, reason, .. }| {
+            let cell =
+                CellKey { item_id: item_id.clone(), variant: variant.clone(), repeat: *repeat };
+            let price = prices.get(&cell).and_then(|prices| prices.first());
+            let approval = price.filter(|price| price.approved_at.is_some()).map(|price| {
+                let Price { approval_source, approved_by, approved_at, .. } = price;
+                json!({"source": approval_source, "by": approved_by, "date": approved_at})
+            });
+            let known = run.manifest.variants.iter().find(|known| known.name == *variant);
+            let state = json!({
+                "request_id": item_id,
+                "variant": variant,
+                "repeat": repeat,
+                "experiment": !run.has("prices"),
+                "stand_in": known.is_some_and(|known| known.stand_in),
+                "status": status,
+                "reason": reason,
+                "state": price.map(|price| price.state),
+                "iteration": price.map(|price| price.iteration),
+                "approval": approval,
+                "rejection": price.map(|price| &price.rejection),
+                "estimates": estimates.get(&cell).map_or(&[][..], Vec::as_slice),
+                "rulings": rulings.get(&cell).map_or(&[][..], Vec::as_slice),
+            });
+            folders.write(&cell, JobId::default(), "state.json", &format!("{state:#}\n"))
+        },
+    )?;
     Ok(cells.len())
 }
 
@@ -148,8 +151,15 @@ fn each_row<R: Row + Send>(
         .try_for_each(|rows| rows?.into_par_iter().try_for_each(|(cell, row)| visit(cell, row)))
 }
 
-fn by_cell<R: Row>(table: &Table) -> Result<std::collections::HashMap<CellKey, Vec<R>>> {
-    keyed(table)?.flatten_ok().process_results(|rows| rows.into_group_map())
+/// A table that the run does not have has no rows.
+fn by_cell<R: Row>(
+    run: &RunFolder,
+    name: &str,
+) -> Result<std::collections::HashMap<CellKey, Vec<R>>> {
+    if !run.has(name) {
+        return Ok(Default::default());
+    }
+    keyed(&run.table(name)?)?.flatten_ok().process_results(|rows| rows.into_group_map())
 }
 
 struct Folders<'a> {
@@ -162,12 +172,8 @@ impl Folders<'_> {
     fn write(&self, cell: &CellKey, job: JobId, name: &str, text: &str) -> Result<()> {
         let mut path: PathBuf =
             self.out.join(&self.items[&cell.item_id]).join(&self.variants[&cell.variant]);
-        path.extend(
-            (cell.repeat > 1)
-                .then(|| format!("repeat-{}", cell.repeat))
-                .into_iter()
-                .chain(job.names()),
-        );
+        path.extend((cell.repeat > 1).then(|| format!("repeat-{}", cell.repeat)));
+        path.extend(job.names());
         fs_err::create_dir_all(&path)?;
         Ok(fs_err::write(path.join(name), text)?)
     }

@@ -2,7 +2,7 @@
 //!
 //! `rules` holds the protocol as plain functions. The `operators` apply them to each `job` of a ticket;
 //! `rounds` folds a job's answers into its result, and `totals` the jobs into the ticket's. `sources`
-//! is what the agents may read, `stand_in` how the `builtin` models answer, and [`tables`] what a run leaves.
+//! is what the agents may read, `stand_in` how the `builtin` models answer, and `tables` what a run leaves.
 
 mod export;
 mod job;
@@ -11,22 +11,18 @@ mod rounds;
 mod rules;
 mod sources;
 mod stand_in;
-pub mod tables;
-pub mod tickets;
+mod tables;
+pub(crate) mod tickets;
 mod totals;
 
-pub use export::export;
-pub use job::Axes;
+pub(crate) use export::export;
 pub use operators::OPERATORS;
-pub use rules::answer::{Axis, Class, Confidence, Outcome};
-pub use rules::compare::{Comparison, Decision, Difference, Verdict};
-pub use rules::contract::Contract;
-pub use rules::gate::Stamp;
-pub use rules::history::{Finished, scale_from};
-pub use rules::precheck::{impact_defects, spec_defects};
-pub use rules::quote::Quotable;
-pub use rules::repair::{Plainness, Repair, repairs};
-pub use rules::scale::{Anchor, Scale};
-pub use rules::written::{Written, deviation};
-pub use sources::Listed;
-pub use tables::{Price, PriceState};
+pub(crate) use rules::answer::Axis;
+pub(crate) use rules::compare::{Comparison, Decision, Verdict};
+pub(crate) use rules::contract::Contract;
+pub(crate) use rules::history::{Finished, scale_from};
+pub(crate) use rules::precheck::{impact_defects, spec_defects};
+pub(crate) use rules::quote::Quotable;
+pub(crate) use rules::repair::{Plainness, repairs};
+pub(crate) use rules::scale::{Anchor, Scale};
+pub(crate) use rules::written::{Written, deviation};

@@ -189,6 +189,26 @@ row! {
 }
 
 row! {
+    /// A row of `deviations`: what an agent reports that it did otherwise than asked.
+    pub struct Deviation {
+        /// The number of the spec, where a request gave several.
+        pub spec: Option<u32>,
+        /// The number of the part of a split.
+        pub part: Option<u32>,
+        /// The agent, such as `assessor`.
+        pub role: String,
+        /// The answer's round, or for a spec its iteration.
+        pub round: u32,
+        /// The answer's run.
+        pub run: u32,
+        /// 2 for a retry, else 1.
+        pub attempt: u32,
+        /// The agent's own words.
+        pub deviation: String,
+    }
+}
+
+row! {
     /// A row of `disagreements`: a field in which the two runs of a double run differ.
     pub struct Disagreement {
         /// The number of the spec, where a request gave several.

@@ -6,13 +6,13 @@ use futures::future::{BoxFuture, join_all};
 use itertools::Itertools;
 
 use super::reader::Reader;
-use super::{DOCUMENTS, JOBS, STAND_INS, as_json, gravest, parse, unless};
+use super::{DEVIATIONS, DOCUMENTS, JOBS, STAND_INS, as_json, deviations, gravest, parse, unless};
 use crate::estimate::job::Job;
 use crate::estimate::rules::documents::Impact;
 use crate::estimate::rules::precheck::impact_defects;
 use crate::estimate::rules::schema;
 use crate::estimate::stand_in;
-use crate::estimate::tables::{Document, DocumentKind};
+use crate::estimate::tables::{Deviation, Document, DocumentKind};
 use crate::graph::{Cell, CellOperator, Node, ROWS};
 use crate::model::{Message, Reply, Step};
 use crate::table::Row;
@@ -31,14 +31,20 @@ pub fn build(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
 
 impl CellOperator for Assessor {
     fn outputs(&self) -> Vec<(&'static str, SchemaRef)> {
-        vec![(JOBS, Job::schema()), (DOCUMENTS, Document::schema())]
+        vec![
+            (JOBS, Job::schema()),
+            (DOCUMENTS, Document::schema()),
+            (DEVIATIONS, Deviation::schema()),
+        ]
     }
 
     fn run<'a>(&'a self, cell: &'a Cell<'a>) -> BoxFuture<'a, Result<(), Halt>> {
         async move {
             let mut rounds = cell.rows::<Job>(ROWS)?;
             let jobs = rounds.chunk_by_mut(|a, b| a.job() == b.job());
-            let ends = join_all(jobs.map(|rounds| self.assess_rounds(cell, rounds))).await;
+            let assessed = join_all(jobs.map(|rounds| self.assess_rounds(cell, rounds))).await;
+            let (reported, ends): (Vec<_>, Vec<_>) = assessed.into_iter().unzip();
+            cell.push(DEVIATIONS, &reported.concat());
             // A round that got no analysis stays in the table, so that an earlier one never passes for the latest.
             cell.push(JOBS, &rounds);
             let changed = rounds.iter().filter(|round| round.ready).dedup_by(|a, b| {
@@ -60,19 +66,31 @@ impl CellOperator for Assessor {
 }
 
 impl Assessor {
-    async fn assess_rounds(&self, cell: &Cell<'_>, rounds: &mut [Job]) -> Result<(), Halt> {
+    async fn assess_rounds(
+        &self,
+        cell: &Cell<'_>,
+        rounds: &mut [Job],
+    ) -> (Vec<Deviation>, Result<(), Halt>) {
         rounds.iter_mut().for_each(|round| round.ready = false);
-        let mut analysis = String::new();
+        let (mut analysis, mut reported) = (String::new(), Vec::new());
         for round in rounds {
             if round.assess {
-                analysis = self.assess(cell, round).await?;
+                analysis = match self.assess(cell, round, &mut reported).await {
+                    Ok(analysis) => analysis,
+                    Err(halt) => return (reported, Err(halt)),
+                };
             }
             (round.impact_text, round.ready) = (analysis.clone(), true);
         }
-        Ok(())
+        (reported, Ok(()))
     }
 
-    async fn assess(&self, cell: &Cell<'_>, job: &Job) -> Result<String, Halt> {
+    async fn assess(
+        &self,
+        cell: &Cell<'_>,
+        job: &Job,
+        reported: &mut Vec<Deviation>,
+    ) -> Result<String, Halt> {
         let (spec, part) = (job.spec_text.as_str(), job.part_text.as_deref());
         let variables = vec![
             ("spec", spec.into()),
@@ -85,6 +103,9 @@ impl Assessor {
             unless(impact_defects(&analysis, spec), analysis)
         };
         let prompt = self.reader.prompt(cell, variables)?;
-        self.reader.agent(&stand_in).ask(cell, job.step(&self.step), prompt, precheck).await.answer
+        let agent = self.reader.agent(&stand_in);
+        let talk = agent.ask(cell, job.step(&self.step), prompt, precheck).await;
+        reported.extend(deviations(job.job(), &talk.attempts));
+        talk.answer
     }
 }

@@ -10,6 +10,7 @@ mod impact;
 mod judge;
 mod price;
 mod reader;
+mod review_split;
 mod rulings;
 mod setup;
 mod size;
@@ -18,9 +19,12 @@ mod split;
 
 use serde::de::DeserializeOwned;
 
+use super::job::JobId;
 use super::rules::scale::Scale;
-use crate::graph::{Node, Operator, extract_json};
-use crate::model::{Reply, Said};
+use super::rules::written::deviation;
+use super::tables::Deviation;
+use crate::graph::{Attempt, Node, Operator, extract_json};
+use crate::model::{Reply, Said, Step};
 use crate::{Halt, Result};
 
 /// The operators that estimate tickets.
@@ -37,7 +41,7 @@ pub const OPERATORS: &[Operator] = &[
     Operator::cell("estimate.judge", judge::build),
     Operator::cell("estimate.ask_ruling", rulings::build_question),
     Operator::cell("estimate.split", split::build),
-    Operator::cell("estimate.review_split", split::build_review),
+    Operator::cell("estimate.review_split", review_split::build),
     Operator::cell("estimate.gate", gate::build),
     Operator::cell("estimate.price", price::build),
 ];
@@ -50,6 +54,7 @@ const JOBS: &str = "jobs";
 const DOCUMENTS: &str = "documents";
 const ANSWERS: &str = "answers";
 const ESTIMATES: &str = "estimates";
+const DEVIATIONS: &str = "deviations";
 const DISAGREEMENTS: &str = "disagreements";
 
 /// The keys of an operator that has none.
@@ -74,6 +79,16 @@ fn parse<T: DeserializeOwned>(reply: &Reply) -> Result<T, Vec<String>> {
     let value = extract_json(&reply.said.text).map_err(|error| vec![error])?.value;
     serde_json::from_value(value)
         .map_err(|error| vec![format!("the answer has the wrong shape: {error}")])
+}
+
+/// The deviations that an agent reported, in rejected answers too.
+fn deviations(JobId { spec, part }: JobId, attempts: &[Attempt]) -> Vec<Deviation> {
+    let reported = |attempt: &Attempt| {
+        let deviation = deviation(&attempt.reply.said.text)?;
+        let Step { ref role, round, run, attempt, .. } = attempt.step;
+        Some(Deviation { spec, part, role: role.to_string(), round, run, attempt, deviation })
+    };
+    attempts.iter().filter_map(reported).collect()
 }
 
 /// The value, unless there are defects.

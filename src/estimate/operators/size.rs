@@ -9,9 +9,9 @@ use itertools::Itertools;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{ANSWERS, ATTEMPTS, STAND_INS, as_json, gravest};
+use super::{ANSWERS, ATTEMPTS, DEVIATIONS, STAND_INS, as_json, deviations, gravest};
 use crate::estimate::job::Job;
-use crate::estimate::rules::answer::{Axis, customer_texts};
+use crate::estimate::rules::answer::{Axis, customer_entries};
 use crate::estimate::rules::compare::Decision;
 use crate::estimate::rules::contract::Contract;
 use crate::estimate::rules::documents::document_hash;
@@ -21,7 +21,7 @@ use crate::estimate::rules::scale::Scale;
 use crate::estimate::rules::schema;
 use crate::estimate::rules::written::deviation;
 use crate::estimate::stand_in::sizing::{self, Scorer};
-use crate::estimate::tables::{AnswerRow, RepairRow};
+use crate::estimate::tables::{AnswerRow, Deviation, RepairRow};
 use crate::graph::{
     Agent, Attempt, Cell, CellOperator, Extracted, Node, ROWS, Template, Variable, extract_json,
 };
@@ -57,7 +57,7 @@ struct Sizer {
 
 /// An answer that keeps the contract.
 struct Accepted {
-    value: Value,
+    customer_text: String,
     json: String,
     decision: Decision,
     repairs: Vec<Repair>,
@@ -110,7 +110,11 @@ fn build(node: &Node<'_>, axis: Axis) -> Result<Box<dyn CellOperator>> {
 
 impl CellOperator for Sizer {
     fn outputs(&self) -> Vec<(&'static str, SchemaRef)> {
-        vec![(ANSWERS, AnswerRow::schema()), (REPAIRS, RepairRow::schema())]
+        vec![
+            (ANSWERS, AnswerRow::schema()),
+            (REPAIRS, RepairRow::schema()),
+            (DEVIATIONS, Deviation::schema()),
+        ]
     }
 
     fn run<'a>(&'a self, cell: &'a Cell<'a>) -> BoxFuture<'a, Result<(), Halt>> {
@@ -119,7 +123,8 @@ impl CellOperator for Sizer {
             let due = rounds.iter().filter(|round| round.ready && round.axes.has(self.axis));
             let sized = join_all(due.map(|round| self.size(cell, round))).await;
             gravest(sized.into_iter().map(|sized| {
-                let (answers, repairs) = sized?;
+                let Said { answers, deviations, repairs } = sized?;
+                cell.push(DEVIATIONS, &deviations);
                 cell.push(ANSWERS, &answers);
                 repairs.map(|repairs| cell.push(REPAIRS, &repairs))
             }))
@@ -128,11 +133,16 @@ impl CellOperator for Sizer {
     }
 }
 
-/// Every answer of an agent that has had its say, and the accepted one's repairs or why there is none.
-type Sized = (Vec<AnswerRow>, Result<Vec<RepairRow>, Halt>);
+/// What an agent leaves that has had its say.
+struct Said {
+    answers: Vec<AnswerRow>,
+    deviations: Vec<Deviation>,
+    /// The accepted answer's repairs, or why there is no such answer.
+    repairs: Result<Vec<RepairRow>, Halt>,
+}
 
 impl Sizer {
-    async fn size(&self, cell: &Cell<'_>, job: &Job) -> Result<Sized, Halt> {
+    async fn size(&self, cell: &Cell<'_>, job: &Job) -> Result<Said, Halt> {
         let (id, spec, impact) = (&*cell.key().item_id, job.spec_text.as_str(), &job.analysis());
         let variables = [
             ("request_id", Variable::data(Value::from(id).to_string())),
@@ -149,8 +159,7 @@ impl Sizer {
             })
         };
         let sources = &Quotable::new(spec, impact);
-        let contract =
-            Contract { id: Some(id), sources, scale: &self.scale, rulings: &job.rulings };
+        let contract = Contract { id: Some(id), sources, scale: &self.scale };
         let agent =
             Agent { schema: Some(&self.schema), attempts: ATTEMPTS, ..Agent::new(&stand_in) };
         let talk = agent
@@ -165,13 +174,11 @@ impl Sizer {
             let accepted = accepted.as_ref().ok().filter(|_| attempt.errors.is_empty());
             self.answer_row(cell, job, hashes, attempt, accepted)
         };
+        let deviations = deviations(job.job(), &talk.attempts);
         let answers = talk.attempts.into_iter().map(row).collect();
-        Ok((
-            answers,
-            accepted.map(|accepted| {
-                accepted.repairs.into_iter().map(|r| self.repair_row(job, r)).collect()
-            }),
-        ))
+        let repairs = accepted.map(|accepted| accepted.repairs.into_iter());
+        let repairs = repairs.map(|made| made.map(|r| self.repair_row(job, r)).collect());
+        Ok(Said { answers, deviations, repairs })
     }
 
     /// Repair comes before the verdict, and so before any retry.
@@ -188,7 +195,8 @@ impl Sizer {
         let decision =
             Decision::read(self.axis, &value).map_err(|error| vec![error.to_string()])?;
         let json = if made.is_empty() { json.to_owned() } else { value.to_string() };
-        Ok(Accepted { value, json, decision, repairs: made })
+        let customer_text = customer_entries(&value).filter_map(Value::as_str).join("\n");
+        Ok(Accepted { customer_text, json, decision, repairs: made })
     }
 
     /// The columns that depend on the other run or on earlier rounds are filled in by the judge.
@@ -203,10 +211,6 @@ impl Sizer {
         let Attempt { step, reply, errors } = attempt;
         let (model, said) = (cell.model(&step), &reply.said.text);
         let scoring = accepted.and_then(|accepted| accepted.decision.scoring());
-        let rejected =
-            accepted.is_none().then(|| extract_json(said).ok()).flatten().map(|found| found.value);
-        let value =
-            accepted.map(|accepted| &accepted.value).or(rejected.as_ref()).unwrap_or(&Value::Null);
         AnswerRow {
             spec: job.spec,
             part: job.part,
@@ -227,14 +231,14 @@ impl Sizer {
             pairs_with: None,
             contract_errors: (!errors.is_empty()).then(|| errors.join("\n")),
             quote_repairs: accepted.map_or(0, |accepted| accepted.repairs.len() as u32),
-            deviation: deviation(said, value).map(str::to_owned),
+            deviation: deviation(said),
             model: reply.model_reported.unwrap_or_else(|| model.name().to_owned()),
             effort: model.effort().map(str::to_owned),
             date: reply.at,
             spec_hash: hashes[0],
             impact_hash: hashes[1],
             reference_hash: self.reference_hash,
-            customer_text: accepted.map(|_| customer_texts(value).join("\n")),
+            customer_text: accepted.map(|accepted| accepted.customer_text.clone()),
             answer: accepted.map_or(said, |accepted| &accepted.json).clone(),
         }
     }

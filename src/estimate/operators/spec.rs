@@ -7,13 +7,13 @@ use itertools::Itertools;
 
 use super::approval::Draft;
 use super::reader::Reader;
-use super::{DOCUMENTS, JOBS, STAND_INS, as_json, parse, unless};
+use super::{DEVIATIONS, DOCUMENTS, JOBS, STAND_INS, as_json, deviations, parse, unless};
 use crate::estimate::job::{Job, JobId};
 use crate::estimate::rules::documents::Specs;
 use crate::estimate::rules::precheck::spec_defects;
 use crate::estimate::rules::schema;
 use crate::estimate::stand_in;
-use crate::estimate::tables::{Document, DocumentKind, Escalation};
+use crate::estimate::tables::{Deviation, Document, DocumentKind, Escalation};
 use crate::estimate::tickets::request;
 use crate::graph::{Cell, CellOperator, Node, ROWS, Variable};
 use crate::model::{Message, Reply, Step};
@@ -49,7 +49,11 @@ pub fn build(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
 
 impl CellOperator for Specifier {
     fn outputs(&self) -> Vec<(&'static str, SchemaRef)> {
-        vec![(JOBS, Job::schema()), (DOCUMENTS, Document::schema())]
+        vec![
+            (JOBS, Job::schema()),
+            (DOCUMENTS, Document::schema()),
+            (DEVIATIONS, Deviation::schema()),
+        ]
     }
 
     fn run<'a>(&'a self, cell: &'a Cell<'a>) -> BoxFuture<'a, Result<(), Halt>> {
@@ -107,7 +111,9 @@ impl Specifier {
         };
         let (step, prompt) =
             (Step { round: iteration, ..step.clone() }, self.reader.prompt(cell, variables)?);
-        self.reader.agent(&stand_in).ask(cell, step, prompt, precheck).await.answer
+        let talk = self.reader.agent(&stand_in).ask(cell, step, prompt, precheck).await;
+        cell.push(DEVIATIONS, &deviations(JobId::default(), &talk.attempts));
+        talk.answer
     }
 
     /// Who writes this ticket's spec, and why it is escalated if it is.

@@ -1,23 +1,21 @@
-//! Splitting: `estimate.split` has the assessor name a job's parts, and `estimate.review_split` waits
-//! for a person to accept them.
+//! `estimate.split`: the assessor names the parts of a job that has no ceiling.
 
 use arrow::datatypes::SchemaRef;
 use futures::FutureExt;
 use futures::future::{BoxFuture, join_all};
-use itertools::Itertools;
 use serde::Deserialize;
 
-use super::{ATTEMPTS, JOBS, NoKeys, STAND_INS, as_json, gravest, parse, unless};
+use super::{ATTEMPTS, DEVIATIONS, JOBS, STAND_INS, as_json, deviations, gravest, parse, unless};
 use crate::estimate::job::{Job, JobId};
 use crate::estimate::rules::documents::{Part, Parts};
 use crate::estimate::rules::precheck::parts_defects;
 use crate::estimate::rules::schema;
 use crate::estimate::stand_in;
-use crate::estimate::tables::Estimate;
-use crate::graph::{Agent, Cell, CellOperator, Node, Question, ROWS, Template};
+use crate::estimate::tables::{Deviation, Estimate};
+use crate::graph::{Agent, Cell, CellOperator, Node, ROWS, Template};
 use crate::model::{Message, OutputSchema, Reply, Speaker, Step};
 use crate::table::Row;
-use crate::{Halt, Hash, Result};
+use crate::{Halt, Result};
 
 struct Splitter {
     prompt: Template,
@@ -44,7 +42,7 @@ pub fn build(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
 
 impl CellOperator for Splitter {
     fn outputs(&self) -> Vec<(&'static str, SchemaRef)> {
-        vec![(JOBS, Job::schema())]
+        vec![(JOBS, Job::schema()), (DEVIATIONS, Deviation::schema())]
     }
 
     fn run<'a>(&'a self, cell: &'a Cell<'a>) -> BoxFuture<'a, Result<(), Halt>> {
@@ -54,14 +52,21 @@ impl CellOperator for Splitter {
                 .iter()
                 .filter_map(|row| rounds.iter().rfind(|round| round.job() == row.job()));
             let named = join_all(parents.map(|parent| self.split(cell, parent))).await;
-            gravest(named.into_iter().map(|parts| parts.map(|parts| cell.push(JOBS, &parts))))
+            gravest(named.into_iter().map(|named| {
+                let (reported, parts) = named?;
+                cell.push(DEVIATIONS, &reported);
+                parts.map(|parts| cell.push(JOBS, &parts))
+            }))
         }
         .boxed()
     }
 }
 
+/// What the agent reported, and the parts or why there are none.
+type Named = (Vec<Deviation>, Result<Vec<Job>, Halt>);
+
 impl Splitter {
-    async fn split(&self, cell: &Cell<'_>, parent: &Job) -> Result<Vec<Job>, Halt> {
+    async fn split(&self, cell: &Cell<'_>, parent: &Job) -> Result<Named, Halt> {
         let spec = parent.spec_text.as_str();
         let variables = [("spec", spec.into()), ("impact", parent.analysis().as_str().into())];
         let prompt = vec![Message::new(Speaker::User, cell.render(&self.prompt, &variables)?)];
@@ -72,51 +77,13 @@ impl Splitter {
         };
         let agent =
             Agent { schema: Some(&self.schema), attempts: ATTEMPTS, ..Agent::new(&stand_in) };
-        let parts = agent.ask(cell, parent.step(&self.step), prompt, precheck).await.answer?;
+        let talk = agent.ask(cell, parent.step(&self.step), prompt, precheck).await;
         let job = |(part, number): (&Part, u32)| Job {
             part_text: Some(part.to_string()),
             rulings: parent.rulings.clone(),
             ..Job::new(JobId { spec: parent.spec, part: Some(number) }, spec.to_owned())
         };
-        Ok(parts.iter().zip(1..).map(job).collect())
-    }
-}
-
-struct Review;
-
-pub fn build_review(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
-    node.config::<NoKeys>()?;
-    node.expect::<Job>(ROWS)?;
-    Ok(Box::new(Review))
-}
-
-impl CellOperator for Review {
-    fn outputs(&self) -> Vec<(&'static str, SchemaRef)> {
-        vec![(JOBS, Job::schema())]
-    }
-
-    fn run<'a>(&'a self, cell: &'a Cell<'a>) -> BoxFuture<'a, Result<(), Halt>> {
-        async move {
-            let parts = cell.rows::<Job>(ROWS)?;
-            gravest(parts.chunk_by(|a, b| a.spec == b.spec).map(|parts| review(cell, parts)))
-        }
-        .boxed()
-    }
-}
-
-fn review(cell: &Cell<'_>, parts: &[Job]) -> Result<(), Halt> {
-    let listed =
-        parts.iter().flat_map(|part| &part.part_text).map(|part| format!("- {part}")).join("\n");
-    let text =
-        &format!("{}\n# It is too large to size whole. The parts:\n\n{listed}", parts[0].spec_text);
-    let subject = &format!("{} ({})", JobId { spec: parts[0].spec, part: None }, Hash::of(text));
-    match cell.ask(&Question { kind: "split", subject, text, choices: &["approve", "reject TEXT"] })
-    {
-        None => Err(Halt::waiting("the split waits for a reviewer")),
-        Some(answer) if answer.decision == "approve" => {
-            cell.push(JOBS, parts);
-            Ok(())
-        }
-        Some(answer) => Err(Halt::stopped(format!("the split was rejected: {}", answer.text))),
+        let parts = talk.answer.map(|parts| parts.iter().zip(1..).map(job).collect());
+        Ok((deviations(parent.job(), &talk.attempts), parts))
     }
 }

@@ -129,6 +129,14 @@ impl Outcome {
         }
     }
 
+    /// Whether an answer on `axis` can have it.
+    pub(crate) fn is_on(self, axis: Axis) -> bool {
+        match axis {
+            Axis::Class => !matches!(self, Self::Scored | Self::Split | Self::OverScale),
+            Axis::Score => self.class().is_none(),
+        }
+    }
+
     /// Whether a person must take over.
     pub fn stops(self) -> bool {
         self > Self::Split
@@ -286,8 +294,8 @@ pub(crate) fn is_swedish(answer: &Value) -> bool {
     answer["classification"].get("utfall").is_some()
 }
 
-/// Every text of an answer that a customer may read, in the order in which it is shown.
-pub(crate) fn customer_texts(answer: &Value) -> Vec<&str> {
+/// Every entry of an answer that a customer may read, in the order in which it is shown.
+pub(crate) fn customer_entries(answer: &Value) -> impl Iterator<Item = &Value> {
     let customer = &answer["customer"];
     let fields = [
         &answer["customer_rationale"],
@@ -296,8 +304,10 @@ pub(crate) fn customer_texts(answer: &Value) -> Vec<&str> {
         &customer["conditions"],
         &customer["dependencies"],
     ];
-    fn entries(field: &Value) -> &[Value] {
-        field.as_array().map_or(std::slice::from_ref(field), Vec::as_slice)
-    }
-    fields.into_iter().flat_map(entries).filter_map(Value::as_str).collect()
+    fields.into_iter().flat_map(entries).filter(|entry| !entry.is_null())
+}
+
+/// The entries of a field that may be a list or a single value.
+pub(super) fn entries(field: &Value) -> &[Value] {
+    field.as_array().map_or(std::slice::from_ref(field), Vec::as_slice)
 }

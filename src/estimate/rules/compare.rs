@@ -102,14 +102,18 @@ impl Decision {
             }
             Axis::Score => Scoring::deserialize(answer).map(Fields::Score),
         };
-        match fields.map_err(unreadable)? {
+        let decision = Self(fields.map_err(unreadable)?);
+        match &decision.0 {
+            _ if !decision.outcome().is_on(axis) => {
+                bail!("`{}` is not the outcome of a {axis}", decision.outcome())
+            }
             Fields::Score(Scoring { outcome: Outcome::Scored, score: None, .. }) => {
                 bail!("the answer is `scored` but has no score")
             }
             Fields::Class(class) if !class.questions.iter().map(|q| q.id).all_unique() => {
                 bail!("the answer has a question twice")
             }
-            fields => Ok(Self(fields)),
+            _ => Ok(decision),
         }
     }
 
@@ -278,6 +282,8 @@ mod tests {
         for answer in [
             json!({"mode": "review", "outcome": "split"}),
             json!({"mode": "pricing"}),
+            json!({"mode": "pricing", "outcome": "small"}),
+            json!({"mode": "pricing", "classification": {"outcome": "scored"}}),
             json!({"mode": "pricing", "outcome": "scored"}),
             json!({"mode": "pricing", "classification": {}}),
         ] {

@@ -1,30 +1,25 @@
 //! The contract that a sizing answer must keep. Every breach is worded so that an agent can mend it.
 
-use std::sync::LazyLock;
-
 use itertools::Itertools;
-use regex::Regex;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::answer::{
-    Axis, Choice, Classification, MODE, Outcome, QuestionId, Scoring, customer_texts, is_swedish,
+    Axis, Choice, Classification, MODE, Outcome, QuestionId, Scoring, customer_entries, is_swedish,
 };
-use super::quote::{MIN_CHARS, Quotable, normalized, quotes_in};
+use super::customer::leaks;
+use super::quote::{Quotable, quotes_in};
 use super::scale::{Scale, is_legal};
-use super::text::{cue, sentences, words};
 
 /// What an answer is held to.
 #[derive(Debug, Clone, Copy)]
 pub struct Contract<'a> {
     /// The ticket's id, where it is known.
     pub id: Option<&'a str>,
-    /// The spec and the analysis.
+    /// The spec, and the analysis with any rulings.
     pub sources: &'a Quotable<'a>,
     /// The scale that scores are on.
     pub scale: &'a Scale,
-    /// The factual rulings in the analysis, which customer text must not repeat.
-    pub rulings: &'a str,
 }
 
 impl Contract<'_> {
@@ -53,8 +48,11 @@ impl Contract<'_> {
             let flaw = self.sources.flaw(quote.text);
             breaches.extend(flaw.map(|flaw| format!("the quote \"{}\" {flaw}", quote.text)));
         }
-        for text in customer_texts(answer) {
-            self.check_customer_text(text, &mut breaches);
+        for entry in customer_entries(answer) {
+            match entry.as_str() {
+                Some(text) => breaches.extend(leaks(text, self.sources, self.scale)),
+                None => breaches.push(format!("what the customer reads must be text, not {entry}")),
+            }
         }
         breaches
     }
@@ -69,7 +67,7 @@ impl Contract<'_> {
         if !drivers.iter().all(is_whole) {
             breaches.push("every driver needs a `claim` and a `quote`".to_owned());
         }
-        if outcome.class().is_some() {
+        if !outcome.is_on(Axis::Score) {
             breaches.push(format!("`{outcome}` is a class, not the outcome of a score"));
         }
         if *outcome == Outcome::Split && scoring.ceiling().is_some() {
@@ -138,39 +136,6 @@ impl Contract<'_> {
             "the score {score} lies outside its bracket, which goes from {lowest} to {highest}"
         ))
     }
-
-    /// A word that the spec itself uses is the customer's own, such as `A4` for paper or `S3` for storage.
-    fn check_customer_text(&self, text: &str, breaches: &mut Vec<String>) {
-        static INTERNAL: LazyLock<Regex> = LazyLock::new(|| {
-            cue(concat!(
-                r"\b(anchors?|brackets?|story.?points?|[0-9][0-9.,]* points?|base.class|double.run|",
-                r"rulings?|reference tasks?|back_to_spec|input_missing|over_scale|[SB][123]|",
-                r"ankare|ankaret|basklass(en)?|poäng(en)?|dubbelkörning(en)?|",
-                r"(?-i:TINY|SMALL|MEDIUM|LARGE|OFFERT|POANG|DELA_UPP|OVER_SKALAN|KONCEPT|DIAGNOS|",
-                r"TILLBAKA_TILL_SPEC|INPUT_SAKNAS|ESKALERA))\b",
-            ))
-        });
-        let spec = self.sources.spec();
-        let anchors = words(text).map(|(_, word)| word).filter(|word| {
-            word.contains(|c: char| c.is_ascii_digit())
-                && word.contains(char::is_alphabetic)
-                && self.scale.position(word).is_some()
-        });
-        for term in INTERNAL.find_iter(text).map(|found| found.as_str()).chain(anchors).unique() {
-            if !spec.to_lowercase().contains(&term.to_lowercase()) {
-                breaches.push(format!("customer text must not use the internal term \"{term}\""));
-            }
-        }
-        let folded = |text: &str| normalized(text).trim_end_matches('.').to_lowercase();
-        let leaks = |ruled: String| {
-            ruled.chars().count() >= MIN_CHARS
-                && folded(text).contains(&ruled)
-                && !folded(spec).contains(&ruled)
-        };
-        if sentences(self.rulings).map(folded).any(leaks) {
-            breaches.push("customer text must not repeat the reviewer's ruling".to_owned());
-        }
-    }
 }
 
 fn is_text(value: &Value) -> bool {
@@ -179,7 +144,7 @@ fn is_text(value: &Value) -> bool {
 
 fn check_class(answer: &Value, class: &Classification, breaches: &mut Vec<String>) {
     let outcome = class.outcome;
-    if matches!(outcome, Outcome::Scored | Outcome::Split | Outcome::OverScale) {
+    if !outcome.is_on(Axis::Class) {
         return breaches.push(format!("`{outcome}` is the outcome of a score, not of a class"));
     }
     if outcome.class().is_some() && !is_text(&answer["customer"]["rationale"]) {
@@ -201,8 +166,8 @@ fn check_class(answer: &Value, class: &Classification, breaches: &mut Vec<String
         return;
     }
     for question in answer["classification"]["questions"].as_array().into_iter().flatten() {
-        if question["answer"] == "yes" && !question["evidence"].is_string() {
-            breaches.push(format!("the yes to {} needs a quote as its `evidence`", question["id"]));
+        if question["answer"] == "yes" && !is_text(&question["evidence"]) {
+            breaches.push(format!("the yes to {} needs its `evidence`", question["id"]));
         }
     }
     if matches!(outcome, Outcome::InputMissing | Outcome::Escalate) {

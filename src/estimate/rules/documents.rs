@@ -28,7 +28,7 @@ pub(crate) const CONTRADICTIONS: Heading = &["Contradictions with the spec", "Mo
 /// Opens the line on which an analysis names the spec that it was made against.
 pub(crate) const SPEC_HASH: &str = "Spec hash:";
 /// Opens a ruling that is appended to an analysis.
-pub(crate) const RULING: &str = "\n## Reviewer's ruling";
+const RULING: &str = "\n## Reviewer's ruling";
 const NOTHING: &str = "None.";
 
 /// What the specifier answers: a spec for each job in the request.
@@ -146,6 +146,11 @@ pub(crate) fn document_hash(text: &str) -> Hash {
 /// A factual ruling as it is appended to the analysis: delimited, and word for word.
 pub(crate) fn quoted_ruling(round: u32, date: NaiveDate, text: &str) -> String {
     format!("{RULING}, round {round}, {date}\n\n<ruling>\n{text}\n</ruling>\n")
+}
+
+/// An analysis as the assessor wrote it, and the rulings that were appended to it.
+pub(crate) fn split_rulings(impact: &str) -> (&str, &str) {
+    impact.split_at(impact.find(RULING).unwrap_or(impact.len()))
 }
 
 /// The title of a Markdown document.

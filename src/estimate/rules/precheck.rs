@@ -6,8 +6,8 @@ use regex::Regex;
 
 use super::documents::{
     ASSUMPTIONS, CONTRADICTIONS, DEPENDENCIES, DONE_WHEN, FAILURE, Heading, NOT_INCLUDED,
-    OPEN_CHOICES, PROBLEM, Part, RULING, SOLUTION, SPEC_HASH, SPLITTING, TOUCHED, VERIFICATION,
-    document_hash, section, title,
+    OPEN_CHOICES, PROBLEM, Part, SOLUTION, SPEC_HASH, SPLITTING, TOUCHED, VERIFICATION,
+    document_hash, section, split_rulings, title,
 };
 use super::text::{cue, is_numbered, sentences};
 
@@ -39,7 +39,7 @@ pub fn impact_defects(impact: &str, spec: &str) -> Vec<String> {
         [TOUCHED, VERIFICATION, SPLITTING, FAILURE, ASSUMPTIONS, DEPENDENCIES, CONTRADICTIONS];
     let mut defects = missing("analysis", impact, &sections);
     // What a reviewer rules is quoted as it was said.
-    let impact = impact.split_once(RULING).map_or(impact, |(analysis, _)| analysis);
+    let (impact, _) = split_rulings(impact);
     let expected = document_hash(spec);
     match impact.lines().find_map(|line| line.strip_prefix(SPEC_HASH)).map(str::trim) {
         Some(found) if found.parse() == Ok(expected) => {}
@@ -85,20 +85,24 @@ fn missing(name: &str, document: &str, headings: &[Heading]) -> Vec<String> {
 pub(crate) fn estimates<'a>(text: &'a str, source: &'a str) -> impl Iterator<Item = &'a str> {
     static AMOUNT: LazyLock<Regex> = LazyLock::new(|| {
         cue(concat!(
-            r"[$€£] ?[0-9][0-9,.]*[0-9]|\b([0-9]+([ ,.][0-9]+)*|(an?|one|two|three|four|five|few|en|två|tre|fyra|fem|några) )",
-            r" ?((kr|kronor|sek|nok|usd|eur|euros?|dollars?|h|hrs?|(man-|person-|working )?(hours?|days?|weeks?)|",
-            r"sprints?|(story )?points|timm(e|ar)|(arbets)?dag(ar)?|veck(a|or)|poäng)\b|[€$])",
+            r"[$€£] ?[0-9]([0-9,.]*[0-9])?|\b([0-9]+([ ,.][0-9]+)*|",
+            r"(an?|one|two|three|four|five|few|en|två|tre|fyra|fem|några) )",
+            r" ?((kr|kronor|sek|nok|usd|eur|euros?|dollars?|h|hrs?|",
+            r"(man-|person-|working )?(hours?|days?|weeks?|months?)|sprints?|(story )?points|",
+            r"timm(e|ar)|(arbets)?dag(ar)?|veck(a|or)|månad(er)?|poäng)\b|[€$])",
         ))
     });
     static ESTIMATING: LazyLock<Regex> = LazyLock::new(|| {
-        cue(
-            r"\b(estimate[ds]?|effort|of work|to (build|implement|develop)|(man|person)-|story points|uppskatt|estimat\b|tidsåtgång|arbetsinsats|arbete\b)",
-        )
+        cue(concat!(
+            r"\b(estimate[ds]?|effort|of work|to (build|implement|develop)|(man|person)-|",
+            r"story points|uppskatt|estimat\b|tidsåtgång|arbetsinsats|arbete\b)",
+        ))
     });
     static COSTING: LazyLock<Regex> = LazyLock::new(|| {
-        cue(
-            r"\b(takes?|costs?|priced?|budget|fee|roughly|approximately|tar?|kostar?|kostnad(en)?|pris(et)?|cirka)\b",
-        )
+        cue(concat!(
+            r"\b(takes?|costs?|priced?|budget|fee|roughly|approximately|",
+            r"tar?|kostar?|kostnad(en)?|pris(et)?|cirka)\b",
+        ))
     });
     let is_estimate = move |sentence: &&str| {
         AMOUNT.find_iter(sentence).any(|amount| {
@@ -113,12 +117,14 @@ pub(crate) fn estimates<'a>(text: &'a str, source: &'a str) -> impl Iterator<Ite
 fn size_hints<'a>(text: &'a str, source: &'a str) -> impl Iterator<Item = &'a str> {
     static SIZE: LazyLock<Regex> = LazyLock::new(|| {
         cue(concat!(
-            r"\b((tiny|small|minor|trivial|quick|easy|simple|medium(-sized)?|large|big|major|huge|low|high)[ -]",
-            r"(change|job|task|fix|effort|undertaking|piece of work)|story points?|",
-            r"(liten|litet|enkel|enkelt|snabb|stor|stort) (ändring|jobb|insats|uppgift|arbete|fix))\b",
+            r"\b((tiny|small|minor|trivial|quick|easy|simple|medium(-sized)?|large|big|major|huge|",
+            r"low|high)[ -](change|job|task|fix|effort|undertaking|piece of work)|story points?|",
+            r"(liten|litet|enkel|enkelt|snabb|stor|stort) ",
+            r"(ändring|jobb|insats|uppgift|arbete|fix))\b",
         ))
     });
-    let is_hint = move |s: &&str| SIZE.find_iter(s).any(|hint| !source.contains(hint.as_str()));
+    let is_own = move |hint: &str| source.to_lowercase().contains(&hint.to_lowercase());
+    let is_hint = move |s: &&str| SIZE.find_iter(s).any(|hint| !is_own(hint.as_str()));
     sentences(if SIZE.is_match(text) { text } else { "" })
         .filter(is_hint)
         .chain(estimates(text, source))
@@ -177,6 +183,8 @@ mod tests {
             "It takes about 6 h.",
             "Pris: 12 000 kr.",
             "It costs $400.",
+            "It costs $5.",
+            "It takes two months to build.",
             "Det tar två veckor.",
         ] {
             assert!(is_defect(text), "{text}");
@@ -197,6 +205,12 @@ mod tests {
         for text in ["It is a small change.", "En liten ändring.", "About 3 days of work."] {
             assert!(defects(text).contains("hint at size"), "{text}");
         }
+    }
+
+    #[test]
+    fn the_specs_own_words_are_no_hint_of_size() {
+        let spec = spec("Simple job definitions are listed.", 2);
+        assert_eq!(impact_defects(&impact("Launch a simple job.", &spec), &spec), [""; 0]);
     }
 
     #[test]

@@ -14,6 +14,7 @@ use super::text::{place_in, words};
 pub(crate) const MIN_CHARS: usize = 15;
 pub(crate) const ELISION: &str = "[...]";
 const QUOTATION_MARKS: [char; 6] = ['"', '“', '”', '„', '«', '»'];
+const SINGLE_MARKS: [char; 3] = ['\'', '‘', '’'];
 
 /// The form in which texts are compared: NFC, no emphasis marks, single spaces.
 pub(crate) fn normalized(text: &str) -> String {
@@ -43,10 +44,6 @@ impl<'a> Quotable<'a> {
     /// `impact` may be empty.
     pub fn new(spec: &'a str, impact: &'a str) -> Self {
         Self { documents: [spec, impact], normalized: OnceLock::new() }
-    }
-
-    pub(crate) fn spec(&self) -> &'a str {
-        self.documents[0]
     }
 
     pub(crate) fn documents(&self) -> [&'a str; 2] {
@@ -105,8 +102,7 @@ pub(crate) struct Quote<'a> {
 
 /// Every quote of an answer on either axis.
 ///
-/// A driver has one. So has the evidence for a yes; other evidence is free text, in which only what
-/// stands in quotation marks is held to the sources.
+/// A driver has one. Evidence is free text, in which only what stands in quotation marks is a quote.
 pub(crate) fn quotes_in<'a>(answer: &'a Value, sources: &Quotable) -> Vec<Quote<'a>> {
     let entries = |list: &'a Value| list.as_array().into_iter().flatten().enumerate();
     let mut quotes = Vec::new();
@@ -114,13 +110,9 @@ pub(crate) fn quotes_in<'a>(answer: &'a Value, sources: &Quotable) -> Vec<Quote<
         let quote = |text| Quote { field: field.clone(), place: place_in(string, text), text };
         quotes.extend(texts.into_iter().map(quote));
     };
-    let marked_or_whole = |string: &'a str| match marked(string) {
-        passages if passages.is_empty() || sources.flaw(string).is_none() => vec![string],
-        passages => passages,
-    };
     for (index, driver) in entries(&answer["drivers"]) {
         if let Some(string) = driver.as_str() {
-            add(format!("/drivers/{index}"), string, marked_or_whole(string));
+            add(format!("/drivers/{index}"), string, in_driver(string, sources));
         }
         for key in ["quote", "citat"] {
             if let Some(string) = driver[key].as_str() {
@@ -132,13 +124,34 @@ pub(crate) fn quotes_in<'a>(answer: &'a Value, sources: &Quotable) -> Vec<Quote<
         if is_swedish(answer) { ("fragor", "belagg") } else { ("questions", "evidence") };
     for (index, question) in entries(&answer["classification"][list]) {
         let Some(string) = question[key].as_str() else { continue };
-        let texts =
-            if question["answer"] == "yes" { marked_or_whole(string) } else { marked(string) };
-        if !texts.is_empty() {
-            add(format!("/classification/{list}/{index}/{key}"), string, texts);
-        }
+        // In a verbatim sentence, quotation marks are the document's own.
+        let mut passages = marked(string);
+        passages.retain(|_| sources.flaw(string).is_some());
+        add(format!("/classification/{list}/{index}/{key}"), string, passages);
     }
     quotes
+}
+
+/// The quotes of a driver that is one string. With no quotation marks, all of it is the quote.
+fn in_driver<'a>(driver: &'a str, sources: &Quotable) -> Vec<&'a str> {
+    // A quote may itself hold quotation marks, which then pair up wrongly.
+    let outermost = enclosed(driver, &QUOTATION_MARKS);
+    let mut readings = [Some(driver), outermost].into_iter().flatten();
+    if let Some(verbatim) = readings.find(|text| sources.flaw(text).is_none()) {
+        return vec![verbatim];
+    }
+    let is_paired = |passage: &&str| passage.trim() == *passage;
+    match marked(driver) {
+        passages if !passages.is_empty() && passages.iter().all(is_paired) => passages,
+        _ => vec![outermost.or_else(|| enclosed(driver, &SINGLE_MARKS)).unwrap_or(driver)],
+    }
+}
+
+/// What lies between the first mark that opens a word and the last mark.
+fn enclosed<'a>(text: &'a str, marks: &[char]) -> Option<&'a str> {
+    let opens = |(at, _): &(usize, &str)| !text[..*at].ends_with(char::is_alphanumeric);
+    let (at, mark) = text.match_indices(marks).find(opens)?;
+    Some(text[at + mark.len()..].rsplit_once(marks)?.0)
 }
 
 /// The passages in quotation marks. A short one is a label, such as the name of a button.
@@ -208,6 +221,19 @@ mod tests {
         });
         let quotes = quotes_in(&answer, &Quotable::new(SPEC, ""));
         let texts = quotes.iter().map(|quote| quote.text).collect_vec();
-        assert_eq!(texts, ["a", "b", "a filter on status", "c", "the archive of orders"]);
+        assert_eq!(texts, ["a", "b", "a filter on status", "the archive of orders"]);
+    }
+
+    #[test]
+    fn a_drivers_quote_may_hold_quotation_marks_or_stand_in_single_ones() {
+        let spec = "The \"Save all\" button is moved. The shop's logo stays.";
+        for (driver, quote) in [
+            ("Flytt: \"The \"Save all\" button\"", "The \"Save all\" button"),
+            ("\"A \"Buy\" button is moved.\"", "A \"Buy\" button is moved."),
+            ("It's kept: 'The shop's logo stays'", "The shop's logo stays"),
+            ("Kept: ‘The logo is invented’", "The logo is invented"),
+        ] {
+            assert_eq!(in_driver(driver, &Quotable::new(spec, "")), [quote]);
+        }
     }
 }

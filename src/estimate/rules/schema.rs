@@ -21,11 +21,11 @@ pub(crate) fn specs() -> Value {
         ("assumptions", texts()),
         ("open_choices", texts()),
     ]);
-    object([("specs", list(spec, 1, 6))])
+    answer([("specs", list(spec, 1, 6))])
 }
 
 pub(crate) fn impact() -> Value {
-    object([
+    answer([
         ("files", list(text(), 0, 20)),
         ("data", texts()),
         ("integrations", texts()),
@@ -41,7 +41,7 @@ pub(crate) fn impact() -> Value {
 }
 
 pub(crate) fn parts() -> Value {
-    object([("parts", list(object([("title", text()), ("scope", text())]), 2, 8))])
+    answer([("parts", list(object([("title", text()), ("scope", text())]), 2, 8))])
 }
 
 pub(crate) fn class() -> Value {
@@ -77,7 +77,12 @@ pub(crate) fn score(scale: &Scale) -> Value {
 
 fn sizing(properties: impl IntoIterator<Item = (&'static str, Value)>) -> Value {
     let head = [("request_id", text()), ("mode", one_of([MODE]))];
-    let mut schema = object(head.into_iter().chain(properties));
+    answer(head.into_iter().chain(properties))
+}
+
+/// Any agent may report a deviation.
+fn answer(properties: impl IntoIterator<Item = (&'static str, Value)>) -> Value {
+    let mut schema = object(properties);
     schema["properties"]["deviation"] = or_null(text());
     schema
 }

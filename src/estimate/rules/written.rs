@@ -2,12 +2,16 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
+use std::sync::LazyLock;
 
+use itertools::Itertools;
+use regex::Regex;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use super::answer::entries;
 use super::repair::Repair;
-use super::text::place_in;
+use super::text::{cue, place_in};
 use crate::graph::{Extracted, extract_json};
 use crate::{Error, Result};
 
@@ -58,30 +62,45 @@ impl<'a> Written<'a> {
     }
 }
 
-/// The deviation from its instructions that an agent reports, in a field or on a line after the JSON.
-pub fn deviation<'a>(text: &'a str, answer: &'a Value) -> Option<&'a str> {
-    const LABELS: [&str; 2] = ["DEVIATION:", "AVVIKELSE:"];
-    const NONE: [&str; 8] = ["", "-", "none", "null", "n/a", "ingen", "inga", "nej"];
-    let on_a_line = text
-        .lines()
-        .filter_map(|line| LABELS.iter().find_map(|l| line.trim_start().strip_prefix(l)));
-    let says_something = |said: &&str| {
+/// What an agent reports that it did otherwise than asked, in a field or on lines after the JSON.
+pub fn deviation(text: &str) -> Option<String> {
+    const NONE: [&str; 9] = ["", "-", "none", "no", "null", "n/a", "ingen", "inga", "nej"];
+    static FILLED: LazyLock<Regex> = LazyLock::new(|| cue(r#""deviation"\s*:\s*["\[{]"#));
+    // A report goes on to the next empty line, label or fence.
+    static LABEL: LazyLock<Regex> =
+        LazyLock::new(|| cue(r"(?m)^[-*_ \t]*(deviation|avvikelse)[*_]*:[*_]*"));
+    static END: LazyLock<Regex> =
+        LazyLock::new(|| cue(r"\n(\s*\n|```|\{|[-*_ \t]*(model|modell|lästa|files read)[*_]*:)"));
+    // Nearly every answer has a null there, and is spared a second parse.
+    let answer = FILLED.is_match(text).then(|| extract_json(text).ok()).flatten();
+    let in_the_field = answer.iter().flat_map(|answer| entries(&answer.value["deviation"]));
+    let in_the_field =
+        in_the_field.map(|entry| entry.as_str().map_or_else(|| entry.to_string(), str::to_owned));
+    let on_lines = LABEL.split(text).skip(1).filter_map(|rest| END.split(rest).next());
+    let says_something = |said: &String| {
         !NONE.iter().any(|none| said.trim_end_matches('.').eq_ignore_ascii_case(none))
     };
-    answer["deviation"].as_str().into_iter().chain(on_a_line).map(str::trim).find(says_something)
+    let reports = in_the_field.chain(on_lines.map(str::to_owned));
+    let reports = reports.map(|said| said.split_whitespace().join(" ")).filter(says_something);
+    Some(reports.unique().join("; ")).filter(|reports| !reports.is_empty())
 }
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     #[test]
-    fn a_deviation_is_read_from_the_field_or_the_line() {
-        let lines = "{}\nMODELL: m\nLÄSTA: spec.md\nAVVIKELSE: läste en fil till\r\n";
-        assert_eq!(deviation(lines, &json!({})), Some("läste en fil till"));
-        assert_eq!(deviation("{}\nAVVIKELSE: Ingen.", &json!({"deviation": null})), None);
-        assert_eq!(deviation("", &json!({"deviation": "Guessed."})), Some("Guessed."));
+    fn a_deviation_is_read_from_the_field_and_the_lines() {
+        for (text, reported) in [
+            (
+                "{}\nMODELL: m\nAVVIKELSE: läste en\r\n fil till\r\nLÄSTA: a",
+                Some("läste en fil till"),
+            ),
+            ("{\"deviation\": null}\nAVVIKELSE: Ingen.", None),
+            ("{\"deviation\": \"Guessed.\"}\n**Deviation:** Read on.", Some("Guessed.; Read on.")),
+            ("{\"deviation\": [\"One\", \"Two\"]}", Some("One; Two")),
+        ] {
+            assert_eq!(deviation(text).as_deref(), reported);
+        }
     }
 }

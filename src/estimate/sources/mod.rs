@@ -6,6 +6,5 @@
 mod manifest;
 mod tools;
 
-pub use manifest::Listed;
-pub(super) use manifest::{Manifest, Source};
+pub(super) use manifest::{Listed, Manifest, Source};
 pub(super) use tools::Library;

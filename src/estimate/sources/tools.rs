@@ -79,7 +79,8 @@ impl Library {
             ),
             tool(
                 "search",
-                "Find the lines that hold a text, in any letter case, under a path. The path \"\" is everything.",
+                "Find the lines that hold a text, in any letter case, under a path. \
+                 The path \"\" is everything.",
                 json!({"text": text, "path": text}),
             ),
         ]

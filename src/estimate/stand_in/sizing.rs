@@ -199,7 +199,7 @@ mod tests {
         let job = Job { id: "T1", spec, impact, part: None };
         let (class, score) = (class(model, job), SCORER.score(model, job));
         let sources = &Quotable::new(spec, impact);
-        let contract = Contract { id: Some("T1"), sources, scale: &SCORER.scale, rulings: "" };
+        let contract = Contract { id: Some("T1"), sources, scale: &SCORER.scale };
         let breaches =
             [contract.breaches(Axis::Class, &class), contract.breaches(Axis::Score, &score)];
         assert_eq!(breaches.concat(), [""; 0]);

@@ -84,6 +84,29 @@ fn a_defect_earns_one_retry_with_the_defects_listed() {
 }
 
 #[test]
+fn every_agents_deviation_is_recorded_and_reaches_no_other_agent() {
+    let deviating = |mut answer: Value| {
+        answer["deviation"] = json!("I-GUESSED");
+        answer
+    };
+    let parts = json!({"parts": [{"title": "A", "scope": "a"}, {"title": "B", "scope": "b"}]});
+    let story = Story::new([
+        never(json!({"contains": "I-GUESSED"})),
+        (json!({"phase": "spec"}), deviating(specs(&["Filter"]))),
+        (json!({"role": "splitter"}), deviating(parts)),
+        (json!({"role": "assessor", "part": "part-2"}), deviating(impact("It cannot be."))),
+        (json!({"role": "scorer", "part": "part-1"}), deviating(score(2.0))),
+        (json!({"role": "scorer", "part": "part-2"}), score(2.0)),
+        (json!({"role": "scorer"}), unscored("split")),
+    ]);
+    story.run("estimate").exits(0);
+    assert_eq!(
+        story.lines("deviations", "part role"),
+        ["- specifier", "- splitter", "2 assessor", "1 scorer"]
+    );
+}
+
+#[test]
 fn nothing_is_sized_on_an_analysis_that_hints_at_size() {
     let story = Story::new([(json!({"role": "assessor"}), impact("It is a small change."))]);
     story.run("estimate").exits(1);

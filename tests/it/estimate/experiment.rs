@@ -76,6 +76,7 @@ fn taking_the_double_run_out_of_the_file_removes_the_step() {
     let assess = assess
         .replace("\"double_run\"", "\"impact\"")
         .replace(", \"second.answers\"", "")
+        .replace(", \"second.deviations\"", "")
         .replace(", \"second.repairs\"", "");
     story.sandbox.write("own/assess.toml", assess);
     story.run("own/estimate.toml").exits(0);

@@ -1,9 +1,13 @@
+use chrono::NaiveDate;
 use serde_json::json;
 
 use super::*;
+use crate::estimate::rules::documents::quoted_ruling;
 
-const SPEC: &str = "The order list gets a filter on status. Labels are printed on A4 paper.";
-const IMPACT: &str = "The list query and its page are touched. The refund flow is affected.";
+const SPEC: &str = "The order list gets a filter on status. Labels are printed on A4 paper. \
+    A smaller A10 card is for diagnostics.";
+const IMPACT: &str = "The list query and its page are touched. The refund flow is affected. \
+    Files lie in S3.";
 
 fn score() -> Value {
     json!({
@@ -31,11 +35,10 @@ fn class(yes: &[&str], base: &str, outcome: &str) -> Value {
 }
 
 fn breaches(answer: &Value) -> String {
-    let (sources, scale) = (&Quotable::new(SPEC, IMPACT), &Scale::shipped());
-    let rulings = "The old warehouse system is closed in May.";
-    Contract { id: Some("T1"), sources, scale, rulings }
-        .breaches(Axis::of(answer), answer)
-        .join("\n")
+    let ruling = "The old warehouse system is closed in May, says the owner.";
+    let impact = IMPACT.to_owned() + &quoted_ruling(2, NaiveDate::MIN, ruling);
+    let (sources, scale) = (&Quotable::new(SPEC, &impact), &Scale::shipped());
+    Contract { id: Some("T1"), sources, scale }.breaches(Axis::of(answer), answer).join("\n")
 }
 
 fn with(mut answer: Value, pointer: &str, value: Value) -> Value {
@@ -67,6 +70,7 @@ fn each_rule_of_a_score_is_enforced() {
         ("/drivers/0", json!({"claim": "x"}), "a `claim` and a `quote`"),
         ("/drivers/0", json!("A claim that quotes nothing"), "not verbatim"),
         ("/drivers/0/quote", json!("gets a filter on dates"), "not verbatim"),
+        ("/conditions", json!([{"text": "Like A5."}]), "must be text"),
         ("/customer_rationale", json!(" "), "must not be empty"),
     ] {
         let found = breaches(&with(score(), pointer, value));
@@ -83,13 +87,21 @@ fn the_floor_is_null_below_the_first_anchor() {
 #[test]
 fn customer_text_has_no_internal_words_but_may_use_the_specs_own() {
     let said = |text: &str| breaches(&with(score(), "/conditions", json!([text])));
-    for text in
-        ["Like A5.", "Worth 2 points.", "B2 applies.", "Klassen är SMALL.", "Inom ett ankare."]
-    {
+    for text in [
+        "Like A5.",
+        "Worth 2 points.",
+        "B2 applies.",
+        "Klassen är SMALL.",
+        "Inom ett ankare.",
+        "Like A1.",
+        "Utfall DIAGNOS.",
+        "The score is 2.",
+        "It is classified as medium.",
+    ] {
         assert!(said(text).contains("internal term"), "{text}");
     }
     assert!(said("As the old warehouse system is closed in May, we wait.").contains("ruling"));
-    assert_eq!(said("A small change to the A4 labels."), "");
+    assert_eq!(said("A small change to the A4 labels in S3."), "");
 }
 
 #[test]
@@ -109,19 +121,26 @@ fn the_class_follows_from_the_answers() {
 }
 
 #[test]
-fn every_question_is_answered_once_with_a_confidence_and_a_yes_with_a_quote() {
+fn every_question_is_answered_once_with_a_confidence_and_a_yes_with_evidence() {
     for (field, value, breach) in [
         ("id", json!("B1"), "B1 is answered more than once"),
         ("id", json!("B1"), "B2 must be answered"),
         ("answer", json!("maybe"), "not `yes` or `no`"),
         ("confidence", json!(90), "from 0 to 1"),
-        ("evidence", json!("It surely touches money."), "not verbatim"),
-        ("evidence", json!(null), "needs a quote"),
+        ("evidence", json!("It says “it surely touches money”."), "not verbatim"),
+        ("evidence", json!(null), "needs its `evidence`"),
     ] {
         let pointer = format!("/classification/questions/4/{field}");
         let found = breaches(&with(class(&["B2"], "small", "medium"), &pointer, value));
         assert!(found.contains(breach), "{field}: {found}");
     }
+}
+
+#[test]
+fn evidence_outside_quotation_marks_is_the_agents_own_wording() {
+    let answer = class(&["B2"], "small", "medium");
+    let answer = with(answer, "/classification/questions/4/evidence", json!("Refunds are money."));
+    assert_eq!(breaches(&answer), "");
 }
 
 #[test]
