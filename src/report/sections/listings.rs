@@ -63,10 +63,7 @@ const REMARKS: &[Listing<'_>] = &[
         ..listing("coverage", "Approaches that were not evaluated", "approach_id reason")
     },
     listing("repairs", "Quotes that were repaired", "part original repaired"),
-    Listing {
-        only: Some(("deviation", |text| !text.is_empty())),
-        ..listing("answers", "Deviations that agents reported", "part axis deviation")
-    },
+    listing("deviations", "Deviations that agents reported", "part role deviation"),
     listing("disagreements", "Double runs that disagreed", "part axis field run_1 run_2"),
 ];
 

@@ -102,23 +102,23 @@ fn repaired_quotes_and_deviations_are_shown() {
     let pipeline = r#"
         [inputs.repairs]
         help = "Rows."
-        [inputs.answers]
+        [inputs.deviations]
         help = "Rows."
         [nodes.repairs]
         op = "read_table"
         input = "repairs"
-        [nodes.answers]
+        [nodes.deviations]
         op = "read_table"
-        input = "answers"
+        input = "deviations"
         [tables]
-        answers = "answers"
+        deviations = "deviations"
         repairs = "repairs"
     "#;
     sandbox
         .write("p.toml", pipeline)
         .write("repairs.csv", "id,original,repaired\nt1,the buton is red,the button is red\n")
-        .write("answers.csv", "id,score,deviation\nt1,1,\nt2,2,I skipped the analysis\n");
-    let run = "run p.toml --input repairs=repairs.csv --input answers=answers.csv --out out";
+        .write("deviations.csv", "id,role,deviation\nt2,scorer,I skipped the analysis\n");
+    let run = "run p.toml --input repairs=repairs.csv --input deviations=deviations.csv --out out";
     let closing = sandbox.svep(run).exits(0).stdout;
     sandbox.svep("report out").exits(0);
     for text in [closing, sandbox.read("out/report.html"), sandbox.read("out/comparison.md")] {
