@@ -138,10 +138,9 @@ impl Args {
             Language::En => verdict.as_ref(),
             Language::Sv => verdict.in_swedish(),
         };
+        let whole = json!({"verdict": word, "winner": winner, "differences": differences});
         match format {
-            Format::Json => output::print_json(
-                &json!({"verdict": word, "winner": winner, "differences": differences}),
-            )?,
+            Format::Json => output::print_json(&whole)?,
             Format::Csv => {
                 let listed =
                     differences.iter().map(Some).chain(differences.is_empty().then_some(None));
@@ -157,10 +156,12 @@ impl Args {
             }
             Format::Table => {
                 output::print(word)?;
-                differences
-                    .iter()
-                    .try_for_each(|difference| output::print(&format!("  {difference}")))?;
-                winner.iter().try_for_each(|run| output::print(&format!("run {run} stands")))?;
+                for difference in differences {
+                    output::print(&format!("  {difference}"))?;
+                }
+                if let Some(run) = winner {
+                    output::print(&format!("run {run} stands"))?;
+                }
             }
         }
         Ok(*verdict != Verdict::Different)

@@ -42,7 +42,8 @@ pub struct Args {
     #[arg(long, value_name = "CONDITION")]
     r#where: Option<String>,
     /// The most anchors to pick.
-    #[arg(long, default_value_t = 17, value_name = "N", value_parser = clap::value_parser!(u16).range(2..))]
+    #[arg(long, default_value_t = 17, value_name = "N")]
+    #[arg(value_parser = clap::value_parser!(u16).range(2..))]
     anchors: u16,
     /// Which header holds a ticket's id, title or text.
     #[arg(long, value_name = "ROLE=HEADER")]

@@ -49,8 +49,9 @@ impl Risk {
                 r"consent)\b|personuppgift|personnummer|samtycke",
             ),
             Self::IrreversibleData => concat!(
-                r"\b(irreversibl[ey]|permanently|purg(e|ed|ing)|data (migration|loss)|anonymi[sz]e|",
-                r"(delete|erase|migrate|merge) (all|every|old|existing|duplicate))\b|",
+                r"\b(irreversibl[ey]|permanently|purg(e|ed|ing)|data (migration|loss)|",
+                r"anonymi[sz]e|(delete|erase|migrate|merge) ",
+                r"(all|every|old|existing|duplicate))\b|",
                 r"\bradera|\bgallra|migrer|anonymiser",
             ),
             Self::SeveralRequests => concat!(

@@ -52,7 +52,8 @@ impl Scale {
         for Anchor { id, points, task, .. } in &anchors {
             if !is_legal(*points) {
                 problems.push(format!(
-                    "`{id}` is worth {points}, but scores are quarter points below 3 and whole points from 3"
+                    "`{id}` is worth {points}, but scores are quarter points below 3 \
+                     and whole points from 3"
                 ));
             }
             if id.trim().is_empty() || task.trim().is_empty() {

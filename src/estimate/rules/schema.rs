@@ -90,7 +90,12 @@ fn answer(properties: impl IntoIterator<Item = (&'static str, Value)>) -> Value 
 fn object(properties: impl IntoIterator<Item = (&'static str, Value)>) -> Value {
     let properties: Map<_, _> = properties.into_iter().map(|(k, v)| (k.to_owned(), v)).collect();
     let required: Vec<_> = properties.keys().collect();
-    json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false})
+    json!({
+        "type": "object",
+        "properties": properties,
+        "required": required,
+        "additionalProperties": false,
+    })
 }
 
 fn text() -> Value {

@@ -84,7 +84,7 @@ fn a_defect_earns_one_retry_with_the_defects_listed() {
 }
 
 #[test]
-fn every_agents_deviation_is_recorded_and_reaches_no_other_agent() {
+fn every_agents_deviation_is_shown_and_reaches_no_other_agent() {
     let deviating = |mut answer: Value| {
         answer["deviation"] = json!("I-GUESSED");
         answer
@@ -99,7 +99,7 @@ fn every_agents_deviation_is_recorded_and_reaches_no_other_agent() {
         (json!({"role": "scorer", "part": "part-2"}), score(2.0)),
         (json!({"role": "scorer"}), unscored("split")),
     ]);
-    story.run("estimate").exits(0);
+    story.run("estimate").exits(0).says("I-GUESSED");
     assert_eq!(
         story.lines("deviations", "part role"),
         ["- specifier", "- splitter", "2 assessor", "1 scorer"]
