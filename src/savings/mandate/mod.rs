@@ -147,10 +147,13 @@ impl Approach {
         }
     }
 
-    /// Holds a model's candidate to this approach's method, whatever the model calls it.
-    pub fn adopt(&self, candidate: Candidate) -> Candidate {
-        let inherited_methods = self.method.iter().chain([&self.label]).cloned().collect();
-        Candidate { inherited_methods, ..candidate }
+    /// Holds a model's candidate to this approach's method and bands, whatever the model says of them.
+    pub fn adopt(&self, mut candidate: Candidate) -> Candidate {
+        let codes = candidate.lines.iter().map(|line| &line.code);
+        let bands = codes.filter_map(|code| Some((code.clone(), *self.assumptions.get(code)?)));
+        candidate.assumptions.extend(bands);
+        candidate.inherited_methods = self.method.iter().chain([&self.label]).cloned().collect();
+        candidate
     }
 
     fn tidy(&mut self, index: usize) {

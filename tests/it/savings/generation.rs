@@ -230,3 +230,21 @@ fn a_voice_that_is_taken_out_of_the_file_is_gone() {
     let roles = tender.table("calls", "role").into_iter().unique().sorted().collect_vec();
     assert_eq!(roles, ["generator", "proposer"]);
 }
+
+#[test]
+fn a_model_can_neither_drop_nor_move_a_band_of_the_mandate() {
+    let mut moved = claim("a2", 1, "21.1", 318_000.0);
+    moved["reply"]["lines"][0]["band"] = json!([850, 900]);
+    let tender = Tender::scripted(json!([
+        claim("a1", 1, "21.1", 318_000.0),
+        moved,
+        claim("a3", 1, "24.2", 318_000.0),
+    ]));
+    let falling = json!({"codes": ["21.1"], "assumptions": {"21.1": [400, 850]}});
+    tender.write("m.json", json!({"approaches": [falling, falling, falling]}).to_string());
+    tender.run("--bundle fixtures/tender/bundle --mandate m.json", "--set max_attempts=1").exits(0);
+    assert_eq!(
+        tender.table("coverage", "outcome gate")[..3],
+        ["rejected p90", "rejected p90", "validated -"]
+    );
+}
