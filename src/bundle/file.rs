@@ -1,5 +1,9 @@
 //! One Markdown file, parsed from its bytes.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
+
 use super::documents::Kind;
 use super::frame::count_bare_and_framed;
 use super::frontmatter::{Fields, split};
@@ -30,8 +34,8 @@ impl Markdown {
         let kind = match id.rsplit('/').next() {
             Some("index") => Kind::Index,
             Some("log") => Kind::Log,
-            // Also when the YAML breaks further down, so that a typo shows no verdict to the agents.
             _ if is_type(fields.r#type.as_deref(), "verdict") => Kind::Verdict,
+            _ if filled.is_err() && looks_like_verdict(&text) => Kind::Verdict,
             _ => Kind::Concept,
         };
         let is_concept = kind <= Kind::Verdict;
@@ -68,6 +72,20 @@ impl Markdown {
         (self.tokens, self.framed_tokens) =
             count_bare_and_framed(&format!("{}.md", self.id), &self.text);
     }
+}
+
+/// Whether broken frontmatter has a line `type: verdict`. A typo must not show a verdict to the agents.
+fn looks_like_verdict(text: &str) -> bool {
+    static TYPE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(?i-u)^\s*type\s*:\s*["']?verdict["']?\s*(#|$)"#)
+            .expect("the pattern is valid")
+    });
+    let is_fence = |line: &&str| line.trim_start().starts_with("--");
+    let mut lines = text.trim_start().lines().peekable();
+    // Without an opening fence, only the first paragraph can have been meant as frontmatter.
+    let is_fenced = lines.next_if(is_fence).is_some();
+    let mut head = lines.take_while(|line| !is_fence(line) && (is_fenced || !line.is_empty()));
+    head.any(|line| TYPE.is_match(line))
 }
 
 /// Producers differ in letter case: `verdict`, `Verdict`.

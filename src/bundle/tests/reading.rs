@@ -115,8 +115,28 @@ fn verdicts_stay_out_of_what_agents_see() {
     let whole = bundle.whole(&Scope::default());
     assert!(whole.contains("[Ground]") && whole.contains("Crushed") && !whole.contains("Secret"));
     assert!(bundle.mentions("21.1") && !bundle.mentions("99.9"));
-    let with_typo = survey(&[("v.md", "---\ntype: verdict\ntitle: a: b\n---\n")]).bundle;
-    assert!(with_typo.concepts().is_empty());
+}
+
+#[test]
+fn a_verdict_with_broken_frontmatter_is_still_hidden() {
+    let is_hidden = |text| survey(&[("v.md", text)]).bundle.concepts().is_empty();
+    for text in [
+        "---\ntype: verdict\ntitle: a: b\n---\n",
+        "---\ntitle: a: b\n\ntype: \"Verdict\" # kept\n---\n",
+        "\n---\r\ntype: verdict\r\n---\r\n",
+        "---\ntype: verdict\nNever closed.",
+        "---\ntype:verdict\n---\n",
+        "type: verdict\n---\n",
+    ] {
+        assert!(is_hidden(text), "{text}");
+    }
+    for text in [
+        "# How to write one\n\ntype: verdict\n",
+        "---\ntitle: a: b\n---\ntype: verdict\n",
+        "---\ntitle: a: b\ntype: verdict form\n---\n",
+    ] {
+        assert!(!is_hidden(text), "{text}");
+    }
 }
 
 #[test]

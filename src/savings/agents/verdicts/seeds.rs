@@ -24,7 +24,7 @@ pub fn origin(bundle: &Bundle, concept: Document<'_>) -> String {
 /// The verdict that a concept states, or why it states none.
 pub fn read(bundle: &Bundle, concept: Document<'_>) -> Result<Verdict, String> {
     let stated: Frontmatter = serde_saphyr::from_str(concept.frontmatter().unwrap_or_default())
-        .map_err(|error| error.to_string().lines().next().unwrap_or_default().to_owned())?;
+        .map_err(|error| error.without_snippet().to_string())?;
     let decision = stated.decision.as_deref().and_then(Decision::read);
     let decision = decision.ok_or("its `decision` is neither `approved` nor `rejected`")?;
     let rationale = stated.rationale.as_deref().unwrap_or(concept.body()).trim();
