@@ -87,13 +87,14 @@ pub fn build(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
     let library =
         Library::new(node, config.dimension.clone(), Validation::build(node, settings, 0)?)?;
     Briefing::expect(node)?;
+    let bundle_ids = library.shelves.iter().map(|shelf| shelf.bundle.id()).collect_vec();
     let explore = Explore {
         planner: MANAGER.cast(node, "planner", VARIABLES)?,
         manager: MANAGER.cast(node, "manager", VARIABLES)?,
         navigator: NAVIGATOR.cast(node, "navigator", VARIABLES)?,
         hypothesiser: HYPOTHESISER.cast(node, "hypothesiser", VARIABLES)?,
         route: replies::schema::<Route>(),
-        hypotheses: replies::schema::<Hypotheses>(),
+        hypotheses: replies::hypotheses_schema(&bundle_ids, config.max_approaches.get()),
         bundles: library.shelves.iter().map(|shelf| shelf.bundle.clone()).collect(),
         library,
         items,

@@ -87,8 +87,9 @@ pub struct Proposal {
     #[schemars(length(max = 20))]
     pub lines: Vec<ProposedLine>,
     pub claimed_saving: f64,
-    /// Null, or why no honest proposal can be made.
-    pub declined: Option<String>,
+    /// True only if no honest proposal can be made. The rationale then says why.
+    #[serde(default)]
+    pub declined: bool,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -107,14 +108,17 @@ pub enum Offer {
 }
 
 impl Offer {
-    /// A reply that declines need not have the rest of the form. Models that don't decline have more
-    /// ways to say so than null.
+    /// A reply that declines need not have the rest of the form. A model that is held to no schema may
+    /// give its reason in place of `true`, and has more ways to say no than `false`.
     pub fn read(reply: &Reply) -> Result<Self, Vec<String>> {
         const NO: [&str; 6] = ["", "null", "none", "no", "false", "n a"];
         let mut fields: serde_json::Map<String, Value> = read(reply)?;
         match fields.shift_remove("declined") {
             Some(Value::String(why)) if !NO.contains(&&*plain(&why)) => Ok(Self::Declined(why)),
-            Some(Value::Bool(true)) => Ok(Self::Declined("it gave no reason".to_owned())),
+            Some(Value::Bool(true)) => {
+                let why = fields.get("rationale").and_then(Value::as_str);
+                Ok(Self::Declined(why.unwrap_or("it gave no reason").to_owned()))
+            }
             _ => parse(fields.into()).map(Self::Made),
         }
     }
@@ -167,7 +171,7 @@ pub fn read_each<T: DeserializeOwned>(
 }
 
 /// The JSON Schema of a `T`, in one piece.
-pub fn shape<T: JsonSchema>() -> Value {
+fn shape<T: JsonSchema>() -> Value {
     let settings = SchemaSettings::default().with(|settings| {
         (settings.inline_subschemas, settings.meta_schema) = (true, None);
     });
@@ -178,10 +182,36 @@ pub fn schema<T: JsonSchema>() -> OutputSchema {
     OutputSchema::new("answer", shape::<T>())
 }
 
+/// The schema of [`Hypotheses`], with the bounds that a run sets.
+pub fn hypotheses_schema(bundle_ids: &[&str], most: u32) -> OutputSchema {
+    let mut shape = shape::<Hypotheses>();
+    let list = &mut shape["properties"]["approaches"];
+    list["maxItems"] = most.into();
+    list["items"]["properties"]["bundle_id"] = json!({"type": "string", "enum": bundle_ids});
+    list["items"]["required"] = json!(["label", "bundle_id"]);
+    OutputSchema::new("answer", shape)
+}
+
 /// The schema of what [`read_each`] reads.
 pub fn schema_each<T: JsonSchema>(approaches: &[Approach]) -> OutputSchema {
     let one = shape::<T>();
     let each: IndexMap<_, _> = approaches.iter().map(|approach| (&approach.id, &one)).collect();
     let required: Vec<_> = each.keys().collect();
     OutputSchema::new("answer", json!({"type": "object", "properties": each, "required": required}))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_schema_of_hypotheses_admits_only_what_an_exploration_accepts() {
+        let schema = hypotheses_schema(&["school", "hall"], 2);
+        let admits = |count, bundle_id| {
+            let approaches = vec![json!({"label": "Less", "bundle_id": bundle_id}); count];
+            jsonschema::is_valid(schema.schema(), &json!({"approaches": approaches}))
+        };
+        assert!(admits(1, "school") && admits(2, "hall"));
+        assert!(!admits(0, "hall") && !admits(3, "hall") && !admits(1, "stadium"));
+    }
 }

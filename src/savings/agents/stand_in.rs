@@ -140,15 +140,18 @@ impl<'a> StandIn<'a> {
         };
         let lines = codes.iter().map(line).collect_vec();
         let requirement = position.and_then(|position| position.requirement.as_ref());
+        let rationale = match requirement {
+            _ if lines.is_empty() => UNSUPPORTED.to_owned(),
+            Some(path) => format!("It is bound by {path}."),
+            None => String::new(),
+        };
         let mut proposal = Proposal {
             measure: format!("{} ({})", approach.label, codes.join(", ")),
             method: approach.method.clone(),
-            rationale: requirement
-                .map(|path| format!("It is bound by {path}."))
-                .unwrap_or_default(),
+            rationale,
             claimed_saving: (feedback.and_then(first_figure))
                 .unwrap_or_else(|| self.claim(&lines, approach.claimed_saving)),
-            declined: lines.is_empty().then(|| UNSUPPORTED.to_owned()),
+            declined: lines.is_empty(),
             lines,
         };
         if was_rejected {

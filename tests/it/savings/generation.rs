@@ -215,10 +215,13 @@ fn only_a_real_refusal_declines_an_approach() {
         declining("a1", "N/A".into()),
         declining("a2", false.into()),
         {"approach": "a3", "reply": {"declined": "The tender has no such units."}},
+        {"approach": "own", "reply": {"rationale": "Nothing is left.", "declined": true}},
     ]));
     tender.run(SCHOOL, "").exits(0);
     let coverage = tender.table("coverage", "outcome cause attempts");
     assert_eq!(coverage[..3], ["validated - 1", "validated - 1", "not_evaluated declined 1"]);
+    let own = tender.select("coverage", json!({"own": true}), "reason");
+    assert_eq!(own, ["the model declined: Nothing is left."]);
 }
 
 #[test]
