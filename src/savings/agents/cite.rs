@@ -1,4 +1,4 @@
-//! The operator `cite`: the concepts that each candidate's agents had before them.
+//! The operator `savings.cite`: the concepts that each candidate's agents had before them.
 
 use arrow::datatypes::SchemaRef;
 use futures::FutureExt;

@@ -1,4 +1,4 @@
-//! The operator `context`: what the agents are shown of each bundle. Cuts are made and admitted here,
+//! The operator `savings.context`: what the agents are shown of each bundle. Cuts are made and admitted here,
 //! before any call.
 
 use std::path::PathBuf;

@@ -1,4 +1,4 @@
-//! The operator `explore`: from a bare objective to a mandate.
+//! The operator `savings.explore`: from a bare objective to a mandate.
 //!
 //! A manager writes a plan, which a person may have to approve. Round by round it then gives the word
 //! to a navigator, who reads, or to a hypothesiser, who names approaches.

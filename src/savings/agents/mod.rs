@@ -27,14 +27,14 @@ use crate::graph::Operator;
 
 /// The operators of the pipelines `savings` and `ledger`.
 pub const OPERATORS: &[Operator] = &[
-    Operator::cell("context", context::build),
-    Operator::cell("explore", explore::build),
-    Operator::cell("propose", propose::build),
-    Operator::cell("cite", cite::build),
-    Operator::cell("judge", judge::build),
-    Operator::table("read_verdicts", verdicts::read),
-    Operator::cell("keep_verdicts", verdicts::keep),
-    Operator::table("ledger", verdicts::ledger),
+    Operator::cell("savings.context", context::build),
+    Operator::cell("savings.explore", explore::build),
+    Operator::cell("savings.propose", propose::build),
+    Operator::cell("savings.cite", cite::build),
+    Operator::cell("savings.judge", judge::build),
+    Operator::table("savings.read_verdicts", verdicts::read),
+    Operator::cell("savings.keep_verdicts", verdicts::keep),
+    Operator::table("savings.ledger", verdicts::ledger),
 ];
 
 /// The keys of a node that has none.

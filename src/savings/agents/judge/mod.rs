@@ -1,4 +1,4 @@
-//! The operator `judge`: each approach against its answer key and its own bundle, and each cell's totals.
+//! The operator `savings.judge`: each approach against its answer key and its own bundle, and each cell's totals.
 //!
 //! It is the only node that reads the key, and it calls no model.
 

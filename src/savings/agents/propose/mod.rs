@@ -1,4 +1,4 @@
-//! The operator `propose`: each bundle in turn, from the debate to the expert's verdicts.
+//! The operator `savings.propose`: each bundle in turn, from the debate to the expert's verdicts.
 //!
 //! It is one operator because it is a loop: the verdicts on one bundle's candidates go into the next
 //! bundle's debate. A [`Sitting`] is one turn of that loop. It holds a `debate`, has each approach

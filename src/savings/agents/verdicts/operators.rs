@@ -1,4 +1,4 @@
-//! The operators `read_verdicts`, `keep_verdicts` and `ledger`.
+//! The operators `savings.read_verdicts`, `savings.keep_verdicts` and `savings.ledger`.
 
 use std::path::{Path, PathBuf};
 
