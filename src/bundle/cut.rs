@@ -89,6 +89,14 @@ pub struct Withheld {
 }
 
 impl Cut {
+    /// The question that a mandate asks of a bundle: its objective, and its approaches' labels.
+    pub fn question<'a>(
+        objective: Option<&'a str>,
+        labels: impl Iterator<Item = &'a str>,
+    ) -> String {
+        objective.into_iter().chain(labels).join("\n")
+    }
+
     /// Takes concepts by rank, passing over those that no longer fit. The result may be empty.
     pub fn make(index: &Index, question: &str, limits: Limits, scope: &Scope) -> Result<Self> {
         if !(0.0..=1.0).contains(&limits.floor) {

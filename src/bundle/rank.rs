@@ -56,11 +56,10 @@ impl Index {
         let language =
             Language::of(sample.map(|body| &body[..body.floor_char_boundary(SAMPLE_BYTES)]));
         let share = concepts.len().div_ceil(rayon::current_num_threads()).max(1);
-        let (shards, lengths): (Vec<_>, Vec<_>) = ((0..concepts.len())
-            .into_par_iter()
-            .step_by(share))
-        .map(|start| Shard::new(concepts, start..concepts.len().min(start + share), language))
-        .unzip();
+        let shard =
+            |start| Shard::new(concepts, start..concepts.len().min(start + share), language);
+        let starts = (0..concepts.len()).into_par_iter().step_by(share);
+        let (shards, lengths): (Vec<_>, Vec<_>) = starts.map(shard).unzip();
         Self { bundle: bundle.clone(), language, shards, lengths: lengths.concat() }
     }
 

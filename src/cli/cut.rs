@@ -2,8 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use itertools::Itertools;
-
 use super::{Exit, Format, output};
 use crate::bundle::{Bundle, Cut, Index, Limits, Rest, Scope, Survey};
 use crate::savings::Mandate;
@@ -93,8 +91,8 @@ fn question_of(path: &Path, bundle: &Bundle) -> Result<String> {
     notices.iter().for_each(output::notice);
     let labels = (mandate.approaches.iter())
         .filter(|approach| approach.bundle_id.as_deref().is_none_or(|id| id == bundle.id()))
-        .map(|approach| &approach.label);
-    Ok(mandate.objective.iter().chain(labels).join("\n"))
+        .map(|approach| &*approach.label);
+    Ok(Cut::question(mandate.objective.as_deref(), labels))
 }
 
 fn delivered(cut: &Cut) -> Vec<Delivered> {

@@ -17,8 +17,8 @@ use super::role::{CHECKER, PROPOSER};
 use crate::bundle::{Admitted, Bundle, Cut, Index, Limits, Rest, Rule, Scope};
 use crate::graph::{Cell, CellOperator, ITEM_ID, ITEMS, Node};
 use crate::savings::{ApproachRow, MandateRow};
-use crate::table::{Row, array, column, row, text_at, words};
-use crate::tokens::{Block, count};
+use crate::table::{Row, column, row, words};
+use crate::tokens::count;
 use crate::{Error, Halt, Hash, ItemId, Result, Tokens};
 
 words! {
@@ -49,7 +49,8 @@ impl Mode {
         }
     }
 
-    fn block_name(self) -> &'static str {
+    /// What a prompt's block of this kind is called in the tables.
+    pub fn block_name(self) -> &'static str {
         match self {
             Self::Whole => "bundle",
             Self::Navigate => "pointer",
@@ -60,7 +61,7 @@ impl Mode {
 
 row! {
     /// What a prompt is given of a bundle.
-    struct ContextRow {
+    pub struct ContextRow {
         /// The bundle.
         bundle_id: String,
         /// The context mode.
@@ -160,9 +161,9 @@ pub fn build(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
         let mut shown = Vec::new();
         for (position, bundle) in bundles.iter().enumerate() {
             let routed = approaches.iter().filter(|a| a.bundle_id.as_deref() == Some(bundle.id()));
-            let labels = routed.map(|approach| &approach.label).collect_vec();
-            if approaches.is_empty() || !labels.is_empty() {
-                let question = objective.iter().chain(labels).join("\n");
+            let mut labels = routed.map(|approach| &*approach.label).peekable();
+            if approaches.is_empty() || labels.peek().is_some() {
+                let question = Cut::question(objective.as_deref(), labels);
                 let cut = config.context.rest().map(|rest| cutter.declare(bundle, &question, rest));
                 shown.push((position, cut.transpose()?));
             }
@@ -321,41 +322,5 @@ impl CellOperator for Show {
             }
         }
         std::future::ready(Ok(())).boxed()
-    }
-}
-
-/// What a cell's agents are shown of one bundle.
-pub struct Briefing {
-    pub bundle_id: String,
-    pub mode: Mode,
-    /// Every agent's prompt starts with it, so that a provider's cache serves them all.
-    pub block: Block,
-    delivered: Vec<DeliveredRow>,
-}
-
-impl Briefing {
-    /// Checks the ports `contexts` and `delivered`.
-    pub fn expect(node: &Node<'_>) -> Result<()> {
-        node.expect::<ContextRow>("contexts")?;
-        node.expect::<DeliveredRow>("delivered")
-    }
-
-    /// One for each bundle that the cell's mandate is for.
-    pub fn all(cell: &Cell<'_>) -> Result<Vec<Self>> {
-        let (contexts, delivered) =
-            (cell.batch("contexts"), cell.rows::<DeliveredRow>("delivered")?);
-        let (texts, modes) = (array(contexts, "text")?, column::<Mode>(contexts, "context")?);
-        let briefing = |(row, bundle_id): (usize, String)| {
-            let (mode, text) = (modes[row], text_at(texts, row).unwrap_or_default());
-            let delivered =
-                delivered.iter().filter(|d| d.bundle_id == bundle_id).cloned().collect();
-            Self { block: cell.block(mode.block_name(), text).shared(), bundle_id, mode, delivered }
-        };
-        Ok(column(contexts, "bundle_id")?.into_iter().enumerate().map(briefing).collect())
-    }
-
-    /// Whether the concept is in the prompt.
-    pub fn holds(&self, concept_id: &str) -> bool {
-        self.delivered.iter().any(|row| row.concept_id.as_ref().is_none_or(|id| id == concept_id))
     }
 }

@@ -12,7 +12,8 @@ use itertools::Itertools;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::context::{Briefing, Mode};
+use super::briefing::Briefing;
+use super::context::Mode;
 use super::dimension::Dimension;
 use super::library::Library;
 use super::replies::{self, Hypotheses, Hypothesis, Next, Route};

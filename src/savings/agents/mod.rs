@@ -5,9 +5,10 @@
 //! generation, review, the last gates and the expert's verdict. `verdicts` keeps those for later runs,
 //! `cite` says what each candidate rests on, and `judge` holds it all to the answer key.
 //!
-//! Agents work in a `library`, through `tools`, and answer with the `replies`. With no model, a
-//! `stand_in` answers.
+//! Agents start from a `briefing`, work in a `library` through `tools`, and answer with the `replies`.
+//! With no model, a `stand_in` answers.
 
+mod briefing;
 mod cite;
 mod context;
 mod dimension;

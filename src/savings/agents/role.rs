@@ -1,6 +1,6 @@
 //! The agents: their phases and names, and how one of them is prompted.
 
-use super::context::Briefing;
+use super::briefing::Briefing;
 use super::stand_in::NAMES;
 use crate::Result;
 use crate::graph::{Attempt, Cell, Node, Template, Variable};

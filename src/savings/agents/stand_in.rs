@@ -12,7 +12,7 @@ use regex::Regex;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::context::Briefing;
+use super::briefing::Briefing;
 use super::library::{Library, Shelf};
 use super::prices::Price;
 use super::replies::{Check, Hypothesis, Position, Proposal, ProposedLine};

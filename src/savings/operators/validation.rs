@@ -59,7 +59,8 @@ impl Validation {
         let candidates = candidates * node.run.variants.len() * node.run.repeats as usize;
         let keep_draws = draws_to_keep(settings.keep_draws, validator.rules().draws, candidates)?;
         if settings.keep_draws.is_none() && keep_draws < validator.rules().draws {
-            node.run.notice(format!("`samples` keeps the first {keep_draws} draws of each candidate; percentiles use all"));
+            let kept = format!("`samples` keeps the first {keep_draws} draws of each candidate");
+            node.run.notice(kept + "; percentiles use all");
         }
 
         node.expect::<CostLine>("cost_lines")?;

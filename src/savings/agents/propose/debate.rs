@@ -120,15 +120,13 @@ impl Floor<'_> {
         for round in 1..=propose.config.debate_rounds {
             self.debate.positions = self.argue(proposer, round).await?;
             let said = self.debate.positions.iter();
-            self.debate
-                .transcript
-                .extend(said.map(|said| DebateRow::argued(bundle_id, round, said)));
+            let rows = said.map(|said| DebateRow::argued(bundle_id, round, said));
+            self.debate.transcript.extend(rows);
             if let Some(checker) = &propose.checker {
                 self.debate.checks = self.check(checker, round).await?;
                 let said = self.debate.checks.iter();
-                self.debate
-                    .transcript
-                    .extend(said.map(|said| DebateRow::checked(bundle_id, round, said)));
+                let rows = said.map(|said| DebateRow::checked(bundle_id, round, said));
+                self.debate.transcript.extend(rows);
             }
         }
         Ok(())

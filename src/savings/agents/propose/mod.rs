@@ -22,11 +22,11 @@ use serde::Deserialize;
 pub use tables::{Cause, CodeRow, Coverage, CoverageRow};
 
 use self::sitting::{Minutes, Sitting};
-use super::context::Briefing;
+use super::briefing::Briefing;
 use super::dimension::Dimension;
 use super::library::{Library, Shelf};
 use super::replies::{self, Proposal};
-use super::role::{CHECKER, GENERATOR, PROPOSER, Part};
+use super::role::{CHECKER, GENERATOR, PROPOSER, Part, Role};
 use super::verdicts::{Precedents, Verdict};
 use crate::graph::{Cell, CellOperator, ITEMS, Node};
 use crate::model::OutputSchema;
@@ -108,7 +108,7 @@ pub fn build(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
     if config.expert_verdict && !has_store {
         node.run.notice("without --verdicts FILE, no later run will see this run's verdicts");
     }
-    let debater = |role: super::role::Role, key, prompt: &Option<String>| {
+    let debater = |role: Role, key, prompt: &Option<String>| {
         prompt.as_ref().map(|_| role.cast(node, key, debate::VARIABLES)).transpose()
     };
     let propose = Propose {

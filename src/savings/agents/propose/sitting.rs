@@ -9,7 +9,7 @@ use super::generate::{Ruled, Worked};
 use super::meter::{Meter, Spent};
 use crate::Halt;
 use crate::graph::Cell;
-use crate::savings::agents::context::Briefing;
+use crate::savings::agents::briefing::Briefing;
 use crate::savings::agents::library::{Shelf, concept_id};
 use crate::savings::agents::stand_in::StandIn;
 use crate::savings::agents::verdicts::Verdict;
