@@ -4,6 +4,7 @@ use std::iter::repeat_n;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Float64Array, Int64Array, RecordBatch};
+use foldhash::HashMap;
 use itertools::Itertools;
 
 use super::Judged;
@@ -210,15 +211,23 @@ pub fn bars(judged: &Judged) -> impl Iterator<Item = HistogramRow> {
     })
 }
 
-/// Built a column at a time, as it runs to millions of rows.
-pub fn samples(judged: &Judged) -> Option<RecordBatch> {
-    let samples =
-        forecast(judged).map(|forecast| &forecast.samples).filter(|samples| !samples.is_empty())?;
-    let columns: Vec<ArrayRef> = vec![
-        text_array(repeat_n(Some(&*judged.candidate_id), samples.len())),
-        text_array(repeat_n(judged.bundle_id.as_deref(), samples.len())),
-        Arc::new(Int64Array::from_iter_values(0..samples.len() as i64)),
-        Arc::new(Float64Array::from(samples.clone())),
-    ];
-    Some(RecordBatch::try_new(SampleRow::schema(), columns).expect("these are the row's columns"))
+/// A batch for each candidate with `kept` draws. They run to millions of rows, so the columns that are
+/// the same in several are built once, and the draws are not copied.
+pub fn samples(judged: &[Judged], kept: usize) -> impl Iterator<Item = RecordBatch> {
+    let draw: ArrayRef = Arc::new(Int64Array::from_iter_values(0..kept as i64));
+    let repeated = move |text| text_array(repeat_n(text, kept));
+    let mut bundle_ids = HashMap::default();
+    judged.iter().filter_map(move |judged| {
+        let samples = forecast(judged).map(|forecast| forecast.samples.clone());
+        let saving = Float64Array::new(samples.filter(|samples| !samples.is_empty())?, None);
+        let bundle_id = judged.bundle_id.as_deref();
+        let columns = vec![
+            repeated(Some(&*judged.candidate_id)),
+            bundle_ids.entry(bundle_id).or_insert_with(|| repeated(bundle_id)).clone(),
+            draw.clone(),
+            Arc::new(saving),
+        ];
+        let batch = RecordBatch::try_new(SampleRow::schema(), columns);
+        Some(batch.expect("these are the row's columns, and every candidate keeps as many draws"))
+    })
 }

@@ -118,9 +118,7 @@ impl Validation {
                 cell.push("histograms", &judged.iter().flat_map(tables::bars).collect_vec());
             },
         );
-        judged
-            .iter()
-            .filter_map(tables::samples)
+        tables::samples(judged, self.keep_draws)
             .for_each(|batch| cell.push_batch("samples", batch));
     }
 

@@ -14,6 +14,7 @@ mod stream;
 #[cfg(test)]
 mod tests;
 
+use arrow::buffer::ScalarBuffer;
 use rand::RngExt;
 use rand_distr::StandardNormal;
 
@@ -61,7 +62,7 @@ pub struct Forecast {
     /// All the draws, counted.
     pub histogram: Vec<Bar>,
     /// The first draws, as many as were asked for.
-    pub samples: Vec<f64>,
+    pub samples: ScalarBuffer<f64>,
 }
 
 /// A percentile of the draws.
@@ -165,7 +166,7 @@ impl Simulation {
             degenerate: true,
             variance_shares: Vec::new(),
             histogram: vec![Bar { low: saving, high: saving, draws: self.draws as u32 }],
-            samples: vec![saving; keep],
+            samples: vec![saving; keep].into(),
         }
     }
 }

@@ -132,7 +132,7 @@ fn a_price_is_never_negative() {
 fn draws_depend_only_on_the_seed_and_the_line() {
     let [a, b, c] = ["a", "b", "c"].map(|code| term(code, [1.0, 2.0, 5.0], Distribution::Pert));
     let samples = |seed, draws, terms: &[Term], claim| {
-        run(&Simulation::new(seed, draws, 0.3), terms, claim).samples
+        run(&Simulation::new(seed, draws, 0.3), terms, claim).samples.to_vec()
     };
     let all = samples(1, 700, &[a, b, c], 1.0);
     assert_eq!(all, samples(1, 700, &[c, a, b], 9.0));
