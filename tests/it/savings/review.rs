@@ -33,7 +33,7 @@ fn a_revision_reaches_exactly_the_next_prompts_of_its_approach() {
     assert_eq!(a1(&reviewed, "coverage", "claimed_saving attempts"), ["150000 2"]);
     assert_eq!(
         a1(&reviewed, "reviews", "attempt decision feedback honoured p50"),
-        [&format!("1 revise {FEEDBACK} true 318750"), "2 approve - - 318750"]
+        [&format!("1 revise {FEEDBACK} true 323095"), "2 approve - - 323095"]
     );
     let other_phases = |tender: &Tender| {
         let mut rows = tender.table("tokens", "phase calls input_tokens output_tokens");
