@@ -31,7 +31,8 @@ use std::path::{Path, PathBuf};
 use arrow::array::RecordBatch;
 
 pub use cut::{Admitted, Cut, Excerpt, Limits, Rest, Rule, Withheld};
-pub use documents::{Document, DocumentRow, Documents, SharedText};
+use documents::DocumentRow;
+pub use documents::{Document, Documents};
 pub use frontmatter::Trust;
 pub use identifiers::mentions;
 pub use navigate::{Access, Navigated, Navigator};

@@ -19,9 +19,11 @@ mod validator;
 
 pub use amount::Amount;
 pub use candidate::{AffectedLine, Band, Candidate, Distribution};
-pub use costs::{Baseline, COST_ROLES, CostLine, CostNote, Miss, NoteKind, Priced, Schedule};
+pub use costs::{Baseline, CostLine, Miss, Priced, Schedule};
+use costs::{COST_ROLES, CostNote};
 pub use joint::joint_total;
-pub use mandate::{AnswerKey, Approach, ApproachRow, MANDATE_ROLES, Mandate};
+use mandate::MANDATE_ROLES;
+pub use mandate::{AnswerKey, Approach, ApproachRow, Mandate};
 pub use operators::{AnswerKeyRow, Judged, MandateRow, OPERATORS, Settings, Validation};
 pub use simulation::{Bar, Forecast, Percentile};
 pub use validator::{AssessedLine, Assessment, Gate, Ground, Outcome, Rules, Ruling, Validator};

@@ -208,6 +208,13 @@ impl<'a> Cutter<'a> {
             };
             taken.map_err(|error| error.at(path.display()))?;
         }
+        let makes_none = match config.context.rest() {
+            Some(_) => cutter.given.len() == bundles.len(),
+            None => !some_variant_cuts(node),
+        };
+        if makes_none && (config.cut_budget.is_some() || config.cut_floor.is_some()) {
+            node.run.notice("`cut_budget` and `cut_floor` have no effect, as the run makes no cut");
+        }
         Ok(cutter)
     }
 

@@ -65,7 +65,8 @@ impl PriceList {
         };
         let chosen = self.iter().map(relevance).zip(0..).k_largest(most).map(|(_, at)| at).sorted();
         let mut text = format!(
-            "Priced cost lines ({} of {}), as data: [code, description, unit, quantity, unit price]\n",
+            "Priced cost lines ({} of {}), as data: \
+             [code, description, unit, quantity, unit price]\n",
             chosen.len(),
             self.0.len()
         );

@@ -200,6 +200,7 @@ impl Toolbox for Kit<'_> {
 }
 
 fn quick_validate() -> Tool {
+    let when_needed = "Needed only when there are several bundles.";
     Tool {
         name: QUICK_VALIDATE.to_owned(),
         description: "Holds a claimed saving to the price schedule, and gives the highest claim \
@@ -208,7 +209,7 @@ fn quick_validate() -> Tool {
         parameters: json!({
             "type": "object",
             "properties": {
-                "bundle_id": {"type": "string", "description": "Needed only when there are several bundles."},
+                "bundle_id": {"type": "string", "description": when_needed},
                 "codes": {"type": "array", "items": {"type": "string"}},
                 "claimed_saving": {"type": "number"},
             },

@@ -21,7 +21,7 @@ pub use baseline::{Baseline, CostLine, Miss, Priced};
 pub use entry::COST_ROLES;
 use entry::NEEDED;
 pub(super) use entry::says_total;
-pub use schedule::{CostNote, NoteKind, Schedule};
+pub use schedule::{CostNote, Schedule};
 
 use crate::bundle::Bundle;
 use crate::table::read::{self, Columns, Grid, Sheet};
@@ -150,9 +150,11 @@ impl Document<'_> {
             table.rows.iter().try_for_each(|(line, cells)| grid.push_row(*line, cells))?;
             if Sheet::fits(&grid, &COST_ROLES, &NEEDED, columns) {
                 let misfit = table.misfit.map(|line| {
+                    let hint = "line the cells up with the dashes, \
+                        and write a `|` inside a cell as `\\|`";
                     Error::new("the cells of this row do not fit the table's columns")
                         .at(format!("{}, row {line}", self.name))
-                        .hint("line the cells up with the dashes, and write a `|` inside a cell as `\\|`")
+                        .hint(hint)
                 });
                 found.push(Found { name: self.name.to_owned(), grid, misfit });
             }

@@ -129,12 +129,7 @@ impl Approach {
         with_figures().chain(bare.filter(move |code| !with_figures().contains(code)))
     }
 
-    /// Whether it has codes and a claim, and so can be validated as it is.
-    pub fn is_complete(&self) -> bool {
-        self.claimed_saving.is_some() && self.codes().next().is_some()
-    }
-
-    /// The candidate that it states. That of an incomplete approach is rejected for its shape.
+    /// The candidate that it states. One without codes or a claim is rejected for its shape.
     pub fn candidate(&self) -> Candidate {
         let bare = self.codes().skip(self.lines.len()).map(AffectedLine::named);
         Candidate {

@@ -18,7 +18,7 @@ fn an_approach_is_a_claim_or_only_a_label() {
     assert_eq!(candidate.lines, ["21.10", "0001"].map(AffectedLine::named));
     let band = Band { low: 800.0, high: 950.0, distribution: Distribution::Triangular };
     assert_eq!((candidate.claimed_saving, candidate.assumptions["21.10"]), (200_000.5, band));
-    assert_eq!((approaches[1].id.as_str(), approaches[1].is_complete()), ("a2", false));
+    assert_eq!((approaches[1].id.as_str(), approaches[1].claimed_saving), ("a2", None));
 }
 
 #[test]

@@ -26,23 +26,22 @@ pub fn build(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
     let with_approaches: Vec<String> = column(&approaches, ITEM_ID)?;
     let mandates: Vec<String> = column(&node.setup("mandates")?, ITEM_ID)?;
     Error::all(mandates.iter().filter(|id| !with_approaches.contains(id)).map(|id| {
-        Error::new(format!("the mandate `{id}` has no approaches to validate"))
-            .hint("add approaches with `codes` and a `claimed_saving`, or let `svep run savings` look for some")
+        let hint = "add approaches with `codes` and a `claimed_saving`, \
+            or let `svep run savings` look for some";
+        Error::new(format!("the mandate `{id}` has no approaches to validate")).hint(hint)
     }))?;
 
     let bands: Vec<Option<String>> = column(&approaches, "assumptions")?;
     if let certain @ 1.. = bands.iter().filter(|bands| bands.is_none()).count() {
         node.run.notice(format!(
-            "the simulation is degenerate (P10 = P50 = P90) for the approaches with no price bands: {certain} of {}",
+            "the simulation is degenerate (P10 = P50 = P90) for the approaches with no \
+             price bands: {certain} of {}",
             bands.len()
         ));
     }
     let methods: Vec<Option<String>> = column(&approaches, "method")?;
-    let uncapped = methods
-        .iter()
-        .flatten()
-        .unique()
-        .filter(|name| validation.rules().method_cap(name).is_none());
+    let is_uncapped = |name: &&String| validation.rules().method_cap(name).is_none();
+    let uncapped = methods.iter().flatten().unique().filter(is_uncapped);
     if let uncapped @ [_, ..] = &uncapped.take(10).collect_vec()[..] {
         node.run.notice(format!("`method_caps` has no cap for `{}`", uncapped.iter().join("`, `")));
     }

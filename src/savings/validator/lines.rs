@@ -103,7 +103,8 @@ pub fn baseline(lines: &[AffectedLine], baseline: &Baseline, tolerance: Amount) 
                 && (own - expected).abs() > tolerance * expected.abs()
             {
                 faults.push(format!(
-                    "the {name} {own} of `{code}` is more than {} from the baseline's: use {expected}",
+                    "the {name} {own} of `{code}` is more than {} from the baseline's: \
+                     use {expected}",
                     tolerance.as_percent()
                 ));
             }
@@ -116,7 +117,8 @@ fn miss_fault(code: &str, miss: Miss, baseline: &Baseline, suggest: bool) -> Str
     match miss {
         Miss::Unpriced => format!("`{code}` has no price in the baseline: leave it out"),
         Miss::Repeated(count) => format!(
-            "`{code}` stands on {count} lines of the baseline: name those meant as `{code}#1` to `{code}#{count}`"
+            "`{code}` stands on {count} lines of the baseline: \
+             name those meant as `{code}#1` to `{code}#{count}`"
         ),
         Miss::Unknown => {
             let near = if suggest { baseline.codes_near(code, 5) } else { Vec::new() };

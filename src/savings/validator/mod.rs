@@ -165,7 +165,8 @@ impl Limit<'_> {
             _ => "the feasible saving at nominal prices".to_owned(),
         };
         format!(
-            "the claim of {claim} is above {}, {what} ({} of lines that cost {cost}): claim at most {max_claim}",
+            "the claim of {claim} is above {}, {what} ({} of lines that cost {cost}): \
+             claim at most {max_claim}",
             self.amount,
             self.cap.as_percent()
         )

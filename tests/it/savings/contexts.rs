@@ -167,3 +167,10 @@ fn an_agent_that_misses_the_form_is_asked_again_with_the_schema_and_what_it_read
     );
     assert_eq!(tender.table("debates", "role").len(), 8);
 }
+
+#[test]
+fn limits_on_a_cut_that_is_never_made_are_pointed_out() {
+    let is_told = |more| Tender::new().run(SCHOOL, more).exits(0).stderr.contains("makes no cut");
+    assert!(is_told("--set cut_budget=900"));
+    assert!(!is_told("--set cut_budget=900 --set context=cut"));
+}

@@ -84,7 +84,8 @@ fn pinned(node: &Node<'_>, path: &Path) -> Result<Vec<Verdict>> {
     let (first_name, verdicts) = node.run.pinned("verdicts", || Ok((name.clone(), now)))?;
     if first_name != name {
         node.run.notice(format!(
-            "new verdicts go to {name}, and the agents still see {first_name} as this run first found it"
+            "new verdicts go to {name}, and the agents still see {first_name} \
+             as this run first found it"
         ));
     }
     Ok(verdicts)
