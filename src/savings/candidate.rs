@@ -2,36 +2,33 @@
 
 use std::collections::BTreeMap;
 
-use schemars::JsonSchema;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::IntoDeserializer;
 use serde::{Deserialize, Deserializer, Serialize};
+use strum::VariantArray;
 
 use super::letters;
 use crate::table::words;
 
 /// A proposed saving.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Candidate {
     /// What is to be done differently.
     pub measure: String,
     /// The method that the measure belongs to, if any, such as `energy_efficiency`.
-    #[serde(default)]
     pub method: Option<String>,
     /// The cost lines that the measure makes cheaper.
     pub lines: Vec<AffectedLine>,
     /// The saving, in the currency of the prices.
     pub claimed_saving: f64,
     /// Bands for unit prices that are uncertain, by code.
-    #[serde(default)]
     pub assumptions: BTreeMap<String, Band>,
     /// The label and method of its approach. Their caps hold whatever the candidate calls itself.
-    #[serde(skip)]
     pub inherited_methods: Vec<String>,
 }
 
 /// A cost line that a measure makes cheaper.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct AffectedLine {
     /// The line's code, exactly as the price schedule has it.
@@ -61,7 +58,13 @@ pub struct Band {
     pub high: f64,
     /// How prices are spread over the band.
     #[serde(default, deserialize_with = "distribution")]
+    #[schemars(schema_with = "distribution_schema")]
     pub distribution: Distribution,
+}
+
+/// A plain `enum`. The derived schema has a described alternative per name, which every call would pay for.
+fn distribution_schema(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({"type": "string", "enum": Distribution::VARIANTS})
 }
 
 /// Reads `PERT` and `log-normal` too.
@@ -74,7 +77,7 @@ fn distribution<'de, D: Deserializer<'de>>(from: D) -> Result<Distribution, D::E
 
 words! {
     /// How prices are spread over a band.
-    #[derive(Default, JsonSchema)]
+    #[derive(Default)]
     pub enum Distribution {
         /// Straight sides, with the peak at the nominal price.
         #[default]
