@@ -45,10 +45,13 @@ fn compare(node: &Node<'_>) -> Result<Tables> {
         primary::verdicts(asked, &metrics, &grid, resampler).map_err(|it| it.at("--primary"))?;
     let each = || metrics.par_iter();
     let mut summary: Vec<_> = each().flat_map_iter(|it| it.summary(&grid, resampler)).collect();
-    let differences: Vec<_> = each().flat_map_iter(|it| it.differences(&grid, resampler)).collect();
+    let mut differences: Vec<_> =
+        each().flat_map_iter(|it| it.differences(&grid, resampler)).collect();
     let beside_agreement =
         summary.iter().position(|row| row.metric == "self_agreement").unwrap_or(0);
-    summary.splice(beside_agreement..beside_agreement, results.kappa(resampler)?);
+    let kappa = results.kappa(resampler)?;
+    differences.extend(kappa.iter().map(|row| short_of_one(row, &grid)));
+    summary.splice(beside_agreement..beside_agreement, kappa);
 
     Ok(vec![
         ("comparison", comparison(&results, judge.as_ref())?),
@@ -57,6 +60,25 @@ fn compare(node: &Node<'_>) -> Result<Tables> {
         ("item_metrics", item_metrics(&grid, &metrics)?),
         ("primary", PrimaryRow::to_batch(&primary)),
     ])
+}
+
+/// Kappa is itself relative to the baseline, whose own is 1. That needs no test.
+fn short_of_one(kappa: &SummaryRow, grid: &Grid<'_>) -> DifferenceRow {
+    let [difference, ci_low, ci_high] =
+        [kappa.estimate, kappa.ci_low, kappa.ci_high].map(|value| Some(value? - 1.0));
+    DifferenceRow {
+        variant: kappa.variant.clone(),
+        metric: kappa.metric.clone(),
+        n_pairs: kappa.n,
+        n_dropped: grid.items - kappa.n,
+        difference,
+        ci_low,
+        ci_high,
+        p_value: None,
+        p_adjusted: None,
+        baseline: grid.variants[0].clone(),
+        unit: kappa.unit,
+    }
 }
 
 /// Gives the grid its statuses, and returns for each cell whether its first try failed.

@@ -9,7 +9,7 @@ use super::Unit;
 use super::grid::Grid;
 use super::metric::{Against, Metric};
 use super::results::{Results, no_results};
-use super::values::{Values, read_number, same_label, within};
+use super::values::{Values, read_number, same_label, unbracketed, within};
 use crate::table::read::{self, Columns, DecimalMark, Role, Sheet};
 use crate::table::{Table, column_names, text_at};
 use crate::{Error, Result, Status};
@@ -48,11 +48,13 @@ impl Truth {
         let numbers: Vec<_> = match values {
             Values::Flags(_) => Vec::new(),
             Values::Numbers(_) => (0..grid.items).map(|item| values.number(item)).collect(),
-            Values::Texts(_) => read::numbers(labels.iter().map(Option::unwrap_or_default), mark)
-                .map_err(|undecided| undecided.error(labels.value(undecided.index)))?
-                .into_iter()
-                .map(read_number)
-                .collect(),
+            Values::Texts(_) => {
+                read::numbers(labels.iter().map(|it| unbracketed(it.unwrap_or_default())), mark)
+                    .map_err(|undecided| undecided.error(labels.value(undecided.index)))?
+                    .into_iter()
+                    .map(read_number)
+                    .collect()
+            }
         };
         let are_numbers = 2 * numbers.iter().flatten().count() > labelled;
         Ok(Self { labels, numbers: are_numbers.then_some(numbers) })
@@ -101,13 +103,18 @@ impl<'a> Judge<'a> {
         let grid = self.results.grid;
         let item = grid.item_of(cell);
         let label = self.label(item).filter(|_| grid.is_finished(cell))?;
-        Some(match self.number(item) {
-            Some(truth) => self.answered_number(cell).is_some_and(|it| within(it, truth, 0.0)),
-            None => self
-                .answer(cell)
-                .and_then(|row| self.answers.label(row))
-                .is_some_and(|it| same_label(&it, label)),
-        })
+        let answer = self.answer(cell).and_then(|row| self.answers.label(row));
+        let numbers = self.number(item).zip(self.answered_number(cell));
+        Some(
+            answer.is_some_and(|answer| same_label(&answer, label))
+                || numbers.is_some_and(|(truth, answer)| within(answer, truth, 0.0)),
+        )
+    }
+
+    /// A judged item's label, spelt one way for all that mean the same: `1` and `1.0`, `a` and `A`.
+    fn class(&self, item: usize) -> Option<String> {
+        let label = self.label(item)?;
+        Some(self.number(item).map_or_else(|| label.to_lowercase(), |number| number.to_string()))
     }
 
     /// For numbers `mae` and its `coverage`, then `accuracy`; each beside the trivial guess.
@@ -116,13 +123,15 @@ impl<'a> Judge<'a> {
     }
 
     fn accuracy(&self) -> [Metric; 2] {
-        let labels = (0..self.results.grid.items).filter_map(|item| self.label(item)).collect_vec();
-        let commonest = commonest(&labels);
+        let classes = (0..self.results.grid.items).map(|item| self.class(item)).collect_vec();
+        let counts = classes.iter().flatten().counts();
+        let judged = counts.values().sum();
+        let commonest = counts.keys().copied().max_by_key(|class| (counts[class], *class));
         let right = |cell, _| self.is_right(cell).map(f64::from);
-        let guessed = |_, item| Some(same_label(self.label(item)?, &commonest).into());
+        let guessed = |_, item: usize| Some((classes[item].as_ref()? == commonest?).into());
         [
-            self.metric("accuracy", Unit::Rate, labels.len(), right),
-            self.metric("accuracy_of_commonest", Unit::Rate, labels.len(), guessed)
+            self.metric("accuracy", Unit::Rate, judged, right),
+            self.metric("accuracy_of_commonest", Unit::Rate, judged, guessed)
                 .against(Against::Nothing),
         ]
     }
@@ -174,11 +183,6 @@ fn left_out(results: &Results<'_>) -> Result<Vec<bool>> {
     Ok(left_out)
 }
 
-fn commonest(labels: &[&str]) -> String {
-    let counts = labels.iter().map(|label| label.to_lowercase()).counts();
-    counts.into_iter().map(|(label, count)| (count, label)).max().unwrap_or_default().1
-}
-
 fn median(numbers: &mut [f64]) -> Option<f64> {
     numbers.sort_unstable_by(f64::total_cmp);
     Some(numbers.get(numbers.len() / 2)?.midpoint(numbers[(numbers.len() - 1) / 2]))
@@ -187,14 +191,19 @@ fn median(numbers: &mut [f64]) -> Option<f64> {
 /// The file may label more items than the run has.
 fn from_file(path: &Path, grid: &Grid<'_>) -> Result<StringArray> {
     let sheet = Sheet::read(path, &[ID, LABEL], &[], &Columns::default())?;
-    let id = sheet.column("id").unwrap_or(0);
-    let only_other = (sheet.headers().len() == 2).then(|| 1 - id);
-    let Some(label) = only_other.or(sheet.column("label")) else {
+    let id = sheet.column("id").unwrap_or(usize::from(sheet.column("label") == Some(0)));
+    let headers = sheet.headers();
+    let only_other = (headers.len() == 2).then(|| 1 - id);
+    let Some(label) = only_other.or(sheet.column("label")).filter(|_| headers.len() > 1) else {
         return Err(Error::new("it is not clear which column holds the labels")
             .at(sheet.name())
             .hint("give the file two columns, an id and a label, or call them `id` and `label`"));
     };
     let mut labels = vec![None; grid.items];
+    // In a file with no header, what was taken for one is the first label.
+    if let Some(item) = grid.item(&headers[id]).filter(|_| sheet.column("id").is_none()) {
+        labels[item] = Some(headers[label].as_str());
+    }
     for row in sheet.rows() {
         let (id, label) = (sheet.text(row, id), sheet.text(row, label));
         if let Some(earlier) = grid.item(id).and_then(|item| labels[item].replace(label))

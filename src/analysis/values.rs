@@ -59,7 +59,13 @@ impl Values {
     }
 }
 
+/// In accounts `(2)` is minus two. As an answer or a label it is choice two.
+pub fn unbracketed(text: &str) -> &str {
+    text.strip_prefix('(').and_then(|rest| rest.strip_suffix(')')).unwrap_or(text)
+}
+
 fn written_number(text: &str) -> Option<f64> {
+    let text = unbracketed(text);
     text.parse().ok().or_else(|| read_number(read::numbers([text], None).ok()?[0]))
 }
 

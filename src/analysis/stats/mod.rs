@@ -19,7 +19,7 @@ use statrs::distribution::{ContinuousCDF, StudentsT};
 const Z: f64 = 1.959_963_984_540_054;
 
 /// With fewer items than this a bootstrap interval is too narrow, so there is none.
-pub const FEWEST_FOR_BOOTSTRAP: usize = 20;
+const FEWEST_FOR_BOOTSTRAP: usize = 20;
 
 /// A 95% confidence interval.
 #[derive(Debug, Clone, Copy, PartialEq)]

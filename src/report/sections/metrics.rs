@@ -303,7 +303,10 @@ fn notes(run: &Run<'_>) -> impl Iterator<Item = String> {
         }
     };
     let about_agreement = (has_differences && run.shows("agreement")).then_some(floor);
-    let reading = has_differences.then_some(how).into_iter().chain(about_agreement).join(" ");
+    let about_kappa = (has_differences && run.shows("weighted_kappa"))
+        .then_some("The difference in kappa is to 1, which is full agreement.");
+    let reading =
+        itertools::chain!(has_differences.then_some(how), about_agreement, about_kappa).join(" ");
     left_out.into_iter().chain(zeros).chain((!reading.is_empty()).then_some(reading))
 }
 

@@ -80,6 +80,32 @@ fn truth_from_a_file_can_be_added_later_at_no_cost() {
 }
 
 #[test]
+fn a_truth_file_loses_no_label_to_its_layout() {
+    let sandbox = sweep(&["", ""], &["a", "b"], &["c", "b"]);
+    for file in ["t1,a\nt2,b\n", "label,ticket\na,t1\nb,t2\n", "gold;id\na;t1\nb;t2\n"] {
+        sandbox.write("gold.csv", file).svep(&format!("{RUN} --truth gold.csv --out out")).exits(0);
+        assert_eq!(summary(&sandbox, "small", "accuracy"), json!([2, 0.5]), "{file}");
+    }
+    sandbox.write("gold.csv", "label\na\nb\n");
+    sandbox.svep(&format!("{RUN} --truth gold.csv --out out")).exits(2).says("two columns");
+}
+
+#[test]
+fn a_numbered_class_is_the_same_however_it_is_written() {
+    let answers = ["1", "1", "1", "(2)", "2"];
+    let sandbox = sweep(&["1", "1.0", "1.00", "2", "(2)"], &answers, &answers);
+    sandbox.svep(&format!("{RUN} --truth label --out out")).exits(0);
+    assert_eq!(summary(&sandbox, "big", "accuracy"), json!([5, 1.0]));
+    assert_eq!(summary(&sandbox, "big", "accuracy_of_commonest"), json!([5, 0.6]));
+    assert_eq!(summary(&sandbox, "big", "mae"), json!([5, 0.0]));
+
+    let sandbox = sweep(&["\"1,250\""], &["1,250"], &["1250"]);
+    sandbox.svep(&format!("{RUN} --truth label --column decimal=point --out out")).exits(0);
+    assert_eq!(summary(&sandbox, "big", "accuracy"), json!([1, 1.0]));
+    assert_eq!(summary(&sandbox, "small", "accuracy"), json!([1, 1.0]));
+}
+
+#[test]
 fn the_primary_metric_is_within_its_margin_outside_it_or_undecided() {
     let sandbox = sweep(&["a"; 40], &["a"; 40], &["a"; 40]);
     let verdict = |margin| {

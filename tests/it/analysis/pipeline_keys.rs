@@ -83,6 +83,7 @@ fn a_pipeline_says_what_is_compared_and_how() {
     assert_eq!(difference(&sandbox, "score"), json!([3, 1, 0.5]));
     assert_eq!(summary(&sandbox, "small", "anchor_rate"), json!([4, 0.25]));
     assert_eq!(summary(&sandbox, "small", "weighted_kappa"), json!([4, 0.8]));
+    assert_eq!(difference(&sandbox, "weighted_kappa"), json!([4, 0, 0.8 - 1.0]));
     assert_eq!(
         summary(&sandbox, "big", "mae"),
         json!([3, 0.0]),
