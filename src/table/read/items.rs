@@ -135,14 +135,7 @@ fn tickets(sheet: &mut Sheet, table: &mut Named) -> Result<()> {
     }))?;
     let titles = sheet.rows().map(|row| cell(row, title));
     table.push("title", Arc::new(StringArray::from_iter_values(titles)));
-    let texts: ArrayRef = if is_azure_devops(sheet) {
-        let plain = |row| plain_text(cell(row, text));
-        Arc::new(StringArray::from_iter_values(sheet.rows().map(plain)))
-    } else {
-        let cells = text.map(|column| take(sheet, column)).unwrap_or_default();
-        typed::text(cells, &sheet.rows, false)?
-    };
-    table.push("text", texts);
+    table.push("text", descriptions(sheet, text)?);
     for column in (0..sheet.headers.len()).filter(|&at| ![id, title, text].contains(&Some(at))) {
         table.push_own(sheet, column)?;
     }
@@ -150,6 +143,16 @@ fn tickets(sheet: &mut Sheet, table: &mut Named) -> Result<()> {
         sheet.grid.note("only titles were found; `--column text=HEADER` names the descriptions");
     }
     Ok(())
+}
+
+/// The column `text`, which is empty if no column has that role.
+fn descriptions(sheet: &mut Sheet, column: Option<usize>) -> Result<ArrayRef> {
+    if let Some(column) = column.filter(|_| is_azure_devops(sheet)) {
+        let plain = |row| plain_text(sheet.text(row, column));
+        return Ok(Arc::new(StringArray::from_iter_values(sheet.rows().map(plain))));
+    }
+    let cells = column.map(|column| take(sheet, column)).unwrap_or_default();
+    typed::text(cells, &sheet.rows, false)
 }
 
 /// Its export has descriptions in HTML. Elsewhere, tags in a ticket are part of what it says.
@@ -173,6 +176,7 @@ fn rows(sheet: &mut Sheet, table: &mut Named) -> Result<()> {
     for (role, column) in roles.into_iter().flatten() {
         let array = match copies.iter().find(|(copied, _)| *copied == column) {
             Some((_, array)) => array.clone(),
+            None if role == "text" => descriptions(sheet, Some(column))?,
             None => typed::text(take(sheet, column), &sheet.rows, false)?,
         };
         table.push(role, array.clone());

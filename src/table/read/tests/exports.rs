@@ -48,8 +48,9 @@ fn github_issues_go_by_number() {
 #[test]
 fn only_azure_devops_has_html_descriptions() {
     let html = "<div>One &amp; two<br>three</div>";
-    let azure = tickets("a.csv", format!("ID,Work Item Type,Title,Description\n7,Bug,Fix,{html}"));
-    assert_eq!(azure.column("text"), json!(["One & two\nthree"]));
+    let azure = format!("ID,Work Item Type,Title,Description\n7,Bug,Fix,{html}");
+    assert_eq!(tickets("a.csv", &azure).column("text"), json!(["One & two\nthree"]));
+    assert_eq!(rows("a.csv", &azure).column("text"), json!(["One & two\nthree"]));
     let linear = tickets("a.csv", format!("ID,Title,Description\nENG-7,Fix,{html}"));
     assert_eq!(linear.column("text"), json!([html]));
     let bare = tickets("a.csv", "ID,Work Item Type,Title\n7,Bug,Fix");
