@@ -15,6 +15,7 @@ mod json;
 pub mod limits;
 mod markdown;
 mod number;
+mod panics;
 mod parquet;
 mod sheet;
 mod typed;
@@ -22,7 +23,6 @@ mod workbook;
 
 use std::borrow::Cow;
 use std::io::Read;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
@@ -34,9 +34,10 @@ pub use grid::Grid;
 pub use items::{ITEM_ROLES, ItemKind, Items, items, tickets_in};
 pub use json::read as json_grid;
 pub use number::{DecimalMark, Number, Undecided, numbers};
+pub(super) use panics::caught;
 pub use sheet::Sheet;
 
-use crate::{Error, Result, bail};
+use crate::{Error, Result};
 
 /// Reads a text file in whatever encoding it was saved, with `\n` for its line ends.
 pub fn text(path: &Path) -> Result<String> {
@@ -129,15 +130,6 @@ fn with_line_feeds(text: &str) -> Cow<'_, str> {
 fn unfenced(text: &str) -> &str {
     let inner = text.strip_prefix("```").and_then(|rest| rest.trim_end().strip_suffix("\n```"));
     inner.and_then(|inner| Some(&inner[inner.find('\n')?..])).unwrap_or(text)
-}
-
-/// Runs a library that can panic on what a user gives it. `meaning` says what a panic means.
-pub(super) fn caught<T>(meaning: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
-        let said = panic.downcast_ref::<String>().map(String::as_str);
-        let said = said.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no reason given");
-        bail!("{meaning}: {said}")
-    })
 }
 
 #[cfg(test)]

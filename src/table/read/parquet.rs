@@ -55,8 +55,10 @@ fn set(grid: &mut Grid, at: &Origin, column: usize, array: &dyn Array, row: usiz
         nested if nested.is_nested() => {
             return grid.set(at, column, Kind::Text, &nested_json(array, row).to_string());
         }
-        DataType::Binary if let Ok(text) = str::from_utf8(array.as_binary::<i32>().value(row)) => {
-            return grid.set(at, column, Kind::Text, text);
+        // Some writers leave their strings unmarked.
+        DataType::Binary => {
+            let text = String::from_utf8_lossy(array.as_binary::<i32>().value(row));
+            return grid.set(at, column, Kind::Text, &text);
         }
         DataType::Boolean => Kind::Boolean,
         number if number.is_numeric() => Kind::Number,
