@@ -117,10 +117,16 @@ impl<'a> Headers<'a> {
     /// The `--column` value that picks this column and no other.
     pub(super) fn choice(&self, column: usize) -> String {
         let header = self.written[column];
-        match equal(&self.written, header).as_slice() {
-            [_] => header.to_owned(),
-            same => format!("{header}#{}", same.iter().take_while(|&&at| at <= column).count()),
+        match self.among_namesakes(column) {
+            (_, 1) => header.to_owned(),
+            (before, _) => format!("{header}#{}", before + 1),
         }
+    }
+
+    /// How many columns with this one's header come before it, and how many there are in all.
+    pub(super) fn among_namesakes(&self, column: usize) -> (usize, usize) {
+        let same = equal(&self.written, self.written[column]);
+        (same.partition_point(|&at| at < column), same.len())
     }
 }
 

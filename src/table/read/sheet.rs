@@ -120,6 +120,7 @@ impl Sheet {
 }
 
 /// Gives each role its one column. A column that the user chose has no other role by default.
+/// Where headers repeat as a group, once per bidder say, choosing one column chooses its group.
 fn settle(
     roles: &[Role],
     header: &Candidate,
@@ -128,6 +129,10 @@ fn settle(
     let is_chosen = |role: &Role| columns.chosen(role.name).is_some();
     let claims = || roles.iter().zip(&header.claims);
     let taken = claims().filter(|(role, _)| is_chosen(role)).flat_map(|(_, at)| at).collect_vec();
+    let chosen_of = |count| {
+        let places = taken.iter().map(|&&column| header.headers.among_namesakes(column));
+        places.filter(|&(_, all)| all == count).map(|(nth, _)| nth).all_equal_value().ok()
+    };
     let mut settled = Vec::new();
     let mut errors = Vec::new();
     for (role, claims) in claims() {
@@ -135,6 +140,9 @@ fn settle(
         match free.copied().collect_vec()[..] {
             [] => {}
             [column] => settled.push((role.name, column)),
+            ref several if let Some(nth) = chosen_of(several.len()) => {
+                settled.push((role.name, several[nth]));
+            }
             ref several => {
                 let flag =
                     |&at| format!("`--column '{}={}'`", role.name, header.headers.choice(at));

@@ -59,6 +59,15 @@ fn only_azure_devops_has_html_descriptions() {
 }
 
 #[test]
+fn choosing_one_of_a_repeated_group_of_columns_chooses_the_group() {
+    let choose = |file, choice| read("a.csv", file, ItemKind::Tickets, &[choice]);
+    let second = choose("title,text,title,text\nA,a,B,b", "title=title#2");
+    assert_eq!([second.column("title"), second.column("text")], [json!(["B"]), json!(["b"])]);
+    choose("title,text,title,text,text\nA,a,B,b,c", "title=title#2")
+        .is_refused("a.csv: 3 columns could be `text`");
+}
+
+#[test]
 fn a_workbook_is_searched_for_its_header() {
     let bytes = workbook(|book| {
         book.add_worksheet().set_name("Cover").unwrap().write(0, 0, "Summary").unwrap();
