@@ -123,7 +123,13 @@ impl Resolver<'_> {
         let listed = listing(&target, &settings, &backend);
         let pricing = self.pricing(&target, &settings, listed)?;
         let listed_window = || listed.and_then(|(seller, name)| seller.context_window(name));
-        let context_window = settings.context_window.or_else(listed_window);
+        // Behind a gateway the price is anyone's guess, but a vendor's model still has its window.
+        let vendors_window = || {
+            let name = settings.stands_for.as_ref().unwrap_or(&target.name);
+            let vendors = ["openai", "anthropic"].into_iter().filter(|_| matches!(backend, Backend::Http(_)));
+            vendors.filter_map(Seller::named).find_map(|vendor| vendor.context_window(name))
+        };
+        let context_window = settings.context_window.or_else(listed_window).or_else(vendors_window);
         Ok(Model {
             variant: variant.clone(),
             provider: target.provider,

@@ -90,7 +90,7 @@ impl Cell<'_> {
     }
 
     /// Tells a plan that a real model could have made more calls after the one at `step`.
-    pub(in crate::graph) fn could_go_on(&self, step: &Step, spare_calls: u32) {
+    pub fn could_go_on(&self, step: &Step, spare_calls: u32) {
         if let Some(guess) = self.trace.lock().guesses.iter_mut().rfind(|guess| guess.step == *step)
         {
             guess.spare_calls = spare_calls;

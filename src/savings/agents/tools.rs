@@ -131,6 +131,10 @@ impl Kit<'_> {
         };
         let reading = Agent { schema: None, tools: Some(tools), ..agent };
         let first = reading.ask(cell, step.clone(), prompt.clone(), &mut contract).await;
+        if let Some(last) = first.attempts.last() {
+            // The turns that are left, and the retry with the schema.
+            cell.could_go_on(&last.step, tools.1 + 2 - last.step.turn);
+        }
         let missed =
             first.attempts.last().filter(|last| !last.errors.is_empty() && !was_refused(last));
         let (Some(Attempt { reply, errors, .. }), Some(task)) = (missed, prompt.last_mut()) else {
