@@ -99,6 +99,17 @@ impl Seller {
         Calculator::bundled().find_provider(Some(id), None).ok()?.map(Self)
     }
 
+    /// The vendor whose names start like this. Other models don't pay for loading the catalogue.
+    pub fn maker_of(model: &str) -> Option<Self> {
+        match model.as_bytes() {
+            [b'g', b'p', b't', b'-', b'0'..=b'9', ..] | [b'o', b'0'..=b'9', ..] => {
+                Self::named("openai")
+            }
+            _ if model.starts_with("claude-") => Self::named("anthropic"),
+            _ => None,
+        }
+    }
+
     pub fn context_window(self, model: &str) -> Option<Tokens> {
         let usage = genai_prices::Usage::new();
         let request = PriceRequest::new(model, &usage).with_provider_id(self.0.id());

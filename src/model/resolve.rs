@@ -126,8 +126,9 @@ impl Resolver<'_> {
         // Behind a gateway the price is anyone's guess, but a vendor's model still has its window.
         let vendors_window = || {
             let name = settings.stands_for.as_ref().unwrap_or(&target.name);
-            let vendors = ["openai", "anthropic"].into_iter().filter(|_| matches!(backend, Backend::Http(_)));
-            vendors.filter_map(Seller::named).find_map(|vendor| vendor.context_window(name))
+            Seller::maker_of(name)
+                .filter(|_| matches!(backend, Backend::Http(_)))?
+                .context_window(name)
         };
         let context_window = settings.context_window.or_else(listed_window).or_else(vendors_window);
         Ok(Model {

@@ -84,3 +84,12 @@ fn a_plan_prices_a_vendors_model_without_a_key_and_flags_a_prompt_that_cannot_fi
         .map(|column| plan[0][column].as_f64().unwrap());
     assert!(0.0 < low && low <= likely && likely < high);
 }
+
+#[test]
+fn a_vendors_model_has_its_window_behind_a_gateway_too() {
+    let (sandbox, server) = (with_tickets(0), parrot());
+    sandbox.write("t.csv", format!("id,text\n1,{}\n", "word ".repeat(130_000)));
+    let plan =
+        sandbox.svep(&format!("plan {ASK} {} --format json", server.variant("gpt-4o"))).json();
+    assert_eq!(json!([plan[0]["over_window"], plan[0]["cost_usd"]]), json!([1, null]));
+}
