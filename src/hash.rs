@@ -18,7 +18,10 @@ impl Hash {
 
     /// The hash of a value's JSON form.
     pub fn of_json(value: &impl Serialize) -> Self {
-        Self::of(serde_json::to_vec(value).expect("hashed values have only text keys"))
+        // Room for a call's key, which is hashed more often than anything else.
+        let mut json = Vec::with_capacity(512);
+        serde_json::to_writer(&mut json, value).expect("hashed values have only text keys");
+        Self::of(json)
     }
 
     /// The first 64 bits, as a seed or a sort key.
@@ -62,7 +65,7 @@ impl FromStr for Hash {
 
 impl Serialize for Hash {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
+        serializer.serialize_str(str::from_utf8(&self.digits()).expect("digits are ASCII"))
     }
 }
 

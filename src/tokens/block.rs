@@ -25,17 +25,15 @@ struct Content {
 }
 
 impl Content {
-    fn new(text: Arc<str>, hash: Hash) -> Self {
-        Self { measure: Measure::of(&text), text, hash }
+    fn new(text: Arc<str>) -> Self {
+        Self { measure: Measure::of(&text), hash: Hash::of(&*text), text }
     }
 }
 
 impl Block {
     /// Hashes and counts `text`. The name is what the table `blocks` adds it up under.
     pub fn new(name: impl Into<Arc<str>>, text: impl Into<Arc<str>>) -> Self {
-        let text = text.into();
-        let hash = Hash::of(&*text);
-        Self { name: name.into(), content: Content::new(text, hash), shared: false }
+        Self { name: name.into(), content: Content::new(text.into()), shared: false }
     }
 
     /// Marks the block as the same for all items, which makes it worth a provider's prompt cache.
@@ -107,25 +105,24 @@ pub struct BlockCache(Mutex<Generations>);
 
 #[derive(Debug, Default)]
 struct Generations {
-    young: HashMap<Hash, Content>,
+    young: HashMap<Arc<str>, Content>,
     young_bytes: usize,
-    old: HashMap<Hash, Content>,
+    old: HashMap<Arc<str>, Content>,
 }
 
 impl BlockCache {
     const GENERATION_BYTES: usize = 4 << 20;
 
-    /// As [`Block::new`], but a text that was seen lately is not counted or copied again.
+    /// As [`Block::new`], but a text that was seen lately is not hashed, counted or copied again.
     pub fn block(
         &self,
         name: impl Into<Arc<str>>,
         text: impl AsRef<str> + Into<Arc<str>>,
     ) -> Block {
-        let hash = Hash::of(text.as_ref());
         // Counting can run other rayon jobs, so the lock is not held meanwhile.
-        let known = self.0.lock().get(hash);
+        let known = self.0.lock().get(text.as_ref());
         let content = known.unwrap_or_else(|| {
-            let content = Content::new(text.into(), hash);
+            let content = Content::new(text.into());
             self.0.lock().insert(content.clone());
             content
         });
@@ -134,21 +131,22 @@ impl BlockCache {
 }
 
 impl Generations {
-    fn get(&mut self, hash: Hash) -> Option<Content> {
-        if let Some(content) = self.young.get(&hash) {
+    fn get(&mut self, text: &str) -> Option<Content> {
+        if let Some(content) = self.young.get(text) {
             return Some(content.clone());
         }
-        let content = self.old.remove(&hash)?;
+        let content = self.old.remove(text)?;
         self.insert(content.clone());
         Some(content)
     }
 
     fn insert(&mut self, content: Content) {
         if self.young_bytes > BlockCache::GENERATION_BYTES {
-            self.old = std::mem::take(&mut self.young);
+            std::mem::swap(&mut self.old, &mut self.young);
+            self.young.clear();
             self.young_bytes = 0;
         }
         self.young_bytes += content.text.len() + size_of::<Content>();
-        self.young.insert(content.hash, content);
+        self.young.insert(content.text.clone(), content);
     }
 }

@@ -68,6 +68,7 @@ impl Cell<'_> {
             CallRow::new(key, counted, &intent, reply.as_ref(), used == Some(position))
         };
         let mut trace = self.trace.lock();
+        trace.calls.reserve_exact(tries.len());
         trace.calls.extend(tries.iter().enumerate().map(row));
         let reply = used.and_then(|position| tries.swap_remove(position)).ok_or_else(|| {
             halt.unwrap_or_else(|| Halt::pending("it needs a call that the journal does not have"))
@@ -128,6 +129,8 @@ impl Trail for Recorder<'_> {
         let mut tries = self.tries.lock();
         // One that was queued for a batch and is made again was never sent.
         tries.pop_if(|reply| reply.as_ref().is_some_and(|reply| reply.outcome == Outcome::Queued));
+        // Most calls have one try, and a reply is large.
+        tries.reserve_exact(1);
         tries.push(None);
         Ok(())
     }

@@ -235,7 +235,9 @@ struct Ended {
 
 impl Ended {
     fn take_ready(&mut self) -> Vec<CellRun> {
-        self.ready.drain(..).flatten().collect()
+        let mut cells = Vec::with_capacity(self.ready.iter().map(Vec::len).sum());
+        cells.extend(self.ready.drain(..).flatten());
+        cells
     }
 }
 

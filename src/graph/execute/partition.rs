@@ -111,9 +111,8 @@ impl Pass {
         );
         let cell =
             async |index, key| self.walk(&item, key, index, priority, shared_runs).await?.finish();
-        let cells: Vec<_> = seats
-            .map(|((index, variant), repeat)| cell(index, key(variant.name.clone(), repeat)))
-            .collect();
+        let cells =
+            seats.map(|((index, variant), repeat)| cell(index, key(variant.name.clone(), repeat)));
         let cells = join_all(cells).await;
         shared.map(Walk::finish).into_iter().chain(cells).collect()
     }
@@ -138,11 +137,11 @@ impl Pass {
         let runs = self.sweep.graph.cell_nodes.iter().map(|_| NodeRun::default()).collect();
         let mut walk = Walk { pass: self, item, seat, before, shared, runs };
         for wave in &self.sweep.waves[usize::from(shared.is_some())] {
-            let runs: Vec<_> = wave
-                .iter()
-                .map(|&index| walk.run_node(&self.sweep.graph.cell_nodes[index]))
-                .collect();
-            for (&index, run) in wave.iter().zip(join_all(runs).await) {
+            let runs = join_all(
+                wave.iter().map(|&index| walk.run_node(&self.sweep.graph.cell_nodes[index])),
+            )
+            .await;
+            for (&index, run) in wave.iter().zip(runs) {
                 walk.runs[index] = run;
             }
         }
@@ -283,6 +282,7 @@ impl Walk<'_> {
             rows,
         };
         for trace in self.runs.iter_mut().map(|run| &mut run.trace) {
+            cell.calls.reserve_exact(trace.calls.len());
             cell.calls.append(&mut trace.calls);
             cell.guesses.append(&mut trace.guesses);
             cell.prompts.append(&mut trace.prompts);

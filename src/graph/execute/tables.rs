@@ -100,7 +100,8 @@ impl Sink for TableSink {
                 table.outputs.iter().all(|&(node, _)| self.sweep.graph.cell_nodes[node].shared);
             gather(table, index, shared, &cells, writer)?;
         }
-        let (mut rows, mut calls, mut questions) = (Vec::new(), Vec::new(), Vec::new());
+        let mut calls = Vec::with_capacity(cells.iter().map(|cell| cell.calls.len()).sum());
+        let (mut rows, mut questions) = (Vec::with_capacity(cells.len()), Vec::new());
         for cell in &mut cells {
             cell.calls.iter().for_each(|call| self.ledger.add_call(call));
             cell.prompts
