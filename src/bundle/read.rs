@@ -84,8 +84,8 @@ impl Folder {
             }
         }
         // Sorted while boxed, since the files are large to move.
-        markdown.sort_by(|a, b| (a.kind, &a.id).cmp(&(b.kind, &b.id)));
-        folder.markdown = markdown.into_iter().map(|file| *file).collect();
+        markdown.par_sort_by(|a, b| (a.kind, &a.id).cmp(&(b.kind, &b.id)));
+        folder.markdown = markdown.into_par_iter().map(|file| *file).collect();
         Ok(folder)
     }
 
@@ -98,7 +98,8 @@ impl Folder {
         self.of_kind(Kind::Index).iter().find(|index| index.id == "index")
     }
 
-    fn mount(&mut self, root: &Path) -> Result<Mount> {
+    /// The id that the root index declares, or else the folder's name.
+    fn id(&mut self, root: &Path) -> Result<Arc<str>> {
         let real_root = fs_err::canonicalize(root)?;
         // The name as it was given, so that a link called `current` is not renamed by its target.
         let name = root.file_name().or(real_root.file_name()).unwrap_or_default().to_string_lossy();
@@ -108,17 +109,21 @@ impl Folder {
             let notice = format!("the bundle in the folder `{name}` declares the id `{id}`");
             self.notices.push(notice);
         }
+        Ok(id.into())
+    }
+
+    fn mount(&mut self, root: &Path, id: &str, hash: Hash) -> Result<Mount> {
         let declared_project_id = self.declared_project_id(root)?;
-        let project_id = declared_project_id.clone().unwrap_or_else(|| id.clone());
+        let project_id = declared_project_id.clone().unwrap_or_else(|| id.to_owned());
         let project_title = (self.of_kind(Kind::Concept).iter())
             .filter(|file| is_type(file.fields.r#type.as_deref(), "project"))
             .min_by_key(|file| file.id.matches('/').count())
             .and_then(|file| file.fields.title.clone());
         self.parse_json::<serde::de::IgnoredAny>(root, BASELINE_FILE)?;
         Ok(Mount {
-            bundle_id: id,
-            root: real_root.to_string_lossy().into_owned(),
-            r#ref: self.hash()?,
+            bundle_id: id.to_owned(),
+            root: fs_err::canonicalize(root)?.to_string_lossy().into_owned(),
+            r#ref: hash,
             project_name: project_title.unwrap_or_else(|| project_id.clone()),
             project_id,
             declared_project_id,
@@ -241,9 +246,10 @@ impl Survey {
             let error = Error::new("there is no `.md` file here").at(root.display());
             return Err(error.hint("a bundle is a folder of Markdown files"));
         }
-        let mount = folder.mount(root)?;
-        let bundle_id = mount.bundle_id.as_str().into();
-        let (links, reachable) = folder.follow_links(&bundle_id);
+        let bundle_id = folder.id(root)?;
+        let (hash, (links, reachable)) =
+            rayon::join(|| folder.hash(), || folder.follow_links(&bundle_id));
+        let mount = folder.mount(root, &bundle_id, hash?)?;
         folder.note_what_is_odd(root);
         folder.hide_verdicts_from_indexes();
         let (concepts, documents) = rows(&bundle_id, folder.markdown, reachable);
