@@ -13,6 +13,9 @@ use crate::table::Row;
 ///
 /// The token is read from ASANA_ACCESS_TOKEN. Each write is made once, however often a command is run.
 #[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:
+  svep board post-specs runs/offer --dry-run
+  svep board pull runs/offer")]
 pub struct Args {
     #[command(subcommand)]
     command: Command,

@@ -9,6 +9,8 @@ use crate::{Result, bail};
 
 /// Run SQL over a run's tables.
 #[derive(Debug, clap::Args)]
+#[command(after_help = "Example:
+  svep query runs/first 'select status, count(*) as cells from cells group by status'")]
 pub struct Args {
     /// The run folder.
     dir: PathBuf,
