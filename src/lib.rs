@@ -53,7 +53,8 @@
 //! are hashed and counted once each. The hashes and the call's place make its key. If the journal has no
 //! reply under that key, the call waits in [`model::Models::send`] for a slot and for room in the budget,
 //! its intent is journalled, and only then is its body built. The reply is journalled before the slot is
-//! given back. Cells are futures that rayon polls; one tokio thread waits on the network.
+//! given back. Cells are futures that rayon polls. One tokio thread waits on the network, and itself
+//! takes the steps that are too brief to be worth handing over.
 
 #![warn(missing_docs)]
 

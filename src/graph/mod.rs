@@ -39,7 +39,9 @@ pub use checked::Graph;
 pub use compile::compile;
 pub use context::{Context, Findings, Variant};
 pub use engine_tables::{CallRow, CellRow, EngineTable};
-pub use execute::{Branches, CellRun, Guess, Mode, Pass, Progress, SHARED, Sink, Sweep, TableSink};
+pub use execute::{
+    Branches, CellRun, Guess, Mode, Pass, Progress, SHARED, Sink, Sweep, TableSink, Written,
+};
 pub use extract::{Extracted, extract_fitting, extract_json, without_thinking};
 pub use keys::Placed;
 pub use ledger::{BlockRow, TokensRow};

@@ -231,6 +231,11 @@ impl Index {
         self.latest_try.contains_key(&key)
     }
 
+    /// Frees what is kept per call, block and cell, which is nearly all of a large index.
+    pub(super) fn forget_calls(&mut self) {
+        (self.blocks, self.tries, self.latest_try, self.cells) = Default::default();
+    }
+
     /// Forgets which tries have been claimed.
     pub fn release_claims(&self) {
         self.tries.iter().for_each(|sent| sent.claimed.store(false, Relaxed));

@@ -76,6 +76,12 @@ impl Journal {
         Ok(())
     }
 
+    /// Frees the memory that replaying and appending calls need, once a process is done with both.
+    pub fn forget_calls(&mut self) {
+        self.index.forget_calls();
+        self.writer.get_mut().blocks = Default::default();
+    }
+
     /// The names of the files in the journal of a run folder. A name is never used twice, in any run.
     pub fn file_names(run_dir: &Path) -> Result<Vec<String>> {
         let paths = index::files_in(&run_dir.join(JOURNAL))?;

@@ -87,12 +87,15 @@ pub struct OutputSchema {
     name: String,
     schema: Value,
     hash: Hash,
+    tokens: Tokens,
 }
 
 impl OutputSchema {
     /// Takes a plain JSON Schema; each provider adapts it to what its API accepts.
     pub fn new(name: &str, schema: Value) -> Self {
-        Self { hash: Hash::of_json(&(name, &schema)), name: name.to_owned(), schema }
+        let (hash, tokens) =
+            (Hash::of_json(&(name, &schema)), crate::tokens::count(&schema.to_string()));
+        Self { name: name.to_owned(), schema, hash, tokens }
     }
 
     /// The name that is sent with it.
@@ -103,6 +106,11 @@ impl OutputSchema {
     /// The schema as it was given.
     pub fn schema(&self) -> &Value {
         &self.schema
+    }
+
+    /// The count of the schema as JSON text.
+    pub fn tokens(&self) -> Tokens {
+        self.tokens
     }
 
     /// The hash of name and schema.

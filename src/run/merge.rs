@@ -81,7 +81,7 @@ pub fn merge(shards: &[RunFolder], out: &Path) -> Result<Finished> {
     let sink =
         runtime()?.block_on(pass.run(TableSink::new(&sweep, Staging::create(out, &lock)?)?))?;
     let spent = sweep.run.journal.index().spent().clone();
-    Ok(Finished { spent, ..publish(&sweep, &pass, sink, folder, &lock, &guards)? })
+    Ok(Finished { spent, ..publish(sweep, pass, sink, folder, &lock, &guards)? })
 }
 
 /// The arguments that all shards must have alike. Models and inputs are compared by their hashes instead,

@@ -221,29 +221,37 @@ impl Started {
         let (sink, interrupted) = watched?;
         let submitted =
             synced.and_then(|()| runtime.block_on(sweep.models.submit_batches(&sweep.run.journal)));
-        let mut finished = publish(&sweep, &pass, sink, folder, &lock, &guards)?;
+        drop(runtime);
+        let mut finished = publish(sweep, pass, sink, folder, &lock, &guards)?;
         finished.notices.extend(submitted.err().map(|error| error.to_string()));
         Ok(Finished { interrupted, ..finished })
     }
 }
 
 fn publish(
-    sweep: &Sweep,
-    pass: &Pass,
+    mut sweep: Arc<Sweep>,
+    pass: Arc<Pass>,
     sink: TableSink,
     mut folder: RunFolder,
     lock: &Lock,
     guards: &Guards,
 ) -> Result<Finished> {
-    let mut failures = sweep.publish(sink, &mut folder, lock)?;
+    let (sent, replayed) = (pass.progress.sent.load(Relaxed), pass.progress.replayed.load(Relaxed));
+    let written = sink.close()?;
+    drop(pass);
+    // The summary nodes are a large run's other great need of memory.
+    if let Some(sweep) = Arc::get_mut(&mut sweep) {
+        sweep.run.journal.forget_calls();
+    }
+    let mut failures = sweep.publish(written, &mut folder, lock)?;
     failures.extend(
         report::write_html(std::slice::from_ref(&folder), &folder.dir.join("report.html")).err(),
     );
     Ok(Finished {
         verdicts: guards.check(&folder)?,
         folder,
-        sent: pass.progress.sent.load(Relaxed),
-        replayed: pass.progress.replayed.load(Relaxed),
+        sent,
+        replayed,
         spent: sweep.models.spent(),
         interrupted: false,
         notices: sweep.take_notices().into_iter().chain(sweep.models.notices()).collect(),

@@ -1,6 +1,5 @@
 //! Planning: stand-in replies for the calls that the journal lacks, and how much they leave open.
 
-use super::{Branches, Mode};
 use crate::Tokens;
 use crate::graph::Cell;
 use crate::model::{Call, Model, Outcome, Provider, Reply, Request, Step};
@@ -66,12 +65,9 @@ impl Cell<'_> {
             messages,
         );
         let (output, output_limit) = (said.tokens(), model.output_limit());
-        let framing = match self.pass.mode {
-            Mode::Plan(Branches::All) => {
-                count(&serde_json::json!([schema.map(|schema| schema.schema()), tools]).to_string())
-            }
-            _ => Tokens(0),
-        };
+        let tool_tokens =
+            tools.iter().map(|tool| count(&tool.description) + count(&tool.parameters.to_string()));
+        let framing = schema.map(|schema| schema.tokens()).into_iter().chain(tool_tokens).sum();
 
         let mut trace = self.trace.lock();
         let growth = trace.doubt.about(call.step);

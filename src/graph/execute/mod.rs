@@ -8,6 +8,7 @@ mod call;
 mod guess;
 mod partition;
 mod publish;
+mod schedule;
 mod tables;
 
 use std::collections::BTreeMap;
@@ -23,7 +24,9 @@ use tokio::sync::Semaphore;
 pub use guess::Guess;
 pub use partition::CellRun;
 pub(super) use partition::{Seat, Trace};
-pub use tables::TableSink;
+pub use tables::{TableSink, Written};
+
+use schedule::{spawn, yield_now};
 
 use super::{Context, Graph, hide_truth};
 use crate::model::Models;
@@ -262,33 +265,4 @@ impl<S: Sink> Queue<S> {
         }
         Ok(())
     }
-}
-
-/// Runs a future on rayon's threads, where it can still use tokio's sockets and timers.
-fn spawn<T: Send + 'static>(
-    future: impl Future<Output = T> + Send + 'static,
-) -> async_task::Task<T> {
-    let runtime = tokio::runtime::Handle::current();
-    let schedule = move |job: async_task::Runnable| {
-        let runtime = runtime.clone();
-        rayon::spawn_fifo(move || {
-            let _context = runtime.enter();
-            job.run();
-        });
-    };
-    let (job, task) = async_task::Builder::new().propagate_panic(true).spawn(|()| future, schedule);
-    job.schedule();
-    task
-}
-
-async fn yield_now() {
-    let mut yielded = false;
-    std::future::poll_fn(|context| {
-        if std::mem::replace(&mut yielded, true) {
-            return std::task::Poll::Ready(());
-        }
-        context.waker().wake_by_ref();
-        std::task::Poll::Pending
-    })
-    .await;
 }

@@ -6,8 +6,8 @@ use foldhash::HashSet;
 use itertools::Itertools;
 use rayon::prelude::*;
 
+use super::Sweep;
 use super::tables::Written;
-use super::{Sweep, TableSink};
 use crate::Result;
 use crate::graph::ITEM_ID;
 use crate::graph::checked::{SummaryNode, Whole};
@@ -21,11 +21,11 @@ impl Sweep {
     /// costs only its own tables, which are left empty; the errors of such nodes are returned.
     pub fn publish(
         &self,
-        sink: TableSink,
+        written: Written,
         folder: &mut RunFolder,
         lock: &Lock,
     ) -> Result<Vec<crate::Error>> {
-        let mut tables = Finished { sweep: self, written: sink.close()?, summaries: Vec::new() };
+        let mut tables = Finished { sweep: self, written, summaries: Vec::new() };
         let mut failures = Vec::new();
         for node in &self.graph.summary_nodes {
             let outputs = tables.summarise(node).unwrap_or_else(|error| {

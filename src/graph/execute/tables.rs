@@ -34,11 +34,11 @@ pub struct TableSink {
 }
 
 /// The tables of all cells, complete.
-pub(super) struct Written {
-    pub staging: Staging,
-    pub gathered: Vec<Table>,
-    pub engine: BTreeMap<EngineTable, Table>,
-    pub statuses: BTreeMap<Status, u64>,
+pub struct Written {
+    pub(super) staging: Staging,
+    pub(super) gathered: Vec<Table>,
+    pub(super) engine: BTreeMap<EngineTable, Table>,
+    pub(super) statuses: BTreeMap<Status, u64>,
 }
 
 impl TableSink {
@@ -62,7 +62,7 @@ impl TableSink {
     }
 
     /// Adds the calls that no result rests on, and completes the files.
-    pub(super) fn close(mut self) -> Result<Written> {
+    pub fn close(mut self) -> Result<Written> {
         let row = |Exchange { key, counted, intent, mut reply }| {
             reply.iter_mut().for_each(|reply| self.sweep.models.reprice(&intent.model, reply));
             CallRow::new(key, counted, &intent, reply.as_ref(), false)
