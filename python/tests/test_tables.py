@@ -23,6 +23,7 @@ def options(pipeline: str, server: ModelServer) -> svep.Options:
         "bundle": BUNDLE,
         "validate": TENDER,
         "savings": TENDER,
+        "ledger": {"verdicts": "fixtures/savings/verdicts-format-1.jsonl"},
     }
     return by_pipeline[pipeline]
 
