@@ -112,7 +112,7 @@ impl Board {
             let error = format!("a run of `{}` has no prices for a board", run.manifest.pipeline);
             return Err(Error::new(error).hint("`svep board` works on a run of `price`"));
         }
-        let journal = Journal::open(dir)?;
+        let journal = run.journal()?;
         let mut questions: Vec<QuestionRow> = run.table("questions")?.rows()?;
         questions.retain(|question| question.kind == APPROVAL);
         let mut offers = offers(&run, &journal, &questions)?;
