@@ -93,8 +93,14 @@ impl RunFolder {
         Table::open(&parquet_path(&self.dir, name))
     }
 
-    /// The run's journal. Without one of its files, calls would be paid for again, so that is refused.
+    /// The run's journal, if it is whole.
     pub fn journal(&self) -> Result<Journal> {
+        self.check_journal()?;
+        Journal::open(&self.dir)
+    }
+
+    /// Refuses a journal that lacks one of its files, since those calls would be paid for again.
+    pub fn check_journal(&self) -> Result<()> {
         let present = Journal::file_names(&self.dir)?;
         if let Some(missing) =
             self.manifest.journal_files.iter().find(|name| !present.contains(name))
@@ -103,7 +109,7 @@ impl RunFolder {
                 .at(self.dir.display());
             return Err(error.hint("put the file back, or start a run in a new folder"));
         }
-        Journal::open(&self.dir)
+        Ok(())
     }
 
     /// Replaces `run.json` in one step.

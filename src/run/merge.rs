@@ -22,6 +22,7 @@ pub fn merge(shards: &[RunFolder], out: &Path) -> Result<Finished> {
             .hint("merge into a folder of its own"));
     }
     for shard in &shards[1..] {
+        shard.check_journal()?;
         let mut differences = differences(&first.manifest, &shard.manifest);
         if differences.is_empty() && common_to_shards(shard)? != common_to_shards(first)? {
             differences.push("they were started with other arguments".to_owned());

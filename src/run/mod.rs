@@ -1,7 +1,8 @@
 //! A run from its arguments to its folder: the library's front door.
 //!
-//! [`Run::open`] resolves the arguments and checks the graph, and spends nothing. [`Run::execute`] makes
-//! a live pass and publishes the tables. [`plan`] and [`merge`] are other passes over the same graph.
+//! [`Run::open`] resolves the arguments and checks the graph, and spends nothing. [`Run::start`] takes
+//! the folder, and [`Started::execute`] makes a live pass and publishes the tables. [`plan()`] and
+//! [`merge()`] are other passes over the same graph.
 
 mod arguments;
 mod changes;
@@ -77,7 +78,7 @@ pub struct Finished {
     pub failures: Vec<Error>,
 }
 
-/// Network waits need one thread, the caller's. All computing is on rayon.
+/// Network waits need one thread, the caller's. All but the briefest computing is on rayon.
 fn runtime() -> Result<Runtime> {
     Ok(tokio::runtime::Builder::new_current_thread().enable_all().build()?)
 }

@@ -67,3 +67,17 @@ fn a_limit_takes_a_seeded_sample_that_a_higher_one_extends() {
     sample("odd", "--limit 5 --where 'label == \"odd\"'");
     assert_eq!(sandbox.column("odd", "items", "label"), ["odd"; 5]);
 }
+
+#[test]
+fn any_shard_that_has_lost_a_journal_file_is_refused() {
+    let sandbox = with_tickets(8);
+    for shard in 0..2 {
+        let run = format!("run {ASK} --variant a=builtin:echo --shard {shard}/2 --out s{shard}");
+        sandbox.svep(&run).exits(0);
+    }
+    std::fs::remove_dir_all(sandbox.path("s1/journal")).unwrap();
+    for shards in ["s0 s1", "s1 s0"] {
+        sandbox.svep(&format!("merge {shards} --out merged")).exits(2).says("has lost its file");
+    }
+    assert!(!sandbox.path("merged").exists());
+}
