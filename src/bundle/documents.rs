@@ -45,7 +45,7 @@ impl Column for SharedText {
         DataType::Utf8View
     }
 
-    fn to_array<'a>(values: impl Iterator<Item = Option<&'a Self>>) -> ArrayRef {
+    fn to_array<'a>(values: impl Iterator<Item = Option<&'a Self>> + Clone) -> ArrayRef {
         let mut builder = StringViewBuilder::with_capacity(values.size_hint().0);
         for value in values {
             let Some(Self(text)) = value else {

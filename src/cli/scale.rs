@@ -129,8 +129,8 @@ impl Args {
 fn rows_where(tickets: &RecordBatch, condition: &str) -> Result<RecordBatch> {
     let expression = Placed { value: condition.to_owned(), place: Place::named("--where") };
     let no_params = |_: &str| Err(Error::new("a scale has no parameters"));
-    let holds =
-        Condition::compile(&expression, &[tickets.schema()], no_params)?.test(tickets, None)?;
+    let holds = Condition::compile(&expression, &[tickets.schema()], no_params)?
+        .test(&tickets.clone().into(), None)?;
     if !holds.contains(&true) {
         return Err(Error::new("this holds for none of the tickets").at("--where"));
     }

@@ -1,8 +1,10 @@
 //! One cell at one node: all that a cell operator can read and do.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+use itertools::Itertools;
 use parking_lot::Mutex;
 
 use super::checked::{CellNode, Instance};
@@ -12,7 +14,7 @@ use super::template::{Template, Variable};
 use super::{Context, ITEMS};
 use crate::journal::Answer;
 use crate::model::{Model, Step};
-use crate::table::Row;
+use crate::table::{Row, Rows, conform};
 use crate::tokens::{Block, Text};
 use crate::{CellKey, Halt, Result};
 
@@ -23,11 +25,23 @@ pub struct Cell<'a> {
     pub(super) node: &'a CellNode,
     pub(super) instance: &'a Instance,
     /// One per port of the instance.
-    pub(super) inputs: Vec<RecordBatch>,
+    pub(super) inputs: Vec<Input>,
     pub(super) upstream: Option<&'a Halt>,
-    /// The batches pushed so far, each with the index of its output.
-    pub(super) outputs: Mutex<Vec<(usize, RecordBatch)>>,
+    /// The rows pushed so far, each with the index of its output.
+    pub(super) outputs: Mutex<Vec<(usize, Rows)>>,
     pub(super) trace: Mutex<Trace>,
+}
+
+/// A cell's rows on one port.
+pub(super) struct Input {
+    pieces: Vec<Rows>,
+    stacked: OnceLock<RecordBatch>,
+}
+
+impl From<Vec<Rows>> for Input {
+    fn from(pieces: Vec<Rows>) -> Self {
+        Self { pieces, stacked: OnceLock::new() }
+    }
 }
 
 impl Cell<'_> {
@@ -63,15 +77,24 @@ impl Cell<'_> {
     /// # Panics
     /// If the port is not connected, which [`Node::has`](super::Node::has) tells when the operator is built.
     pub fn batch(&self, port: &str) -> &RecordBatch {
-        let position = self.instance.ports.iter().position(|known| known.name == port);
-        &self.inputs
-            [position.unwrap_or_else(|| panic!("`{}` has no port `{port}`", self.node.name))]
+        let (Input { pieces, stacked }, schema) = self.input(port);
+        stacked.get_or_init(|| {
+            Rows::stack(pieces, schema).expect("a port's columns are those of the tables it reads")
+        })
     }
 
     /// [`Self::batch`] as typed rows.
     pub fn rows<R: Row>(&self, port: &str) -> Result<Vec<R>> {
-        let batch = self.batch(port);
-        if batch.num_rows() == 0 { Ok(Vec::new()) } else { R::from_batch(batch) }
+        let pieces = self.input(port).0.pieces.iter().map(Rows::to_vec);
+        pieces.process_results(|pieces| pieces.concat())
+    }
+
+    fn input(&self, port: &str) -> (&Input, &SchemaRef) {
+        let mut inputs = self.inputs.iter().zip(&self.instance.ports);
+        let found = inputs.find(|(_, known)| known.name == port);
+        let (input, port) =
+            found.unwrap_or_else(|| panic!("`{}` has no port `{port}`", self.node.name));
+        (input, &port.columns)
     }
 
     /// The cell's row of `items`, without the `--truth` column.
@@ -80,21 +103,32 @@ impl Cell<'_> {
     }
 
     /// Adds rows to an output. They keep the order in which they are pushed.
-    pub fn push<R: Row>(&self, output: &str, rows: &[R]) {
+    ///
+    /// # Panics
+    /// If the operator did not declare the output with the rows' columns.
+    pub fn push<R: Row>(&self, output: &str, rows: impl Into<Vec<R>>) {
+        let rows = rows.into();
         if !rows.is_empty() {
-            self.push_batch(output, R::to_batch(rows));
+            let (position, schema) = self.output(output);
+            assert_eq!(*schema, R::schema(), "`{output}` is declared with other columns");
+            self.outputs.lock().push((position, rows.into()));
         }
     }
 
     /// As [`Self::push`]. Columns are matched by name, and those that the batch lacks are null.
-    ///
-    /// # Panics
-    /// If the operator did not declare the output.
     pub fn push_batch(&self, output: &str, batch: RecordBatch) {
-        let position = self.node.outputs.iter().position(|(name, _)| *name == output);
-        let position =
-            position.unwrap_or_else(|| panic!("`{}` has no output `{output}`", self.node.name));
-        self.outputs.lock().push((position, batch));
+        let (position, schema) = self.output(output);
+        let batch = conform(batch, schema).expect("an output has the types that were declared");
+        if batch.num_rows() > 0 {
+            self.outputs.lock().push((position, batch.into()));
+        }
+    }
+
+    fn output(&self, output: &str) -> (usize, &SchemaRef) {
+        let found = self.node.outputs.iter().find_position(|(name, _)| *name == output);
+        let (position, (_, schema)) =
+            found.unwrap_or_else(|| panic!("`{}` has no output `{output}`", self.node.name));
+        (position, schema)
     }
 
     /// Renders a prompt.

@@ -88,8 +88,8 @@ pub(super) struct Built {
 pub(super) struct Port {
     pub name: String,
     pub feeds: Vec<(Feed, Vec<Condition>)>,
-    /// The port's columns, and no rows.
-    pub empty: RecordBatch,
+    /// The columns of all its feeds.
+    pub columns: SchemaRef,
 }
 
 /// Where a cell finds a table.

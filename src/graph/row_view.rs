@@ -9,7 +9,7 @@ use itertools::Itertools;
 use super::keys::Placed;
 use super::template::{Template, Variable};
 use crate::Result;
-use crate::table::{column_names, json_at, json_rows, text_at};
+use crate::table::{Rows, column_names, json_at, json_rows, text_at};
 
 /// The variable that holds every column, for names that are not identifiers: `row["Story Points"]`.
 const WHOLE_ROW: &str = "row";
@@ -48,6 +48,17 @@ impl RowView {
         self.0.get(name).or_else(|| self.0.get(&name.to_lowercase())).copied()
     }
 
+    /// Which of the `first` table's columns `template` uses, in order.
+    fn columns_used(&self, template: &Template, first: &SchemaRef) -> Vec<usize> {
+        let is_used = |wanted: &usize| {
+            template.variables().filter_map(|name| self.find(name)).any(|found| match found {
+                Found::Column { table, column } => (table, column) == (0, *wanted),
+                Found::WholeRow => true,
+            })
+        };
+        (0..first.fields().len()).filter(is_used).collect()
+    }
+
     /// The variables that `template` uses, from one row of each table.
     pub fn variables<'t>(
         &self,
@@ -82,6 +93,10 @@ fn snake_case(name: &str) -> String {
 pub struct Condition {
     template: Template,
     view: RowView,
+    /// The columns of the rows that it picks from.
+    columns: SchemaRef,
+    /// Those of them that it uses, which are the ones that `view` knows.
+    used: SchemaRef,
 }
 
 impl Condition {
@@ -98,11 +113,15 @@ impl Condition {
             &view.names(),
             param,
         )?;
-        Ok(Self { template, view })
+        let columns = schemas[0].clone();
+        let used = SchemaRef::from(columns.project(&view.columns_used(&template, &columns))?);
+        let view = RowView::new(&[std::slice::from_ref(&used), &schemas[1..]].concat());
+        Ok(Self { template, view, columns, used })
     }
 
     /// Which of the rows it holds for.
-    pub fn test(&self, rows: &RecordBatch, beside: Option<&RecordBatch>) -> Result<Vec<bool>> {
+    pub fn test(&self, rows: &Rows, beside: Option<&RecordBatch>) -> Result<Vec<bool>> {
+        let rows = &rows.to_batch(&self.used)?;
         let holds = |row| {
             let tables = [(rows, row), (beside.unwrap_or(rows), 0)];
             let tables = &tables[..1 + usize::from(beside.is_some())];
@@ -112,16 +131,15 @@ impl Condition {
     }
 
     /// The rows that it holds for, if there are any.
-    pub(super) fn filter(
-        &self,
-        rows: RecordBatch,
-        item: &RecordBatch,
-    ) -> Result<Option<RecordBatch>> {
+    pub(super) fn filter(&self, rows: Rows, item: &RecordBatch) -> Result<Option<Rows>> {
         let holds = self.test(&rows, Some(item))?;
         Ok(match holds.iter().all_equal_value() {
             Ok(true) => Some(rows),
             Ok(false) => None,
-            Err(_) => Some(filter_record_batch(&rows, &BooleanArray::from(holds))?),
+            Err(_) => {
+                let all = rows.to_batch(&self.columns)?;
+                Some(filter_record_batch(&all, &BooleanArray::from(holds))?.into())
+            }
         })
     }
 }

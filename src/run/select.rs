@@ -22,8 +22,8 @@ pub(super) fn start_order(
     if let Some(text) = &arguments.r#where {
         let expression = Placed { value: text.clone(), place: Place::named("--where") };
         let no_params = |_: &str| Err(Error::new("parameters are not available here"));
-        let holds =
-            Condition::compile(&expression, &[items.schema()], no_params)?.test(items, None)?;
+        let holds = Condition::compile(&expression, &[items.schema()], no_params)?
+            .test(&items.clone().into(), None)?;
         ranked.retain(|&(_, row)| holds[row]);
         if ranked.is_empty() {
             return Err(Error::new("this holds for none of the items").at("--where"));

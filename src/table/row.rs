@@ -10,19 +10,39 @@ use arrow::datatypes::{
     DataType, Field, Float64Type, Int64Type, SchemaRef, TimeUnit, TimestampMicrosecondType,
 };
 use chrono::{DateTime, Utc};
+use rayon::prelude::*;
 
 use crate::{Error, Hash, Result};
 
 /// The key under which a field's metadata holds its documentation.
 pub const DESCRIPTION: &str = "description";
 
+const PARALLEL_ROWS: usize = 16_384;
+
+type BuildColumn<R> = fn(&[&R]) -> ArrayRef;
+
 /// A struct that is one row of a table. Implement it with [`row!`].
-pub trait Row: Sized {
+pub trait Row: Clone + Send + Sync + 'static {
+    /// What builds each column of the schema.
+    const COLUMNS: &'static [BuildColumn<Self>];
+
     /// The table's columns. Each carries its documentation as [`DESCRIPTION`] metadata.
     fn schema() -> SchemaRef;
 
     /// Turns rows into columns.
-    fn to_batch(rows: &[Self]) -> RecordBatch;
+    fn to_batch(rows: &[Self]) -> RecordBatch {
+        Self::gather(&Vec::from_iter(rows))
+    }
+
+    /// As [`Self::to_batch`], for rows that stand apart. Long columns are built on rayon.
+    fn gather(rows: &[&Self]) -> RecordBatch {
+        let columns = match rows.len() {
+            ..PARALLEL_ROWS => Self::COLUMNS.iter().map(|build| build(rows)).collect(),
+            _ => Self::COLUMNS.par_iter().map(|build| build(rows)).collect(),
+        };
+        RecordBatch::try_new(Self::schema(), columns)
+            .expect("the columns are built from the schema's own types")
+    }
 
     /// Reads rows back, by column name. The batch may have more columns.
     fn from_batch(batch: &RecordBatch) -> Result<Vec<Self>>;
@@ -34,7 +54,7 @@ pub trait Column: Sized {
     fn data_type() -> DataType;
 
     /// Builds the column; `None` is null.
-    fn to_array<'a>(values: impl Iterator<Item = Option<&'a Self>>) -> ArrayRef
+    fn to_array<'a>(values: impl Iterator<Item = Option<&'a Self>> + Clone) -> ArrayRef
     where
         Self: 'a;
 
@@ -47,7 +67,7 @@ impl<T: Column> Column for Option<T> {
         T::data_type()
     }
 
-    fn to_array<'a>(values: impl Iterator<Item = Option<&'a Self>>) -> ArrayRef
+    fn to_array<'a>(values: impl Iterator<Item = Option<&'a Self>> + Clone) -> ArrayRef
     where
         Self: 'a,
     {
@@ -68,7 +88,7 @@ macro_rules! column_as {
             }
 
             fn to_array<'a>(
-                values: impl Iterator<Item = Option<&'a Self>>,
+                values: impl Iterator<Item = Option<&'a Self>> + Clone,
             ) -> ::arrow::array::ArrayRef {
                 let stored: Vec<Option<$stored>> = values.map(|value| value.map($store)).collect();
                 <$stored>::to_array(stored.iter().map(Option::as_ref))
@@ -90,7 +110,7 @@ macro_rules! text_column {
                 ::arrow::datatypes::DataType::Utf8
             }
 
-            fn to_array<'a>(values: impl Iterator<Item = Option<&'a Self>>) -> ::arrow::array::ArrayRef {
+            fn to_array<'a>(values: impl Iterator<Item = Option<&'a Self>> + Clone) -> ::arrow::array::ArrayRef {
                 $crate::table::text_array(values.map(|value| value.map(AsRef::<str>::as_ref)))
             }
 
@@ -120,8 +140,9 @@ macro_rules! words {
 pub(crate) use words;
 
 /// A text column; `None` is null.
-pub fn text_array<'a>(values: impl Iterator<Item = Option<&'a str>>) -> ArrayRef {
-    let mut builder = StringBuilder::with_capacity(values.size_hint().0, 0);
+pub fn text_array<'a>(values: impl Iterator<Item = Option<&'a str>> + Clone) -> ArrayRef {
+    let bytes = values.clone().flatten().map(str::len).sum();
+    let mut builder = StringBuilder::with_capacity(values.size_hint().0, bytes);
     builder.extend(values);
     Arc::new(builder.finish())
 }
@@ -138,7 +159,7 @@ macro_rules! native_column {
                 $data_type
             }
 
-            fn to_array<'a>(values: impl Iterator<Item = Option<&'a Self>>) -> ArrayRef {
+            fn to_array<'a>(values: impl Iterator<Item = Option<&'a Self>> + Clone) -> ArrayRef {
                 Arc::new(
                     values
                         .map(Option::<&Self>::copied)
@@ -170,7 +191,7 @@ impl Column for DateTime<Utc> {
         DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into()))
     }
 
-    fn to_array<'a>(values: impl Iterator<Item = Option<&'a Self>>) -> ArrayRef {
+    fn to_array<'a>(values: impl Iterator<Item = Option<&'a Self>> + Clone) -> ArrayRef {
         let micros = values.map(|time| time.map(Self::timestamp_micros));
         Arc::new(micros.collect::<TimestampMicrosecondArray>().with_timezone("UTC"))
     }
@@ -222,6 +243,10 @@ macro_rules! row {
         }
 
         impl $crate::table::Row for $name {
+            const COLUMNS: &'static [fn(&[&Self]) -> ::arrow::array::ArrayRef] = &[$(
+                |rows| <$type as $crate::table::Column>::to_array(rows.iter().map(|row| Some(&row.$field)))
+            ),+];
+
             fn schema() -> ::arrow::datatypes::SchemaRef {
                 use ::arrow::datatypes::{Schema, SchemaRef};
                 static SCHEMA: ::std::sync::LazyLock<SchemaRef> = ::std::sync::LazyLock::new(|| {
@@ -231,14 +256,6 @@ macro_rules! row {
                     .into()
                 });
                 SCHEMA.clone()
-            }
-
-            fn to_batch(rows: &[Self]) -> ::arrow::array::RecordBatch {
-                let columns = vec![$(
-                    <$type as $crate::table::Column>::to_array(rows.iter().map(|row| Some(&row.$field)))
-                ),+];
-                ::arrow::array::RecordBatch::try_new(Self::schema(), columns)
-                    .expect("the columns are built from the schema's own types")
             }
 
             fn from_batch(batch: &::arrow::array::RecordBatch) -> $crate::Result<Vec<Self>> {

@@ -67,11 +67,11 @@ impl CellOperator for Approval {
         async move {
             let Some(state) = ask(cell, &cell.rows(DOCUMENTS)?) else { return Ok(()) };
             let approved = state.state == PriceState::SpecSynced;
-            cell.push(STATE, &[state]);
+            cell.push(STATE, [state]);
             if !approved {
                 return Err(Halt::waiting("the spec waits for approval"));
             }
-            cell.push(JOBS, &cell.rows::<Job>(ROWS)?);
+            cell.push(JOBS, cell.rows::<Job>(ROWS)?);
             Ok(())
         }
         .boxed()

@@ -52,7 +52,7 @@ impl CellOperator for Trigger {
                 // A second run is not paid for while the first lacks an axis.
                 round.twice = wanted && accepted.len() == round.axes.each().count();
             }
-            cell.push(JOBS, &rounds);
+            cell.push(JOBS, rounds);
             Ok(())
         }
         .boxed()

@@ -37,7 +37,7 @@ impl CellOperator for Gate {
             let stops = jobs.iter().filter_map(stop_reason).join("; ");
             let anchor = self.anchor_tickets.contains(&cell.key().item_id);
             let on_scale = |row| Estimate { scale_hash: Some(self.scale_hash), anchor, ..row };
-            cell.push(ESTIMATES, &with_totals(jobs).into_iter().map(on_scale).collect_vec());
+            cell.push(ESTIMATES, with_totals(jobs).into_iter().map(on_scale).collect_vec());
             if stops.is_empty() { Ok(()) } else { Err(Halt::stopped(stops)) }
         }
         .boxed()

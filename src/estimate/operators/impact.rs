@@ -44,9 +44,7 @@ impl CellOperator for Assessor {
             let jobs = rounds.chunk_by_mut(|a, b| a.job() == b.job());
             let assessed = join_all(jobs.map(|rounds| self.assess_rounds(cell, rounds))).await;
             let (reported, ends): (Vec<_>, Vec<_>) = assessed.into_iter().unzip();
-            cell.push(DEVIATIONS, &reported.concat());
-            // A round that got no analysis stays in the table, so that an earlier one never passes for the latest.
-            cell.push(JOBS, &rounds);
+            cell.push(DEVIATIONS, reported.concat());
             let changed = rounds.iter().filter(|round| round.ready).dedup_by(|a, b| {
                 (a.job(), &a.impact_text, &a.rulings) == (b.job(), &b.impact_text, &b.rulings)
             });
@@ -58,7 +56,9 @@ impl CellOperator for Assessor {
                     round.analysis(),
                 )
             };
-            cell.push(DOCUMENTS, &changed.map(document).collect_vec());
+            cell.push(DOCUMENTS, changed.map(document).collect_vec());
+            // A round that got no analysis stays in the table, so that an earlier one never passes for the latest.
+            cell.push(JOBS, rounds);
             gravest(ends)
         }
         .boxed()

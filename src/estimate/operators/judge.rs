@@ -36,9 +36,9 @@ impl CellOperator for Judge {
             let mut answers = cell.rows(ANSWERS)?;
             for rounds in Job::by_job(&cell.rows(ROWS)?) {
                 let record = Record::of(rounds, &mut answers, &self.0)?;
-                cell.push(ESTIMATES, &[record.estimate(&rounds[rounds.len() - 1])]);
-                cell.push(ANSWERS, &record.answers);
-                cell.push(DISAGREEMENTS, &record.disagreements);
+                cell.push(ESTIMATES, [record.estimate(&rounds[rounds.len() - 1])]);
+                cell.push(ANSWERS, record.answers);
+                cell.push(DISAGREEMENTS, record.disagreements);
             }
             Ok(())
         }

@@ -47,7 +47,7 @@ impl CellOperator for Pricer {
                 }
                 None => approval,
             };
-            cell.push(PRICES, &[price]);
+            cell.push(PRICES, [price]);
             Ok(())
         }
         .boxed()

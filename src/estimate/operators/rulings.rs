@@ -56,8 +56,8 @@ impl CellOperator for Rulings {
                 }
                 rounds.push(round);
             }
-            cell.push(JOBS, &rounds);
-            cell.push(RULINGS, &rulings);
+            cell.push(JOBS, rounds);
+            cell.push(RULINGS, rulings);
             Ok(())
         }
         .boxed()

@@ -124,9 +124,9 @@ impl CellOperator for Sizer {
             let sized = join_all(due.map(|round| self.size(cell, round))).await;
             gravest(sized.into_iter().map(|sized| {
                 let Said { answers, deviations, repairs } = sized?;
-                cell.push(DEVIATIONS, &deviations);
-                cell.push(ANSWERS, &answers);
-                repairs.map(|repairs| cell.push(REPAIRS, &repairs))
+                cell.push(DEVIATIONS, deviations);
+                cell.push(ANSWERS, answers);
+                repairs.map(|repairs| cell.push(REPAIRS, repairs))
             }))
         }
         .boxed()

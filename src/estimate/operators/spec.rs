@@ -61,7 +61,7 @@ impl CellOperator for Specifier {
             let (mut iteration, mut rejections) = (1, String::new());
             let documents = loop {
                 let documents = self.write(cell, iteration, &rejections).await?;
-                cell.push(DOCUMENTS, &documents);
+                cell.push(DOCUMENTS, documents.clone());
                 let draft = Draft::of(&documents);
                 let Some(reason) = draft.rejection(cell) else { break documents };
                 rejections +=
@@ -70,7 +70,7 @@ impl CellOperator for Specifier {
             };
             let specs =
                 documents.into_iter().filter(|document| document.kind == DocumentKind::Spec);
-            cell.push(JOBS, &specs.map(|spec| Job::new(spec.job(), spec.text)).collect_vec());
+            cell.push(JOBS, specs.map(|spec| Job::new(spec.job(), spec.text)).collect_vec());
             Ok(())
         }
         .boxed()
@@ -112,7 +112,7 @@ impl Specifier {
         let (step, prompt) =
             (Step { round: iteration, ..step.clone() }, self.reader.prompt(cell, variables)?);
         let talk = self.reader.agent(&stand_in).ask(cell, step, prompt, precheck).await;
-        cell.push(DEVIATIONS, &deviations(JobId::default(), &talk.attempts));
+        cell.push(DEVIATIONS, deviations(JobId::default(), &talk.attempts));
         talk.answer
     }
 

@@ -54,8 +54,8 @@ impl CellOperator for Splitter {
             let named = join_all(parents.map(|parent| self.split(cell, parent))).await;
             gravest(named.into_iter().map(|named| {
                 let (reported, parts) = named?;
-                cell.push(DEVIATIONS, &reported);
-                parts.map(|parts| cell.push(JOBS, &parts))
+                cell.push(DEVIATIONS, reported);
+                parts.map(|parts| cell.push(JOBS, parts))
             }))
         }
         .boxed()

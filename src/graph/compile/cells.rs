@@ -24,7 +24,7 @@ type Build = fn(&Node<'_>) -> Result<Box<dyn CellOperator>>;
 struct Wired<'c> {
     name: &'c str,
     feeds: Vec<(Feed, &'c [When])>,
-    empty: RecordBatch,
+    columns: SchemaRef,
 }
 
 impl Compiler<'_> {
@@ -166,7 +166,7 @@ impl Compiler<'_> {
         }
         let schema = union_schema(batches.iter().map(RecordBatch::schema))?;
         let table = stack(batches, &schema)?.into();
-        Ok((Wired { name, feeds, empty: RecordBatch::new_empty(schema) }, table))
+        Ok((Wired { name, feeds, columns: schema }, table))
     }
 
     /// The ports with their conditions, which can depend on a variant's parameters.
@@ -175,8 +175,8 @@ impl Compiler<'_> {
             wired.iter().find(|port| port.name == ITEMS).ok_or_else(Error::already_reported)?;
         let mut params = Lookup::new(&self.run.variants[variant].params);
         let mut ports = Vec::new();
-        for Wired { name, feeds, empty } in wired {
-            let schemas = [empty.schema(), items.empty.schema()];
+        for Wired { name, feeds, columns } in wired {
+            let schemas = [columns.clone(), items.columns.clone()];
             let mut condition = |when: &When| {
                 Condition::compile(&when.text, &schemas, |name| params.param(&when.bindings, name))
             };
@@ -186,7 +186,7 @@ impl Compiler<'_> {
             ports.push(Port {
                 name: (*name).to_owned(),
                 feeds: feeds.collect::<Result<_>>()?,
-                empty: empty.clone(),
+                columns: columns.clone(),
             });
         }
         if self.pipeline.nodes[index].shared {

@@ -9,9 +9,9 @@ use crate::graph::checked::{CellNode, Feed, Port};
 use crate::graph::engine_tables::CallRow;
 use crate::graph::ledger::Prompt;
 use crate::graph::people::QuestionRow;
-use crate::graph::{Cell, ITEM_ID, ROWS};
+use crate::graph::{Cell, Condition, ITEM_ID, ROWS};
 use crate::journal::CellState;
-use crate::table::{conform, stack, text_at};
+use crate::table::{Rows, text_at};
 use crate::{CellKey, Halt, ItemId, Result, Status};
 
 /// Who runs the nodes: a cell, or all of an item's cells together for its shared nodes.
@@ -40,11 +40,17 @@ pub(in crate::graph) struct Trace {
 /// How one node went for one cell.
 #[derive(Default)]
 struct NodeRun {
-    /// One per output, or none if the node was skipped.
-    outputs: Vec<Option<RecordBatch>>,
+    /// The rows that it pushed, each with the index of its output.
+    outputs: Vec<(usize, Rows)>,
     /// The gravest halt of this node and those before it.
     halt: Option<Halt>,
     trace: Trace,
+}
+
+impl NodeRun {
+    fn output(&self, index: usize) -> impl Iterator<Item = &Rows> {
+        self.outputs.iter().filter(move |(output, _)| *output == index).map(|(_, rows)| rows)
+    }
 }
 
 /// A cell that has been through the graph, or an item's shared nodes.
@@ -68,7 +74,7 @@ pub struct CellRun {
     pub(in crate::graph) prompts: Vec<Prompt>,
     pub(in crate::graph) questions: Vec<QuestionRow>,
     /// Its rows for the tables that are gathered, each with that table's index.
-    pub(in crate::graph) rows: Vec<(usize, RecordBatch)>,
+    pub(in crate::graph) rows: Vec<(usize, Rows)>,
 }
 
 impl CellRun {
@@ -182,10 +188,11 @@ impl Walk<'_> {
         let instance = &node.instances[self.seat.variant];
         let mut inputs = Vec::with_capacity(instance.ports.len());
         for port in &instance.ports {
-            match self.read(port)? {
-                None if port.name == ROWS && !node.always => return Ok(()),
-                rows => inputs.push(rows.unwrap_or_else(|| port.empty.clone())),
+            let pieces = self.read(port)?;
+            if pieces.is_empty() && port.name == ROWS && !node.always {
+                return Ok(());
             }
+            inputs.push(pieces.into());
         }
         let (pass, seat, trace) = (self.pass, &self.seat, std::mem::take(&mut run.trace).into());
         let cell = Cell {
@@ -206,44 +213,41 @@ impl Walk<'_> {
         run.trace.calls.sort_by_key(|call| {
             (phases.get_index_of(&call.phase), call.part.clone(), call.round, call.run)
         });
-        let mut pushed = cell.outputs.into_inner();
-        for (index, (_, schema)) in node.outputs.iter().enumerate() {
-            let mut batches = pushed
-                .extract_if(.., |(output, _)| *output == index)
-                .map(|(_, batch)| batch)
-                .peekable();
-            run.outputs.push(batches.peek().is_some().then(|| stack(batches, schema)).transpose()?);
-        }
+        run.outputs = cell.outputs.into_inner();
         outcome
     }
 
-    /// This cell's rows on a port, if it has any.
-    fn read(&self, port: &Port) -> Result<Option<RecordBatch>> {
-        let mut batches = Vec::new();
+    /// This cell's rows on a port, in pieces of which none is empty.
+    fn read(&self, port: &Port) -> Result<Vec<Rows>> {
+        let mut pieces = Vec::new();
         for (feed, conditions) in &port.feeds {
-            let (rows, in_doubt) = match *feed {
-                Feed::Item => (Some(self.item.clone()), false),
-                Feed::Setup(table) => (
-                    self.pass.sweep.graph.setup_tables[table].rows_of(&self.seat.key.item_id)?,
-                    false,
-                ),
-                Feed::Cell { node, output } => {
-                    let run = self.run_of(node);
-                    (run.outputs.get(output).cloned().flatten(), !run.trace.doubt.is_none())
-                }
-            };
-            let mut rows = rows
-                .filter(|rows| rows.num_rows() > 0)
-                .map(|rows| conform(rows, port.empty.schema_ref()))
-                .transpose()?;
-            if !(in_doubt && self.pass.mode == Mode::Plan(Branches::All)) {
+            let mut conditions = conditions.as_slice();
+            let mut add = |rows: Rows, conditions: &[Condition]| {
+                let mut rows = Some(rows).filter(|rows| !rows.is_empty());
                 for condition in conditions {
                     rows = rows.map_or(Ok(None), |rows| condition.filter(rows, self.item))?;
                 }
+                pieces.extend(rows);
+                Result::<()>::Ok(())
+            };
+            match *feed {
+                Feed::Item => add(self.item.clone().into(), conditions)?,
+                Feed::Setup(table) => {
+                    let table = &self.pass.sweep.graph.setup_tables[table];
+                    if let Some(rows) = table.rows_of(&self.seat.key.item_id)? {
+                        add(rows.into(), conditions)?;
+                    }
+                }
+                Feed::Cell { node, output } => {
+                    let run = self.run_of(node);
+                    if self.pass.mode == Mode::Plan(Branches::All) && !run.trace.doubt.is_none() {
+                        conditions = &[];
+                    }
+                    run.output(output).try_for_each(|rows| add(rows.clone(), conditions))?;
+                }
             }
-            batches.extend(rows);
         }
-        (!batches.is_empty()).then(|| stack(batches, port.empty.schema_ref())).transpose()
+        Ok(pieces)
     }
 
     fn finish(mut self) -> Result<CellRun> {
@@ -260,11 +264,9 @@ impl Walk<'_> {
 
         let mut rows = Vec::new();
         for (table, gathered) in self.pass.sweep.graph.gathered.iter().enumerate() {
-            let batches = gathered
-                .outputs
-                .iter()
-                .filter_map(|&(node, output)| self.runs[node].outputs.get(output)?.clone());
-            rows.extend(batches.map(|batch| (table, batch)));
+            let own =
+                gathered.outputs.iter().flat_map(|&(node, output)| self.runs[node].output(output));
+            rows.extend(own.map(|own| (table, own.clone())));
         }
         let Seat { key, variant, .. } = self.seat;
         let (calls, guesses, prompts, questions) = Default::default();

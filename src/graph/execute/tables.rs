@@ -12,7 +12,7 @@ use crate::graph::engine_tables::{CallRow, CellRow, EngineTable, keyed_schema};
 use crate::graph::ledger::Ledger;
 use crate::graph::people::QuestionRow;
 use crate::journal::{Exchange, Staging};
-use crate::table::{Column, Row, Table, TableWriter, slices, stack, write_parquet};
+use crate::table::{Column, Row, Rows, Table, TableWriter, write_parquet};
 use crate::{CellKey, Result, Status};
 
 /// Unused calls are read from the journal this many at a time.
@@ -136,16 +136,19 @@ fn gather(
 ) -> Result<()> {
     let nulls =
         table.columns.fields().iter().map(|field| new_null_array(field.data_type(), 1)).collect();
-    let null_row =
-        table.every_cell.then(|| RecordBatch::try_new(table.columns.clone(), nulls)).transpose()?;
+    let null_row = table
+        .every_cell
+        .then(|| RecordBatch::try_new(table.columns.clone(), nulls))
+        .transpose()?
+        .map(Rows::from);
     let (mut pending, mut rows) = (Vec::new(), 0);
     for cell in cells {
         let mut own =
-            cell.rows.iter().filter(|(of, _)| *of == index).map(|(_, batch)| batch).peekable();
+            cell.rows.iter().filter(|(of, _)| *of == index).map(|(_, rows)| rows).peekable();
         let padding =
             null_row.as_ref().filter(|_| own.peek().is_none() && cell.is_shared() == shared);
-        for slice in own.chain(padding).flat_map(|batch| slices(batch, KEYED_CHUNK)) {
-            rows += slice.num_rows();
+        for slice in own.chain(padding).flat_map(|rows| rows.slices(KEYED_CHUNK)) {
+            rows += slice.len();
             pending.push((&cell.key, slice));
             if rows >= KEYED_CHUNK {
                 writer.write(&keyed(table, std::mem::take(&mut pending))?)?;
@@ -156,16 +159,15 @@ fn gather(
     writer.write(&keyed(table, pending)?)
 }
 
-fn keyed(table: &Gathered, batches: Vec<(&CellKey, RecordBatch)>) -> Result<RecordBatch> {
-    let keys =
-        || batches.iter().flat_map(|(key, batch)| std::iter::repeat_n(*key, batch.num_rows()));
+fn keyed(table: &Gathered, pieces: Vec<(&CellKey, Rows)>) -> Result<RecordBatch> {
+    let keys: Vec<&CellKey> =
+        pieces.iter().flat_map(|(key, rows)| std::iter::repeat_n(*key, rows.len())).collect();
     let mut columns = vec![
-        Column::to_array(keys().map(|key| Some(&key.item_id))),
-        Column::to_array(keys().map(|key| Some(&key.variant))),
-        Column::to_array(keys().map(|key| Some(&key.repeat))),
+        Column::to_array(keys.iter().map(|key| Some(&key.item_id))),
+        Column::to_array(keys.iter().map(|key| Some(&key.variant))),
+        Column::to_array(keys.iter().map(|key| Some(&key.repeat))),
     ];
-    columns.extend_from_slice(
-        stack(batches.into_iter().map(|(_, batch)| batch), &table.columns)?.columns(),
-    );
+    let pieces = pieces.into_iter().map(|(_, rows)| rows).collect_vec();
+    columns.extend_from_slice(Rows::stack(&pieces, &table.columns)?.columns());
     Ok(RecordBatch::try_new(keyed_schema(&table.columns), columns)?)
 }

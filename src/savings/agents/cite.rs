@@ -63,7 +63,7 @@ impl CellOperator for Cite {
                 let own = candidates.iter().filter(|row| row.bundle_id == bundle.id());
                 let cited =
                     own.cartesian_product(&seen).map(|(row, &seen)| cite(bundle, row, seen));
-                cell.push("citations", &cited.collect_vec());
+                cell.push("citations", cited.collect_vec());
             }
             Ok(())
         }

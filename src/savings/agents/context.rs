@@ -303,7 +303,7 @@ impl Show {
         });
         cell.push_batch("contexts", context.clone());
         if self.mode == Mode::Whole {
-            cell.push("delivered", &[DeliveredRow { bundle_id: bundle_id(), concept_id: None }]);
+            cell.push("delivered", [DeliveredRow { bundle_id: bundle_id(), concept_id: None }]);
         }
     }
 }
@@ -322,8 +322,8 @@ impl CellOperator for Show {
             match declared {
                 Some(Declared { context, delivered, cut }) => {
                     cell.push_batch("contexts", context.clone());
-                    cell.push("delivered", delivered);
-                    cell.push("cuts", std::slice::from_ref(cut));
+                    cell.push("delivered", delivered.clone());
+                    cell.push("cuts", [cut.clone()]);
                 }
                 None => self.show_uncut(cell, *position),
             }

@@ -159,7 +159,7 @@ impl CellOperator for Explore {
             };
             let approaches = expedition.run().await;
             desk.publish();
-            cell.push("approaches", &approaches?.iter().map(ApproachRow::from).collect_vec());
+            cell.push("approaches", approaches?.iter().map(ApproachRow::from).collect_vec());
             Ok(())
         }
         .boxed()

@@ -85,7 +85,7 @@ impl<'a> Desk<'a> {
 
     /// Writes the calls to the output `tool_calls`.
     pub fn publish(&self) {
-        self.cell.push("tool_calls", &self.calls.lock());
+        self.cell.push("tool_calls", self.calls.lock().clone());
     }
 
     fn validate(&self, arguments: &str) -> Result<String, String> {

@@ -109,13 +109,13 @@ impl Validation {
     pub fn publish(&self, cell: &Cell<'_>, judged: &[Judged]) {
         rayon::join(
             || {
-                cell.push("portfolio", &[self.portfolio(judged)]);
-                cell.push("candidate_lines", &judged.iter().flat_map(tables::lines).collect_vec());
+                cell.push("portfolio", [self.portfolio(judged)]);
+                cell.push("candidate_lines", judged.iter().flat_map(tables::lines).collect_vec());
             },
             || {
                 let row = |judged| tables::candidate(judged, self.rules().draws);
-                cell.push("candidates", &judged.iter().map(row).collect_vec());
-                cell.push("histograms", &judged.iter().flat_map(tables::bars).collect_vec());
+                cell.push("candidates", judged.iter().map(row).collect_vec());
+                cell.push("histograms", judged.iter().flat_map(tables::bars).collect_vec());
             },
         );
         tables::samples(judged, self.keep_draws)

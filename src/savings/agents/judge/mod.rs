@@ -134,8 +134,8 @@ impl CellOperator for Judge {
             let coverage = cell.rows::<CoverageRow>("coverage")?;
             let judgements =
                 coverage.iter().filter_map(|row| self.judge(row, &evidence)).collect_vec();
-            cell.push("judgements", &judgements);
-            cell.push("results", &[totals(cell, &coverage, &judgements, evidence.guesses.len())?]);
+            cell.push("judgements", judgements.clone());
+            cell.push("results", [totals(cell, &coverage, &judgements, evidence.guesses.len())?]);
             Ok(())
         }
         .boxed()

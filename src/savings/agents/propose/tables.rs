@@ -242,16 +242,16 @@ pub fn publish(cell: &Cell<'_>, propose: &Propose, all: &[Minutes<'_>]) {
             verdicts_given: minutes.verdicts.len(),
             verdict_key_collisions: own_keys.filter(|key| !keys.insert(key.clone())).count(),
         };
-        cell.push("bundle_runs", &[run]);
-        cell.push("coverage", &coverage);
-        cell.push("debates", &minutes.debate.transcript);
+        cell.push("bundle_runs", [run]);
+        cell.push("coverage", coverage);
+        cell.push("debates", minutes.debate.transcript.clone());
         cell.push(
             "attempts",
-            &worked().flat_map(|worked| attempts(bundle_id, worked)).collect_vec(),
+            worked().flat_map(|worked| attempts(bundle_id, worked)).collect_vec(),
         );
-        cell.push("codes", &worked().flat_map(codes).collect_vec());
-        cell.push("reviews", &worked().flat_map(|worked| worked.reviews.clone()).collect_vec());
-        cell.push("verdicts", &minutes.verdicts);
+        cell.push("codes", worked().flat_map(codes).collect_vec());
+        cell.push("reviews", worked().flat_map(|worked| worked.reviews.clone()).collect_vec());
+        cell.push("verdicts", minutes.verdicts.clone());
         judged.extend(worked().filter_map(|worked| {
             let Ruled { candidate, ruling, .. } = worked.ruled.clone()?;
             let (candidate_id, bundle_id) =

@@ -108,7 +108,7 @@ impl CellOperator for Keep {
     fn run<'a>(&'a self, cell: &'a Cell<'a>) -> BoxFuture<'a, Result<(), Halt>> {
         async move {
             let verdicts = cell.rows::<Verdict>(ROWS)?;
-            cell.push("verdicts", &verdicts);
+            cell.push("verdicts", verdicts.clone());
             match self.0.as_ref().filter(|_| cell.is_live() && !verdicts.is_empty()) {
                 // The journal has the verdicts, so continuing the run tries again.
                 Some(path) => store::append(path, &verdicts).map_err(Halt::pending),
