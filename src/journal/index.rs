@@ -1,28 +1,26 @@
 //! Reading the journal: an index of where everything stands, with the texts left on disk.
 
 use std::collections::BTreeMap;
-use std::io::{BufRead, BufReader};
+use std::num::NonZeroU32;
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use foldhash::HashMap;
-use rayon::prelude::*;
-use serde::de::IgnoredAny;
+use indexmap::IndexSet;
 use serde_json::Value;
 
 use super::record::{Answer, Intent, Record};
+use super::scan::{Outline, scan};
 use crate::model::{Outcome, Reply, Spent};
 use crate::{CellKey, Error, Hash, Result, Status, Tokens, bail};
-
-/// This many bytes of lines are decoded side by side.
-const CHUNK_BYTES: usize = 4 << 20;
 
 /// Where a line stands.
 #[derive(Debug, Clone, Copy)]
 struct Location {
     offset: u64,
-    bytes: u32,
+    bytes: NonZeroU32,
     file: u32,
 }
 
@@ -33,6 +31,8 @@ struct Try {
     reply: Option<Location>,
     earlier: Option<u32>,
     counted: u32,
+    /// A position in [`Index::models`].
+    model: u16,
     queued: bool,
     claimed: AtomicBool,
 }
@@ -70,6 +70,8 @@ pub struct Index {
     answers: HashMap<Hash, Answer>,
     pins: HashMap<String, Value>,
     notes: Vec<(String, Value)>,
+    /// The models that were asked.
+    models: IndexSet<String>,
     spent: Spent,
     /// While reading: the replies that a later line may amend, which are not yet in `spent`.
     amendable: BTreeMap<u32, Reply>,
@@ -93,57 +95,36 @@ impl Index {
         let mut index = Self::default();
         for path in files_in(dir)? {
             let file = fs_err::File::open(&path)?.into_file();
-            index.scan(&path, BufReader::with_capacity(1 << 20, &file))?;
+            scan(&path, |record, place| index.add(record, place))?;
             index.files.push((path, file));
         }
-        let amended = std::mem::take(&mut index.amendable).into_values();
-        amended
-            .filter(|reply| reply.outcome != Outcome::Queued)
-            .for_each(|reply| index.spent.add(&reply));
+        for (sent, reply) in std::mem::take(&mut index.amendable) {
+            if reply.outcome != Outcome::Queued {
+                index.spend(sent, &reply);
+            }
+        }
         for lost in index.tries.iter().filter(|sent| sent.reply.is_none()) {
             index.spent.add_lost(Tokens(lost.counted.into()));
         }
         Ok(index)
     }
 
-    fn scan(&mut self, path: &Path, mut reader: impl BufRead) -> Result<()> {
-        let (mut offset, mut number, mut chunk) = (0, 0, Vec::new());
-        // Damage is reported once another line follows it: a last line may simply be torn.
-        let mut damage = None;
-        loop {
-            chunk.clear();
-            let mut lines = Vec::new();
-            while chunk.len() < CHUNK_BYTES {
-                let start = chunk.len();
-                match reader.read_until(b'\n', &mut chunk)? {
-                    0 => break,
-                    _ => lines.push(start..chunk.len()),
-                }
-            }
-            if lines.is_empty() {
-                return Ok(());
-            }
-            let records: Vec<_> =
-                lines.par_iter().map(|line| Record::decode(&chunk[line.clone()])).collect();
-            for (line, record) in lines.into_iter().zip(records) {
-                if let Some(cause) = damage {
-                    return Err(Error::new(format!("the journal is damaged: {cause}"))
-                        .at(format_args!("{}:{number}", path.display()))
-                        .hint("restore the file from a copy, or delete that line and pay for its call again"));
-                }
-                let location =
-                    Location { offset, bytes: line.len() as u32, file: self.files.len() as u32 };
-                offset += line.len() as u64;
-                number += 1;
-                damage = record.and_then(|record| self.add(record, location)).err();
-            }
-        }
-    }
-
-    fn add(&mut self, record: Record<IgnoredAny, IgnoredAny>, location: Location) -> Result<()> {
+    fn add(&mut self, record: Outline, Range { start, end }: Range<u64>) -> Result<()> {
+        let Some(bytes) = u32::try_from(end - start).ok().and_then(NonZeroU32::new) else {
+            bail!("the line is longer than 4 GiB")
+        };
+        let location = Location { offset: start, bytes, file: self.files.len() as u32 };
         match record {
             Record::Block { hash, .. } => drop(self.blocks.insert(hash, location)),
-            Record::Intent { key, counted, .. } => self.add_try(key, counted, location),
+            Record::Intent { key, counted, call } => {
+                let model = u16::try_from(self.models.insert_full(call.model).0);
+                self.add_try(
+                    key,
+                    counted,
+                    model.map_err(|_| Error::new("it names too many models"))?,
+                    location,
+                );
+            }
             Record::Reply { key, reply } => {
                 let Some(&latest) = self.latest_try.get(&key) else {
                     bail!("this reply has no intent before it")
@@ -152,7 +133,7 @@ impl Index {
                 (sent.reply, sent.queued) = (Some(location), reply.outcome == Outcome::Queued);
                 if reply.outcome.is_answer() {
                     self.amendable.remove(&latest);
-                    self.spent.add(&reply);
+                    self.spend(latest, &reply);
                 } else {
                     self.amendable.insert(latest, reply.into_owned());
                 }
@@ -172,7 +153,11 @@ impl Index {
         Ok(())
     }
 
-    fn add_try(&mut self, key: Hash, counted: Tokens, intent: Location) {
+    fn spend(&mut self, sent: u32, reply: &Reply) {
+        self.spent.add_stored(&self.models[usize::from(self.tries[sent as usize].model)], reply);
+    }
+
+    fn add_try(&mut self, key: Hash, counted: Tokens, model: u16, intent: Location) {
         let mut earlier = self.latest_try.insert(key, self.tries.len() as u32);
         // A try that was queued for a batch and then made again was never sent.
         if let Some(unsent) = earlier.map(|at| &self.tries[at as usize]).filter(|sent| sent.queued)
@@ -185,6 +170,7 @@ impl Index {
             reply: None,
             earlier,
             counted,
+            model,
             queued: false,
             claimed: false.into(),
         });
@@ -196,7 +182,7 @@ impl Index {
 
     fn record(&self, Location { offset, bytes, file }: Location) -> Result<Record<'static>> {
         let (path, file) = &self.files[file as usize];
-        let mut line = vec![0; bytes as usize];
+        let mut line = vec![0; bytes.get() as usize];
         let read = file.read_exact_at(&mut line, offset).map_err(Error::from);
         read.and_then(|()| Record::decode(&line)).map_err(|error| error.at(path.display()))
     }

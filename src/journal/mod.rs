@@ -8,6 +8,7 @@ mod folder;
 mod index;
 mod manifest;
 mod record;
+mod scan;
 mod writer;
 
 use std::borrow::Cow;

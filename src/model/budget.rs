@@ -3,6 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::bills::{Bill, Bills};
 use super::{Model, Reply, Route};
 use crate::{Hash, Tokens, Usd};
 
@@ -81,6 +82,8 @@ pub struct Spent {
     /// The prompts of lost requests, which are not yet in `load`.
     lost: Tokens,
     proven: Vec<Hash>,
+    /// The stored replies, which are not yet held against the user's present prices.
+    bills: Bills,
 }
 
 impl Spent {
@@ -99,6 +102,12 @@ impl Spent {
         self.proven.extend(reply.proves.filter(|model| !self.proven.contains(model)));
     }
 
+    /// Counts a reply that an earlier pass got from `model`, whose price may have changed since.
+    pub fn add_stored(&mut self, model: &str, reply: &Reply) {
+        self.add(reply);
+        self.bills.add(model, reply);
+    }
+
     /// Counts a request whose reply was never recorded.
     pub fn add_lost(&mut self, counted: Tokens) {
         self.lost += counted;
@@ -106,13 +115,17 @@ impl Spent {
         self.uncounted_calls += 1;
     }
 
-    /// Takes one reply out of the cost at the price that it had, and puts it back in at its new one.
-    pub(super) fn reprice(&mut self, before: Option<Usd>, reply: &Reply) {
-        let (Some(tokens), Some(cost)) = (reply.usage.total(), reply.cost) else { return };
-        self.load.add(Load::of(Amount { tokens, cost: before }, reply.route).negated());
-        self.load.add(Load::of(Amount { tokens, cost: Some(cost) }, reply.route));
-        *self.cost.get_or_insert_default() += Usd(cost.0 - before.unwrap_or_default().0);
-        self.unpriced_calls -= u64::from(before.is_none());
+    /// Takes the stored replies out of the cost, and puts them back in as `reprice` leaves them.
+    pub(super) fn reprice(&mut self, reprice: impl Fn(&str, &mut Reply)) {
+        for Bill { model, calls, mut sum } in std::mem::take(&mut self.bills).0 {
+            let before = sum.cost;
+            reprice(&model, &mut sum);
+            let (Some(tokens), Some(cost)) = (sum.usage.total(), sum.cost) else { continue };
+            self.load.add(Load::of(Amount { tokens, cost: before }, sum.route).negated());
+            self.load.add(Load::of(Amount { tokens, cost: Some(cost) }, sum.route));
+            *self.cost.get_or_insert_default() += Usd(cost.0 - before.unwrap_or_default().0);
+            self.unpriced_calls -= if before.is_none() { calls } else { 0 };
+        }
     }
 
     /// The sum of the known costs, if any is known.

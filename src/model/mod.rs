@@ -8,6 +8,7 @@
 //! requests aside instead, and submits them after the pass.
 
 mod batch;
+mod bills;
 mod budget;
 mod command;
 mod config;

@@ -46,6 +46,7 @@ impl Models {
         mut spent: Spent,
     ) -> Result<Self> {
         let resolved = resolve(config, limits, slots, env)?;
+        spent.reprice(|name, reply| reprice(&resolved.models, name, reply));
         spent.charge_lost(&resolved.models);
         let proven = resolved.models.iter().map(|model| spent.proves(model.fingerprint)).collect();
         Ok(Self {
@@ -57,23 +58,9 @@ impl Models {
         })
     }
 
-    /// Whether the user has priced any model. Such prices may have changed since a reply was stored.
-    pub fn has_own_prices(&self) -> bool {
-        self.models.iter().any(|model| matches!(model.pricing, Pricing::Fixed(_)))
-    }
-
     /// Prices a stored reply of the model `name` anew, if the user has a price for that model.
     pub fn reprice(&self, name: &str, reply: &mut Reply) {
-        let is_it =
-            |model: &&Model| model.name == name && matches!(model.pricing, Pricing::Fixed(_));
-        self.models.iter().find(is_it).inspect(|model| model.price(reply));
-    }
-
-    /// As [`Self::reprice`], for a reply that is in the total spent, which is corrected.
-    pub fn reprice_spent(&self, name: &str, mut reply: Reply) {
-        let before = reply.cost;
-        self.reprice(name, &mut reply);
-        self.gate.with_budget(|budget| budget.spent.reprice(before, &reply));
+        reprice(&self.models, name, reply);
     }
 
     /// Refuses a missing key or program. Planning and replaying need neither.
@@ -125,4 +112,9 @@ impl Models {
     pub fn spent(&self) -> Spent {
         self.gate.with_budget(|budget| budget.spent.clone())
     }
+}
+
+fn reprice(models: &[Model], name: &str, reply: &mut Reply) {
+    let is_it = |model: &&Model| model.name == name && matches!(model.pricing, Pricing::Fixed(_));
+    models.iter().find(is_it).inspect(|model| model.price(reply));
 }

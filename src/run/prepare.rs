@@ -11,7 +11,7 @@ use super::settings::{NO_MODEL, Settings};
 use super::{Arguments, operators};
 use crate::analysis::{Guards, metric_names};
 use crate::graph::{Context, Graph, Pipeline, Sweep, compile};
-use crate::journal::{Exchange, FORMAT, Journal, Manifest, VariantRecord};
+use crate::journal::{FORMAT, Journal, Manifest, VariantRecord};
 use crate::model::{Config, Model, Models};
 use crate::table::read::Columns;
 use crate::{Error, Hash, Result};
@@ -103,13 +103,6 @@ fn resolve_models(
     let slots: Vec<_> = steps.flat_map(|step| [&*step.phase, &*step.role]).unique().collect();
     let models =
         Models::resolve(config, &arguments.limits(), &slots, run.journal.index().spent().clone())?;
-
-    if models.has_own_prices() {
-        for exchange in run.journal.index().unclaimed() {
-            let Exchange { intent, reply, .. } = exchange?;
-            reply.into_iter().for_each(|reply| models.reprice_spent(&intent.model, reply));
-        }
-    }
 
     let mut problems = Vec::new();
     for (index, variant) in run.variants.iter().enumerate() {

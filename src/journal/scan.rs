@@ -1,0 +1,110 @@
+//! Going through one file of the journal: stretches of it are read and decoded side by side, and
+//! their records are handed over in order.
+
+use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
+use std::ops::Range;
+use std::path::Path;
+
+use itertools::Itertools;
+use rayon::prelude::*;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use super::record::Record;
+use crate::{Error, Result};
+
+const STRETCH_BYTES: u64 = 512 << 10;
+const STRETCHES_PER_THREAD: usize = 4;
+
+/// A record without the texts of its prompt.
+pub(super) type Outline = Record<'static, IgnoredAny, Asked>;
+
+/// What an index keeps of an intent.
+#[derive(Debug, Deserialize)]
+pub(super) struct Asked {
+    pub model: String,
+}
+
+/// A line's place in its file, and what it holds.
+type Line = (Range<u64>, Result<Outline>);
+
+/// Gives `take` every record with its place. A last line may be torn; damage before that is an error.
+pub(super) fn scan(
+    path: &Path,
+    mut take: impl FnMut(Outline, Range<u64>) -> Result<()> + Send,
+) -> Result<()> {
+    let (mut number, mut damage) = (0, None);
+    let mut hand_over = |stretches: Vec<Vec<Line>>| {
+        for (place, record) in stretches.into_iter().flatten() {
+            if let Some(cause) = damage.take() {
+                return Err(Error::new(format!("the journal is damaged: {cause}"))
+                    .at(format_args!("{}:{number}", path.display()))
+                    .hint("restore the file from a copy, or delete that line and pay for its call again"));
+            }
+            number += 1;
+            damage = record.and_then(|record| take(record, place)).err();
+        }
+        Ok(())
+    };
+
+    let size = fs_err::metadata(path)?.len();
+    let starts = (0..size).step_by(STRETCH_BYTES as usize);
+    let stretches = starts.map(|start| start..size.min(start + STRETCH_BYTES)).collect_vec();
+    let mut decoded = Vec::new();
+    for next in stretches.chunks(STRETCHES_PER_THREAD * rayon::current_num_threads()) {
+        let decode = || next.par_iter().map(|stretch| lines(path, stretch)).collect::<Result<_>>();
+        let (handed, next) = rayon::join(|| hand_over(decoded), decode);
+        decoded = handed.and(next)?;
+    }
+    hand_over(decoded)
+}
+
+/// The lines that start within `stretch`.
+fn lines(path: &Path, stretch: &Range<u64>) -> Result<Vec<Line>> {
+    let mut reader = BufReader::with_capacity(64 << 10, fs_err::File::open(path)?);
+    let mut start = stretch.start;
+    if start > 0 {
+        start = reader.seek(SeekFrom::Start(start - 1))?;
+        start += reader.by_ref().take(stretch.end - start).skip_until(b'\n')? as u64;
+    }
+    let (mut lines, mut line) = (Vec::new(), Vec::new());
+    while start < stretch.end && reader.read_until(b'\n', &mut line)? > 0 {
+        let end = start + line.len() as u64;
+        lines.push((start..end, Record::decode(&line)));
+        line.clear();
+        start = end;
+    }
+    Ok(lines)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::super::record::Outgoing;
+    use super::*;
+    use crate::Hash;
+
+    proptest! {
+        #![proptest_config(crate::seeded(64))]
+
+        #[test]
+        fn every_line_is_in_one_stretch_wherever_they_are_cut(
+            lengths in prop::collection::vec(0..300usize, 1..8),
+            stretch in 1..200u64,
+        ) {
+            let (mut bytes, mut places) = (Vec::new(), Vec::new());
+            for length in lengths {
+                let start = bytes.len() as u64;
+                Outgoing::Block { hash: Hash::of(""), text: &"x".repeat(length) }.encode(&mut bytes);
+                places.push(start..bytes.len() as u64);
+            }
+            let file = tempfile::NamedTempFile::new().unwrap();
+            fs_err::write(&file, &bytes).unwrap();
+            let starts = (0..bytes.len() as u64).step_by(stretch as usize);
+            let found = starts.flat_map(|start| lines(file.path(), &(start..start + stretch)).unwrap());
+            let whole = found.map(|(place, record)| record.map(|_| place));
+            prop_assert_eq!(whole.collect::<Result<Vec<_>>>(), Ok(places));
+        }
+    }
+}
