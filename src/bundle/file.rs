@@ -1,6 +1,6 @@
 //! One Markdown file, parsed from its bytes.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
 
@@ -8,18 +8,19 @@ use super::documents::Kind;
 use super::frame::count_bare_and_framed;
 use super::frontmatter::{Fields, split};
 use super::links::{Link, links};
+use super::tables::ConceptRow;
 use crate::Tokens;
 
 pub(super) struct Markdown {
     pub kind: Kind,
-    /// The path without `.md`.
-    pub id: String,
+    /// Its `bundle_id` and `reachable` are filled in once all files are read.
+    pub row: ConceptRow,
     pub text: String,
-    pub bytes: usize,
-    pub tokens: Tokens,
     pub framed_tokens: Tokens,
-    pub fields: Fields,
-    pub problem: Option<String>,
+    /// The frontmatter's `bundle_id`.
+    pub declared_id: Option<String>,
+    /// Whether the frontmatter is that of a bundle's root index.
+    pub declares_bundle: bool,
     pub links: Vec<Link>,
 }
 
@@ -51,8 +52,31 @@ impl Markdown {
         let problem = damage.into_iter().chain(problem).reduce(|a, b| format!("{a}; {b}"));
         let (tokens, framed_tokens) = count_bare_and_framed(&path, &text);
         let links = links(&path, body);
-        let (id, text, bytes) = (id.to_owned(), text.into_owned(), bytes.len());
-        Self { kind, id, text, bytes, tokens, framed_tokens, fields, problem, links }
+        let row = ConceptRow {
+            bundle_id: Arc::default(),
+            concept_id: id.into(),
+            r#type: fields.r#type,
+            title: fields.title,
+            reachable: false,
+            bytes: bytes.len(),
+            tokens,
+            problem,
+            description: fields.description,
+            tags: fields.tags,
+            status: fields.status,
+            stale_after: fields.stale_after,
+            verified: fields.trust,
+            generated_at: fields.generated_at,
+            resource: fields.resource,
+        };
+        let declares_bundle = fields.bundle_id.is_some() || fields.okf_version.is_some();
+        let (text, declared_id) = (text.into_owned(), fields.bundle_id);
+        Self { kind, row, text, framed_tokens, declared_id, declares_bundle, links }
+    }
+
+    /// The path without `.md`.
+    pub fn id(&self) -> &str {
+        &self.row.concept_id
     }
 
     /// Takes out the lines that hold a link to a hidden path.
@@ -69,8 +93,8 @@ impl Markdown {
             std::iter::from_fn(|| starts.next_if(|&start| start < end)).count() == 0
         });
         self.text = kept.collect();
-        (self.tokens, self.framed_tokens) =
-            count_bare_and_framed(&format!("{}.md", self.id), &self.text);
+        (self.row.tokens, self.framed_tokens) =
+            count_bare_and_framed(&format!("{}.md", self.id()), &self.text);
     }
 }
 

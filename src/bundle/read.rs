@@ -3,6 +3,7 @@
 use std::io::{BufWriter, IntoInnerError, Write};
 use std::{collections::BTreeMap, path::Path, sync::Arc};
 
+use arrow::array::RecordBatch;
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 use serde::Deserialize;
@@ -12,7 +13,7 @@ use super::file::{Markdown, is_type};
 use super::links::{join, parent};
 use super::tables::{ConceptRow, LinkRow};
 use super::{Bundle, Mount, walk};
-use crate::table::Row;
+use crate::table::{Column, Row, array};
 use crate::{Error, Hash, Result, bail};
 
 const PROJECT_FILE: &str = "validator-input.json";
@@ -23,20 +24,21 @@ const BASELINE_FILE: &str = "cost-baseline.json";
 pub struct Survey {
     /// The bundle itself.
     pub bundle: Bundle,
-    /// A row for each concept, verdicts too.
-    pub concepts: Vec<ConceptRow>,
-    /// A row for each link to a place on disk.
-    pub links: Vec<LinkRow>,
+    /// A [`ConceptRow`] for each concept, verdicts too.
+    pub concepts: RecordBatch,
+    /// A [`LinkRow`] for each link to a place on disk.
+    pub links: RecordBatch,
     /// What its user should hear.
     pub notices: Vec<String>,
     /// The table that the bundle is a view of.
-    pub(super) documents: arrow::array::RecordBatch,
+    pub(super) documents: RecordBatch,
 }
 
 /// A folder's files, sorted by what they are.
 #[derive(Default)]
 struct Folder {
-    markdown: Vec<Markdown>,
+    #[expect(clippy::vec_box, reason = "the files are large to move")]
+    markdown: Vec<Box<Markdown>>,
     json: BTreeMap<String, String>,
     /// The paths of all files that are not Markdown, as links may lead to them.
     others: HashSet<String>,
@@ -45,8 +47,8 @@ struct Folder {
 
 enum Content {
     Markdown(Box<Markdown>),
-    Json(String),
-    Other,
+    /// Any other file's path, with its text if it is one of svep's JSON files.
+    Other(String, Option<String>),
 }
 
 impl Folder {
@@ -55,7 +57,7 @@ impl Folder {
             let error = Error::new("there is no such folder").at(root.display());
             return Err(error.hint("a bundle is a folder of Markdown files"));
         }
-        let walked = walk(root, |file| {
+        let walked = walk(root, |mut file| {
             let content = if let Some(id) = file.path.strip_suffix(".md") {
                 let bytes = file.read()?;
                 // A damaged byte is decoded to three.
@@ -65,37 +67,33 @@ impl Folder {
                 Content::Markdown(Markdown::parse(id, &bytes).into())
             } else if [PROJECT_FILE, BASELINE_FILE].contains(&file.path) {
                 let bytes = file.read()?;
-                Content::Json(encoding_rs::UTF_8.decode(&bytes).0.into())
+                Content::Other(file.path.into(), Some(encoding_rs::UTF_8.decode(&bytes).0.into()))
             } else {
-                Content::Other
+                Content::Other(file.path.into(), None)
             };
-            Ok(Some((file.path.to_owned(), content)))
+            Ok(Some(content))
         })?;
         let mut folder = Self { notices: walked.skipped, ..Self::default() };
-        let mut markdown = Vec::new();
-        for (path, content) in walked.files {
+        for content in walked.files {
             match content {
-                Content::Markdown(file) => markdown.push(file),
-                Content::Json(text) => {
-                    folder.json.insert(path.clone(), text);
+                Content::Markdown(file) => folder.markdown.push(file),
+                Content::Other(path, json) => {
+                    folder.json.extend(json.map(|text| (path.clone(), text)));
                     folder.others.insert(path);
                 }
-                Content::Other => drop(folder.others.insert(path)),
             }
         }
-        // Sorted while boxed, since the files are large to move.
-        markdown.par_sort_by(|a, b| (a.kind, &a.id).cmp(&(b.kind, &b.id)));
-        folder.markdown = markdown.into_par_iter().map(|file| *file).collect();
+        folder.markdown.par_sort_by(|a, b| (a.kind, a.id()).cmp(&(b.kind, b.id())));
         Ok(folder)
     }
 
-    fn of_kind(&self, kind: Kind) -> &[Markdown] {
+    fn of_kind(&self, kind: Kind) -> &[Box<Markdown>] {
         let start = self.markdown.partition_point(|file| file.kind < kind);
         &self.markdown[start..self.markdown.partition_point(|file| file.kind <= kind)]
     }
 
     fn root_index(&self) -> Option<&Markdown> {
-        self.of_kind(Kind::Index).iter().find(|index| index.id == "index")
+        self.of_kind(Kind::Index).iter().find(|index| index.id() == "index").map(Box::as_ref)
     }
 
     /// The id that the root index declares, or else the folder's name.
@@ -103,7 +101,7 @@ impl Folder {
         let real_root = fs_err::canonicalize(root)?;
         // The name as it was given, so that a link called `current` is not renamed by its target.
         let name = root.file_name().or(real_root.file_name()).unwrap_or_default().to_string_lossy();
-        let declared = self.root_index().and_then(|index| index.fields.bundle_id.clone());
+        let declared = self.root_index().and_then(|index| index.declared_id.clone());
         let id = declared.unwrap_or_else(|| name.to_string());
         if id != name {
             let notice = format!("the bundle in the folder `{name}` declares the id `{id}`");
@@ -116,9 +114,9 @@ impl Folder {
         let declared_project_id = self.declared_project_id(root)?;
         let project_id = declared_project_id.clone().unwrap_or_else(|| id.to_owned());
         let project_title = (self.of_kind(Kind::Concept).iter())
-            .filter(|file| is_type(file.fields.r#type.as_deref(), "project"))
-            .min_by_key(|file| file.id.matches('/').count())
-            .and_then(|file| file.fields.title.clone());
+            .filter(|file| is_type(file.row.r#type.as_deref(), "project"))
+            .min_by_key(|file| file.id().matches('/').count())
+            .and_then(|file| file.row.title.clone());
         self.parse_json::<serde::de::IgnoredAny>(root, BASELINE_FILE)?;
         Ok(Mount {
             bundle_id: id.to_owned(),
@@ -138,8 +136,10 @@ impl Folder {
     fn hash(&self) -> std::io::Result<Hash> {
         // BLAKE3 is several times faster on one long input than on many of a file's size.
         let mut hasher = BufWriter::with_capacity(256 << 10, blake3::Hasher::new());
-        let markdown = self.markdown.iter().map(|file| [&file.id, &file.text]);
-        for part in markdown.chain(self.json.iter().map(<[_; 2]>::from)).flatten() {
+        let markdown = self.markdown.iter().map(|file| [file.id(), &file.text]);
+        for part in
+            markdown.chain(self.json.iter().map(|(name, text)| [name.as_str(), text])).flatten()
+        {
             hasher.write_all(&(part.len() as u64).to_le_bytes())?;
             hasher.write_all(part.as_bytes())?;
         }
@@ -163,9 +163,9 @@ impl Folder {
     }
 
     /// The links as rows, and for each Markdown file whether the root index leads to it.
-    fn follow_links(&self, bundle_id: &Arc<str>) -> (Vec<LinkRow>, Vec<bool>) {
+    fn follow_links(&self, bundle_id: &Arc<str>) -> (RecordBatch, Vec<bool>) {
         let positions: HashMap<&str, usize> =
-            self.markdown.iter().enumerate().map(|(at, file)| (&*file.id, at)).collect();
+            self.markdown.iter().enumerate().map(|(at, file)| (file.id(), at)).collect();
         let target = |path: &str| {
             let file = path.strip_suffix(".md").and_then(|id| positions.get(id));
             file.or_else(|| positions.get(&*join(path, "index"))).copied()
@@ -173,14 +173,14 @@ impl Folder {
         let targets: Vec<Vec<Option<usize>>> = (self.markdown.par_iter())
             .map(|file| file.links.iter().map(|link| target(&link.path)).collect())
             .collect();
-        let mut rows = Vec::new();
+        let mut rows = Vec::with_capacity(targets.iter().map(Vec::len).sum());
         for (file, targets) in self.markdown.iter().zip(&targets) {
             rows.extend(file.links.iter().zip(targets).map(|(link, target)| LinkRow {
                 bundle_id: bundle_id.clone(),
-                source: file.id.clone(),
+                source: file.row.concept_id.clone(),
                 target: match target {
-                    Some(target) => self.markdown[*target].id.clone(),
-                    None => link.path.strip_suffix(".md").unwrap_or(&link.path).to_owned(),
+                    Some(target) => self.markdown[*target].row.concept_id.clone(),
+                    None => link.path.strip_suffix(".md").unwrap_or(&link.path).into(),
                 },
                 broken: target.is_none() && !self.others.contains(&link.path),
             }));
@@ -192,13 +192,14 @@ impl Folder {
                 waiting.extend(targets[at].iter().flatten());
             }
         }
-        (rows, reachable)
+        (LinkRow::to_batch(&rows), reachable)
     }
 
     fn note_what_is_odd(&mut self, root: &Path) {
-        let place = |file: &Markdown| root.join(format!("{}.md", file.id)).display().to_string();
+        let place = |file: &Markdown| root.join(format!("{}.md", file.id())).display().to_string();
         let mut notices = Vec::new();
-        let problems = self.markdown.iter().filter_map(|file| Some((file, file.problem.as_ref()?)));
+        let problems =
+            self.markdown.iter().filter_map(|file| Some((file, file.row.problem.as_ref()?)));
         let (concepts, others): (Vec<_>, Vec<_>) =
             problems.partition(|(file, _)| file.kind <= Kind::Verdict);
         if let Some((file, problem)) = concepts.first() {
@@ -209,12 +210,12 @@ impl Folder {
             notices.push(format!("{}: {problem}{more}", place(file)));
         }
         notices.extend(others.iter().map(|(file, problem)| format!("{}: {problem}", place(file))));
-        let mut nested = self.of_kind(Kind::Index).iter().filter(|index| {
-            index.id != "index"
-                && (index.fields.okf_version.is_some() || index.fields.bundle_id.is_some())
-        });
+        let mut nested = self
+            .of_kind(Kind::Index)
+            .iter()
+            .filter(|index| index.id() != "index" && index.declares_bundle);
         if let Some(index) = nested.next() {
-            let folder = root.join(parent(&index.id));
+            let folder = root.join(parent(index.id()));
             notices.push(format!("{}: a bundle of its own, read as a folder", folder.display()));
         }
         let looks_like_markdown = |path: &&String| {
@@ -231,10 +232,34 @@ impl Folder {
     /// An index lists each concept with its description, which would give a verdict away.
     fn hide_verdicts_from_indexes(&mut self) {
         let verdicts: HashSet<String> =
-            self.of_kind(Kind::Verdict).iter().map(|file| format!("{}.md", file.id)).collect();
+            self.of_kind(Kind::Verdict).iter().map(|file| format!("{}.md", file.id())).collect();
         for index in self.markdown.iter_mut().filter(|file| file.kind == Kind::Index) {
             index.drop_lines_linking_to(|path| verdicts.contains(path));
         }
+    }
+
+    /// The tables of [`ConceptRow`] and of [`DocumentRow`], which share columns and take over the texts.
+    fn tables(&mut self) -> Result<(RecordBatch, RecordBatch)> {
+        let [concepts, documents] = [Kind::Verdict, Kind::Index]
+            .map(|last| self.markdown.partition_point(|file| file.kind <= last));
+        let files = &mut self.markdown[..documents];
+        let texts: Vec<SharedText> =
+            files.iter_mut().map(|file| std::mem::take(&mut file.text).into()).collect();
+        let (all, texts) = rayon::join(
+            || ConceptRow::gather(&Vec::from_iter(files.iter().map(|file| &file.row))),
+            || Column::to_array(texts.iter().map(Some)),
+        );
+        let shared = |name| array(&all, name).cloned();
+        let columns = vec![
+            shared("concept_id")?,
+            shared("type")?,
+            shared("title")?,
+            shared("description")?,
+            texts,
+            shared("tokens")?,
+            Column::to_array(files.iter().map(|file| Some(&file.framed_tokens))),
+        ];
+        Ok((all.slice(0, concepts), RecordBatch::try_new(DocumentRow::schema(), columns)?))
     }
 }
 
@@ -252,35 +277,13 @@ impl Survey {
         let mount = folder.mount(root, &bundle_id, hash?)?;
         folder.note_what_is_odd(root);
         folder.hide_verdicts_from_indexes();
-        let (concepts, documents) = rows(&bundle_id, folder.markdown, reachable);
-        let documents = DocumentRow::to_batch(&documents);
+        for (file, reachable) in folder.markdown.iter_mut().zip(reachable) {
+            (file.row.bundle_id, file.row.reachable) = (bundle_id.clone(), reachable);
+        }
+        let (concepts, documents) = folder.tables()?;
+        // Freeing a large bundle's small texts takes a while, and nothing has to wait for it.
+        rayon::spawn(move || drop(folder.markdown));
         let bundle = Bundle::view(mount, &documents, 0)?;
         Ok(Self { bundle, concepts, links, notices: folder.notices, documents })
     }
-}
-
-fn rows(
-    bundle_id: &Arc<str>,
-    files: Vec<Markdown>,
-    reachable: Vec<bool>,
-) -> (Vec<ConceptRow>, Vec<DocumentRow>) {
-    let mut concepts = Vec::with_capacity(files.len());
-    let mut documents = Vec::with_capacity(files.len());
-    for (mut file, reachable) in files.into_iter().zip(reachable) {
-        if file.kind != Kind::Log {
-            documents.push(DocumentRow {
-                id: file.id.clone(),
-                r#type: file.fields.r#type.clone(),
-                title: file.fields.title.clone(),
-                description: file.fields.description.clone(),
-                text: std::mem::take(&mut file.text).into(),
-                tokens: file.tokens,
-                framed_tokens: file.framed_tokens,
-            });
-        }
-        if file.kind <= Kind::Verdict {
-            concepts.push(ConceptRow::new(bundle_id, file, reachable));
-        }
-    }
-    (concepts, documents)
 }

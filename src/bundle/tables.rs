@@ -3,13 +3,12 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
+use arrow::array::{AsArray, RecordBatch};
 use arrow::compute::concat_batches;
 use itertools::Itertools;
 
-use super::file::Markdown;
 use super::{DocumentRow, Mount, Scope, Survey, Trust};
-use crate::table::{Row, row};
+use crate::table::{Row, array, column, row};
 use crate::tokens::count;
 use crate::{Error, Hash, Result, Tokens};
 
@@ -19,7 +18,7 @@ row! {
         /// The bundle that it is in.
         pub bundle_id: Arc<str>,
         /// Its path from the bundle's root, without `.md`.
-        pub concept_id: String,
+        pub concept_id: Arc<str>,
         /// The frontmatter's `type`.
         pub r#type: Option<String>,
         /// The frontmatter's `title`.
@@ -49,38 +48,15 @@ row! {
     }
 }
 
-impl ConceptRow {
-    pub(super) fn new(bundle_id: &Arc<str>, file: Markdown, reachable: bool) -> Self {
-        let fields = file.fields;
-        Self {
-            bundle_id: bundle_id.clone(),
-            concept_id: file.id,
-            r#type: fields.r#type,
-            title: fields.title,
-            reachable,
-            bytes: file.bytes,
-            tokens: file.tokens,
-            problem: file.problem,
-            description: fields.description,
-            tags: fields.tags,
-            status: fields.status,
-            stale_after: fields.stale_after,
-            verified: fields.trust,
-            generated_at: fields.generated_at,
-            resource: fields.resource,
-        }
-    }
-}
-
 row! {
     /// A link to a place on disk. Links to the web and within a page have no row.
     pub struct LinkRow {
         /// The bundle that it is in.
         pub bundle_id: Arc<str>,
         /// The file that holds it, without `.md`. Indexes and logs are sources too.
-        pub source: String,
+        pub source: Arc<str>,
         /// Where it leads, from the bundle's root and without `.md`.
-        pub target: String,
+        pub target: Arc<str>,
         /// Whether the bundle has no such file.
         pub broken: bool,
     }
@@ -127,18 +103,19 @@ row! {
 }
 
 impl BundleRow {
-    fn new(Survey { bundle, concepts, links, .. }: &Survey, cut_budget: Tokens) -> Self {
+    fn new(Survey { bundle, concepts, links, .. }: &Survey, cut_budget: Tokens) -> Result<Self> {
         let mount = bundle.mount().clone();
-        Self {
+        let flagged = |table, name| array(table, name).map(|flags| flags.as_boolean().true_count());
+        Ok(Self {
             bundle_id: mount.bundle_id,
-            concepts: concepts.len(),
-            reachable: concepts.iter().filter(|concept| concept.reachable).count(),
-            problems: concepts.iter().filter(|concept| concept.problem.is_some()).count(),
+            concepts: concepts.num_rows(),
+            reachable: flagged(concepts, "reachable")?,
+            problems: concepts.num_rows() - array(concepts, "problem")?.null_count(),
             verdicts: mount.verdicts,
-            links: links.len(),
-            broken_links: links.iter().filter(|link| link.broken).count(),
-            bytes: concepts.iter().map(|concept| concept.bytes).sum(),
-            tokens: concepts.iter().map(|concept| concept.tokens).sum(),
+            links: links.num_rows(),
+            broken_links: flagged(links, "broken")?,
+            bytes: column::<usize>(concepts, "bytes")?.into_iter().sum(),
+            tokens: column::<Tokens>(concepts, "tokens")?.into_iter().sum(),
             whole_tokens: bundle.whole_tokens(&Scope::default()),
             navigate_tokens: count(&bundle.pointer(&Scope::default())),
             cut_tokens: cut_budget.min(bundle.concepts().iter().map(|c| c.framed_tokens).sum()),
@@ -147,7 +124,7 @@ impl BundleRow {
             project_name: mount.project_name,
             r#ref: mount.r#ref,
             root: mount.root,
-        }
+        })
     }
 }
 
@@ -176,22 +153,16 @@ impl Tables {
         Error::all(errors)?;
         let mounts = surveys.iter().map(|survey| survey.bundle.mount().clone()).collect_vec();
         Error::all(mounts.iter().tuple_combinations().filter_map(|(a, b)| same_id(a, b)))?;
-        let ((concepts, links), bundles) = rayon::join(
-            || {
-                (
-                    stack(&surveys, |survey| &survey.concepts),
-                    stack(&surveys, |survey| &survey.links),
-                )
-            },
-            || surveys.iter().map(|survey| BundleRow::new(survey, cut_budget)).collect_vec(),
-        );
-        let documents = surveys.iter().map(|survey| &survey.documents);
+        let bundles = surveys.iter().map(|survey| BundleRow::new(survey, cut_budget));
+        let stack = |schema, table: fn(&Survey) -> &RecordBatch| {
+            concat_batches(&schema, surveys.iter().map(table))
+        };
         Ok(Self {
-            concepts: concepts?,
-            links: links?,
-            bundles: BundleRow::to_batch(&bundles),
+            concepts: stack(ConceptRow::schema(), |survey| &survey.concepts)?,
+            links: stack(LinkRow::schema(), |survey| &survey.links)?,
+            bundles: BundleRow::to_batch(&bundles.collect::<Result<Vec<_>>>()?),
             mounts: Mount::to_batch(&mounts),
-            documents: concat_batches(&DocumentRow::schema(), documents)?,
+            documents: stack(DocumentRow::schema(), |survey| &survey.documents)?,
             notices: surveys.into_iter().flat_map(|survey| survey.notices).collect(),
         })
     }
@@ -202,9 +173,4 @@ fn same_id(a: &Mount, b: &Mount) -> Option<Error> {
         Error::new(format!("{} and {} both have the id `{}`", a.root, b.root, a.bundle_id))
             .hint("give one another `bundle_id` in the frontmatter of its root index.md")
     })
-}
-
-fn stack<R: Row>(surveys: &[Survey], rows: impl Fn(&Survey) -> &Vec<R>) -> Result<RecordBatch> {
-    let batches = surveys.iter().map(|survey| R::to_batch(rows(survey))).collect_vec();
-    Ok(concat_batches(&R::schema(), &batches)?)
 }

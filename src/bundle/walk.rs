@@ -1,9 +1,11 @@
 //! Walks a folder in parallel and never leaves it.
 
-use std::io::Read;
+use std::ffi::OsStr;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
+use rustix::fs::{Mode, OFlags, openat};
 
 use crate::{Error, Result};
 
@@ -11,7 +13,10 @@ use crate::{Error, Result};
 pub struct File<'a> {
     /// Its path from the root, with `/` between the names.
     pub path: &'a str,
-    on_disk: &'a Path,
+    name: &'a OsStr,
+    folder: &'a Path,
+    /// The folder, kept open between its files so that the system looks up one name for each.
+    open_folder: &'a mut Option<std::fs::File>,
 }
 
 impl File<'_> {
@@ -21,13 +26,19 @@ impl File<'_> {
     }
 
     /// Its content.
-    pub fn read(&self) -> Result<Vec<u8>> {
-        // Most files fit, and `take` keeps the standard library from asking for the size first.
-        let mut bytes = Vec::with_capacity(16 << 10);
-        std::fs::File::open(self.on_disk)
-            .and_then(|file| file.take(u64::MAX).read_to_end(&mut bytes))
-            .map_err(|error| Error::new(error).at(self.on_disk.display()))?;
-        Ok(bytes)
+    pub fn read(&mut self) -> Result<Vec<u8>> {
+        let mut read = || -> io::Result<_> {
+            let folder = match &mut *self.open_folder {
+                Some(folder) => folder,
+                closed => closed.insert(std::fs::File::open(self.folder)?),
+            };
+            let file = openat(folder, self.name, OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty())?;
+            // Most files fit, and `take` keeps the standard library from asking for the size first.
+            let mut bytes = Vec::with_capacity(16 << 10);
+            std::fs::File::from(file).take(u64::MAX).read_to_end(&mut bytes)?;
+            Ok(bytes)
+        };
+        read().map_err(|error| Error::new(error).at(self.folder.join(self.name).display()))
     }
 }
 
@@ -80,21 +91,29 @@ impl<T: Send, F: Fn(File) -> Result<Option<T>> + Sync> Walker<F> {
             entries.push((entry.file_name(), entry.file_type()?));
         }
         entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
-        let found = entries.par_iter().map(|(name, kind)| {
-            let (on_disk, name) = (folder.join(name), name.to_string_lossy());
-            let path = [prefix, &name].concat();
-            if kind.is_dir() && name.starts_with('.') {
-                Ok(Found::File(None))
-            } else if kind.is_dir() {
-                self.folder(&on_disk, &(path + "/"))
-            } else if !kind.is_file()
-                && let Some(cause) = self.why_not_follow(&on_disk)
-            {
-                Ok(Found::Skipped(format!("{}: not read, since it {cause}", on_disk.display())))
-            } else {
-                (self.visit)(File { path: &path, on_disk: &on_disk }).map(Found::File)
-            }
-        });
+        let found = entries.par_iter().map_init(
+            || None,
+            |open_folder, (name, kind)| {
+                let on_disk = || folder.join(name);
+                let path = [prefix, &name.to_string_lossy()].concat();
+                if kind.is_dir() && name.as_encoded_bytes().starts_with(b".") {
+                    Ok(Found::File(None))
+                } else if kind.is_dir() {
+                    // However deep the tree is, few folders are open at a time.
+                    *open_folder = None;
+                    self.folder(&on_disk(), &(path + "/"))
+                } else if !kind.is_file()
+                    && let Some(cause) = self.why_not_follow(&on_disk())
+                {
+                    Ok(Found::Skipped(format!(
+                        "{}: not read, since it {cause}",
+                        on_disk().display()
+                    )))
+                } else {
+                    (self.visit)(File { path: &path, name, folder, open_folder }).map(Found::File)
+                }
+            },
+        );
         Ok(Found::Folder(found.collect::<Result<_>>()?))
     }
 

@@ -58,9 +58,9 @@ impl Args {
         if !path.is_dir() {
             return Ok(vec![self.count_file(path, &fs_err::read(path)?)?]);
         }
-        let walked = walk(path, |file| {
-            let count = || self.count_file(&path.join(file.path), &file.read()?);
-            (!file.name().starts_with('.')).then(count).transpose()
+        let walked = walk(path, |mut file| {
+            let is_shown = !file.name().starts_with('.');
+            is_shown.then(|| self.count_file(&path.join(file.path), &file.read()?)).transpose()
         })?;
         walked.skipped.iter().for_each(output::notice);
         Ok(walked.files)

@@ -10,6 +10,10 @@ fn survey(files: &[(&str, impl AsRef<[u8]>)]) -> Survey {
     Survey::read(folder(files).path()).unwrap()
 }
 
+fn rows(concepts: &RecordBatch, links: &RecordBatch) -> (Vec<ConceptRow>, Vec<LinkRow>) {
+    (Row::from_batch(concepts).unwrap(), Row::from_batch(links).unwrap())
+}
+
 #[test]
 fn every_file_has_a_row_whether_or_not_links_reach_it() {
     let Survey { concepts, links, .. } = survey(&[
@@ -21,11 +25,12 @@ fn every_file_has_a_row_whether_or_not_links_reach_it() {
         ("plan.pdf", ""),
         (".git/hidden.md", ""),
     ]);
+    let (concepts, links) = rows(&concepts, &links);
     let reach = concepts.iter().map(|row| (&*row.concept_id, row.reachable)).collect_vec();
     assert_eq!(reach, [("a/b", true), ("bare/island", false), ("c", true)]);
-    let broken = links.iter().filter(|link| link.broken).map(|link| &link.target).collect_vec();
+    let broken = links.iter().filter(|link| link.broken).map(|link| &*link.target).collect_vec();
     assert_eq!(broken, ["gone", "../out", "bare"]);
-    assert!(links.iter().any(|link| link.source == "a/b" && link.target == "index"));
+    assert!(links.iter().any(|link| (&*link.source, &*link.target) == ("a/b", "index")));
 }
 
 #[test]
@@ -37,6 +42,7 @@ fn a_broken_file_costs_only_its_frontmatter() {
         ("d.md", b""),
         ("e.md", b"---\ntitle: untyped\n---\n"),
     ]);
+    let concepts = ConceptRow::from_batch(&concepts).unwrap();
     let found = concepts.iter().map(|row| {
         (row.r#type.as_deref(), row.problem.as_deref().and_then(|text| text.split(':').next()))
     });
@@ -166,6 +172,7 @@ fn the_sample_is_whole_seeded_and_of_the_promised_size() {
     let write = |dir: &TempDir, concepts| sample::write(dir.path(), concepts, 1);
     let read = |dir, concepts| Survey::read(&write(dir, concepts).unwrap().bundle).unwrap();
     let Survey { concepts, links, notices, .. } = read(&dirs[0], sample::CONCEPTS);
+    let (concepts, links) = rows(&concepts, &links);
     let tokens: Tokens = concepts.iter().map(|concept| concept.tokens).sum();
     assert!(concepts.len() == 630 && (630_000..670_000).contains(&tokens.0), "{tokens}");
     assert!(concepts.iter().all(|concept| concept.reachable));
@@ -190,8 +197,8 @@ proptest! {
     fn any_file_keeps_its_text_and_has_a_type_or_a_problem(yaml in markdown(), body in markdown()) {
         let text = format!("---\n{yaml}\n---\n{body}");
         let file = Markdown::parse("a/b", text.as_bytes());
-        prop_assert!(file.fields.r#type.is_some() != file.problem.is_some());
-        prop_assert_eq!(file.tokens, count(&text));
+        prop_assert!(file.row.r#type.is_some() != file.row.problem.is_some());
+        prop_assert_eq!(file.row.tokens, count(&text));
         prop_assert_eq!(file.text, text);
     }
 }
