@@ -27,7 +27,7 @@ impl Format {
     pub fn print(self, batch: &RecordBatch) -> Result<()> {
         match self {
             Self::Table => print(&aligned(batch)),
-            Self::Csv => print_raw(&csv(batch)),
+            Self::Csv => print_raw(&csv(batch).map_err(crate::Error::new)?),
             Self::Json => print_json(&json_rows(batch)),
         }
     }
@@ -110,15 +110,14 @@ pub fn rounded(number: f64) -> String {
     format!("{number:.*}", decimals as usize).trim_end_matches('0').trim_end_matches('.').to_owned()
 }
 
-fn csv(batch: &RecordBatch) -> Vec<u8> {
+fn csv(batch: &RecordBatch) -> csv::Result<Vec<u8>> {
     let mut writer = csv::Writer::from_writer(Vec::new());
     let header = column_names(batch.schema_ref()).into_iter().map(|name| csv_field(name.into()));
-    let row = |row| batch.columns().iter().map(|array| csv_field(json_at(array, row))).collect();
-    for record in std::iter::once(header.collect::<Vec<_>>()).chain((0..batch.num_rows()).map(row))
-    {
-        writer.write_record(record).expect("every record has a field per column");
+    writer.write_record(header)?;
+    for row in 0..batch.num_rows() {
+        writer.write_record(batch.columns().iter().map(|array| csv_field(json_at(array, row))))?;
     }
-    writer.into_inner().expect("writing to memory succeeds")
+    Ok(writer.into_inner().expect("writing to memory succeeds"))
 }
 
 /// Text that a spreadsheet would run as a formula gets an apostrophe, which marks it as text.

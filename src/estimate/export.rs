@@ -174,8 +174,9 @@ impl Folders<'_> {
             self.out.join(&self.items[&cell.item_id]).join(&self.variants[&cell.variant]);
         path.extend((cell.repeat > 1).then(|| format!("repeat-{}", cell.repeat)));
         path.extend(job.names());
-        fs_err::create_dir_all(&path)?;
-        Ok(fs_err::write(path.join(name), text)?)
+        // Most files find their folder made.
+        let write = || fs_err::write(path.join(name), text);
+        Ok(write().or_else(|_| fs_err::create_dir_all(&path).and_then(|()| write()))?)
     }
 }
 

@@ -140,7 +140,8 @@ impl std::fmt::Display for Part {
 
 /// Identifies a document, whatever line endings an editor saved it with.
 pub(crate) fn document_hash(text: &str) -> Hash {
-    Hash::of(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").trim_end())
+    let text = text.trim_start_matches('\u{feff}').trim_end();
+    if text.contains('\r') { Hash::of(text.replace("\r\n", "\n")) } else { Hash::of(text) }
 }
 
 /// A factual ruling as it is appended to the analysis: delimited, and word for word.

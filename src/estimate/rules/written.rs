@@ -71,7 +71,12 @@ pub fn deviation(text: &str) -> Option<String> {
         LazyLock::new(|| cue(r"(?m)^[-*_ \t]*(deviation|avvikelse)[*_]*:[*_]*"));
     static END: LazyLock<Regex> =
         LazyLock::new(|| cue(r"\n(\s*\n|```|\{|[-*_ \t]*(model|modell|lästa|files read)[*_]*:)"));
-    // Nearly every answer has a null there, and is spared a second parse.
+    // Nearly every answer reports nothing. This starts with a word, so it is found much faster.
+    static EITHER: LazyLock<Regex> =
+        LazyLock::new(|| cue(r#"(deviation|avvikelse)([*_]*:|"\s*:\s*["\[{])"#));
+    if !EITHER.is_match(text) {
+        return None;
+    }
     let answer = FILLED.is_match(text).then(|| extract_json(text).ok()).flatten();
     let in_the_field = answer.iter().flat_map(|answer| entries(&answer.value["deviation"]));
     let in_the_field =

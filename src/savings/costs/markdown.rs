@@ -3,8 +3,11 @@
 //! They are read line by line, since a CommonMark parser knows no pandoc table, drops a pipe row's
 //! surplus cells, and ends a table at a blank line: each a silent loss in a price schedule.
 
+use std::sync::LazyLock;
+
 use itertools::Itertools;
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
+use regex::Regex;
 use unicode_normalization::UnicodeNormalization;
 
 /// A table's rows, the header among them.
@@ -18,7 +21,10 @@ pub struct TextTable {
 
 /// Whether some line could underline a table's header: a quick way to pass over most documents.
 pub fn has_rule(text: &str) -> bool {
-    text.lines().any(|line| is_pipe_rule(line) || column_starts(line).len() > 1)
+    static PART_OF_ONE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\||-- | --").expect("the pattern is valid"));
+    PART_OF_ONE.is_match(text)
+        && text.lines().any(|line| is_pipe_rule(line) || column_starts(line).len() > 1)
 }
 
 /// Every table outside fenced code.

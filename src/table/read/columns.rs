@@ -68,12 +68,14 @@ impl Columns {
         self.headers.get(role).map(String::as_str)
     }
 
-    /// The columns that have an equal claim to a role.
-    pub(super) fn candidates(&self, role: &Role, headers: &Headers) -> Vec<usize> {
-        match self.chosen(role.name) {
+    /// What finds, in any row, the columns that have an equal claim to a role.
+    pub(super) fn claims(&self, role: &Role) -> impl Fn(&Headers) -> Vec<usize> {
+        let chosen = self.chosen(role.name);
+        let usual = role.headers.iter().map(|name| fold(name)).collect_vec();
+        move |headers| match chosen {
             Some("") => Vec::new(),
             Some(chosen) => headers.named(chosen),
-            None => headers.usual(role.headers),
+            None => headers.usual(&usual),
         }
     }
 }
@@ -93,9 +95,8 @@ impl<'a> Headers<'a> {
         Self { written, folded, without_unit }
     }
 
-    fn usual(&self, names: &[&str]) -> Vec<usize> {
-        let names = names.iter().map(|name| fold(name)).collect_vec();
-        let claims = names.iter().cartesian_product([&self.folded, &self.without_unit]);
+    fn usual(&self, folded: &[String]) -> Vec<usize> {
+        let claims = folded.iter().cartesian_product([&self.folded, &self.without_unit]);
         let mut claims = claims.map(|(name, cells)| equal(cells, name));
         claims.find(|columns| !columns.is_empty()).unwrap_or_default()
     }
@@ -138,6 +139,9 @@ fn equal(cells: &[impl AsRef<str>], name: &str) -> Vec<usize> {
 fn fold(header: &str) -> String {
     if header.len() > 200 {
         return String::new();
+    }
+    if header.is_ascii() {
+        return header.replace(|c: char| !c.is_ascii_alphanumeric(), "").to_ascii_lowercase();
     }
     header.nfkc().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }

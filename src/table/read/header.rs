@@ -69,8 +69,9 @@ impl Wanted<'_> {
 
     fn best<'a>(&self, grids: &'a [Grid], at: usize) -> Option<Candidate<'a>> {
         let grid = &grids[at];
+        let roles = self.roles.iter().map(|role| self.columns.claims(role)).collect_vec();
         let candidate = |row, headers: Headers<'a>, by_shape| {
-            let claims = self.roles.iter().map(|role| self.columns.candidates(role, &headers));
+            let claims = roles.iter().map(|claims| claims(&headers));
             Candidate { grid: at, row, claims: claims.collect(), headers, by_shape }
         };
         if let Some(keys) = &grid.keys {
