@@ -11,6 +11,9 @@ use crate::Error;
 pub struct Hash(u128);
 
 impl Hash {
+    /// How many digits it is written with.
+    pub const DIGITS: usize = 32;
+
     /// The hash of some bytes.
     pub fn of(bytes: impl AsRef<[u8]>) -> Self {
         blake3::hash(bytes.as_ref()).into()
@@ -29,7 +32,7 @@ impl Hash {
         (self.0 >> 64) as u64
     }
 
-    fn digits(self) -> [u8; 32] {
+    fn digits(self) -> [u8; Self::DIGITS] {
         std::array::from_fn(|i| b"0123456789abcdef"[(self.0 >> (124 - 4 * i)) as usize & 0xf])
     }
 }
@@ -57,7 +60,7 @@ impl FromStr for Hash {
 
     fn from_str(text: &str) -> Result<Self, Error> {
         match u128::from_str_radix(text, 16) {
-            Ok(bits) if text.len() == 32 => Ok(Self(bits)),
+            Ok(bits) if text.len() == Self::DIGITS => Ok(Self(bits)),
             _ => Err(Error::new(format!("`{text}` is not a hash of 32 hexadecimal digits"))),
         }
     }

@@ -99,9 +99,7 @@ impl Args {
         if chosen.is_empty() {
             return Err(Error::unknown("step", step, calls.iter().flat_map(names).unique()));
         }
-        let journal = folder.journal()?;
-        let read = |(number, _)| Step::read(journal.index(), &calls, number);
-        let steps: Vec<_> = chosen.into_iter().map(read).try_collect()?;
+        let steps = Step::read(&folder, &calls, chosen.into_iter().map(|(number, _)| number))?;
         match format {
             Format::Table => output::print(&steps.iter().join("\n"))?,
             Format::Json => output::print_json(&steps)?,
@@ -200,14 +198,34 @@ struct Message {
 }
 
 impl Step {
-    /// Reads step `number` of an item's `calls`.
-    fn read(index: &Index, calls: &[CallRow], number: usize) -> Result<Self> {
-        let key = calls[number - 1].call_key;
-        let earlier_tries =
-            calls[..number - 1].iter().filter(|other| other.call_key == key).count();
-        let exchange = index.exchanges(key)?.into_iter().nth(earlier_tries);
-        let Exchange { intent, reply, .. } =
-            exchange.ok_or_else(|| Error::new(format!("the journal lacks step {number}")))?;
+    /// Reads the steps with these numbers among an item's `calls`.
+    fn read(
+        folder: &RunFolder,
+        calls: &[CallRow],
+        numbers: impl Iterator<Item = usize>,
+    ) -> Result<Vec<Self>> {
+        let index = folder.journal_part(calls.iter().map(|call| call.call_key))?;
+        let exchange = |number: usize| {
+            let key = calls[number - 1].call_key;
+            let earlier_tries =
+                calls[..number - 1].iter().filter(|other| other.call_key == key).count();
+            let exchange = index.exchanges(key)?.into_iter().nth(earlier_tries);
+            Ok((
+                number,
+                exchange.ok_or_else(|| Error::new(format!("the journal lacks step {number}")))?,
+            ))
+        };
+        let exchanges = numbers.map(exchange).collect::<Result<Vec<_>>>()?;
+        let messages = exchanges.iter().flat_map(|(_, exchange)| &exchange.intent.messages);
+        let cited = messages.flat_map(|message| &message.blocks).map(|(_, hash)| *hash);
+        let blocks = folder.journal_part(cited)?;
+        exchanges
+            .into_iter()
+            .map(|(number, exchange)| Self::new(number, exchange, &blocks))
+            .collect()
+    }
+
+    fn new(number: usize, Exchange { intent, reply, .. }: Exchange, index: &Index) -> Result<Self> {
         let Intent { cell, node, step: place, provider, model, messages, .. } = intent;
         let message = |CitedMessage { speaker, blocks, tool_calls }| {
             let text: Result<_> = blocks.iter().map(|(_, hash)| index.block(*hash)).collect();

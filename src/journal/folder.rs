@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::{FORMAT, Journal, Manifest};
+use super::{FORMAT, Index, JOURNAL, Journal, Manifest};
 use crate::table::Table;
-use crate::{Error, Result};
+use crate::{Error, Hash, Result};
 
 const MANIFEST: &str = "run.json";
 const LOCK: &str = ".lock";
@@ -97,6 +97,12 @@ impl RunFolder {
     pub fn journal(&self) -> Result<Journal> {
         self.check_journal()?;
         Journal::open(&self.dir)
+    }
+
+    /// The part of the journal that has these calls or blocks, which is much faster to read.
+    pub fn journal_part(&self, wanted: impl IntoIterator<Item = Hash>) -> Result<Index> {
+        self.check_journal()?;
+        Index::read_only(&self.dir.join(JOURNAL), &wanted.into_iter().collect())
     }
 
     /// Refuses a journal that lacks one of its files, since those calls would be paid for again.

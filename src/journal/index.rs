@@ -7,11 +7,11 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use indexmap::IndexSet;
 use serde_json::Value;
 
-use super::record::{Answer, Intent, Record};
+use super::record::{Answer, Intent, Record, filed_under};
 use super::scan::{Outline, scan};
 use crate::model::{Outcome, Reply, Spent};
 use crate::{CellKey, Error, Hash, Result, Status, Tokens, bail};
@@ -71,7 +71,7 @@ pub struct Index {
     pins: HashMap<String, Value>,
     notes: Vec<(String, Value)>,
     /// The models that were asked.
-    models: IndexSet<String>,
+    models: IndexSet<String, foldhash::fast::RandomState>,
     spent: Spent,
     /// While reading: the replies that a later line may amend, which are not yet in `spent`.
     amendable: BTreeMap<u32, Reply>,
@@ -92,10 +92,19 @@ pub(super) fn files_in(dir: &Path) -> Result<Vec<PathBuf>> {
 impl Index {
     /// Reads every file of the journal in `dir`, which need not exist.
     pub fn read(dir: &Path) -> Result<Self> {
+        Self::read_lines(dir, |_| true)
+    }
+
+    /// Reads only the calls with these keys and the blocks with these hashes, and decodes no other line.
+    pub fn read_only(dir: &Path, wanted: &HashSet<Hash>) -> Result<Self> {
+        Self::read_lines(dir, |line| filed_under(line).is_some_and(|hash| wanted.contains(&hash)))
+    }
+
+    fn read_lines(dir: &Path, is_wanted: impl Fn(&[u8]) -> bool + Sync) -> Result<Self> {
         let mut index = Self::default();
         for path in files_in(dir)? {
             let file = fs_err::File::open(&path)?.into_file();
-            scan(&path, |record, place| index.add(record, place))?;
+            scan(&path, &is_wanted, |record, place| index.add(record, place))?;
             index.files.push((path, file));
         }
         for (sent, reply) in std::mem::take(&mut index.amendable) {
@@ -266,6 +275,11 @@ impl Index {
             return CellState::default();
         }
         self.cells.get(&Hash::of_json(cell)).copied().unwrap_or_default()
+    }
+
+    /// Whether it knows nothing of any cell: no call, no outcome and no answer.
+    pub fn has_no_cells(&self) -> bool {
+        self.tries.is_empty() && self.cells.is_empty()
     }
 
     /// Whether any cell has come to an outcome.

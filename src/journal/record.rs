@@ -105,6 +105,14 @@ fn checksum(json: &[u8]) -> [u8; 8] {
     std::array::from_fn(|i| b"0123456789abcdef"[(crc >> (28 - 4 * i)) as usize & 0xf])
 }
 
+/// The hash of a block's line, or the key of an intent's or a reply's, with nothing decoded.
+pub(super) fn filed_under(line: &[u8]) -> Option<Hash> {
+    let openings = [r#"{"block":{"hash":""#, r#"{"intent":{"key":""#, r#"{"reply":{"key":""#];
+    let record = line.get(OPENING.len()..)?;
+    let rest = openings.iter().find_map(|opening| record.strip_prefix(opening.as_bytes()))?;
+    str::from_utf8(rest.get(..Hash::DIGITS)?).ok()?.parse().ok()
+}
+
 impl Outgoing<'_> {
     /// Appends the record as a line. The checksum catches damage that leaves the JSON valid.
     pub fn encode(&self, lines: &mut Vec<u8>) {

@@ -25,12 +25,13 @@ pub(super) struct Asked {
     pub model: String,
 }
 
-/// A line's place in its file, and what it holds.
-type Line = (Range<u64>, Result<Outline>);
+/// A line's place in its file, and what it holds if it is wanted.
+type Line = (Range<u64>, Option<Result<Outline>>);
 
-/// Gives `take` every record with its place. A last line may be torn; damage before that is an error.
+/// Gives `take` every wanted record with its place. A last line may be torn; damage before that is an error.
 pub(super) fn scan(
     path: &Path,
+    is_wanted: &(impl Fn(&[u8]) -> bool + Sync),
     mut take: impl FnMut(Outline, Range<u64>) -> Result<()> + Send,
 ) -> Result<()> {
     let (mut number, mut damage) = (0, None);
@@ -42,7 +43,7 @@ pub(super) fn scan(
                     .hint("restore the file from a copy, or delete that line and pay for its call again"));
             }
             number += 1;
-            damage = record.and_then(|record| take(record, place)).err();
+            damage = record.and_then(|record| record.and_then(|record| take(record, place)).err());
         }
         Ok(())
     };
@@ -52,7 +53,9 @@ pub(super) fn scan(
     let stretches = starts.map(|start| start..size.min(start + STRETCH_BYTES)).collect_vec();
     let mut decoded = Vec::new();
     for next in stretches.chunks(STRETCHES_PER_THREAD * rayon::current_num_threads()) {
-        let decode = || next.par_iter().map(|stretch| lines(path, stretch)).collect::<Result<_>>();
+        let decode = || {
+            next.par_iter().map(|stretch| lines(path, stretch, is_wanted)).collect::<Result<_>>()
+        };
         let (handed, next) = rayon::join(|| hand_over(decoded), decode);
         decoded = handed.and(next)?;
     }
@@ -60,7 +63,11 @@ pub(super) fn scan(
 }
 
 /// The lines that start within `stretch`.
-fn lines(path: &Path, stretch: &Range<u64>) -> Result<Vec<Line>> {
+fn lines(
+    path: &Path,
+    stretch: &Range<u64>,
+    is_wanted: impl Fn(&[u8]) -> bool,
+) -> Result<Vec<Line>> {
     let mut reader = BufReader::with_capacity(64 << 10, fs_err::File::open(path)?);
     let mut start = stretch.start;
     if start > 0 {
@@ -70,7 +77,7 @@ fn lines(path: &Path, stretch: &Range<u64>) -> Result<Vec<Line>> {
     let (mut lines, mut line) = (Vec::new(), Vec::new());
     while start < stretch.end && reader.read_until(b'\n', &mut line)? > 0 {
         let end = start + line.len() as u64;
-        lines.push((start..end, Record::decode(&line)));
+        lines.push((start..end, is_wanted(&line).then(|| Record::decode(&line))));
         line.clear();
         start = end;
     }
@@ -102,8 +109,8 @@ mod tests {
             let file = tempfile::NamedTempFile::new().unwrap();
             fs_err::write(&file, &bytes).unwrap();
             let starts = (0..bytes.len() as u64).step_by(stretch as usize);
-            let found = starts.flat_map(|start| lines(file.path(), &(start..start + stretch)).unwrap());
-            let whole = found.map(|(place, record)| record.map(|_| place));
+            let found = starts.flat_map(|start| lines(file.path(), &(start..start + stretch), |_| true).unwrap());
+            let whole = found.map(|(place, record)| record.unwrap().map(|_| place));
             prop_assert_eq!(whole.collect::<Result<Vec<_>>>(), Ok(places));
         }
     }

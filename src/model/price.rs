@@ -67,14 +67,15 @@ impl Rates {
         Some(Usd(sum / MILLION + self.fee))
     }
 
-    fn uncached(&self, prompt: Tokens, output: Tokens) -> Usd {
-        Usd((prompt.0 as f64 * self.input + output.0 as f64 * self.output) / MILLION + self.fee)
+    pub fn uncached(&self, prompt: Tokens, output: Tokens, route: Route) -> Usd {
+        let sum = prompt.0 as f64 * self.input + output.0 as f64 * self.output;
+        discounted(Usd(sum / MILLION + self.fee), route)
     }
 
     /// The most that a request of this size can cost.
     pub fn at_most(&self, prompt: Tokens, output: Tokens, route: Route) -> Usd {
         let dearest = Self { input: self.input.max(self.cache_write), ..*self };
-        discounted(dearest.uncached(prompt, output), route)
+        dearest.uncached(prompt, output, route)
     }
 
     pub fn rewards_caching(&self) -> bool {
@@ -196,9 +197,8 @@ impl Pricing {
             Self::Fixed(_) => cost,
             _ => reply.cost_reported.or(cost),
         };
-        reply.cost_without_cache = rates.and_then(|rates| {
-            Some(discounted(rates.uncached(usage.prompt()?, usage.output?), reply.route))
-        });
+        reply.cost_without_cache = rates
+            .and_then(|rates| Some(rates.uncached(usage.prompt()?, usage.output?, reply.route)));
     }
 }
 

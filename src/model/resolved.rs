@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use chrono::Utc;
+use chrono::{DateTime, Utc};
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use reqwest::Url;
@@ -18,7 +18,7 @@ use super::price::Pricing;
 use super::scripted::Script;
 use super::wire::{Api, Schemas};
 use super::{Amount, Call, Outcome, Provider, Reply, Request, Route};
-use crate::{Hash, Tokens, VariantName};
+use crate::{Hash, Tokens, Usd, VariantName};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 const DEFAULT_TRIES: u32 = 6;
@@ -95,6 +95,11 @@ impl Model {
         self.provider.is_stand_in()
     }
 
+    /// Its name, if it is a `builtin` stand-in.
+    pub fn builtin(&self) -> Option<&str> {
+        matches!(self.backend, Backend::Builtin).then_some(&self.name)
+    }
+
     /// The names of the `builtin` stand-ins that it uses, itself or through its script.
     pub fn builtins(&self) -> Vec<&str> {
         match &self.backend {
@@ -122,6 +127,11 @@ impl Model {
     /// How its requests travel in this run.
     pub fn route(&self) -> Route {
         self.route
+    }
+
+    /// What a request of this size would cost at that time, with no prompt cache.
+    pub fn cost(&self, prompt: Tokens, output: Tokens, at: DateTime<Utc>) -> Option<Usd> {
+        Some(self.pricing.rates(at, prompt)?.uncached(prompt, output, self.route))
     }
 
     /// Sets `cost` and `cost_without_cache` from the reply's usage.

@@ -8,12 +8,13 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use chrono::{DateTime, Utc};
 use foldhash::HashMap;
 use indexmap::IndexMap;
 
 use super::{Arguments, changes, check_same_pipeline, journal_of, locate, prepare, runtime};
 use crate::graph::{Branches, CellRun, Guess, Mode, Pass, Sink, Sweep};
-use crate::model::{Model, Outcome, Reply, Usage};
+use crate::model::Model;
 use crate::table::row;
 use crate::{Result, Tokens, Usd, VariantName};
 
@@ -85,6 +86,7 @@ pub fn plan(arguments: &Arguments, out: Option<&Path>, retry_failed: bool) -> Re
     let mut tally = Tally {
         sweep: sweep.clone(),
         branches: Branches::All,
+        now: Utc::now(),
         phases: IndexMap::new(),
         outputs: HashMap::default(),
         halts: IndexMap::new(),
@@ -134,15 +136,11 @@ impl Default for Figure {
 }
 
 impl Figure {
-    fn add(&mut self, model: &Model, prompt: Tokens, billed_prompt: Tokens, output: Tokens) {
-        let usage = Usage { input: Some(billed_prompt), output: Some(output), ..Usage::default() };
-        let mut reply =
-            Reply { usage, route: model.route(), ..Reply::bare(Outcome::Ok, chrono::Utc::now()) };
-        model.price(&mut reply);
+    fn add(&mut self, prompt: Tokens, output: Tokens, cost: Option<Usd>) {
         self.calls += 1;
         self.prompt += prompt;
         self.output += output;
-        self.cost = self.cost.zip(reply.cost).map(|(sum, cost)| sum + cost);
+        self.cost = self.cost.zip(cost).map(|(sum, cost)| sum + cost);
     }
 }
 
@@ -181,6 +179,8 @@ impl Figures {
 struct Tally {
     sweep: Arc<Sweep>,
     branches: Branches,
+    /// The time whose prices hold.
+    now: DateTime<Utc>,
     phases: IndexMap<(VariantName, Arc<str>), Figures>,
     /// The output tokens and the number of the journal's replies, by phase, for each variant and for all.
     outputs: HashMap<(Option<VariantName>, Arc<str>), (Tokens, u64)>,
@@ -235,7 +235,7 @@ impl Tally {
     }
 
     fn add_high(&mut self, cell: &CellRun, model: &Model, guess: &Guess) {
-        let high = &mut self.figures(cell, guess).high;
+        let (now, high) = (self.now, &mut self.figures(cell, guess).high);
         // Each further call carries one more reply's worth of errors or tool traffic.
         for further in 0..=u64::from(guess.spare_calls) {
             let prompt = guess.prompt + guess.growth + Tokens(further * guess.output_limit.0);
@@ -243,7 +243,7 @@ impl Tally {
                 .context_window()
                 .map_or(prompt, |window| prompt.min(window.max(guess.prompt)));
             let billed = Tokens(((prompt + guess.framing).0 as f64 * BILLING_ALLOWANCE) as u64);
-            high.add(model, prompt, billed, guess.output_limit);
+            high.add(prompt, guess.output_limit, model.cost(billed, guess.output_limit, now));
         }
     }
 
@@ -253,12 +253,14 @@ impl Tally {
         let output = learnt
             .map_or(guess.output, |(tokens, replies)| Tokens(tokens.0.div_ceil(*replies)))
             .min(guess.output_limit);
-        let figures = self.figures(cell, guess);
-        figures.likely.add(model, guess.prompt, guess.prompt, output);
+        let (now, figures) = (self.now, self.figures(cell, guess));
+        let cost = |output| model.cost(guess.prompt, output, now);
+        figures.likely.add(guess.prompt, output, cost(output));
         figures.over_window +=
             u64::from(model.context_window().is_some_and(|window| guess.prompt > window));
         if guess.certain {
-            figures.low.add(model, guess.prompt, guess.prompt, output.min(Tokens(1)));
+            let least = output.min(Tokens(1));
+            figures.low.add(guess.prompt, least, cost(least));
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::Tokens;
 use crate::graph::Cell;
-use crate::model::{Call, Model, Outcome, Provider, Reply, Request, Step};
+use crate::model::{Call, Model, Outcome, Reply, Request, Step};
 use crate::tokens::count;
 
 /// A call that a run would make.
@@ -59,9 +59,11 @@ impl Doubt {
 impl Cell<'_> {
     pub(super) fn guess(&self, model: &Model, call: &Call<'_>) -> Reply {
         let Request { messages, schema, tools, stand_in } = call.request;
-        let own = (model.provider() == Provider::Builtin).then(|| model.name());
         let said = stand_in(
-            own.or(self.instance.built.declarations.stand_ins.first().copied()).unwrap_or_default(),
+            model
+                .builtin()
+                .or(self.instance.built.declarations.stand_ins.first().copied())
+                .unwrap_or_default(),
             messages,
         );
         let (output, output_limit) = (said.tokens(), model.output_limit());

@@ -10,6 +10,7 @@ mod partition;
 mod publish;
 mod schedule;
 mod tables;
+mod twins;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -165,6 +166,8 @@ pub struct Progress {
 pub struct Pass {
     pub(super) sweep: Arc<Sweep>,
     pub(super) mode: Mode,
+    /// See [`Sweep::twins`].
+    twins: Option<Vec<usize>>,
     /// How far it has come.
     pub progress: Progress,
 }
@@ -173,7 +176,12 @@ impl Pass {
     /// A pass that has yet to run.
     pub fn new(sweep: &Arc<Sweep>, mode: Mode) -> Arc<Self> {
         sweep.run.journal.index().release_claims();
-        Arc::new(Self { sweep: sweep.clone(), mode, progress: Progress::default() })
+        Arc::new(Self {
+            sweep: sweep.clone(),
+            mode,
+            twins: sweep.twins(mode),
+            progress: Progress::default(),
+        })
     }
 
     /// Runs every cell and gives the sink back. Call it inside a tokio runtime.

@@ -78,6 +78,24 @@ pub struct CellRun {
 }
 
 impl CellRun {
+    fn new(key: CellKey, variant: usize) -> Self {
+        let (halt, before, needs_call, first_try_failed) = Default::default();
+        let (calls, guesses, prompts, questions, rows) = Default::default();
+        Self {
+            key,
+            variant,
+            halt,
+            before,
+            needs_call,
+            first_try_failed,
+            calls,
+            guesses,
+            prompts,
+            questions,
+            rows,
+        }
+    }
+
     /// How it ended.
     pub fn status(&self) -> Status {
         self.halt.as_ref().map_or(Status::Done, Halt::status)
@@ -86,6 +104,11 @@ impl CellRun {
     /// Whether it stands for an item's shared nodes, and so is no cell.
     pub fn is_shared(&self) -> bool {
         &*self.key.variant == SHARED
+    }
+
+    /// What a plan needs of it, for another cell that would go the same way.
+    fn twin(&self, key: CellKey, variant: usize) -> Self {
+        Self { halt: self.halt.clone(), guesses: self.guesses.clone(), ..Self::new(key, variant) }
     }
 }
 
@@ -111,16 +134,27 @@ impl Pass {
             shared = Some(self.walk(&item, key(SHARED.into(), 1), 0, priority, None).await?);
         }
         let shared_runs = Some(shared.as_ref().map_or(&[][..], |walk| &walk.runs));
-        let seats = itertools::iproduct!(
-            self.sweep.run.variants.iter().enumerate(),
-            1..=self.sweep.run.repeats
-        );
-        let cell =
-            async |index, key| self.walk(&item, key, index, priority, shared_runs).await?.finish();
-        let cells =
-            seats.map(|((index, variant), repeat)| cell(index, key(variant.name.clone(), repeat)));
-        let cells = join_all(cells).await;
-        shared.map(Walk::finish).into_iter().chain(cells).collect()
+        let (variants, repeats) = (&self.sweep.run.variants, self.sweep.run.repeats);
+        let seats = || itertools::iproduct!(0..variants.len(), 1..=repeats);
+        let key = |(variant, repeat): (usize, u32)| key(variants[variant].name.clone(), repeat);
+        let original =
+            |seat: (usize, u32)| self.twins.as_ref().map_or(seat, |twins| (twins[seat.0], 1));
+        let cell = async |seat: (usize, u32)| {
+            self.walk(&item, key(seat), seat.0, priority, shared_runs).await?.finish()
+        };
+        let mut walked =
+            join_all(seats().filter(|&seat| original(seat) == seat).map(cell)).await.into_iter();
+
+        let mut cells = Vec::with_capacity(1 + self.sweep.cells_per_item());
+        cells.extend(shared.map(Walk::finish).transpose()?);
+        let first = cells.len();
+        for seat in seats() {
+            cells.push(match original(seat) {
+                own if own == seat => walked.next().expect("each original has been walked")?,
+                (twin, _) => cells[first + twin * repeats as usize].twin(key(seat), seat.0),
+            });
+        }
+        Ok(cells)
     }
 
     /// Runs the shared nodes if `shared` is `None`, and else the others.
@@ -269,19 +303,13 @@ impl Walk<'_> {
             rows.extend(own.map(|own| (table, own.clone())));
         }
         let Seat { key, variant, .. } = self.seat;
-        let (calls, guesses, prompts, questions) = Default::default();
         let mut cell = CellRun {
-            key,
-            variant,
             halt,
             before: self.before,
             needs_call,
             first_try_failed,
-            calls,
-            guesses,
-            prompts,
-            questions,
             rows,
+            ..CellRun::new(key, variant)
         };
         for trace in self.runs.iter_mut().map(|run| &mut run.trace) {
             cell.calls.reserve_exact(trace.calls.len());

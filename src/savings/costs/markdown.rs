@@ -6,8 +6,8 @@
 use std::sync::LazyLock;
 
 use itertools::Itertools;
+use memchr::{memchr, memmem::Finder};
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
-use regex::Regex;
 use unicode_normalization::UnicodeNormalization;
 
 /// A table's rows, the header among them.
@@ -21,9 +21,9 @@ pub struct TextTable {
 
 /// Whether some line could underline a table's header: a quick way to pass over most documents.
 pub fn has_rule(text: &str) -> bool {
-    static PART_OF_ONE: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"\||-- | --").expect("the pattern is valid"));
-    PART_OF_ONE.is_match(text)
+    static GAPS: LazyLock<[Finder; 2]> = LazyLock::new(|| ["-- ", " --"].map(Finder::new));
+    let bytes = text.as_bytes();
+    (memchr(b'|', bytes).is_some() || GAPS.iter().any(|gap| gap.find(bytes).is_some()))
         && text.lines().any(|line| is_pipe_rule(line) || column_starts(line).len() > 1)
 }
 

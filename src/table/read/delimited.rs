@@ -22,6 +22,7 @@ pub fn read(source: &str, text: &str, usual: u8) -> Result<Grid> {
     };
     let body = &text.as_bytes()[skipped..];
     let mut grid = Grid::new(source);
+    grid.expected_bytes = Some(body.len());
     let mut reader = reader(body.take(WINDOW), separator);
     let mut record = csv::StringRecord::new();
     let mut is_spaced = None;

@@ -98,6 +98,8 @@ pub struct Grid {
     pub(super) fields: Vec<usize>,
     pub(super) notices: Vec<String>,
     pub(super) bytes: usize,
+    /// The length of the text that is being read, until the columns have made room for it.
+    pub(super) expected_bytes: Option<usize>,
     open: OpenRow,
 }
 
@@ -176,11 +178,23 @@ impl Grid {
             limits::CELLS.check((rows + 1) * self.columns.len())?;
             self.bytes += bytes;
             self.origins.push(origin);
+            self.make_room();
         } else {
             let begun = self.columns.iter_mut().filter(|cells| cells.kinds.len() > rows);
             begun.for_each(|cells| cells.resize(rows));
         }
         Ok(filled)
+    }
+
+    /// Once the first rows have shown each column's share of the text, it gets its memory in one go.
+    /// Growing step by step would touch twice as much.
+    fn make_room(&mut self) {
+        const SAMPLE_BYTES: usize = 256 << 10;
+        if let Some(expected) = self.expected_bytes.take_if(|_| self.bytes > SAMPLE_BYTES) {
+            for Cells { text, .. } in &mut self.columns {
+                text.reserve(text.len() * (expected / self.bytes));
+            }
+        }
     }
 
     fn widen(&mut self, width: usize) -> Result<()> {

@@ -47,6 +47,7 @@ pub fn read_lines(source: &str, text: &str) -> Result<Grid> {
 
 fn rows(source: &str, text: &str, may_wrap: bool) -> Result<Grid> {
     let mut rows = Rows { grid: Grid::keyed(source), text, read: 0, seen: 0, line: 1 };
+    rows.grid.expected_bytes = Some(text.len());
     let values = serde_json::Deserializer::from_str(text);
     if text.trim_start().starts_with('[') {
         // Paged output is several lists in a row.

@@ -27,6 +27,39 @@ fn the_plan_of_ask_is_exact_and_leaves_out_what_is_paid() {
 }
 
 #[test]
+fn variants_and_repeats_are_planned_together_as_each_is_alone() {
+    let (sandbox, server) = (with_tickets(3), parrot());
+    sandbox.write("terse.md", "Write specs for {{ ticket }}");
+    let variants = [
+        server.variant("a"),
+        "--variant b=builtin:typical".to_owned(),
+        server.variant("c"),
+        format!("{} --set d.max_output_tokens=900", server.variant("d")),
+        format!("{} --set e.spec_prompt=@terse.md", server.variant("e")),
+    ];
+    let figures = |flags: &str| -> Vec<u64> {
+        let plan = sandbox.svep(&format!("plan estimate --tickets t.csv {flags} --format json"));
+        let rows = plan.exits(0).json();
+        let columns =
+            ["calls", "calls_high", "prompt_tokens", "prompt_tokens_high", "output_tokens"];
+        let of_row = |row: &Value| columns.map(|column| row[column].as_u64().unwrap());
+        rows.as_array().unwrap().iter().flat_map(of_row).collect()
+    };
+    let twice: Vec<_> = variants.iter().flat_map(|alone| figures(alone)).map(|n| 2 * n).collect();
+    assert_eq!(figures(&format!("{} --repeats 2", variants.join(" "))), twice);
+}
+
+#[test]
+fn a_variant_that_is_paid_for_stands_for_no_other() {
+    let (sandbox, server) = (with_tickets(3), parrot());
+    let arguments = format!("{ASK} {} --out out", server.variant("a"));
+    sandbox.svep(&format!("run {arguments}")).exits(0);
+    let more = format!("plan {arguments} {} --repeats 2 --format json", server.variant("b"));
+    let plan = sandbox.svep(&more).exits(0).json();
+    assert_eq!([&plan[0]["calls"], &plan[1]["calls"]], [3, 6]);
+}
+
+#[test]
 fn a_run_that_branches_and_retries_falls_within_the_range() {
     let sandbox = with_tickets(6);
     let server =
