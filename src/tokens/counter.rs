@@ -68,11 +68,18 @@ fn count_stretch(cache: &mut Cache, text: &str, stretch: Range<usize>) -> u64 {
         let piece = start..piece_end(&text[..end], start);
         start = piece.end;
         if piece == stretch {
-            MERGES.encode(&text.as_bytes()[piece], |_| count += 1);
+            count += count_piece(&text.as_bytes()[piece]);
         } else {
             count += count_stretch(cache, text, piece);
         }
     }
     cache.insert(text.as_bytes(), stretch, count);
+    count
+}
+
+#[multiversion(targets("x86_64+avx2+bmi1+bmi2"))]
+fn count_piece(piece: &[u8]) -> u64 {
+    let mut count = 0;
+    MERGES.encode(piece, |_| count += 1);
     count
 }

@@ -12,8 +12,6 @@ pub const SLOTS: usize = 1 << SLOT_BITS;
 const SLOT_BITS: u32 = 19;
 /// Stands for "these two do not merge", and ranks after every token.
 const NONE: Token = (1 << TOKEN_BITS) - 1;
-/// The longest piece whose parts fit a bit set, with one bit to mark its end.
-const SHORT: usize = 63;
 
 /// Two neighbouring tokens as one key.
 #[inline(always)]
@@ -35,11 +33,15 @@ pub struct Merges<'a>(pub &'a [Slot; SLOTS]);
 
 impl Merges<'_> {
     /// Gives the tokens of a piece that is not empty, in order.
+    #[inline(always)]
     pub fn encode(self, piece: &[u8], emit: impl FnMut(Token)) {
-        if piece.len() <= SHORT {
-            self.encode_short(piece, emit);
-        } else {
-            self.encode_long(piece, emit);
+        match piece.len() {
+            ..15 => self.encode_short::<16>(piece, emit),
+            15..31 => self.encode_short::<32>(piece, emit),
+            31..63 => self.encode_short::<64>(piece, emit),
+            63..127 => self.encode_short::<128>(piece, emit),
+            127..255 => self.encode_short::<256>(piece, emit),
+            _ => self.encode_long(piece, emit),
         }
     }
 
@@ -53,40 +55,37 @@ impl Merges<'_> {
         first.min(second).min(NONE as u64) as Token
     }
 
-    /// Scans for the next merge, which beats a heap at this size.
-    fn encode_short(self, piece: &[u8], mut emit: impl FnMut(Token)) {
-        const PLACES: usize = SHORT + 1;
+    /// Scans for the next merge. With a fixed number of places that vectorises, and beats a heap.
+    /// A part that merges with nothing stands in the first place and after the piece.
+    #[inline(always)]
+    fn encode_short<const PLACES: usize>(self, piece: &[u8], mut emit: impl FnMut(Token)) {
         // An offer orders by rank and then by position.
         let offer = |token: Token, at: usize| token * PLACES as u32 + at as u32;
-        let end = piece.len();
         let mut tokens = [NONE; PLACES];
         let mut offers = [offer(NONE, 0); PLACES];
-        for (at, &byte) in piece.iter().enumerate() {
-            tokens[at] = byte.into();
+        let mut befores: [u8; PLACES] = const { neighbours(-1) };
+        let mut afters: [u8; PLACES] = const { neighbours(1) };
+        for (token, &byte) in tokens[1..].iter_mut().zip(piece) {
+            *token = byte.into();
         }
-        for at in 0..end - 1 {
+        for at in 1..piece.len() {
             offers[at] = offer(self.merged(tokens[at], tokens[at + 1]), at);
         }
-        let mut starts = u64::MAX >> (SHORT - end);
-        let after = |starts: u64, at: usize| at + 1 + (starts >> at >> 1).trailing_zeros() as usize;
-        while let Some(&best) = offers[..end].iter().min()
+        while let best = offers.into_iter().fold(u32::MAX, u32::min)
             && best < offer(NONE, 0)
         {
             let (token, at) = (best / PLACES as u32, best as usize % PLACES);
-            let absorbed = after(starts, at);
-            starts ^= 1 << absorbed;
-            tokens[at] = token;
+            let (before, absorbed) = (befores[at] as usize % PLACES, afters[at] as usize % PLACES);
+            let after = afters[absorbed] as usize % PLACES;
+            (tokens[at], afters[at], befores[after]) = (token, after as u8, at as u8);
             offers[absorbed] = offer(NONE, 0);
-            offers[at] = offer(self.merged(token, tokens[after(starts, at)]), at);
-            if let Some(before) = (starts & ((1 << at) - 1)).checked_ilog2() {
-                let before = before as usize;
-                offers[before] = offer(self.merged(tokens[before], token), before);
-            }
+            offers[before] = offer(self.merged(tokens[before], token), before);
+            offers[at] = offer(self.merged(token, tokens[after]), at);
         }
-        let mut at = 0;
-        while at < end {
+        let mut at = 1;
+        while at <= piece.len() {
             emit(tokens[at]);
-            at = after(starts, at);
+            at = afters[at].into();
         }
     }
 
@@ -131,4 +130,14 @@ impl Merges<'_> {
         }
         parts.iter().map(|part| part.token).filter(|&token| token != NONE).for_each(emit);
     }
+}
+
+/// For each place, the one that lies `step` from it.
+const fn neighbours<const PLACES: usize>(step: i8) -> [u8; PLACES] {
+    let (mut places, mut at) = ([0; PLACES], 0);
+    while at < PLACES {
+        places[at] = (at as u8).wrapping_add_signed(step);
+        at += 1;
+    }
+    places
 }
