@@ -78,6 +78,11 @@ impl Cell<'_> {
     /// If the port is not connected, which [`Node::has`](super::Node::has) tells when the operator is built.
     pub fn batch(&self, port: &str) -> &RecordBatch {
         let (Input { pieces, stacked }, schema) = self.input(port);
+        if let [only] = &pieces[..]
+            && let Some(batch) = only.as_batch().filter(|batch| batch.schema_ref() == schema)
+        {
+            return batch;
+        }
         stacked.get_or_init(|| {
             Rows::stack(pieces, schema).expect("a port's columns are those of the tables it reads")
         })

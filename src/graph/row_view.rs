@@ -131,8 +131,8 @@ impl Condition {
     }
 
     /// The rows that it holds for, if there are any.
-    pub(super) fn filter(&self, rows: Rows, item: &RecordBatch) -> Result<Option<Rows>> {
-        let holds = self.test(&rows, Some(item))?;
+    pub(super) fn filter(&self, rows: Rows, item: &Rows) -> Result<Option<Rows>> {
+        let holds = self.test(&rows, item.as_batch())?;
         Ok(match holds.iter().all_equal_value() {
             Ok(true) => Some(rows),
             Ok(false) => None,

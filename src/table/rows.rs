@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use arrow::array::{RecordBatch, RecordBatchOptions, new_null_array};
 use arrow::datatypes::{FieldRef, SchemaRef};
-use itertools::Itertools;
+use itertools::{Either, Itertools};
 
 use super::{Row, conform, slices, stack};
 use crate::Result;
@@ -21,7 +21,7 @@ pub struct Rows(Form);
 #[derive(Clone)]
 enum Form {
     Typed(Arc<dyn Typed>),
-    Columns(RecordBatch),
+    Columns(Arc<RecordBatch>),
 }
 
 /// A `Vec` of some [`Row`].
@@ -72,11 +72,19 @@ impl Rows {
         }
     }
 
+    /// The columns, if the rows already are in that form.
+    pub fn as_batch(&self) -> Option<&RecordBatch> {
+        match &self.0 {
+            Form::Typed(_) => None,
+            Form::Columns(batch) => Some(batch),
+        }
+    }
+
     /// The rows with exactly these columns; those that they lack are null.
     pub fn to_batch(&self, schema: &SchemaRef) -> Result<RecordBatch> {
         match &self.0 {
             Form::Typed(rows) => rows.stack(std::slice::from_ref(self), schema),
-            Form::Columns(batch) => conform(batch.clone(), schema),
+            Form::Columns(batch) => conform(RecordBatch::clone(batch), schema),
         }
     }
 
@@ -84,7 +92,7 @@ impl Rows {
     pub fn stack(pieces: &[Self], schema: &SchemaRef) -> Result<RecordBatch> {
         let batch = |alike: &[Self]| match &alike[0].0 {
             Form::Typed(rows) => rows.stack(alike, schema),
-            Form::Columns(batch) => Ok(batch.clone()),
+            Form::Columns(batch) => Ok(RecordBatch::clone(batch)),
         };
         let have_one_type = |a: &Self, b: &Self| {
             a.any().zip(b.any()).is_some_and(|(a, b)| a.type_id() == b.type_id())
@@ -94,9 +102,9 @@ impl Rows {
 
     /// Columns in pieces of at most `rows` rows. Typed rows stay whole.
     pub fn slices(&self, rows: usize) -> impl Iterator<Item = Self> {
-        match &self.0 {
-            Form::Typed(_) => itertools::Either::Left(std::iter::once(self.clone())),
-            Form::Columns(batch) => itertools::Either::Right(slices(batch, rows).map(Self::from)),
+        match self.as_batch().filter(|batch| batch.num_rows() > rows) {
+            Some(batch) => Either::Left(slices(batch, rows).map(Self::from)),
+            None => Either::Right(std::iter::once(self.clone())),
         }
     }
 
@@ -120,7 +128,7 @@ impl<R: Row> From<Vec<R>> for Rows {
 
 impl From<RecordBatch> for Rows {
     fn from(batch: RecordBatch) -> Self {
-        Self(Form::Columns(batch))
+        Self(Form::Columns(batch.into()))
     }
 }
 

@@ -15,7 +15,7 @@ use crate::{Error, Result};
 
 const BATCH_ROWS: usize = 16_384;
 /// A row group is held in memory until it is this large.
-const ROW_GROUP_BYTES: usize = 16 << 20;
+const ROW_GROUP_BYTES: usize = 4 << 20;
 
 /// A whole table. One in a file is read only as far as it is asked for.
 #[derive(Debug, Clone)]
@@ -135,7 +135,10 @@ impl TableWriter {
 
     /// Appends rows.
     pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
-        for slice in slices(batch, BATCH_ROWS) {
+        // Slices of half its size keep a row group near that size, however long the texts are.
+        let bytes = batch.columns().iter().map(|array| array.to_data().get_slice_memory_size());
+        let pieces = 2 * bytes.sum::<Result<usize, _>>()? / ROW_GROUP_BYTES + 1;
+        for slice in slices(batch, batch.num_rows() / pieces + 1) {
             self.writer.write(&slice)?;
             if self.writer.in_progress_size() > ROW_GROUP_BYTES {
                 self.writer.flush()?;

@@ -1,6 +1,5 @@
 //! Running one partition: an item's shared nodes, then all its cells side by side.
 
-use arrow::array::RecordBatch;
 use futures::future::join_all;
 
 use super::guess::{Doubt, Guess};
@@ -115,7 +114,7 @@ impl CellRun {
 /// The nodes that one seat has run so far, on top of those that its item shares.
 struct Walk<'a> {
     pass: &'a Pass,
-    item: &'a RecordBatch,
+    item: &'a Rows,
     seat: Seat,
     before: CellState,
     shared: Option<&'a [NodeRun]>,
@@ -127,6 +126,7 @@ impl Pass {
         let item = self.sweep.items.slice(self.sweep.order[priority], 1);
         let item_id: ItemId =
             item.column_by_name(ITEM_ID).and_then(|ids| text_at(ids, 0)).unwrap_or_default().into();
+        let item = Rows::from(item);
         let key = |variant, repeat| CellKey { item_id: item_id.clone(), variant, repeat };
 
         let mut shared = None;
@@ -160,7 +160,7 @@ impl Pass {
     /// Runs the shared nodes if `shared` is `None`, and else the others.
     async fn walk<'a>(
         &'a self,
-        item: &'a RecordBatch,
+        item: &'a Rows,
         key: CellKey,
         variant: usize,
         priority: usize,
@@ -265,7 +265,7 @@ impl Walk<'_> {
                 Result::<()>::Ok(())
             };
             match *feed {
-                Feed::Item => add(self.item.clone().into(), conditions)?,
+                Feed::Item => add(self.item.clone(), conditions)?,
                 Feed::Setup(table) => {
                     let table = &self.pass.sweep.graph.setup_tables[table];
                     if let Some(rows) = table.rows_of(&self.seat.key.item_id)? {

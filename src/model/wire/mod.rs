@@ -46,7 +46,7 @@ impl Api {
     pub fn read(self, body: &[u8]) -> Result<Reply, Fault> {
         let read = if self == Self::Anthropic { anthropic::read } else { openai::read };
         // Small models emit broken UTF-8, and the rest of such a reply was still paid for.
-        let text = String::from_utf8_lossy(body);
+        let (text, _) = encoding_rs::UTF_8.decode_without_bom_handling(body);
         read(&text).unwrap_or_else(|| Err(Fault::garbled(body)))
     }
 }
