@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from harness import calls, commands, compute, install, scaling
+from harness import calls, commands, compute, install, scaling, shapes
 from harness.bench import Bench
 from harness.figures import Figure, Timing, markdown
 from harness.process import BenchError
@@ -22,6 +22,7 @@ WORKLOADS: dict[str, Callable[[Bench], Iterable[Figure | Timing]]] = {
     "tokens": compute.tokens,
     "bundle": compute.bundle,
     "validate": compute.validate,
+    "shapes": shapes.shapes,
     "estimate": scaling.estimate,
     "context": scaling.context,
     "million": scaling.million,

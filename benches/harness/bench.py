@@ -38,8 +38,9 @@ class Bench:
             write(path)
         return path
 
-    def tickets(self, count: int) -> Path:
-        return self.made(f"tickets-{count}.jsonl", lambda path: inputs.tickets(path, count))
+    def tickets(self, count: int, length: int = inputs.TICKET_BYTES) -> Path:
+        name = f"tickets-{count}-{length}.jsonl"
+        return self.made(name, lambda path: inputs.tickets(path, count, length))
 
     def generated_bundle(self, concepts: int) -> Path:
         return self.made(f"bundle-{concepts}", lambda path: inputs.bundle(path, concepts))

@@ -3,7 +3,9 @@
 import json
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
+from . import inputs
 from .bench import Bench
 from .figures import Figure
 from .process import Usage, expect
@@ -16,33 +18,46 @@ HEAVY_TAIL = "--median-ms=50"
 CPU_PER_CALL = "CPU per call, ms"
 
 
-def peer_sweep(bench: Bench, script: str, server: Server, tickets: int, out: Path) -> Usage:
-    file = bench.tickets(tickets)
-    usage = bench.peer(script, server.url, file, out, SLOTS, INSTRUCTION, *MODELS)
-    expect(f"answers that {script} got", int(usage.stdout), tickets * len(MODELS))
+class Tickets(NamedTuple):
+    number: int
+    length: int = inputs.TICKET_BYTES
+
+    @property
+    def calls(self) -> int:
+        return self.number * len(MODELS)
+
+    @property
+    def label(self) -> str:
+        return f"`ask`, {self.number:,} tickets of {self.length / 1000:g} kB x {len(MODELS)} models"
+
+
+def peer_sweep(bench: Bench, script: str, server: Server, tickets: Tickets, out: Path) -> Usage:
+    usage = bench.peer(
+        script, server.url, bench.tickets(*tickets), out, SLOTS, INSTRUCTION, *MODELS
+    )
+    expect(f"answers that {script} got", int(usage.stdout), tickets.calls)
     return usage
 
 
-def svep_sweep(bench: Bench, server: Server, tickets: int, out: Path) -> Usage:
-    usage = bench.sweep(out, *server.ask(bench.tickets(tickets)))
-    expect("cells", json.loads(usage.stdout)["cells"], {"done": tickets * len(MODELS)})
+def svep_sweep(bench: Bench, server: Server, tickets: Tickets, out: Path) -> Usage:
+    usage = bench.sweep(out, *server.ask(bench.tickets(*tickets)))
+    expect("cells", json.loads(usage.stdout)["cells"], {"done": tickets.calls})
     return usage
-
-
-def ask_label(tickets: int) -> str:
-    return f"`ask`, {tickets:,} tickets x {len(MODELS)} models"
 
 
 def ask(bench: Bench) -> Iterator[Figure]:
-    tickets = bench.scaled(TICKETS)
-    calls = tickets * len(MODELS)
+    return beside_aiohttp(bench, Tickets(bench.scaled(TICKETS)))
+
+
+def beside_aiohttp(bench: Bench, tickets: Tickets) -> Iterator[Figure]:
+    """CPU per call first, then wall time and memory."""
     with serving() as server:
         ours, theirs = bench.side_by_side(
             lambda out: svep_sweep(bench, server, tickets, out),
             lambda out: peer_sweep(bench, "aiohttp_pool.py", server, tickets, out),
         )
-        expect("calls served", server.served().calls, 2 * bench.runs * calls)
-    work, per_call = ask_label(tickets), 1000 / calls
+        expect("calls served", server.served().calls, 2 * bench.runs * tickets.calls)
+    work, per_call = tickets.label, 1000 / tickets.calls
     against = ("aiohttp", theirs.cpu_s * per_call)
     yield Figure(work, CPU_PER_CALL, ours.cpu_s * per_call, against, at_least=2)
     yield Figure(work, "wall, s", ours.wall_s, ("aiohttp", theirs.wall_s))
@@ -51,18 +66,18 @@ def ask(bench: Bench) -> Iterator[Figure]:
 
 def inspect(bench: Bench) -> Iterator[Figure]:
     """Inspect AI gets fewer tickets, so a run of one ticket is taken off as its start-up."""
-    tickets, fewer = bench.scaled(TICKETS), bench.scaled(INSPECT_TICKETS)
+    tickets, fewer = Tickets(bench.scaled(TICKETS)), bench.scaled(INSPECT_TICKETS)
     with serving() as server:
         ours, theirs, start_up = bench.side_by_side(
             lambda out: svep_sweep(bench, server, tickets, out),
-            lambda out: peer_sweep(bench, "inspect_eval.py", server, fewer + 1, out),
-            lambda out: peer_sweep(bench, "inspect_eval.py", server, 1, out),
+            lambda out: peer_sweep(bench, "inspect_eval.py", server, Tickets(fewer + 1), out),
+            lambda out: peer_sweep(bench, "inspect_eval.py", server, Tickets(1), out),
         )
     to_ms = 1000 / len(MODELS)
     their_cpu = (theirs.cpu_s - start_up.cpu_s) / fewer * to_ms
     against = (f"Inspect AI on {fewer:,} tickets", their_cpu)
-    our_cpu = ours.cpu_s / tickets * to_ms
-    yield Figure(ask_label(tickets), CPU_PER_CALL, our_cpu, against, at_least=150)
+    our_cpu = ours.cpu_s / tickets.number * to_ms
+    yield Figure(tickets.label, CPU_PER_CALL, our_cpu, against, at_least=150)
 
 
 def slot_use(bench: Bench, server: Server, work: Callable[[Path], Usage]) -> tuple[float, Served]:
@@ -80,7 +95,7 @@ def slot_use(bench: Bench, server: Server, work: Callable[[Path], Usage]) -> tup
 
 def beside_pool(bench: Bench, server: Server, label: str, work: Callable[[Path], Usage]) -> Figure:
     ours, served = slot_use(bench, server, work)
-    tickets = served.calls // len(MODELS)
+    tickets = Tickets(served.calls // len(MODELS))
     theirs, _ = slot_use(
         bench, server, lambda out: peer_sweep(bench, "aiohttp_pool.py", server, tickets, out)
     )
@@ -90,7 +105,7 @@ def beside_pool(bench: Bench, server: Server, label: str, work: Callable[[Path],
 
 
 def ask_slots(bench: Bench) -> Iterator[Figure]:
-    tickets = bench.scaled(TICKETS)
+    tickets = Tickets(bench.scaled(TICKETS))
     with serving(HEAVY_TAIL) as server:
         yield beside_pool(
             bench, server, "`ask`", lambda out: svep_sweep(bench, server, tickets, out)

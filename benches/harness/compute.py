@@ -9,10 +9,11 @@ from pathlib import Path
 from . import inputs
 from .bench import Bench
 from .figures import Figure, number
-from .install import vocabulary
-from .process import Argument, Usage, expect
+from .install import build_tiktoken_rs, vocabulary
+from .process import Argument, Usage, expect, measure
 
 CANDIDATES = 2_000
+LINES = 8
 DRAWS = 10_000
 LARGE_FILES = 16
 # Several standard errors of a median of this many draws.
@@ -21,7 +22,8 @@ MEDIAN_TOLERANCE = 0.02
 
 def describe(folder: Path) -> str:
     sizes = [path.stat().st_size for path in folder.rglob("*.md")]
-    return f"{number(sum(sizes) / 1e6)} MB in {len(sizes):,} files"
+    files = "one file" if len(sizes) == 1 else f"{len(sizes):,} files"
+    return f"{number(sum(sizes) / 1e6)} MB in {files}"
 
 
 def join_files(source: Path, target: Path) -> None:
@@ -36,18 +38,18 @@ def counts(usage: Usage) -> set[tuple[str, str]]:
     return {(row["path"], row["tokens"]) for row in rows if row["path"].endswith(".md")}
 
 
-def count_folder(bench: Bench, folder: Path) -> Iterator[Figure]:
-    ranks = vocabulary()
-    ours, gigatoken, tiktoken = bench.side_by_side(
+def count_folder(bench: Bench, folder: Path, label: str = "") -> Iterator[Figure]:
+    ranks, tiktoken_rs = vocabulary(), build_tiktoken_rs()
+    ours, gigatoken, reference = bench.side_by_side(
         lambda _: bench.svep("tokens", folder, "--format=csv"),
-        lambda _: bench.peer("token_counts.py", "gigatoken", ranks, folder),
-        lambda _: bench.peer("token_counts.py", "tiktoken", ranks, folder),
+        lambda _: bench.peer("token_counts.py", ranks, folder),
+        lambda _: measure([tiktoken_rs, folder], bench.binary),
     )
-    expect("counts that differ from tiktoken's", len(counts(tiktoken) - counts(ours)), 0)
-    work = f"`tokens`, {describe(folder)}"
+    expect("counts that differ from tiktoken-rs's", len(counts(reference) ^ counts(ours)), 0)
+    work = f"`tokens`, {label or describe(folder)}"
     yield Figure(work, "wall, s", ours.wall_s, ("gigatoken", gigatoken.wall_s), at_least=3)
     yield Figure(work, "CPU, s", ours.cpu_s, ("gigatoken", gigatoken.cpu_s), at_least=2)
-    yield Figure(work, "CPU, s", ours.cpu_s, ("tiktoken", tiktoken.cpu_s), at_least=10)
+    yield Figure(work, "CPU, s", ours.cpu_s, ("tiktoken-rs", reference.cpu_s), at_least=10)
 
 
 def count_run(bench: Bench, name: str, character: str) -> Figure:
@@ -74,26 +76,30 @@ def bundle(bench: Bench) -> Iterator[Figure]:
     yield Figure(f"`bundle`, {describe(folder)}", "wall, s", ours.wall_s, against, at_least=20)
 
 
-def tender(bench: Bench, candidates: int) -> tuple[Path, Path]:
+def tender(bench: Bench, candidates: int, lines: int = LINES) -> tuple[Path, Path]:
     """A price schedule and its mandate."""
-    folder = bench.made(f"tender-{candidates}", lambda path: inputs.tender(path, candidates))
+    name = f"tender-{candidates}-{lines}"
+    folder = bench.made(name, lambda path: inputs.tender(path, candidates, lines))
     return folder / "costs.csv", folder / "mandate.json"
 
 
 def validate(bench: Bench) -> Iterator[Figure]:
-    candidates = bench.scaled(CANDIDATES)
-    costs, mandate = tender(bench, candidates)
+    return simulate(bench, bench.scaled(CANDIDATES), LINES, DRAWS)
+
+
+def simulate(bench: Bench, candidates: int, lines: int, draws: int) -> Iterator[Figure]:
+    costs, mandate = tender(bench, candidates, lines)
     arguments: list[Argument] = ["validate", "--costs", costs, "--mandate", mandate]
-    arguments += ["--set=keep_draws=0", f"--set=draws={DRAWS}"]
+    arguments += ["--set=keep_draws=0", f"--set=draws={draws}"]
     with bench.folder() as run:
         bench.sweep(run, *arguments)
         query = "SELECT sum(p50) AS medians FROM candidates"
         medians = json.loads(bench.svep("query", run, query, "--format=json").stdout)[0]["medians"]
     ours = bench.best(lambda out: bench.sweep(out, *arguments))
 
-    work = f"`validate`, {candidates:,} x {inputs.LINES_PER_CANDIDATE} lines x {DRAWS:,} draws"
+    work = f"`validate`, {candidates:,} x {lines} lines x {draws:,} draws"
     for library, target in ("NumPy", 10), ("Numba", 6):
-        peer = bench.peer("simulate.py", library, costs, mandate, DRAWS, bench.runs)
+        peer = bench.peer("simulate.py", library, costs, mandate, draws, bench.runs)
         theirs = json.loads(peer.stdout)
         agree = math.isclose(medians, theirs["medians"], rel_tol=MEDIAN_TOLERANCE)
         expect(f"the medians agree with {library}'s", agree, True)

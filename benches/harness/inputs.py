@@ -8,7 +8,6 @@ from pathlib import Path
 
 TICKET_BYTES = 1500
 CONCEPTS_PER_FOLDER = 250
-LINES_PER_CANDIDATE = 8
 
 COMMON = """the of and to a in is that for it on with as when not we this be are from at by or an
 can after should page user order error report customer data new list field export search email
@@ -46,11 +45,11 @@ def ticket_id(number: int) -> str:
     return f"BENCH-{number:07}"
 
 
-def tickets(path: Path, count: int) -> None:
+def tickets(path: Path, count: int, length: int) -> None:
     prose = Prose(seed=1)
     with path.open("w", encoding="utf-8") as file:
         for number in range(count):
-            text = prose.paragraph(TICKET_BYTES)[:TICKET_BYTES]
+            text = prose.paragraph(length)[:length]
             ticket = {"id": ticket_id(number), "title": prose.words(6), "text": text}
             print(json.dumps(ticket, ensure_ascii=False), file=file)
 
@@ -60,6 +59,31 @@ def document(path: Path, length: int) -> None:
     with path.open("w", encoding="utf-8") as file:
         for _ in range(max(1, length // 650)):
             file.write(prose.paragraph(600) + "\n\n")
+
+
+def unspaced(length: int) -> str:
+    """Words of random Han characters with no space between them, so that few stretches repeat."""
+    draw = random.Random(5)
+    han = [chr(0x4E00 + n) for n in range(3000)]
+    words = ["".join(draw.choices(han, k=draw.randint(1, 3))) for _ in range(20_000)]
+    weights = list(itertools.accumulate(1 / rank for rank in range(2, len(words) + 2)))
+
+    def clause() -> str:
+        chosen = draw.choices(words, cum_weights=weights, k=draw.randint(2, 6))
+        return "".join(chosen) + draw.choices(["\uff0c", "\u3002", "\u3002\n\n"], [6, 3, 1])[0]
+
+    return "".join(clause() for _ in range(length // 27))
+
+
+def figures(length: int) -> str:
+    """A Markdown table of random numbers and hashes."""
+    draw = random.Random(6)
+    row = "| {} | {:.2f} | {:x} |\n".format
+    rows = (
+        row(draw.randrange(10**6), draw.uniform(0, 1e4), draw.getrandbits(64))
+        for _ in range(length // 40)
+    )
+    return "".join(rows)
 
 
 def bundle(root: Path, concepts: int) -> None:
@@ -93,7 +117,7 @@ def write_index(folder: Path, targets: list[str]) -> None:
     (folder / "index.md").write_text(f"# {folder.name}\n\n{links}")
 
 
-def tender(folder: Path, candidates: int) -> None:
+def tender(folder: Path, candidates: int, lines: int) -> None:
     """`costs.csv`, and a `mandate.json` in which each approach has price bands on its own lines."""
     prose = Prose(seed=4)
     draw = prose.random
@@ -104,7 +128,7 @@ def tender(folder: Path, candidates: int) -> None:
         costs.writerow(["code", "description", "quantity", "unit_price"])
         for candidate in range(1, candidates + 1):
             bands, cost = {}, 0.0
-            for line in range(1, LINES_PER_CANDIDATE + 1):
+            for line in range(1, lines + 1):
                 code = f"{candidate}.{line}"
                 quantity, price = draw.randint(1, 4000), round(draw.uniform(20, 900), 2)
                 costs.writerow([code, prose.words(4), quantity, price])

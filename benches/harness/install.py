@@ -12,7 +12,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from . import PROJECT
+from . import BENCHES, PROJECT
 
 
 @cache
@@ -36,6 +36,15 @@ def install_peers() -> Path:
     peers = tomllib.loads((PROJECT / "pyproject.toml").read_text())["dependency-groups"]["peers"]
     subprocess.run([python, "-m", "pip", "install", "-q", *peers], stdout=sys.stderr, check=True)
     return python
+
+
+@cache
+def build_tiktoken_rs() -> Path:
+    """Builds the one peer that is written in Rust, under `target/`."""
+    folder = Path(cargo_metadata()["target_directory"], "peers-rust")
+    command = ["cargo", "build", "--release", "--locked", "--quiet", f"--target-dir={folder}"]
+    subprocess.run(command, cwd=BENCHES / "peers" / "tiktoken_rs", check=True)
+    return folder / "release" / "count-with-tiktoken-rs"
 
 
 def vocabulary() -> Path:

@@ -1,4 +1,4 @@
-"""Very large runs. They take minutes, so each is measured once."""
+"""Very large runs, and their replays."""
 
 import json
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from . import inputs
 from .bench import Bench, calls_sent
 from .figures import Figure, Timing
-from .process import Argument, Usage, expect
+from .process import Argument, Usage, best, expect
 from .server import MODELS, serving
 
 STAND_INS = ("nearest", "typical", "nearest", "typical")
@@ -24,12 +24,25 @@ def estimate(bench: Bench) -> Iterator[Figure]:
     few = bench.scaled(10_000)
     many = 10 * few
     arguments = ["estimate", *FOUR_VARIANTS, "--tickets"]
-    small = bench.best(lambda out: bench.sweep(out, *arguments, bench.tickets(few)))
-    large, replay = run_and_replay(bench, *arguments, bench.tickets(many))
+
+    def ten_small_runs() -> float:
+        def once() -> float:
+            with bench.folder() as out:
+                return bench.sweep(out, *arguments, bench.tickets(few)).wall_s
+
+        return sum(once() for _ in range(10))
+
+    # Ten runs in a row meet as much of the machine's noise as one long run does.
+    rounds = [
+        (ten_small_runs(), *run_and_replay(bench, *arguments, bench.tickets(many)))
+        for _ in range(bench.runs)
+    ]
+    tens, runs, replays = zip(*rounds, strict=True)
+    large, replay = best(runs), best(replays)
 
     work = f"`estimate` on stand-ins, {many:,} tickets x {len(STAND_INS)} variants"
-    linear = (f"ten runs of {few:,}", 10 * small.wall_s)
-    yield Figure(work, "wall, s", large.wall_s, linear, at_least=0.95)
+    linear = (f"ten runs of {few:,}", min(tens))
+    yield Figure(work, "wall, s", large.wall_s, linear, at_least=1)
     yield Figure(work, "peak memory, MB", large.peak_mb, under=1000)
     yield Figure("Its replay", "wall, s", replay.wall_s, ("the run", large.wall_s), at_least=1)
     yield Figure("Its replay", "peak memory, MB", replay.peak_mb, under=1000)

@@ -1,4 +1,4 @@
-"""Counts the tokens of each Markdown file: token_counts.py gigatoken|tiktoken VOCABULARY DIR"""
+"""Counts the tokens of each Markdown file with gigatoken: token_counts.py VOCABULARY DIR"""
 
 import csv
 import os
@@ -39,8 +39,8 @@ def markdown_files(root: str) -> Iterator[tuple[str, str]]:
                 yield entry.path, file.read().decode()
 
 
-def main(library: str, vocabulary: str, root: str) -> None:
-    encode = {"gigatoken": gigatoken_encoder, "tiktoken": tiktoken_encoder}[library](vocabulary)
+def main(vocabulary: str, root: str) -> None:
+    encode = gigatoken_encoder(vocabulary)
     output = csv.writer(sys.stdout)
     output.writerow(["path", "tokens"])
     output.writerows((path, len(encode(text))) for path, text in markdown_files(root))
