@@ -13,7 +13,7 @@ use super::file::{Markdown, is_type};
 use super::links::{join, parent};
 use super::tables::{ConceptRow, LinkRow};
 use super::{Bundle, Mount, walk};
-use crate::table::{Column, Row, array};
+use crate::table::{Column, Row, array, column_names};
 use crate::{Error, Hash, Result, bail};
 
 const PROJECT_FILE: &str = "validator-input.json";
@@ -249,17 +249,17 @@ impl Folder {
             || ConceptRow::gather(&Vec::from_iter(files.iter().map(|file| &file.row))),
             || Column::to_array(texts.iter().map(Some)),
         );
-        let shared = |name| array(&all, name).cloned();
-        let columns = vec![
-            shared("concept_id")?,
-            shared("type")?,
-            shared("title")?,
-            shared("description")?,
-            texts,
-            shared("tokens")?,
-            Column::to_array(files.iter().map(|file| Some(&file.framed_tokens))),
-        ];
-        Ok((all.slice(0, concepts), RecordBatch::try_new(DocumentRow::schema(), columns)?))
+        let column = |name| match name {
+            "id" => array(&all, "concept_id").cloned(),
+            "text" => Ok(texts.clone()),
+            "framed_tokens" => {
+                Ok(Column::to_array(files.iter().map(|file| Some(&file.framed_tokens))))
+            }
+            shared => array(&all, shared).cloned(),
+        };
+        let schema = DocumentRow::schema();
+        let columns = column_names(&schema).into_iter().map(column).collect::<Result<_>>()?;
+        Ok((all.slice(0, concepts), RecordBatch::try_new(schema, columns)?))
     }
 }
 

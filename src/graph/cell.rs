@@ -88,7 +88,7 @@ impl Cell<'_> {
         })
     }
 
-    /// [`Self::batch`] as typed rows.
+    /// [`Self::batch`] as typed rows, whose columns [`Node::expect`](super::Node::expect) has checked.
     pub fn rows<R: Row>(&self, port: &str) -> Result<Vec<R>> {
         let pieces = self.input(port).0.pieces.iter().map(Rows::to_vec);
         pieces.process_results(|pieces| pieces.concat())
@@ -110,7 +110,7 @@ impl Cell<'_> {
     /// Adds rows to an output. They keep the order in which they are pushed.
     ///
     /// # Panics
-    /// If the operator did not declare the output with the rows' columns.
+    /// Unless every variant's operator declared the output with the rows' columns.
     pub fn push<R: Row>(&self, output: &str, rows: impl Into<Vec<R>>) {
         let rows = rows.into();
         if !rows.is_empty() {
@@ -121,6 +121,9 @@ impl Cell<'_> {
     }
 
     /// As [`Self::push`]. Columns are matched by name, and those that the batch lacks are null.
+    ///
+    /// # Panics
+    /// If the operator did not declare the output, or declared a column with another type.
     pub fn push_batch(&self, output: &str, batch: RecordBatch) {
         let (position, schema) = self.output(output);
         let batch = conform(batch, schema).expect("an output has the types that were declared");

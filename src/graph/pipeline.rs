@@ -48,6 +48,8 @@ pub struct Pipeline {
     pub files: IndexMap<String, Hash>,
     /// What is wrong with it so far. Compiling reports these together with what it finds.
     pub problems: Vec<Error>,
+    /// Whether it is one of svep's own, unchanged.
+    pub(super) shipped: bool,
     pub(super) nodes: Vec<Declared>,
     /// One per use of a file. The first is the pipeline's own.
     pub(super) scopes: Vec<Scope>,
@@ -74,7 +76,7 @@ impl Pipeline {
     pub fn load(name: &str, operators: &[&'static Operator]) -> Result<Self> {
         let source = Source::pipeline(name)?;
         let mut loader = Loader {
-            pipeline: Self { name: source.stem(), ..Self::default() },
+            pipeline: Self { name: source.stem(), shipped: source.shipped, ..Self::default() },
             main: &source,
             operators,
         };

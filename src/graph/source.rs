@@ -55,7 +55,8 @@ impl fmt::Display for Place {
 #[derive(Debug, Clone)]
 pub struct Source {
     path: PathBuf,
-    shipped: bool,
+    /// Whether it comes with svep.
+    pub shipped: bool,
     /// Its contents.
     pub text: String,
 }

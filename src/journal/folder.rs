@@ -102,7 +102,7 @@ impl RunFolder {
     /// The part of the journal that has these calls or blocks, which is much faster to read.
     pub fn journal_part(&self, wanted: impl IntoIterator<Item = Hash>) -> Result<Index> {
         self.check_journal()?;
-        Index::read_only(&self.dir.join(JOURNAL), &wanted.into_iter().collect())
+        Index::read_part(&self.dir.join(JOURNAL), &wanted.into_iter().collect())
     }
 
     /// Refuses a journal that lacks one of its files, since those calls would be paid for again.

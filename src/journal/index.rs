@@ -95,9 +95,9 @@ impl Index {
         Self::read_lines(dir, |_| true)
     }
 
-    /// Reads only the calls with these keys and the blocks with these hashes, and decodes no other line.
-    pub fn read_only(dir: &Path, wanted: &HashSet<Hash>) -> Result<Self> {
-        Self::read_lines(dir, |line| filed_under(line).is_some_and(|hash| wanted.contains(&hash)))
+    /// Reads only the calls with these keys and the blocks with these hashes, and only checks the other lines.
+    pub fn read_part(dir: &Path, wanted: &HashSet<Hash>) -> Result<Self> {
+        Self::read_lines(dir, |json| filed_under(json).is_some_and(|hash| wanted.contains(&hash)))
     }
 
     fn read_lines(dir: &Path, is_wanted: impl Fn(&[u8]) -> bool + Sync) -> Result<Self> {

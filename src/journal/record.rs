@@ -4,7 +4,6 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -105,11 +104,17 @@ fn checksum(json: &[u8]) -> [u8; 8] {
     std::array::from_fn(|i| b"0123456789abcdef"[(crc >> (28 - 4 * i)) as usize & 0xf])
 }
 
-/// The hash of a block's line, or the key of an intent's or a reply's, with nothing decoded.
-pub(super) fn filed_under(line: &[u8]) -> Option<Hash> {
+/// The record of a line as JSON, if it is undamaged. The line break may be missing.
+pub(super) fn checked(line: &[u8]) -> Result<&[u8]> {
+    let json = line.trim_ascii_end().strip_suffix(b"}").and_then(|line| line.get(OPENING.len()..));
+    json.filter(|json| line[CHECKSUM] == checksum(json))
+        .ok_or_else(|| Error::new("the line does not match its checksum"))
+}
+
+/// The hash of a block, or the key of an intent or a reply, with nothing else of its JSON read.
+pub(super) fn filed_under(json: &[u8]) -> Option<Hash> {
     let openings = [r#"{"block":{"hash":""#, r#"{"intent":{"key":""#, r#"{"reply":{"key":""#];
-    let record = line.get(OPENING.len()..)?;
-    let rest = openings.iter().find_map(|opening| record.strip_prefix(opening.as_bytes()))?;
+    let rest = openings.iter().find_map(|opening| json.strip_prefix(opening.as_bytes()))?;
     str::from_utf8(rest.get(..Hash::DIGITS)?).ok()?.parse().ok()
 }
 
@@ -125,13 +130,10 @@ impl Outgoing<'_> {
     }
 }
 
-impl<Text: DeserializeOwned, Detail: DeserializeOwned> Record<'static, Text, Detail> {
-    /// Reads a line, with or without its line break.
+impl Record<'static> {
+    /// Reads a line.
     pub fn decode(line: &[u8]) -> Result<Self> {
-        match line.trim_ascii_end().strip_suffix(b"}").and_then(|line| line.get(OPENING.len()..)) {
-            Some(json) if line[CHECKSUM] == checksum(json) => Ok(serde_json::from_slice(json)?),
-            _ => Err(Error::new("the line does not match its checksum")),
-        }
+        Ok(serde_json::from_slice(checked(line)?)?)
     }
 }
 

@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::record::Record;
+use super::record::{Record, checked};
 use crate::{Error, Result};
 
 const STRETCH_BYTES: u64 = 512 << 10;
@@ -26,9 +26,10 @@ pub(super) struct Asked {
 }
 
 /// A line's place in its file, and what it holds if it is wanted.
-type Line = (Range<u64>, Option<Result<Outline>>);
+type Line = (Range<u64>, Result<Option<Outline>>);
 
-/// Gives `take` every wanted record with its place. A last line may be torn; damage before that is an error.
+/// Gives `take` every record whose JSON `is_wanted`, with its place.
+/// A last line may be torn; damage before that is an error.
 pub(super) fn scan(
     path: &Path,
     is_wanted: &(impl Fn(&[u8]) -> bool + Sync),
@@ -43,7 +44,7 @@ pub(super) fn scan(
                     .hint("restore the file from a copy, or delete that line and pay for its call again"));
             }
             number += 1;
-            damage = record.and_then(|record| record.and_then(|record| take(record, place)).err());
+            damage = record.and_then(|record| record.map_or(Ok(()), |it| take(it, place))).err();
         }
         Ok(())
     };
@@ -74,10 +75,14 @@ fn lines(
         start = reader.seek(SeekFrom::Start(start - 1))?;
         start += reader.by_ref().take(stretch.end - start).skip_until(b'\n')? as u64;
     }
+    let decode = |line: &[u8]| {
+        let json = checked(line)?;
+        Ok(is_wanted(json).then(|| serde_json::from_slice(json)).transpose()?)
+    };
     let (mut lines, mut line) = (Vec::new(), Vec::new());
     while start < stretch.end && reader.read_until(b'\n', &mut line)? > 0 {
         let end = start + line.len() as u64;
-        lines.push((start..end, is_wanted(&line).then(|| Record::decode(&line))));
+        lines.push((start..end, decode(&line)));
         line.clear();
         start = end;
     }
@@ -110,7 +115,7 @@ mod tests {
             fs_err::write(&file, &bytes).unwrap();
             let starts = (0..bytes.len() as u64).step_by(stretch as usize);
             let found = starts.flat_map(|start| lines(file.path(), &(start..start + stretch), |_| true).unwrap());
-            let whole = found.map(|(place, record)| record.unwrap().map(|_| place));
+            let whole = found.map(|(place, record)| record.map(|_| place));
             prop_assert_eq!(whole.collect::<Result<Vec<_>>>(), Ok(places));
         }
     }

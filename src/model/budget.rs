@@ -116,6 +116,7 @@ impl Spent {
     }
 
     /// Takes the stored replies out of the cost, and puts them back in as `reprice` leaves them.
+    /// That is done once, when a pass learns its models.
     pub(super) fn reprice(&mut self, reprice: impl Fn(&str, &mut Reply)) {
         for Bill { model, calls, mut sum } in std::mem::take(&mut self.bills).0 {
             let before = sum.cost;

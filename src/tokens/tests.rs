@@ -71,3 +71,11 @@ fn one_long_piece_counts_right() {
 fn older_encodings_read_special_tokens_as_text() {
     assert_eq!(Encoding::Cl100kBase.count("<|endoftext|>"), Ok(Tokens(7)));
 }
+
+#[test]
+fn a_word_of_any_length_is_counted_right() {
+    let word = "thequickbrownfoxjumpsoverthelazydog".repeat(9);
+    for length in 1..word.len() {
+        assert_eq!(count(&word[..length]), reference(&word[..length]), "{length}");
+    }
+}

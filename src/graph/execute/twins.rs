@@ -6,10 +6,13 @@ use super::{Mode, Sweep};
 use crate::graph::Variant;
 
 impl Sweep {
-    /// For each variant, the first one whose cells would be guessed alike. `None` if every cell must
-    /// go its own way, as when the journal may hold replies for some.
+    /// For each variant, the first one whose cells would be guessed alike. `None` if every cell must go
+    /// its own way: the journal may hold replies for some, and a user's own pipeline may branch on a
+    /// column that tells cells apart, such as the model's name in `answers`.
     pub(super) fn twins(&self, mode: Mode) -> Option<Vec<usize>> {
-        if !matches!(mode, Mode::Plan(_)) || !self.run.journal.index().has_no_cells() {
+        let is_fresh_plan =
+            matches!(mode, Mode::Plan(_)) && self.run.journal.index().has_no_cells();
+        if !(is_fresh_plan && self.graph.pipeline.shipped) {
             return None;
         }
         let all = (0..self.run.variants.len()).map(|variant| self.likeness(variant)).collect_vec();

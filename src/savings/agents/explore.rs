@@ -87,7 +87,7 @@ pub fn build(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
     let settings = Settings { rules: config.rules.clone(), keep_draws: Some(0) };
     let library =
         Library::new(node, config.dimension.clone(), Validation::build(node, settings, 0)?)?;
-    Briefing::expect(node)?;
+    Briefing::expect(node).and(node.expect::<MandateRow>(ITEMS))?;
     let bundle_ids = library.shelves.iter().map(|shelf| shelf.bundle.id()).collect_vec();
     let explore = Explore {
         planner: MANAGER.cast(node, "planner", VARIABLES)?,

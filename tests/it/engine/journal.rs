@@ -108,6 +108,11 @@ fn a_torn_last_line_costs_that_line_and_damage_is_reported() {
 
     sandbox.write(&file, journal.replacen("CLASSIFY", "CLASSIFX", 1));
     sandbox.svep("resume out").exits(2).says("the journal is damaged").says(".jsonl:");
+    // A reply whose key is damaged must not pass for lost.
+    sandbox.write(&file, journal.replacen(r#""reply":{"key":""#, r#""reply":{"key":"0"#, 1));
+    let item = sandbox.column("out", "calls", "item_id").remove(0);
+    let show = format!("show out {} 1", item.as_str().unwrap());
+    sandbox.svep(&show).exits(2).says("the journal is damaged");
     sandbox.write(&file, &journal[..journal.rfind("CLASSIFY").unwrap()]);
     sandbox.svep("resume out").exits(0).says("1 calls sent, 2 replayed");
 }

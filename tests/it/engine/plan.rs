@@ -50,6 +50,33 @@ fn variants_and_repeats_are_planned_together_as_each_is_alone() {
 }
 
 #[test]
+fn a_users_pipeline_may_branch_on_what_tells_variants_apart() {
+    let (sandbox, server) = (with_tickets(2), parrot());
+    sandbox.write(
+        "own.toml",
+        "
+        [nodes.specify]
+        use = 'svep:estimate/specify.toml'
+        [nodes.whole]
+        use = 'svep:estimate/assess.toml'
+        reads = { rows = 'specify.jobs', sources = 'specify.sources' }
+        [nodes.audit]
+        op = 'model'
+        reads = 'whole.answers'
+        when = 'model is endingwith \"b\"'
+        prompt = 'Check {{ answer }}'
+        [tables]
+        items = 'specify.items'
+        audit = 'audit'",
+    );
+    let variants = ["a", "b"].map(|name| server.variant(name)).join(" ");
+    let plan = sandbox.svep(&format!("plan own.toml --tickets t.csv {variants} --format json"));
+    let rows = plan.exits(0).json();
+    let audits = rows.as_array().unwrap().iter().filter(|row| row["phase"] == "audit");
+    assert_eq!(Vec::from_iter(audits.map(|row| row["calls"] != 0)), [false, true]);
+}
+
+#[test]
 fn a_variant_that_is_paid_for_stands_for_no_other() {
     let (sandbox, server) = (with_tickets(3), parrot());
     let arguments = format!("{ASK} {} --out out", server.variant("a"));

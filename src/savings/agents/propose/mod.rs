@@ -93,6 +93,7 @@ pub fn build(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
     let library = Library::new(node, config.dimension.clone(), validation)?;
     Briefing::expect(node)?;
     let approach_ports = APPROACH_PORTS.into_iter().filter(|port| node.has(port)).collect_vec();
+    node.expect::<MandateRow>(ITEMS)?;
     approach_ports.iter().try_for_each(|port| node.expect::<ApproachRow>(port))?;
     if let Some(id) =
         library.shelves.iter().map(|s| own_id(&library, s)).find(|id| given.contains(id))
