@@ -75,7 +75,8 @@ def main() -> int:
             except BenchError as error:
                 print(f"{name}: not measured: {error}", file=sys.stderr)
                 failed = True
-    print(f"{install.machine()}; scale {bench.scale:g}, best of {bench.runs}.\n")
+    print(f"{install.machine()}; scale {bench.scale:g}, best of {bench.runs}.")
+    print(f"Peers: {install.peer_versions(bench.python)}.\n")
     print(markdown(results))
     return int(failed)
 

@@ -61,29 +61,25 @@ def document(path: Path, length: int) -> None:
             file.write(prose.paragraph(600) + "\n\n")
 
 
-def unspaced(length: int) -> str:
+def unspaced(path: Path, length: int) -> None:
     """Words of random Han characters with no space between them, so that few stretches repeat."""
     draw = random.Random(5)
     han = [chr(0x4E00 + n) for n in range(3000)]
     words = ["".join(draw.choices(han, k=draw.randint(1, 3))) for _ in range(20_000)]
     weights = list(itertools.accumulate(1 / rank for rank in range(2, len(words) + 2)))
-
-    def clause() -> str:
-        chosen = draw.choices(words, cum_weights=weights, k=draw.randint(2, 6))
-        return "".join(chosen) + draw.choices(["\uff0c", "\u3002", "\u3002\n\n"], [6, 3, 1])[0]
-
-    return "".join(clause() for _ in range(length // 27))
+    with path.open("w", encoding="utf-8") as file:
+        for _ in range(length // 27):
+            file.writelines(draw.choices(words, cum_weights=weights, k=draw.randint(2, 6)))
+            file.writelines(draw.choices(["\uff0c", "\u3002", "\u3002\n\n"], [6, 3, 1]))
 
 
-def figures(length: int) -> str:
+def figures(path: Path, length: int) -> None:
     """A Markdown table of random numbers and hashes."""
     draw = random.Random(6)
-    row = "| {} | {:.2f} | {:x} |\n".format
-    rows = (
-        row(draw.randrange(10**6), draw.uniform(0, 1e4), draw.getrandbits(64))
-        for _ in range(length // 40)
-    )
-    return "".join(rows)
+    with path.open("w", encoding="utf-8") as file:
+        for _ in range(length // 40):
+            count, price, digest = draw.randrange(10**6), draw.uniform(0, 1e4), draw.getrandbits(64)
+            file.write(f"| {count} | {price:.2f} | {digest:x} |\n")
 
 
 def bundle(root: Path, concepts: int) -> None:

@@ -27,14 +27,18 @@ def build_svep() -> Path:
     return Path(cargo_metadata()["target_directory"], "release", "svep")
 
 
+def peers() -> list[str]:
+    project = tomllib.loads((PROJECT / "pyproject.toml").read_text())
+    return list(project["dependency-groups"]["peers"])
+
+
 def install_peers() -> Path:
     """Installs the `peers` dependency group under `target/`, and gives its Python."""
     folder = Path(cargo_metadata()["target_directory"], "peers")
     python = folder / "bin" / "python"
     if not python.exists():
         venv.create(folder, with_pip=True)
-    peers = tomllib.loads((PROJECT / "pyproject.toml").read_text())["dependency-groups"]["peers"]
-    subprocess.run([python, "-m", "pip", "install", "-q", *peers], stdout=sys.stderr, check=True)
+    subprocess.run([python, "-m", "pip", "install", "-q", *peers()], stdout=sys.stderr, check=True)
     return python
 
 
@@ -51,6 +55,12 @@ def vocabulary() -> Path:
     """The `o200k_base` file that svep is built from, so that the peers download nothing."""
     crate = next(p for p in cargo_metadata()["packages"] if p["name"] == "tiktoken-rs")
     return Path(crate["manifest_path"]).parent / "assets" / "o200k_base.tiktoken"
+
+
+def peer_versions(python: Path) -> str:
+    script = "import sys, importlib.metadata as m; print(*map(m.version, sys.argv[1:]))"
+    versions = subprocess.check_output([python, "-c", script, *peers()], text=True).split()
+    return ", ".join(map(" ".join, zip(peers(), versions, strict=True)))
 
 
 def machine() -> str:

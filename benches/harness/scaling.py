@@ -39,6 +39,8 @@ def estimate(bench: Bench) -> Iterator[Figure]:
     ]
     tens, runs, replays = zip(*rounds, strict=True)
     large, replay = best(runs), best(replays)
+    cells = json.loads(large.stdout)["cells"]
+    expect("finished cells", cells["done"] + cells.get("stopped", 0), many * len(STAND_INS))
 
     work = f"`estimate` on stand-ins, {many:,} tickets x {len(STAND_INS)} variants"
     linear = (f"ten runs of {few:,}", min(tens))
@@ -58,8 +60,8 @@ def context(bench: Bench) -> Iterator[Timing]:
         run, replay = run_and_replay(bench, *arguments, f"--set=system=@{document}")
     expect("calls sent", calls_sent(run), tickets * len(MODELS))
     size = f"{calls_sent(run):,} calls that share a context of {tokens:,} tokens"
-    yield Timing("`run ask`", size, run)
-    yield Timing("`resume`", size, replay)
+    yield Timing("`run ask`, once", size, run)
+    yield Timing("`resume`, once", size, replay)
 
 
 def million(bench: Bench) -> Iterator[Timing]:
@@ -69,5 +71,5 @@ def million(bench: Bench) -> Iterator[Timing]:
         run, replay = run_and_replay(bench, *arguments, f"--repeats={repeats}")
     expect("calls sent", calls_sent(run), tickets * repeats * len(MODELS))
     size = f"{calls_sent(run):,} calls"
-    yield Timing("`run ask`", size, run)
-    yield Timing("`resume`", size, replay)
+    yield Timing("`run ask`, once", size, run)
+    yield Timing("`resume`, once", size, replay)

@@ -10,10 +10,10 @@ from .figures import Figure
 TEXT_BYTES = 20_000_000
 
 
-def count_text(bench: Bench, name: str, write: Callable[[int], str]) -> Iterator[Figure]:
+def count_text(bench: Bench, name: str, write: Callable[[Path, int], None]) -> Iterator[Figure]:
     def make(folder: Path) -> None:
         folder.mkdir()
-        (folder / "text.md").write_text(write(bench.scaled(TEXT_BYTES)), encoding="utf-8")
+        write(folder / "text.md", bench.scaled(TEXT_BYTES))
 
     folder = bench.made(name, make)
     return compute.count_folder(bench, folder, f"{compute.describe(folder)}, {name}")

@@ -1,7 +1,7 @@
-"""The validator's Monte Carlo: simulate.py NumPy|Numba COSTS MANDATE DRAWS RUNS
+"""The validator's Monte Carlo: simulate.py NumPy|Numba COSTS MANDATE DRAWS
 
-Prints the best time of the simulation alone, without start-up, reading or compiling, and the sum
-of the candidates' medians.
+Prints the time of the simulation alone, without start-up, reading or compiling, and the sum of the
+candidates' spreads from the 10th to the 90th percentile.
 """
 
 import csv
@@ -57,13 +57,13 @@ def looped(candidates: Floats, draws: int) -> Floats:
     return savings
 
 
-def main(library: str, costs: str, mandate: str, draws: str, runs: str) -> None:
+def main(library: str, costs: str, mandate: str, draws: str) -> None:
     compiled: Simulation = numba.njit(looped, parallel=True, fastmath=True)
     simulation = {"NumPy": vectorised, "Numba": compiled}[library]
     candidates = line_costs(Path(costs), Path(mandate))
-    medians = simulation(candidates, int(draws))[:, 1].sum()
-    times = timeit.repeat(lambda: simulation(candidates, int(draws)), repeat=int(runs), number=1)
-    print(json.dumps({"seconds": min(times), "medians": medians}))
+    low, _, high = simulation(candidates, int(draws)).sum(axis=0)
+    seconds = timeit.timeit(lambda: simulation(candidates, int(draws)), number=1)
+    print(json.dumps({"seconds": seconds, "spreads": high - low}))
 
 
 if __name__ == "__main__":

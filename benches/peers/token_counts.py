@@ -1,49 +1,32 @@
-"""Counts the tokens of each Markdown file with gigatoken: token_counts.py VOCABULARY DIR"""
+"""Counts each Markdown file with gigatoken: token_counts.py serial|parallel VOCABULARY DIR"""
 
 import csv
-import os
 import sys
-from collections.abc import Callable, Iterator, Sized
+from collections.abc import Iterable
 
-Encoder = Callable[[str], Sized]
+from gigatoken import TextFileSource, Tokenizer
 
-
-def gigatoken_encoder(vocabulary: str) -> Encoder:
-    from gigatoken import Tokenizer
-
-    encode: Encoder = Tokenizer.from_tiktoken(vocabulary, pretokenizer="o200k").encode
-    return encode
+from markdown_files import markdown_paths, read
 
 
-def tiktoken_encoder(vocabulary: str) -> Encoder:
-    from tiktoken import Encoding
-    from tiktoken.load import load_tiktoken_bpe
-    from tiktoken_ext import openai_public
-
-    # tiktoken's own definition of the encoding, with the local file in place of its download.
-    os.environ["TIKTOKEN_CACHE_DIR"] = ""
-    openai_public.load_tiktoken_bpe = lambda *_, **__: load_tiktoken_bpe(vocabulary)
-    encode: Encoder = Encoding(**openai_public.o200k_base()).encode_ordinary
-    return encode
+def serial(tokenizer: Tokenizer, paths: list[str]) -> Iterable[int]:
+    return (len(tokenizer.encode(read(path))) for path in paths)
 
 
-def markdown_files(root: str) -> Iterator[tuple[str, str]]:
-    """Each file's path and text. pathlib would take as long as gigatoken's counting."""
-    for entry in os.scandir(root):
-        if entry.name.startswith("."):
-            continue
-        if entry.is_dir(follow_symlinks=False):
-            yield from markdown_files(entry.path)
-        elif entry.name.endswith(".md"):
-            with open(entry.path, "rb", buffering=0) as file:  # noqa: PTH123
-                yield entry.path, file.read().decode()
+def parallel(tokenizer: Tokenizer, paths: list[str]) -> Iterable[int]:
+    """gigatoken reads the files itself, on all cores."""
+    ends = tokenizer.encode_files(TextFileSource(paths)).layout.offsets.data
+    lengths: list[int] = (ends[1:] - ends[:-1]).tolist()
+    return lengths
 
 
-def main(vocabulary: str, root: str) -> None:
-    encode = gigatoken_encoder(vocabulary)
+def main(way: str, vocabulary: str, root: str) -> None:
+    tokenizer = Tokenizer.from_tiktoken(vocabulary, pretokenizer="o200k")
+    paths = list(markdown_paths(root))
+    counts = {"serial": serial, "parallel": parallel}[way](tokenizer, paths)
     output = csv.writer(sys.stdout)
     output.writerow(["path", "tokens"])
-    output.writerows((path, len(encode(text))) for path, text in markdown_files(root))
+    output.writerows(zip(paths, counts, strict=True))
 
 
 if __name__ == "__main__":
