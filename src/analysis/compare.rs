@@ -1,6 +1,6 @@
 //! The operator `compare`.
 
-use arrow::array::AsArray;
+use arrow::array::{Array, AsArray};
 use rayon::prelude::*;
 
 use super::comparison::{comparison, item_metrics};
@@ -26,12 +26,20 @@ fn compare(node: &Node<'_>) -> Result<Tables> {
     let variants: Vec<VariantName> = run.variants.iter().map(|it| it.name.clone()).collect();
     let ids = items.select(&["item_id"])?;
 
-    let mut grid = Grid::new(ids.column(0).as_string(), &variants, run.repeats as usize);
+    let ids = ids.column(0).as_string();
+    let read_truth =
+        |source| Truth::read(source, &items, &Grid::new(ids, &[], 0), run.columns.decimal());
+    let truth = run.truth.as_deref().map(read_truth).transpose().map_err(|it| it.at("--truth"))?;
+
+    // Before any cell has run, only the tables' columns and the metrics' names are wanted.
+    let ids = ids.slice(0, if cells.num_rows()? == 0 { 0 } else { ids.len() });
+    let mut grid = Grid::new(&ids, &variants, run.repeats as usize);
     let first_try_failed = read_cells(&mut grid, &cells)?;
     let results = Results::new(&grid, &config, results.as_ref())?;
-    let read_truth =
-        |source| Judge::new(Truth::read(source, &items, &grid, run.columns.decimal())?, &results);
-    let judge = run.truth.as_deref().map(read_truth).transpose().map_err(|it| it.at("--truth"))?;
+    let judge = truth
+        .map(|truth| Judge::new(truth, &results))
+        .transpose()
+        .map_err(|it| it.at("--truth"))?;
 
     let mut metrics = judge.as_ref().map(Judge::metrics).unwrap_or_default();
     metrics.extend(results.agreement());

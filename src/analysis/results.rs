@@ -47,7 +47,8 @@ impl<'a> Results<'a> {
             return if *config == Config::default() { Ok(results) } else { Err(no_results()) };
         };
         let deciding = config.columns.clone().unwrap_or_else(|| default_columns(table));
-        results.batch = table.select(&needed_columns(config, &deciding, table)?)?;
+        results.batch = table
+            .select_long(&needed_columns(config, &deciding, table)?, |name| !KEY.contains(&name))?;
         results.find_rows()?;
         for name in deciding {
             let tolerance = config.tolerance.get(&name).copied();
@@ -80,7 +81,7 @@ impl<'a> Results<'a> {
     pub fn column(&self, name: &str) -> Result<RecordBatch> {
         match self.batch.schema_ref().index_of(name) {
             Ok(index) => Ok(self.batch.project(&[index])?),
-            Err(_) => self.table.ok_or_else(no_results)?.select(&[name]),
+            Err(_) => self.table.ok_or_else(no_results)?.select_long(&[name], |_| true),
         }
     }
 

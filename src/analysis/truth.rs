@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use arrow::array::StringArray;
+use arrow::array::{StringArray, StringViewArray};
 use itertools::Itertools;
 
 use super::Unit;
@@ -189,7 +189,7 @@ fn median(numbers: &mut [f64]) -> Option<f64> {
 }
 
 /// The file may label more items than the run has.
-fn from_file(path: &Path, grid: &Grid<'_>) -> Result<StringArray> {
+fn from_file(path: &Path, grid: &Grid<'_>) -> Result<StringViewArray> {
     let sheet = Sheet::read(path, &[ID, LABEL], &[], &Columns::default())?;
     let id = sheet.column("id").unwrap_or(usize::from(sheet.column("label") == Some(0)));
     let headers = sheet.headers();

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use arrow::array::{Array, AsArray, BooleanArray, Float64Array, StringArray};
+use arrow::array::{Array, AsArray, BooleanArray, Float64Array, StringViewArray};
 use arrow::compute::cast;
 use arrow::datatypes::DataType;
 use rust_decimal::prelude::ToPrimitive;
@@ -13,7 +13,7 @@ use crate::table::read::{self, Number};
 pub enum Values {
     Flags(BooleanArray),
     Numbers(Float64Array),
-    Texts(StringArray),
+    Texts(StringViewArray),
 }
 
 impl Values {
@@ -23,7 +23,7 @@ impl Values {
             other if other.is_numeric() => {
                 Self::Numbers(cast(array, &DataType::Float64)?.as_primitive().clone())
             }
-            _ => Self::Texts(cast(array, &DataType::Utf8)?.as_string().clone()),
+            _ => Self::Texts(cast(array, &DataType::Utf8View)?.as_string_view().clone()),
         })
     }
 

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Exit, Format};
 use crate::journal::RunFolder;
-use crate::table::{sql, write_parquet};
+use crate::table::{Table, sql};
 use crate::{Result, bail};
 
 /// Run SQL over a run's tables.
@@ -32,7 +32,7 @@ impl Args {
             Some(path) if is_table_of(&run, path) => {
                 bail!("`{}` is one of the run's tables; give --out another name", path.display())
             }
-            Some(path) => drop(write_parquet(path, &result)?),
+            Some(path) => drop(Table::from(result).save(path)?),
             None => format.print(&result)?,
         }
         Ok(Exit::Success)

@@ -31,8 +31,8 @@ pub struct Run<'a> {
 
 impl<'a> Run<'a> {
     pub fn read(folder: &'a RunFolder, depth: Depth) -> Result<Self> {
-        let cells = row_count(&folder.table("cells")?)?;
-        let items = if folder.has("items") { row_count(&folder.table("items")?)? } else { 0 };
+        let cells = folder.table("cells")?.num_rows()?;
+        let items = if folder.has("items") { folder.table("items")?.num_rows()? } else { 0 };
         let repeats = cells.checked_div(items * folder.manifest.variants.len()).unwrap_or(0);
         let run = Self {
             folder,
@@ -143,18 +143,6 @@ impl Record {
     }
 }
 
-/// The number of rows in a table.
-pub fn row_count(table: &Table) -> Result<usize> {
-    Ok(match table {
-        Table::Memory(batch) => batch.num_rows(),
-        Table::File(path, _) => {
-            let file =
-                ParquetRecordBatchReaderBuilder::try_new(fs_err::File::open(path)?.into_file())?;
-            file.metadata().file_metadata().num_rows() as usize
-        }
-    })
-}
-
 /// The rows at these rising positions, with those of the columns that the table has.
 /// The pages of a file that hold none of them are not unpacked.
 pub fn records(table: &Table, columns: &[impl AsRef<str>], rows: &[usize]) -> Result<Vec<Record>> {
@@ -186,7 +174,7 @@ pub fn head(
     columns: &[impl AsRef<str>],
     most: usize,
 ) -> Result<(Vec<Record>, usize)> {
-    let total = row_count(table)?;
+    let total = table.num_rows()?;
     Ok((records(table, columns, &(0..total.min(most)).collect::<Vec<_>>())?, total))
 }
 

@@ -7,10 +7,12 @@ mod rows;
 pub mod sql;
 mod stored;
 mod values;
+mod views;
 
 pub use combine::{conform, slices, stack, union_schema, without_columns};
 pub use row::{Column, DESCRIPTION, Row, array, column, field, text_array, text_at};
 pub(crate) use row::{column_as, row, text_column, words};
 pub use rows::Rows;
-pub use stored::{Table, TableWriter, column_names, write_parquet};
+pub use stored::{Table, TableWriter, column_names};
 pub use values::{json_at, json_rows};
+pub use views::without_views;

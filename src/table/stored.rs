@@ -8,12 +8,16 @@ use arrow::datatypes::SchemaRef;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use parquet::arrow::{ArrowWriter, ProjectionMask};
 use parquet::basic::Compression;
+use parquet::file::metadata::ParquetMetaData;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 
-use super::{Row, slices};
+use super::Row;
+use super::views::{plain_schema, with_views};
 use crate::{Error, Result};
 
+/// A file is read this many rows at a time, or about this many bytes.
 const BATCH_ROWS: usize = 16_384;
+const BATCH_BYTES: usize = 16 << 20;
 /// A row group is held in memory until it is this large.
 const ROW_GROUP_BYTES: usize = 4 << 20;
 
@@ -66,7 +70,8 @@ impl Table {
             Self::File(path, _) => {
                 let builder = reader(path)?;
                 let mask = ProjectionMask::roots(builder.parquet_schema(), indices);
-                let batches = builder.with_projection(mask).with_batch_size(BATCH_ROWS).build()?;
+                let rows = batch_rows(builder.metadata());
+                let batches = builder.with_projection(mask).with_batch_size(rows).build()?;
                 let empty = RecordBatch::new_empty(batches.schema());
                 let mut batches = batches.map(|batch| Ok(batch?)).peekable();
                 let none = batches.peek().is_none().then_some(Ok(empty));
@@ -77,8 +82,27 @@ impl Table {
 
     /// The named columns as one batch, in the table's own order.
     pub fn select(&self, columns: &[impl AsRef<str>]) -> Result<RecordBatch> {
-        let batches = self.scan(columns)?.collect::<Result<Vec<_>>>()?;
+        self.select_long(columns, |_| false)
+    }
+
+    /// As [`Self::select`], with the texts in columns that `are_long` as views, which can hold
+    /// over 2 GB and share their text with the rows that are picked from them.
+    pub fn select_long(
+        &self,
+        columns: &[impl AsRef<str>],
+        are_long: impl Fn(&str) -> bool,
+    ) -> Result<RecordBatch> {
+        let batches = self.scan(columns)?.map(|batch| with_views(&batch?, &are_long));
+        let batches = batches.collect::<Result<Vec<_>>>()?;
         Ok(concat_batches(batches[0].schema_ref(), &batches)?)
+    }
+
+    /// Writes it to a parquet file, a batch at a time.
+    pub fn save(&self, path: &Path) -> Result<Self> {
+        let schema = self.schema();
+        let mut writer = TableWriter::create(path, &schema)?;
+        self.scan(&column_names(&schema))?.try_for_each(|batch| writer.write(&batch?))?;
+        writer.finish()
     }
 
     /// Every column as one batch.
@@ -107,6 +131,12 @@ pub fn column_names(schema: &SchemaRef) -> Vec<&str> {
     schema.fields().iter().map(|field| field.name().as_str()).collect()
 }
 
+fn batch_rows(file: &ParquetMetaData) -> usize {
+    let groups = file.row_groups().iter();
+    let widest = groups.map(|group| group.total_byte_size() / group.num_rows().max(1)).max();
+    (BATCH_BYTES / widest.unwrap_or(0).max(1) as usize).clamp(1, BATCH_ROWS)
+}
+
 fn reader(path: &Path) -> Result<ParquetRecordBatchReaderBuilder<std::fs::File>> {
     let file = fs_err::File::open(path)?.into_file();
     ParquetRecordBatchReaderBuilder::try_new(file)
@@ -121,12 +151,14 @@ pub struct TableWriter {
 }
 
 impl TableWriter {
-    /// Starts the file. It has this schema even if no rows follow.
-    pub fn create(path: &Path, schema: SchemaRef) -> Result<Self> {
+    /// Starts the file. It has this schema even if no rows follow, with plain text in place of views.
+    pub fn create(path: &Path, schema: &SchemaRef) -> Result<Self> {
+        let schema = plain_schema(schema);
         let properties = WriterProperties::builder()
             .set_compression(Compression::SNAPPY)
             .set_statistics_enabled(EnabledStatistics::Chunk)
             .set_dictionary_page_size_limit(64 << 10)
+            .set_max_row_group_bytes(Some(ROW_GROUP_BYTES))
             .build();
         let writer =
             ArrowWriter::try_new(fs_err::File::create(path)?, schema.clone(), Some(properties))?;
@@ -135,16 +167,7 @@ impl TableWriter {
 
     /// Appends rows.
     pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
-        // Slices of half its size keep a row group near that size, however long the texts are.
-        let bytes = batch.columns().iter().map(|array| array.to_data().get_slice_memory_size());
-        let pieces = 2 * bytes.sum::<Result<usize, _>>()? / ROW_GROUP_BYTES + 1;
-        for slice in slices(batch, batch.num_rows() / pieces + 1) {
-            self.writer.write(&slice)?;
-            if self.writer.in_progress_size() > ROW_GROUP_BYTES {
-                self.writer.flush()?;
-            }
-        }
-        Ok(())
+        Ok(self.writer.write(batch)?)
     }
 
     /// Completes the file.
@@ -154,9 +177,33 @@ impl TableWriter {
     }
 }
 
-/// Writes one batch as a parquet file.
-pub fn write_parquet(path: &Path, batch: &RecordBatch) -> Result<Table> {
-    let mut writer = TableWriter::create(path, batch.schema())?;
-    writer.write(batch)?;
-    writer.finish()
+#[cfg(test)]
+mod tests {
+    use arrow::datatypes::DataType;
+
+    use super::*;
+    use crate::table::row;
+
+    row! {
+        struct Answer {
+            id: String,
+            text: String,
+        }
+    }
+
+    #[test]
+    fn long_texts_are_read_a_few_at_a_time_and_as_views_but_stored_plain() {
+        let answer = |n: u8| Answer { id: n.to_string(), text: format!("{n:>9}").repeat(100_000) };
+        let (answers, dir) = (Vec::from_iter((0..24).map(answer)), tempfile::tempdir().unwrap());
+        let table = Table::from(Answer::to_batch(&answers)).save(&dir.path().join("a")).unwrap();
+        assert!(table.scan(&["text"]).unwrap().count() > 1);
+
+        let viewed = table.select_long(&["id", "text"], |name| name == "text").unwrap();
+        let types = Vec::from_iter(viewed.columns().iter().map(|column| column.data_type()));
+        assert_eq!(types, [&DataType::Utf8, &DataType::Utf8View]);
+        Table::from(viewed).save(&dir.path().join("b")).unwrap();
+        let stored = Table::open(&dir.path().join("b")).unwrap();
+        assert_eq!(stored.schema(), Answer::schema());
+        assert!(stored.rows::<Answer>().unwrap() == answers);
+    }
 }

@@ -14,7 +14,7 @@ use crate::graph::operator::Tables;
 use crate::graph::source::Place;
 use crate::graph::wiring::{Member, Origin, Wire};
 use crate::graph::{ITEM_ID, ITEMS};
-use crate::table::{stack, text_at, union_schema};
+use crate::table::{stack, text_at, union_schema, without_views};
 use crate::{Error, Result, bail};
 
 impl Compiler<'_> {
@@ -66,7 +66,7 @@ impl Compiler<'_> {
             self.summary_nodes.push(SummaryNode {
                 declared: index,
                 ports: wholes,
-                before_run: batches,
+                before_run: batches.iter().map(without_views).try_collect()?,
             });
             (0..names.len()).map(|output| Output::Summary { node, output }).collect()
         };

@@ -14,7 +14,7 @@ use crate::graph::checked::{SummaryNode, Whole};
 use crate::graph::node::{Node, PortView};
 use crate::graph::operator::Build;
 use crate::journal::{Lock, RunFolder};
-use crate::table::{Table, stack, text_at, union_schema, write_parquet};
+use crate::table::{Table, stack, text_at, union_schema};
 
 impl Sweep {
     /// Runs the summary nodes and publishes the run's tables as one set. A summary node that fails
@@ -32,7 +32,7 @@ impl Sweep {
                 failures.push(error.at(&self.graph.pipeline.nodes[node.declared].keys.place));
                 node.before_run.iter().map(|batch| batch.slice(0, 0)).collect()
             });
-            tables.summaries.push(outputs);
+            tables.add_summary(outputs)?;
         }
         let published: Vec<_> = self.graph.published.iter().collect();
         published.into_par_iter().try_for_each(|(name, whole)| tables.stage(name, whole))?;
@@ -67,7 +67,7 @@ impl Sweep {
 struct Finished<'a> {
     sweep: &'a Sweep,
     written: Written,
-    summaries: Vec<Vec<RecordBatch>>,
+    summaries: Vec<Vec<Table>>,
 }
 
 impl Finished<'_> {
@@ -76,7 +76,7 @@ impl Finished<'_> {
             Whole::Setup(batch) => self.sweep.of_selected_items(batch)?.into(),
             Whole::Gathered(index) => self.written.gathered[*index].clone(),
             Whole::Engine(table) => self.written.engine[table].clone(),
-            Whole::Summary { node, output } => self.summaries[*node][*output].clone().into(),
+            Whole::Summary { node, output } => self.summaries[*node][*output].clone(),
             Whole::Stack(parts) => {
                 let batches: Vec<_> =
                     parts.iter().map(|part| self.table(part)?.load()).try_collect()?;
@@ -104,11 +104,26 @@ impl Finished<'_> {
         Ok(outputs.into_iter().map(|(_, batch)| batch).collect())
     }
 
+    /// Takes the next summary node's outputs. They go to the disk at once, under a name they are published by.
+    fn add_summary(&mut self, outputs: Vec<RecordBatch>) -> Result<()> {
+        let (node, published) = (self.summaries.len(), &self.sweep.graph.published);
+        let save = |(output, batch): (usize, RecordBatch)| {
+            let is_it = |whole: &Whole| matches!(*whole, Whole::Summary { node: n, output: o } if (n, o) == (node, output));
+            let name =
+                published.iter().find(|(_, whole)| is_it(whole)).map(|(name, _)| name.clone());
+            let name = name.unwrap_or_else(|| format!(".summary-{node}-{output}"));
+            Table::from(batch).save(&self.written.staging.path(&name))
+        };
+        let saved = outputs.into_par_iter().enumerate().map(save).collect::<Result<_>>()?;
+        self.summaries.push(saved);
+        Ok(())
+    }
+
     fn stage(&self, name: &str, whole: &Whole) -> Result<()> {
         let path = self.written.staging.path(name);
         match self.table(whole)? {
             Table::File(written, _) if written == path => Ok(()),
-            table => write_parquet(&path, &table.load()?).map(drop),
+            table => table.save(&path).map(drop),
         }
     }
 }

@@ -12,7 +12,7 @@ use crate::graph::engine_tables::{CallRow, CellRow, EngineTable, keyed_schema};
 use crate::graph::ledger::Ledger;
 use crate::graph::people::QuestionRow;
 use crate::journal::{Exchange, Staging};
-use crate::table::{Column, Row, Rows, Table, TableWriter, write_parquet};
+use crate::table::{Column, Row, Rows, Table, TableWriter};
 use crate::{CellKey, Result, Status};
 
 /// Unused calls are read from the journal this many at a time.
@@ -44,10 +44,11 @@ pub struct Written {
 impl TableSink {
     /// Starts every table, so that each has its schema whatever happens to the cells.
     pub fn new(sweep: &Arc<Sweep>, staging: Staging) -> Result<Self> {
-        let engine =
-            |table: EngineTable| TableWriter::create(&staging.path(table.as_ref()), table.schema());
+        let engine = |table: EngineTable| {
+            TableWriter::create(&staging.path(table.as_ref()), &table.schema())
+        };
         let gathered = |table: &Gathered| {
-            TableWriter::create(&staging.path(&table.name), keyed_schema(&table.columns))
+            TableWriter::create(&staging.path(&table.name), &keyed_schema(&table.columns))
         };
         Ok(Self {
             gathered: sweep.graph.gathered.iter().map(gathered).try_collect()?,
@@ -71,8 +72,8 @@ impl TableSink {
             self.calls.write(&CallRow::to_batch(&chunk.collect::<Result<Vec<_>>>()?))?;
         }
         let (tokens, blocks) = self.ledger.finish();
-        let write = |table: EngineTable, batch| {
-            write_parquet(&self.staging.path(table.as_ref()), &batch).map(|file| (table, file))
+        let write = |table: EngineTable, batch: RecordBatch| {
+            Table::from(batch).save(&self.staging.path(table.as_ref())).map(|file| (table, file))
         };
         let engine = [
             (EngineTable::Cells, self.cells.finish()?),

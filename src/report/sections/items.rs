@@ -8,7 +8,7 @@ use super::headed;
 use crate::analysis::{BASELINE_PREFIX, DECIDES};
 use crate::report::document::{Cell, Item, Part, Sheet};
 use crate::report::figures::{clip, counted, line, number, words};
-use crate::report::run::{Record, Run, find, records, row_count};
+use crate::report::run::{Record, Run, find, records};
 use crate::table::{Table, array, column_names, text_at};
 use crate::{Result, Status};
 
@@ -43,7 +43,7 @@ impl Comparison {
         else {
             return Ok(None);
         };
-        let cells_per_item = row_count(&table)?.checked_div(run.items).unwrap_or(0);
+        let cells_per_item = table.num_rows()?.checked_div(run.items).unwrap_or(0);
         if cells_per_item == 0 || !run.is_sweep() {
             return Ok(None);
         }

@@ -2,7 +2,7 @@ use arrow::array::{Float64Array, Int64Array};
 use serde_json::{Value, json};
 
 use super::*;
-use crate::table::{json_rows, write_parquet};
+use crate::table::json_rows;
 
 fn calls() -> RecordBatch {
     let columns: [(&str, ArrayRef); 3] = [
@@ -31,7 +31,7 @@ fn groups_come_sorted_and_an_unknown_sum_is_null() {
 #[test]
 fn a_file_reads_like_memory_whatever_its_folder_is_called() {
     let folder = tempfile::Builder::new().prefix("run=[1]*").tempdir().unwrap();
-    let table = write_parquet(&folder.path().join("calls.parquet"), &calls()).unwrap();
+    let table = Table::from(calls()).save(&folder.path().join("calls.parquet")).unwrap();
     let sql = "SELECT * FROM calls WHERE tokens > 1";
     let rows = json_rows(&query(sql, &[("calls".into(), table)]).unwrap());
     assert_eq!(rows.len(), 3);
@@ -52,7 +52,7 @@ fn an_empty_table_gives_the_plain_schema() {
 fn only_queries_on_the_given_tables_run() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("other.parquet");
-    write_parquet(&path, &calls()).unwrap();
+    Table::from(calls()).save(&path).unwrap();
     let file = format!("read_parquet('{}')", path.display());
     for (sql, message) in [
         (format!("SELECT * FROM {file}"), "is not a table"),

@@ -111,3 +111,21 @@ fn shared_work_is_billed_once_under_its_own_name() {
     assert_eq!(summary(&sandbox, "shared", "tokens_per_item.brief"), json!([4, per_item]));
     assert_eq!(summary(&sandbox, "big", "tokens_per_item.brief"), json!([4, 0.0]));
 }
+
+#[test]
+fn later_nodes_read_the_comparisons_texts_as_any_others() {
+    let later = r#"
+[nodes.lengths]
+op = "count_tokens"
+reads = "compare.comparison"
+column = "baseline_note"
+
+[tables]
+lengths = "lengths"
+again = "compare.comparison"
+"#;
+    let sandbox = sandbox(&format!("{PIPELINE}{later}"));
+    sandbox.svep(RUN).exits(0);
+    assert_eq!(sandbox.column("out", "lengths", "baseline_note_tokens"), [1; 8]);
+    assert_eq!(sandbox.rows("out", "again"), sandbox.rows("out", "comparison"));
+}

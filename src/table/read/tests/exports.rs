@@ -97,7 +97,8 @@ fn parquet_columns_become_plain() {
         ("list", Arc::new(list)),
     ];
     let file = tempfile::NamedTempFile::new().unwrap();
-    crate::table::write_parquet(file.path(), &RecordBatch::try_from_iter(columns).unwrap())
+    crate::table::Table::from(RecordBatch::try_from_iter(columns).unwrap())
+        .save(file.path())
         .unwrap();
     let expected = json!([
         {"item_id": "a", "title": "One", "text": "", "points": 0.1, "due": "1970-01-02", "list": "[1,null]"},
