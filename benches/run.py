@@ -26,6 +26,7 @@ WORKLOADS: dict[str, Callable[[Bench], Iterable[Figure | Timing]]] = {
     "estimate": scaling.estimate,
     "context": scaling.context,
     "million": scaling.million,
+    "long-answers": scaling.long_answers,
     "start": commands.start,
     "commands": commands.on_runs,
     "savings": commands.on_bundles,

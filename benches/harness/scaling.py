@@ -73,3 +73,14 @@ def million(bench: Bench) -> Iterator[Timing]:
     size = f"{calls_sent(run):,} calls"
     yield Timing("`run ask`, once", size, run)
     yield Timing("`resume`, once", size, replay)
+
+
+def long_answers(bench: Bench) -> Iterator[Timing]:
+    """More text than one Arrow column of plain strings can hold."""
+    tickets, length, repeats = bench.scaled(10_000), 15_000, 8
+    arguments: list[Argument] = ["ask", "--tickets", bench.tickets(tickets, length)]
+    arguments += ["--set=prompt={{ text }}", "--variant=a=builtin:echo", "--variant=b=builtin:echo"]
+    run, replay = run_and_replay(bench, *arguments, f"--repeats={repeats}")
+    size = f"{calls_sent(run):,} answers of {length // 1000} kB from a stand-in"
+    yield Timing("`run ask`, once", size, run)
+    yield Timing("`resume`, once", size, replay)
