@@ -24,6 +24,7 @@ mod people;
 mod pipeline;
 mod row_view;
 mod source;
+mod splitter;
 mod template;
 mod wiring;
 

@@ -1,6 +1,5 @@
 //! Prompt templates, which render to named blocks.
 
-use std::io;
 use std::sync::Arc;
 
 use indexmap::IndexSet;
@@ -10,6 +9,7 @@ use serde::Serialize;
 
 use super::keys::Placed;
 use super::source::Place;
+use super::splitter::{Constants, Splitter};
 use crate::tokens::{Block, BlockCache, Text};
 use crate::{Error, Result};
 
@@ -35,7 +35,7 @@ impl Variable {
         Self::Data(Serde(value).into())
     }
 
-    fn text(&self) -> Option<&Arc<str>> {
+    pub(super) fn text(&self) -> Option<&Arc<str>> {
         match self {
             Self::Text(text) => Some(text),
             Self::Block(block) => Some(block.text()),
@@ -70,6 +70,7 @@ pub struct Template {
     environment: Environment<'static>,
     variables: IndexSet<String>,
     place: Place,
+    constants: Constants,
 }
 
 impl Template {
@@ -83,6 +84,7 @@ impl Template {
             environment: environment(),
             variables: IndexSet::new(),
             place: source.place.clone(),
+            constants: Constants::default(),
         };
         let added = template.environment.add_template_owned(NAME, source.value.clone());
         added.map_err(|error| {
@@ -116,7 +118,12 @@ impl Template {
             problems
                 .extend(outcome.err().map(|error| error.at(source.place.below(line.unwrap_or(0)))));
         }
-        template.environment.add_global(PARAMS, Serde(params));
+        let params = params.into_iter().map(|(name, value)| match value {
+            serde_json::Value::String(text) => (name, template.constants.add(text).into()),
+            other => (name, Value::from(Serde(other))),
+        });
+        let params = Value::from_pairs(params);
+        template.environment.add_global(PARAMS, params);
         Error::all(problems)?;
         let trial = template
             .compiled()
@@ -197,20 +204,11 @@ impl Template {
     /// Renders to blocks, which `cache` keeps from being counted again.
     pub fn render(&self, variables: &[(&str, Variable)], cache: &BlockCache) -> Result<Text> {
         let template = self.compiled();
-        let source = template.source().as_bytes();
-        let mut splitter = Splitter {
-            variables,
-            cache,
-            source,
-            blocks: Vec::new(),
-            words: Vec::new(),
-            fixed: true,
-        };
+        let mut splitter = Splitter::new(template.source(), &self.constants, variables, cache);
         template
             .render_captured_to(context(variables), &mut splitter)
             .map_err(|error| self.error(&error))?;
-        splitter.end_instructions();
-        Ok(Text(splitter.blocks))
+        Ok(splitter.finish())
     }
 }
 
@@ -228,56 +226,6 @@ fn environment() -> Environment<'static> {
 
 fn context(variables: &[(&str, Variable)]) -> Value {
     Value::from_pairs(variables.iter().map(|(name, variable)| (*name, variable.value())))
-}
-
-/// Cuts a template's output into blocks. minijinja writes a variable from the variable's own memory,
-/// so its address tells it from the words around it, and a large block is never copied.
-struct Splitter<'a> {
-    variables: &'a [(&'a str, Variable)],
-    cache: &'a BlockCache,
-    source: &'a [u8],
-    blocks: Vec<Block>,
-    /// What has been written since the last block.
-    words: Vec<u8>,
-    /// Whether everything so far is the same for all items.
-    fixed: bool,
-}
-
-impl Splitter<'_> {
-    fn end_instructions(&mut self) {
-        if !self.words.is_empty() {
-            let block = self
-                .cache
-                .block(INSTRUCTIONS, str::from_utf8(&self.words).expect("templates write text"));
-            self.blocks.push(if self.fixed { block.shared() } else { block });
-            self.words.clear();
-        }
-    }
-}
-
-impl io::Write for Splitter<'_> {
-    fn write(&mut self, piece: &[u8]) -> io::Result<usize> {
-        let is_piece = |text: &Arc<str>| std::ptr::eq(text.as_bytes(), piece);
-        let block =
-            match self.variables.iter().find(|(_, variable)| variable.text().is_some_and(is_piece))
-            {
-                Some((_, Variable::Block(block))) => block.clone(),
-                Some((name, Variable::Text(text))) => self.cache.block(*name, text.clone()),
-                _ => {
-                    self.fixed &= self.source.as_ptr_range().contains(&piece.as_ptr());
-                    self.words.extend_from_slice(piece);
-                    return Ok(piece.len());
-                }
-            };
-        self.end_instructions();
-        self.fixed &= block.is_shared();
-        self.blocks.push(block);
-        Ok(piece.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
 }
 
 #[cfg(test)]
@@ -313,6 +261,24 @@ mod tests {
                 (INSTRUCTIONS, " #2 {{ X }}\n", false)
             ]
         );
+    }
+
+    #[test]
+    fn own_words_and_parameters_are_made_into_blocks_once() {
+        let source = "Read on.{{ ticket }}{{ params.rules }}{{ ticket }}End{% if n %}!{% endif %}";
+        let source = Placed { value: source.to_owned(), place: Place::start_of("p.md") };
+        let rules = "Be brief, and be exact about it.";
+        let param = |_: &str| Ok(Placed { value: rules.into(), place: Place::named("--set") });
+        let template = Template::compile(&source, &["ticket", "n"], param).unwrap();
+        let [first, second] = [0, 1].map(|n| {
+            let variables = [("ticket", "T".into()), ("n", Variable::data(n))];
+            template.render(&variables, &BlockCache::default()).unwrap()
+        });
+        assert_eq!(first.to_string(), format!("Read on.T{rules}TEnd"));
+        assert_eq!(second.to_string(), format!("Read on.T{rules}TEnd!"));
+        let pairs = first.0.iter().zip(&second.0);
+        let reused = pairs.map(|(a, b)| Arc::ptr_eq(a.text(), b.text()));
+        assert_eq!(Vec::from_iter(reused), [true, false, true, false, false]);
     }
 
     #[test]

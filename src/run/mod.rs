@@ -80,7 +80,8 @@ pub struct Finished {
 
 /// Network waits need one thread, the caller's. All but the briefest computing is on rayon.
 fn runtime() -> Result<Runtime> {
-    Ok(tokio::runtime::Builder::new_current_thread().enable_all().build()?)
+    // Under load, looking at the sockets less often lets each look find more.
+    Ok(tokio::runtime::Builder::new_current_thread().event_interval(255).enable_all().build()?)
 }
 
 /// The folder that the arguments mean, and the run that is in it.

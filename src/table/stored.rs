@@ -157,6 +157,9 @@ impl TableWriter {
         let properties = WriterProperties::builder()
             .set_compression(Compression::SNAPPY)
             .set_statistics_enabled(EnabledStatistics::Chunk)
+            // Pages that fit the processor's cache are encoded faster, and in less memory.
+            .set_data_page_size_limit(128 << 10)
+            .set_data_page_row_count_limit(4096)
             .set_dictionary_page_size_limit(64 << 10)
             .set_max_row_group_bytes(Some(ROW_GROUP_BYTES))
             .build();
