@@ -7,6 +7,7 @@ import argparse
 import sys
 import tempfile
 from collections.abc import Callable, Iterable
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from harness import calls, commands, compute, install, scaling, shapes
@@ -55,6 +56,14 @@ def parse_arguments() -> argparse.Namespace:
     return arguments
 
 
+def measure(name: str, bench: Bench) -> list[Figure | Timing]:
+    results = []
+    for result in WORKLOADS[name](bench):
+        print(f"{name}:", " | ".join(result.cells()), file=sys.stderr)
+        results.append(result)
+    return results
+
+
 def main() -> int:
     arguments = parse_arguments()
     results: list[Figure | Timing] = []
@@ -70,9 +79,9 @@ def main() -> int:
         )
         for name in arguments.workloads or WORKLOADS:
             try:
-                for result in WORKLOADS[name](bench):
-                    print(f"{name}:", " | ".join(result.cells()), file=sys.stderr)
-                    results.append(result)
+                # A process of its own, or what it starts would inherit the last one's peak memory.
+                with ProcessPoolExecutor(max_workers=1) as worker:
+                    results += worker.submit(measure, name, bench).result()
             except BenchError as error:
                 print(f"{name}: not measured: {error}", file=sys.stderr)
                 failed = True

@@ -54,7 +54,8 @@
 //! reply under that key, the call waits in [`model::Models::send`] for a slot and for room in the budget,
 //! its intent is journalled, and only then is its body built. The reply is journalled before the slot is
 //! given back. Cells are futures that rayon polls. One tokio thread waits on the network, and itself
-//! takes the steps that are too brief to be worth handing over.
+//! takes the steps that are too brief to be worth handing over. Between nodes a cell's [`table::Rows`]
+//! stay typed, and they become Arrow columns for many cells at once, on their way to the disk.
 
 #![warn(missing_docs)]
 

@@ -25,7 +25,6 @@ fn compare(node: &Node<'_>) -> Result<Tables> {
     let (items, cells, calls) = (node.table("items")?, node.table("cells")?, node.table("calls")?);
     let variants: Vec<VariantName> = run.variants.iter().map(|it| it.name.clone()).collect();
     let ids = items.select(&["item_id"])?;
-
     let ids = ids.column(0).as_string();
     let read_truth =
         |source| Truth::read(source, &items, &Grid::new(ids, &[], 0), run.columns.decimal());

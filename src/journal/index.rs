@@ -127,12 +127,8 @@ impl Index {
             Record::Block { hash, .. } => drop(self.blocks.insert(hash, location)),
             Record::Intent { key, counted, call } => {
                 let model = u16::try_from(self.models.insert_full(call.model).0);
-                self.add_try(
-                    key,
-                    counted,
-                    model.map_err(|_| Error::new("it names too many models"))?,
-                    location,
-                );
+                let Ok(model) = model else { bail!("it names too many models") };
+                self.add_try(key, counted, model, location);
             }
             Record::Reply { key, reply } => {
                 let Some(&latest) = self.latest_try.get(&key) else {

@@ -108,9 +108,12 @@ impl Finished<'_> {
     fn add_summary(&mut self, outputs: Vec<RecordBatch>) -> Result<()> {
         let (node, published) = (self.summaries.len(), &self.sweep.graph.published);
         let save = |(output, batch): (usize, RecordBatch)| {
-            let is_it = |whole: &Whole| matches!(*whole, Whole::Summary { node: n, output: o } if (n, o) == (node, output));
-            let name =
-                published.iter().find(|(_, whole)| is_it(whole)).map(|(name, _)| name.clone());
+            let name = published.iter().find_map(|(name, whole)| match *whole {
+                Whole::Summary { node: n, output: o } if (n, o) == (node, output) => {
+                    Some(name.clone())
+                }
+                _ => None,
+            });
             let name = name.unwrap_or_else(|| format!(".summary-{node}-{output}"));
             Table::from(batch).save(&self.written.staging.path(&name))
         };
