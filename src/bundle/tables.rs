@@ -4,11 +4,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use arrow::array::{AsArray, RecordBatch};
-use arrow::compute::concat_batches;
 use itertools::Itertools;
 
 use super::{DocumentRow, Mount, Scope, Survey, Trust};
-use crate::table::{Row, array, column, row};
+use crate::table::{Row, array, column, row, stack};
 use crate::tokens::count;
 use crate::{Error, Hash, Result, Tokens};
 
@@ -154,15 +153,15 @@ impl Tables {
         let mounts = surveys.iter().map(|survey| survey.bundle.mount().clone()).collect_vec();
         Error::all(mounts.iter().tuple_combinations().filter_map(|(a, b)| same_id(a, b)))?;
         let bundles = surveys.iter().map(|survey| BundleRow::new(survey, cut_budget));
-        let stack = |schema, table: fn(&Survey) -> &RecordBatch| {
-            concat_batches(&schema, surveys.iter().map(table))
+        let of_all = |schema, table: fn(&Survey) -> &RecordBatch| {
+            stack(surveys.iter().map(table).cloned(), &schema)
         };
         Ok(Self {
-            concepts: stack(ConceptRow::schema(), |survey| &survey.concepts)?,
-            links: stack(LinkRow::schema(), |survey| &survey.links)?,
+            concepts: of_all(ConceptRow::schema(), |survey| &survey.concepts)?,
+            links: of_all(LinkRow::schema(), |survey| &survey.links)?,
             bundles: BundleRow::to_batch(&bundles.collect::<Result<Vec<_>>>()?),
             mounts: Mount::to_batch(&mounts),
-            documents: stack(DocumentRow::schema(), |survey| &survey.documents)?,
+            documents: of_all(DocumentRow::schema(), |survey| &survey.documents)?,
             notices: surveys.into_iter().flat_map(|survey| survey.notices).collect(),
         })
     }

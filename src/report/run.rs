@@ -3,7 +3,7 @@
 use arrow::array::{Array, AsArray, RecordBatch, RecordBatchReader};
 use arrow::compute::concat_batches;
 use parquet::arrow::ProjectionMask;
-use parquet::arrow::arrow_reader::{ParquetRecordBatchReaderBuilder, RowSelection};
+use parquet::arrow::arrow_reader::RowSelection;
 use serde_json::{Map, Value};
 
 use super::document::Depth;
@@ -11,7 +11,7 @@ use super::figures;
 use crate::Result;
 use crate::analysis::{DifferenceRow, PrimaryRow, SummaryRow};
 use crate::journal::RunFolder;
-use crate::table::{Row, Table, column_names, json_rows};
+use crate::table::{Row, Table, column_names, json_rows, parquet_reader};
 
 /// The metric of cost.
 pub const COST: &str = "cost_per_item";
@@ -155,8 +155,7 @@ pub fn records(table: &Table, columns: &[impl AsRef<str>], rows: &[usize]) -> Re
             .map(|row| batch.slice(*row, 1).project(&columns))
             .collect::<Result<_, _>>()?,
         Table::File(path, _) => {
-            let file =
-                ParquetRecordBatchReaderBuilder::try_new(fs_err::File::open(path)?.into_file())?;
+            let file = parquet_reader(path)?;
             let end = rows.last().map_or(0, |last| last + 1);
             let selection =
                 RowSelection::from_consecutive_ranges(rows.iter().map(|row| *row..row + 1), end);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{RecordBatch, RecordBatchOptions, new_null_array};
+use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions, new_null_array};
 use arrow::compute::concat_batches;
 use arrow::datatypes::{FieldRef, Schema, SchemaRef};
 
@@ -32,19 +32,21 @@ pub fn conform(batch: RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
     if Arc::ptr_eq(batch.schema_ref(), schema) {
         return Ok(batch);
     }
-    let rows = batch.num_rows();
-    let column = |field: &FieldRef| {
-        batch
-            .column_by_name(field.name())
-            .cloned()
-            .unwrap_or_else(|| new_null_array(field.data_type(), rows))
+    assemble(schema, batch.num_rows(), |name| batch.column_by_name(name).cloned())
+}
+
+/// A batch with exactly these columns, each taken from `column` by name, or else null.
+pub fn assemble(
+    schema: &SchemaRef,
+    rows: usize,
+    column: impl Fn(&str) -> Option<ArrayRef>,
+) -> Result<RecordBatch> {
+    let or_null = |field: &FieldRef| {
+        column(field.name()).unwrap_or_else(|| new_null_array(field.data_type(), rows))
     };
+    let columns = schema.fields().iter().map(or_null).collect();
     let options = RecordBatchOptions::new().with_row_count(Some(rows));
-    Ok(RecordBatch::try_new_with_options(
-        schema.clone(),
-        schema.fields().iter().map(column).collect(),
-        &options,
-    )?)
+    Ok(RecordBatch::try_new_with_options(schema.clone(), columns, &options)?)
 }
 
 /// The batches, one below the other, with exactly these columns.
@@ -55,15 +57,6 @@ pub fn stack(
     let mut batches =
         batches.into_iter().map(|batch| conform(batch, schema)).collect::<Result<Vec<_>>>()?;
     Ok(if batches.len() == 1 { batches.remove(0) } else { concat_batches(schema, &batches)? })
-}
-
-/// The batch in pieces of at most `rows` rows, which share its memory.
-pub fn slices(batch: &RecordBatch, rows: usize) -> impl Iterator<Item = RecordBatch> {
-    let all = batch.num_rows();
-    let slice = move |start| {
-        if all <= rows { batch.clone() } else { batch.slice(start, rows.min(all - start)) }
-    };
-    (0..all).step_by(rows).map(slice)
 }
 
 /// The batch without the columns that `unwanted` picks by name.

@@ -9,10 +9,11 @@ mod stored;
 mod values;
 mod views;
 
-pub use combine::{conform, slices, stack, union_schema, without_columns};
+pub use combine::{assemble, conform, stack, union_schema, without_columns};
 pub use row::{Column, DESCRIPTION, Row, array, column, field, text_array, text_at};
 pub(crate) use row::{column_as, row, text_column, words};
 pub use rows::Rows;
+pub(crate) use stored::parquet_reader;
 pub use stored::{Table, TableWriter, column_names};
 pub use values::{json_at, json_rows};
 pub use views::without_views;

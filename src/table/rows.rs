@@ -7,11 +7,11 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use arrow::array::{RecordBatch, RecordBatchOptions, new_null_array};
-use arrow::datatypes::{FieldRef, SchemaRef};
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
 use itertools::{Either, Itertools};
 
-use super::{Row, conform, slices, stack};
+use super::{Row, assemble, conform, stack};
 use crate::Result;
 
 /// Some rows of a table. Cloning copies none of them.
@@ -40,13 +40,7 @@ impl<R: Row> Typed for Vec<R> {
     fn stack(&self, pieces: &[Rows], schema: &SchemaRef) -> Result<RecordBatch> {
         let rows = pieces.iter().filter_map(Rows::typed::<R>).flatten().collect_vec();
         let own = R::schema();
-        let column = |field: &FieldRef| match own.fields().find(field.name()) {
-            Some((position, _)) => R::COLUMNS[position](&rows),
-            None => new_null_array(field.data_type(), rows.len()),
-        };
-        let columns = schema.fields().iter().map(column).collect();
-        let options = RecordBatchOptions::new().with_row_count(Some(rows.len()));
-        Ok(RecordBatch::try_new_with_options(schema.clone(), columns, &options)?)
+        assemble(schema, rows.len(), |name| Some(R::COLUMNS[own.fields().find(name)?.0](&rows)))
     }
 }
 
@@ -103,7 +97,11 @@ impl Rows {
     /// Columns in pieces of at most `rows` rows. Typed rows stay whole.
     pub fn slices(&self, rows: usize) -> impl Iterator<Item = Self> {
         match self.as_batch().filter(|batch| batch.num_rows() > rows) {
-            Some(batch) => Either::Left(slices(batch, rows).map(Self::from)),
+            Some(batch) => Either::Left(
+                (0..self.len())
+                    .step_by(rows)
+                    .map(move |start| batch.slice(start, rows.min(self.len() - start)).into()),
+            ),
             None => Either::Right(std::iter::once(self.clone())),
         }
     }

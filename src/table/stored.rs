@@ -33,7 +33,7 @@ pub enum Table {
 impl Table {
     /// Opens a parquet file that svep wrote.
     pub fn open(path: &Path) -> Result<Self> {
-        Ok(Self::File(path.to_owned(), reader(path)?.schema().clone()))
+        Ok(Self::File(path.to_owned(), parquet_reader(path)?.schema().clone()))
     }
 
     /// The table's columns.
@@ -48,7 +48,9 @@ impl Table {
     pub fn num_rows(&self) -> Result<usize> {
         Ok(match self {
             Self::Memory(batch) => batch.num_rows(),
-            Self::File(path, _) => reader(path)?.metadata().file_metadata().num_rows() as usize,
+            Self::File(path, _) => {
+                parquet_reader(path)?.metadata().file_metadata().num_rows() as usize
+            }
         })
     }
 
@@ -68,7 +70,7 @@ impl Table {
         match self {
             Self::Memory(batch) => Ok(Box::new(std::iter::once(Ok(batch.project(&indices)?)))),
             Self::File(path, _) => {
-                let builder = reader(path)?;
+                let builder = parquet_reader(path)?;
                 let mask = ProjectionMask::roots(builder.parquet_schema(), indices);
                 let rows = batch_rows(builder.metadata());
                 let batches = builder.with_projection(mask).with_batch_size(rows).build()?;
@@ -137,7 +139,10 @@ fn batch_rows(file: &ParquetMetaData) -> usize {
     (BATCH_BYTES / widest.unwrap_or(0).max(1) as usize).clamp(1, BATCH_ROWS)
 }
 
-fn reader(path: &Path) -> Result<ParquetRecordBatchReaderBuilder<std::fs::File>> {
+/// Opens a parquet file, naming it in any error.
+pub(crate) fn parquet_reader(
+    path: &Path,
+) -> Result<ParquetRecordBatchReaderBuilder<std::fs::File>> {
     let file = fs_err::File::open(path)?.into_file();
     ParquetRecordBatchReaderBuilder::try_new(file)
         .map_err(|error| Error::new(error).at(path.display()))

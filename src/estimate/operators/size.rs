@@ -19,7 +19,6 @@ use crate::estimate::rules::quote::Quotable;
 use crate::estimate::rules::repair::{Plainness, Repair, repairs};
 use crate::estimate::rules::scale::Scale;
 use crate::estimate::rules::schema;
-use crate::estimate::rules::written::deviation;
 use crate::estimate::stand_in::sizing::{self, Scorer};
 use crate::estimate::tables::{AnswerRow, Deviation, RepairRow};
 use crate::graph::{
@@ -170,11 +169,12 @@ impl Sizer {
             ended => ended,
         };
         let hashes = [spec, impact].map(document_hash);
+        let deviations = deviations(job.job(), &talk.attempts);
         let row = |attempt: Attempt| {
             let accepted = accepted.as_ref().ok().filter(|_| attempt.errors.is_empty());
-            self.answer_row(cell, job, hashes, attempt, accepted)
+            let reported = deviations.iter().find(|it| it.attempt == attempt.step.attempt);
+            self.answer_row(cell, job, hashes, attempt, accepted, reported)
         };
-        let deviations = deviations(job.job(), &talk.attempts);
         let answers = talk.attempts.into_iter().map(row).collect();
         let repairs = accepted.map(|accepted| accepted.repairs.into_iter());
         let repairs = repairs.map(|made| made.map(|r| self.repair_row(job, r)).collect());
@@ -207,6 +207,7 @@ impl Sizer {
         hashes: [Hash; 2],
         attempt: Attempt,
         accepted: Option<&Accepted>,
+        reported: Option<&Deviation>,
     ) -> AnswerRow {
         let Attempt { step, reply, errors } = attempt;
         let (model, said) = (cell.model(&step), &reply.said.text);
@@ -231,7 +232,7 @@ impl Sizer {
             pairs_with: None,
             contract_errors: (!errors.is_empty()).then(|| errors.join("\n")),
             quote_repairs: accepted.map_or(0, |accepted| accepted.repairs.len() as u32),
-            deviation: deviation(said),
+            deviation: reported.map(|it| it.deviation.clone()),
             model: reply.model_reported.unwrap_or_else(|| model.name().to_owned()),
             effort: model.effort().map(str::to_owned),
             date: reply.at,

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use arrow::array::{RecordBatch, new_null_array};
+use arrow::array::RecordBatch;
 use itertools::Itertools;
 
 use super::{CellRun, Sink, Sweep};
@@ -12,7 +12,7 @@ use crate::graph::engine_tables::{CallRow, CellRow, EngineTable, keyed_schema};
 use crate::graph::ledger::Ledger;
 use crate::graph::people::QuestionRow;
 use crate::journal::{Exchange, Staging};
-use crate::table::{Column, Row, Rows, Table, TableWriter};
+use crate::table::{Column, Row, Rows, Table, TableWriter, assemble};
 use crate::{CellKey, Result, Status};
 
 /// Unused calls are read from the journal this many at a time.
@@ -135,13 +135,8 @@ fn gather(
     cells: &[CellRun],
     writer: &mut TableWriter,
 ) -> Result<()> {
-    let nulls =
-        table.columns.fields().iter().map(|field| new_null_array(field.data_type(), 1)).collect();
-    let null_row = table
-        .every_cell
-        .then(|| RecordBatch::try_new(table.columns.clone(), nulls))
-        .transpose()?
-        .map(Rows::from);
+    let null_row = || assemble(&table.columns, 1, |_| None).map(Rows::from);
+    let null_row = table.every_cell.then(null_row).transpose()?;
     let (mut pending, mut rows) = (Vec::new(), 0);
     for cell in cells {
         let mut own =

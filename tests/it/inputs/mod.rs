@@ -1,10 +1,8 @@
 //! Users' files and `svep query`, through the binary.
 
-use std::sync::Arc;
+#[path = "../../../src/table/read/tests/damaged.rs"]
+mod damaged;
 
-use arrow::array::{ArrayRef, Decimal128Array, RecordBatch};
-use parquet::arrow::ArrowWriter;
-use parquet::file::properties::{WriterProperties, WriterVersion};
 use serde_json::json;
 
 use crate::support::Sandbox;
@@ -53,16 +51,8 @@ fn a_bad_file_or_choice_is_refused_before_any_call() {
 
 #[test]
 fn a_library_that_panics_on_a_damaged_file_prints_only_the_error() {
-    let prices = Decimal128Array::from(vec![Some(150), None, Some(150)]);
-    let batch = RecordBatch::try_from_iter([("price", Arc::new(prices) as ArrayRef)]).unwrap();
-    let properties = WriterProperties::builder().set_writer_version(WriterVersion::PARQUET_2_0);
-    let mut writer =
-        ArrowWriter::try_new(Vec::new(), batch.schema(), Some(properties.build())).unwrap();
-    writer.write(&batch).unwrap();
-    let (whole, sandbox) = (writer.into_inner().unwrap(), Sandbox::new());
-    let mut messages = itertools::iproduct!(5..80, [0, 4, 16]).map(|(at, byte)| {
-        let mut bytes = whole.clone();
-        bytes[at] = byte;
+    let sandbox = Sandbox::new();
+    let mut messages = damaged::parquet_files().map(|bytes| {
         sandbox.write("a.parquet", bytes).svep("plan estimate --tickets a.parquet").stderr
     });
     let message = messages.find(|message| message.contains("the file is damaged")).unwrap();

@@ -1,12 +1,5 @@
 //! Files that cannot be read one way only, and files past a limit.
 
-use std::sync::Arc;
-
-use ::parquet::arrow::ArrowWriter;
-use ::parquet::file::properties::{WriterProperties, WriterVersion};
-use arrow::array::{ArrayRef, Decimal128Array, RecordBatch};
-use itertools::Itertools;
-
 use super::*;
 
 #[test]
@@ -105,18 +98,8 @@ fn a_workbook_that_unpacks_past_the_limit_is_not_unpacked() {
 
 #[test]
 fn a_damaged_parquet_file_is_an_error() {
-    let prices = Decimal128Array::from(vec![Some(150), None, Some(150)]);
-    let batch = RecordBatch::try_from_iter([("price", Arc::new(prices) as ArrayRef)]).unwrap();
-    let properties = WriterProperties::builder().set_writer_version(WriterVersion::PARQUET_2_0);
-    let mut writer =
-        ArrowWriter::try_new(Vec::new(), batch.schema(), Some(properties.build())).unwrap();
-    writer.write(&batch).unwrap();
-    let whole = writer.into_inner().unwrap();
-    let damaged = (5..80).cartesian_product([0, 4, 16]).filter_map(|(at, byte)| {
-        let mut bytes = whole.clone();
-        bytes[at] = byte;
-        file("a.parquet".as_ref(), bytes).err()
-    });
+    let damaged =
+        damaged::parquet_files().filter_map(|bytes| file("a.parquet".as_ref(), bytes).err());
     assert!(
         damaged
             .map(|error| error.to_string())

@@ -1,3 +1,4 @@
+mod damaged;
 mod exports;
 mod faults;
 mod numbers;
