@@ -43,7 +43,7 @@
 //! |---|---|
 //! | [`cli`] | Arguments as typed, terminal output and exit codes |
 //! | [`run`] | Arguments to a checked sweep, and a sweep to a run folder: run, plan and merge |
-//! | [`estimate`], [`savings`], [`bundle`], [`board`], [`analysis`], [`report`] | The domains: rules as plain functions on plain types, and thin operators around them |
+//! | [`estimate`], [`savings`], [`documents`], [`ops`], [`analysis`], [`report`] | The domains: rules as plain functions on plain types, and thin operators around them |
 //! | [`graph`] | Pipeline file to checked graph to execution; knows no domain |
 //! | [`journal`] | The durable record, and the folder around it |
 //! | [`model`] | Providers, with retry, limits, budget and prices around them once |
@@ -60,15 +60,15 @@
 #![warn(missing_docs)]
 
 pub mod analysis;
-pub mod board;
-pub mod bundle;
 pub mod cli;
+pub mod documents;
 mod error;
 pub mod estimate;
 pub mod graph;
 mod hash;
 pub mod journal;
 pub mod model;
+pub mod ops;
 pub mod report;
 pub mod run;
 pub mod savings;

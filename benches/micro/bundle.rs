@@ -1,7 +1,7 @@
 //! Reading a bundle, and ranking its concepts.
 
 use divan::{Bencher, black_box, counter::ItemsCount};
-use svep::bundle::{Cut, Index, Limits, Scope, Tables, sample::CONCEPTS};
+use svep::documents::{Cut, Index, Limits, Scope, Tables, sample::CONCEPTS};
 
 use crate::{BUNDLE, SAMPLE};
 

@@ -7,7 +7,7 @@ mod validator;
 
 use std::sync::LazyLock;
 
-use svep::bundle::{Bundle, sample};
+use svep::documents::{Bundle, sample};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

@@ -1,7 +1,7 @@
 //! Rendering a prompt to blocks, and counting it.
 
 use divan::{Bencher, black_box};
-use svep::bundle::Scope;
+use svep::documents::Scope;
 use svep::graph::{Place, Placed, Template, Variable};
 use svep::tokens::{Block, BlockCache};
 

@@ -2,7 +2,7 @@
 
 use divan::{Bencher, black_box, counter::BytesCount};
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
-use svep::bundle::Scope;
+use svep::documents::Scope;
 use svep::tokens::{Block, Text, count};
 
 use crate::BUNDLE;

@@ -6,7 +6,7 @@ use chrono::TimeDelta;
 
 use super::{Exit, Format, output};
 use crate::Result;
-use crate::board::{Action, Board, Names, Outcome, Report};
+use crate::estimate::board::{Action, Board, Names, Outcome, Report};
 use crate::table::Row;
 
 /// Post a `price` run's specs and scores to Asana, and read its approvals.

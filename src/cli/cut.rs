@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::{Exit, Format, output};
-use crate::bundle::{Bundle, Cut, Index, Limits, Rest, Scope, Survey};
+use crate::documents::{Bundle, Cut, Index, Limits, Rest, Scope, Survey};
 use crate::savings::Mandate;
 use crate::table::{Row, read::Columns, row};
 use crate::tokens::count;

@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use super::Exit;
 use super::output::{self, notice};
-use crate::bundle::sample;
+use crate::documents::sample;
 use crate::graph::{Pipeline, SHIPPED, shipped_names};
 use crate::{Error, Result, run};
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 
 use super::{Exit, Format, output};
-use crate::bundle::walk;
+use crate::documents::walk;
 use crate::table::{Row, row};
 use crate::tokens::Encoding;
 use crate::{Result, Tokens};

@@ -4,6 +4,7 @@
 //! `rounds` folds a job's answers into its result, and `totals` the jobs into the ticket's. `sources`
 //! is what the agents may read, `stand_in` how the `builtin` models answer, and `tables` what a run leaves.
 
+pub mod board;
 mod export;
 mod job;
 mod operators;

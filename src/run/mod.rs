@@ -29,15 +29,15 @@ use crate::analysis::{Guards, Verdict};
 use crate::graph::{Mode, Operator, Pass, Sweep, TableSink};
 use crate::journal::{Journal, Lock, Manifest, RunFolder, Staging};
 use crate::model::Spent;
-use crate::{Error, Result, analysis, board, bundle, estimate, graph, report, savings};
+use crate::{Error, Result, analysis, documents, estimate, ops, report, savings};
 
 /// Every operator that a pipeline file can name.
 pub fn operators() -> Vec<&'static Operator> {
     let modules = [
-        graph::OPERATORS,
+        ops::OPERATORS,
         analysis::OPERATORS,
-        board::OPERATORS,
-        bundle::OPERATORS,
+        estimate::board::OPERATORS,
+        documents::OPERATORS,
         estimate::OPERATORS,
         savings::OPERATORS,
         savings::agents::OPERATORS,

@@ -9,7 +9,7 @@ use super::NoKeys;
 use super::context::DeliveredRow;
 use super::propose::{Coverage, CoverageRow};
 use super::tools::ToolCallRow;
-use crate::bundle::Bundle;
+use crate::documents::Bundle;
 use crate::graph::{Cell, CellOperator, Node};
 use crate::table::{Row, row, words};
 use crate::{Halt, Result};

@@ -14,7 +14,7 @@ use serde::Deserialize;
 
 use super::dimension::Dimension;
 use super::role::{CHECKER, PROPOSER};
-use crate::bundle::{Admitted, Bundle, Cut, Index, Limits, Rest, Rule, Scope};
+use crate::documents::{Admitted, Bundle, Cut, Index, Limits, Rest, Rule, Scope};
 use crate::graph::{Cell, CellOperator, ITEM_ID, ITEMS, Node};
 use crate::savings::{ApproachRow, MandateRow};
 use crate::table::{Row, column, row, words};

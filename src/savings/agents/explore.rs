@@ -20,7 +20,7 @@ use super::replies::{self, Hypotheses, Hypothesis, Next, Route};
 use super::role::{FORM_ATTEMPTS, HYPOTHESISER, MANAGER, NAVIGATOR, Part, json_line};
 use super::stand_in::{StandIn, next_calls, say};
 use super::tools::{Desk, QUICK_VALIDATE, ToolCallRow};
-use crate::bundle::Bundle;
+use crate::documents::Bundle;
 use crate::graph::without_thinking;
 use crate::graph::{Agent, Cell, CellOperator, ITEM_ID, ITEMS, Node, Question, Variable};
 use crate::model::{Message, OutputSchema, Reply, Said, Step};

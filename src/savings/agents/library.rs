@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use super::dimension::Dimension;
 use super::prices::PriceList;
 use crate::Result;
-use crate::bundle::{Bundle, Document, Index, Scope};
+use crate::documents::{Bundle, Document, Index, Scope};
 use crate::graph::Node;
 use crate::savings::{Candidate, Ruling, Validation};
 

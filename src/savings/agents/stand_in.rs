@@ -17,7 +17,7 @@ use super::library::{Library, Shelf};
 use super::prices::Price;
 use super::replies::{Check, Hypothesis, Position, Proposal, ProposedLine};
 use super::wording::Topic;
-use crate::bundle::{Document, mentions, words};
+use crate::documents::{Document, mentions, words};
 use crate::model::{Message, Said, Speaker, ToolCall};
 use crate::savings::Approach;
 

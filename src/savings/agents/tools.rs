@@ -7,7 +7,7 @@ use super::library::Library;
 use super::replies::Hypothesis;
 use super::role::{FORM_ATTEMPTS, was_refused};
 use crate::Tokens;
-use crate::bundle::{Access, Bundle, Navigator};
+use crate::documents::{Access, Bundle, Navigator};
 use crate::graph::{Agent, Attempt, Cell, Conversation, Toolbox, without_thinking};
 use crate::model::{Message, Reply, Step, Tool, ToolCall};
 use crate::table::row;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 
-use crate::bundle::words;
+use crate::documents::words;
 
 /// Shorter words are mostly particles, in the languages of tenders.
 const SHORTEST_WORD: usize = 4;

@@ -23,7 +23,7 @@ use entry::NEEDED;
 pub(super) use entry::says_total;
 pub use schedule::{CostNote, Schedule};
 
-use crate::bundle::Bundle;
+use crate::documents::Bundle;
 use crate::table::read::{self, Columns, Grid, Sheet};
 use crate::{Error, Result};
 

@@ -5,7 +5,7 @@ use std::path::Path;
 use itertools::Itertools;
 use serde::Deserialize;
 
-use crate::bundle::Bundle;
+use crate::documents::Bundle;
 use crate::graph::{Context, Node, Tables};
 use crate::savings::costs::no_table;
 use crate::savings::{COST_ROLES, CostLine, CostNote, Schedule};

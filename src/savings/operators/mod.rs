@@ -17,7 +17,7 @@ pub use mandates::{AnswerKeyRow, MandateRow};
 pub use validation::{Judged, Settings, Validation};
 
 use crate::Result;
-use crate::bundle::Bundle;
+use crate::documents::Bundle;
 use crate::graph::{Node, Operator};
 
 /// The operators that need no model.

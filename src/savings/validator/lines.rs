@@ -5,7 +5,7 @@
 use itertools::Itertools;
 
 use super::Ground;
-use crate::bundle::Bundle;
+use crate::documents::Bundle;
 use crate::savings::{AffectedLine, Amount, Band, Baseline, Candidate, Distribution, Miss, Priced};
 
 /// A wider lognormal band has a tail that no number of draws would describe.

@@ -17,7 +17,7 @@ pub use ruling::{AssessedLine, Assessment, Gate, Outcome, Ruling};
 use super::simulation::{Simulation, Term};
 use super::{Amount, Baseline, Candidate, Priced};
 use crate::Result;
-use crate::bundle::Bundle;
+use crate::documents::Bundle;
 
 const UNANCHORED: &str =
     "there is no baseline, so nothing confirms that its codes are cost lines or what they cost";

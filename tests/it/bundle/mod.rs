@@ -1,7 +1,7 @@
 //! The pipeline `bundle`, and `svep cut`.
 
 use serde_json::json;
-use svep::bundle::sample;
+use svep::documents::sample;
 
 use crate::support::Sandbox;
 

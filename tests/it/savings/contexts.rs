@@ -36,7 +36,7 @@ fn each_mode_shows_and_cites_in_its_own_way() {
 #[test]
 fn the_whole_bundle_is_pointed_at_as_nearly_all_of_a_run() {
     let tender = Tender::new();
-    svep::bundle::sample::write(&tender.path("sample"), 630, 1).unwrap();
+    svep::documents::sample::write(&tender.path("sample"), 630, 1).unwrap();
     let sample = "--bundle sample/lia-school --mandate sample/mandate.json --set draws=200";
     let output = tender.svep(&format!("run savings {sample} {SWEEP}")).exits(0);
     let share = tender.select("blocks", json!({"variant": "whole", "block": "bundle"}), "share");

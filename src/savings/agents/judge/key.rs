@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 use regex::RegexBuilder;
 
-use crate::bundle::Bundle;
+use crate::documents::Bundle;
 use crate::savings::AnswerKeyRow;
 use crate::savings::agents::library::concept_id;
 use crate::{Error, Result};

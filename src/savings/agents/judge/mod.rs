@@ -16,7 +16,7 @@ use super::library::concept_id;
 use super::propose::{Cause, CodeRow, Coverage, CoverageRow};
 use super::tools::ToolCallRow;
 use super::wording::plain;
-use crate::bundle::{Access, Bundle, mentions};
+use crate::documents::{Access, Bundle, mentions};
 use crate::graph::{Cell, CellOperator, Node};
 use crate::savings::{Amount, AnswerKeyRow, Baseline, CostLine, Miss};
 use crate::table::{Row, column, row};

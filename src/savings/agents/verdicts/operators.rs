@@ -9,7 +9,7 @@ use itertools::Itertools;
 use serde::Deserialize;
 
 use super::{Decision, Verdict, latest, seeds, store};
-use crate::bundle::Bundle;
+use crate::documents::Bundle;
 use crate::graph::{Cell, CellOperator, Node, ROWS, Tables};
 use crate::savings::agents::NoKeys;
 use crate::table::{Row, row};

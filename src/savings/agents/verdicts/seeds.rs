@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use super::{Codes, Decision, Verdict, key_of};
-use crate::bundle::{Bundle, Document};
+use crate::documents::{Bundle, Document};
 
 #[derive(Deserialize)]
 struct Frontmatter {

@@ -3,7 +3,7 @@ use proptest::prelude::*;
 
 use super::*;
 use crate::Tokens;
-use crate::bundle::file::Markdown;
+use crate::documents::file::Markdown;
 use crate::tokens::count;
 
 fn survey(files: &[(&str, impl AsRef<[u8]>)]) -> Survey {

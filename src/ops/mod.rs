@@ -7,7 +7,7 @@ mod model;
 mod read_table;
 mod sql;
 
-use super::Operator;
+use crate::graph::Operator;
 
 /// The operators that know no domain.
 pub const OPERATORS: &[Operator] =
