@@ -4,11 +4,11 @@ use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
 
-use super::documents::Kind;
 use super::frame::count_bare_and_framed;
 use super::frontmatter::{Fields, split};
 use super::links::{Link, links};
 use super::tables::ConceptRow;
+use super::texts::Kind;
 use crate::Tokens;
 
 pub(super) struct Markdown {

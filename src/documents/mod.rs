@@ -7,7 +7,6 @@
 
 mod context;
 mod cut;
-mod documents;
 mod file;
 mod frame;
 mod frontmatter;
@@ -24,6 +23,7 @@ mod tables;
 mod terms;
 #[cfg(test)]
 mod tests;
+mod texts;
 mod walk;
 
 use std::path::{Path, PathBuf};
@@ -31,8 +31,6 @@ use std::path::{Path, PathBuf};
 use arrow::array::RecordBatch;
 
 pub use cut::{Admitted, Cut, Excerpt, Limits, Rest, Rule, Withheld};
-use documents::DocumentRow;
-pub use documents::{Document, Documents};
 pub use frontmatter::Trust;
 pub use identifiers::mentions;
 pub use navigate::{Access, Navigated, Navigator};
@@ -42,6 +40,8 @@ pub use read::Survey;
 pub use scope::Scope;
 pub use tables::{BundleRow, ConceptRow, LinkRow, Tables};
 pub use terms::words;
+use texts::DocumentRow;
+pub use texts::{Document, Documents};
 pub(crate) use walk::walk;
 
 use crate::table::{Row, row};

@@ -8,10 +8,10 @@ use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 use serde::Deserialize;
 
-use super::documents::{DocumentRow, Kind, SharedText};
 use super::file::{Markdown, is_type};
 use super::links::{join, parent};
 use super::tables::{ConceptRow, LinkRow};
+use super::texts::{DocumentRow, Kind, SharedText};
 use super::{Bundle, Mount, walk};
 use crate::table::{Column, Row, array, column_names};
 use crate::{Error, Hash, Result, bail};
