@@ -1,7 +1,7 @@
 //! Reading a bundle, and ranking its concepts.
 
 use divan::{Bencher, black_box, counter::ItemsCount};
-use svep::documents::{Cut, Index, Limits, Scope, Tables, sample::CONCEPTS};
+use svep::documents::{Bundle, Cut, Limits, Scope, Tables, sample::CONCEPTS};
 
 use crate::{BUNDLE, SAMPLE};
 
@@ -15,18 +15,17 @@ fn read(bencher: Bencher) {
 
 #[divan::bench(sample_count = 20)]
 fn index(bencher: Bencher) {
-    let bundle = &*BUNDLE;
-    bencher.counter(ItemsCount::new(CONCEPTS)).bench(|| Index::new(black_box(bundle)));
+    (bencher.counter(ItemsCount::new(CONCEPTS)))
+        .with_inputs(|| Bundle::read(&SAMPLE.bundle).unwrap())
+        .bench_refs(|bundle| bundle.concepts().rank("").len());
 }
 
 #[divan::bench]
 fn rank(bencher: Bencher) {
-    let index = Index::new(&BUNDLE);
-    bencher.bench(|| index.rank(black_box(QUESTION)).len());
+    bencher.bench(|| BUNDLE.concepts().rank(black_box(QUESTION)).len());
 }
 
 #[divan::bench]
 fn cut(bencher: Bencher) {
-    let index = Index::new(&BUNDLE);
-    bencher.bench(|| Cut::make(&index, black_box(QUESTION), Limits::default(), &Scope::default()));
+    bencher.bench(|| Cut::make(&BUNDLE, black_box(QUESTION), Limits::default(), &Scope::default()));
 }

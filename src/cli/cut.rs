@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::{Exit, Format, output};
-use crate::documents::{Bundle, Cut, Index, Limits, Rest, Scope, Survey};
+use crate::documents::{Bundle, Cut, Limits, Rest, Scope, Survey};
 use crate::savings::Mandate;
 use crate::table::{Row, read::Columns, row};
 use crate::tokens::count;
@@ -82,7 +82,7 @@ impl Args {
             None => self.question.clone().unwrap_or_default(),
         };
         let limits = Limits { budget: Tokens(self.budget), floor: self.floor };
-        Cut::make(&Index::new(bundle), &question, limits, scope)
+        Cut::make(bundle, &question, limits, scope)
     }
 }
 

@@ -18,7 +18,8 @@ impl Bundle {
 
     /// The exact count of [`Self::whole`], without building or counting it.
     pub fn whole_tokens(&self, scope: &Scope) -> Tokens {
-        count(&self.whole_heading(scope)) + self.shown(scope).map(|shown| shown.framed_tokens).sum()
+        count(&self.whole_heading(scope))
+            + self.shown(scope).map(|shown| shown.framed_tokens()).sum()
     }
 
     /// The text that `navigate` sends: what there is, and how to get at it.

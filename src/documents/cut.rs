@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 use unicode_normalization::{UnicodeNormalization, is_nfc};
 
 use super::frame::{DATA_NOTE, count_bare_and_framed, push_framed};
-use super::{Bundle, Document, Hit, Index, Scope};
+use super::{Bundle, Document, Hit, Scope};
 use crate::table::words;
 use crate::{Error, Hash, Result, Tokens, bail};
 
@@ -98,16 +98,15 @@ impl Cut {
     }
 
     /// Takes concepts by rank, passing over those that no longer fit. The result may be empty.
-    pub fn make(index: &Index, question: &str, limits: Limits, scope: &Scope) -> Result<Self> {
+    pub fn make(bundle: &Bundle, question: &str, limits: Limits, scope: &Scope) -> Result<Self> {
         if !(0.0..=1.0).contains(&limits.floor) {
             bail!("a cut's floor is a share of the best score, from 0 to 1, not {}", limits.floor);
         }
-        let bundle = index.bundle();
-        let mut hits = index.rank(question);
-        hits.retain(|hit| scope.contains(hit.concept.id));
+        let mut hits = bundle.concepts().rank(question);
+        hits.retain(|hit| scope.contains(hit.document.id));
         let floor = hits.first().map_or(0.0, |best| best.score * limits.floor);
         let (mut delivered, mut left) = (Vec::new(), limits.budget);
-        let mut rule_for = |Hit { concept, score }| {
+        let mut rule_for = |Hit { document: concept, score }| {
             if score < floor {
                 return Some(Rule::BelowFloor);
             }
@@ -120,7 +119,7 @@ impl Cut {
             None
         };
         let ranked: HashMap<&str, Option<Rule>> =
-            hits.into_iter().map(|hit| (hit.concept.id, rule_for(hit))).collect();
+            hits.into_iter().map(|hit| (hit.document.id, rule_for(hit))).collect();
         let unranked = |id| if scope.contains(id) { Rule::NoMatch } else { Rule::OutOfScope };
         let rules = (bundle.concepts().iter())
             .filter_map(|c| {
@@ -228,7 +227,7 @@ impl Cut {
 /// A concept's text as it is delivered, and its tokens in a prompt, if `budget` allows them.
 fn excerpt_within(concept: Document<'_>, budget: Tokens) -> Option<(Cow<'_, str>, Tokens)> {
     // Most hits of a large bundle end here, before their text is looked at.
-    if concept.framed_tokens > budget {
+    if concept.framed_tokens() > budget {
         return None;
     }
     let text = nfc(concept.text);

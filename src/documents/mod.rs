@@ -2,8 +2,8 @@
 //!
 //! A folder is read once (`walk`, `file`, `read`) into `tables`. A [`Bundle`] is a cheap view of two
 //! of them, and all else works on that view, so nothing that an agent asks for can touch the disk.
-//! Agents get it `whole` or as a pointer (`context`), through tools (`navigate`), or as a `cut` by
-//! lexical `rank`; always in a `frame` that marks it as data.
+//! Agents get it `whole` or as a pointer (`context`), through `tools`, or as a `cut` by `search`;
+//! always in a `frame` that marks it as data. A `repository` is any folder of text, with the same tools.
 
 mod context;
 mod cut;
@@ -12,18 +12,17 @@ mod frame;
 mod frontmatter;
 mod identifiers;
 mod links;
-mod listing;
-mod navigate;
 mod operator;
-mod rank;
 mod read;
+mod repository;
 pub mod sample;
 mod scope;
+mod search;
 mod tables;
-mod terms;
 #[cfg(test)]
 mod tests;
 mod texts;
+mod tools;
 mod walk;
 
 use std::path::{Path, PathBuf};
@@ -33,15 +32,15 @@ use arrow::array::RecordBatch;
 pub use cut::{Admitted, Cut, Excerpt, Limits, Rest, Rule, Withheld};
 pub use frontmatter::Trust;
 pub use identifiers::mentions;
-pub use navigate::{Access, Navigated, Navigator};
 pub use operator::OPERATORS;
-pub use rank::{Hit, Index};
 pub use read::Survey;
+pub use repository::{Listed, Manifest, Repository, Source};
 pub use scope::Scope;
+pub use search::{Found, Hit, Query, words};
 pub use tables::{BundleRow, ConceptRow, LinkRow, Tables};
-pub use terms::words;
 use texts::DocumentRow;
 pub use texts::{Document, Documents};
+pub use tools::{Access, FileTools, ToolUse};
 pub(crate) use walk::walk;
 
 use crate::table::{Row, row};

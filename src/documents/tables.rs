@@ -117,7 +117,7 @@ impl BundleRow {
             tokens: column::<Tokens>(concepts, "tokens")?.into_iter().sum(),
             whole_tokens: bundle.whole_tokens(&Scope::default()),
             navigate_tokens: count(&bundle.pointer(&Scope::default())),
-            cut_tokens: cut_budget.min(bundle.concepts().iter().map(|c| c.framed_tokens).sum()),
+            cut_tokens: cut_budget.min(bundle.concepts().iter().map(|c| c.framed_tokens()).sum()),
             identifiers: bundle.count_identifiers(),
             project_id: mount.project_id,
             project_name: mount.project_name,

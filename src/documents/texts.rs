@@ -1,13 +1,16 @@
-//! A bundle's texts. They live in Arrow columns, so every node that reads them shares one copy.
+//! The texts of a bundle or a repository. They live in Arrow columns, so every node that reads them shares one copy.
 
-use std::{ops::Range, sync::Arc};
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
 
 use arrow::array::{Array, ArrayRef, AsArray, Int64Array, RecordBatch};
 use arrow::array::{StringArray, StringViewArray, StringViewBuilder};
 use arrow::{buffer::Buffer, datatypes::DataType};
 use rayon::prelude::*;
 
+use super::frame::count_bare_and_framed;
 use super::frontmatter;
+use super::search::Index;
 use crate::table::{Column, array, row, words};
 use crate::{Error, Result, Tokens};
 
@@ -83,10 +86,10 @@ row! {
     }
 }
 
-/// One Markdown file of a bundle.
+/// One file of a bundle or a repository.
 #[derive(Debug, Clone, Copy)]
 pub struct Document<'a> {
-    /// Its path from the bundle's root, without `.md`.
+    /// Its path from the root; in a bundle, without `.md`.
     pub id: &'a str,
     /// The frontmatter's `type`.
     pub r#type: Option<&'a str>,
@@ -96,37 +99,44 @@ pub struct Document<'a> {
     pub description: Option<&'a str>,
     /// The whole file.
     pub text: &'a str,
-    /// The tokens of the whole file.
-    pub tokens: Tokens,
-    /// Its tokens in a prompt, with the frame that marks it as data.
-    pub framed_tokens: Tokens,
+    /// Only a bundle's files are counted as they are read.
+    framed_tokens: Option<Tokens>,
 }
 
 impl<'a> Document<'a> {
-    /// Its path from the bundle's root.
+    /// Its path from the root.
     pub fn path(&self) -> String {
-        [self.id, ".md"].concat()
+        [self.id, if self.is_in_bundle() { ".md" } else { "" }].concat()
+    }
+
+    /// Its tokens in a prompt, with the frame that marks it as data.
+    pub fn framed_tokens(&self) -> Tokens {
+        self.framed_tokens.unwrap_or_else(|| count_bare_and_framed(self.id, self.text).1)
+    }
+
+    pub(super) fn is_in_bundle(&self) -> bool {
+        self.framed_tokens.is_some()
     }
 
     /// The YAML between the two `---` lines, which may be invalid.
     pub fn frontmatter(&self) -> Option<&'a str> {
-        frontmatter::split(self.text).0.ok()
+        frontmatter::split(self.text).0.ok().filter(|_| self.is_in_bundle())
     }
 
     /// The text after the frontmatter.
     pub fn body(&self) -> &'a str {
-        frontmatter::split(self.text).1
+        if self.is_in_bundle() { frontmatter::split(self.text).1 } else { self.text }
     }
 }
 
 /// Documents of one kind, in the order of their ids. Cloning copies no text.
 #[derive(Debug, Clone)]
 pub struct Documents {
-    /// `id`, `type`, `title` and `description`.
-    labels: [StringArray; 4],
+    ids: StringArray,
     texts: StringViewArray,
-    /// `tokens` and `framed_tokens`.
-    counts: [Int64Array; 2],
+    /// In a bundle: `type`, `title` and `description`, and `framed_tokens`.
+    labels: Option<([StringArray; 3], Int64Array)>,
+    index: Arc<OnceLock<Index>>,
 }
 
 impl Documents {
@@ -138,12 +148,31 @@ impl Documents {
         }
         let batch = batch.slice(rows.start, rows.len());
         let label = |name| array(&batch, name)?.as_string_opt().cloned().ok_or_else(unfit);
-        let count = |name| array(&batch, name)?.as_primitive_opt().cloned().ok_or_else(unfit);
+        let counts = array(&batch, "framed_tokens")?.as_primitive_opt().ok_or_else(unfit)?;
+        let labels = [label("type")?, label("title")?, label("description")?];
         Ok(Self {
-            labels: [label("id")?, label("type")?, label("title")?, label("description")?],
+            ids: label("id")?,
             texts: array(&batch, "text")?.as_string_view_opt().cloned().ok_or_else(unfit)?,
-            counts: [count("tokens")?, count("framed_tokens")?],
+            labels: Some((labels, counts.clone())),
+            index: Arc::default(),
         })
+    }
+
+    /// A view of plain files, whose paths are in order.
+    pub(super) fn of_files(paths: StringArray, texts: &StringArray) -> Self {
+        Self { ids: paths, texts: texts.into(), labels: None, index: Arc::default() }
+    }
+
+    pub(super) fn is_bundle(&self) -> bool {
+        self.labels.is_some()
+    }
+
+    pub(super) fn index(&self) -> &Index {
+        self.index.get_or_init(|| Index::new(self))
+    }
+
+    pub(super) fn id(&self, position: usize) -> &str {
+        self.ids.value(position)
     }
 
     /// How many there are.
@@ -158,12 +187,13 @@ impl Documents {
 
     /// The document at a position below [`Self::len`].
     pub fn at(&self, position: usize) -> Document<'_> {
-        let [id, r#type, title, description] = (self.labels.each_ref())
-            .map(|column| column.is_valid(position).then(|| column.value(position)));
-        let [tokens, framed_tokens] =
-            self.counts.each_ref().map(|column| Tokens(column.value(position) as u64));
-        let (id, text) = (id.unwrap_or_default(), self.texts.value(position));
-        Document { id, r#type, title, description, text, tokens, framed_tokens }
+        let [r#type, title, description] = std::array::from_fn(|label| {
+            let column = &self.labels.as_ref()?.0[label];
+            column.is_valid(position).then(|| column.value(position))
+        });
+        let framed_tokens = self.labels.as_ref().map(|it| Tokens(it.1.value(position) as u64));
+        let (id, text) = (self.id(position), self.texts.value(position));
+        Document { id, r#type, title, description, text, framed_tokens }
     }
 
     /// The document with this id.
@@ -196,8 +226,7 @@ impl Documents {
         let (mut low, mut high) = (0, self.len());
         while low < high {
             let middle = low.midpoint(high);
-            (low, high) =
-                if self.labels[0].value(middle) < id { (middle + 1, high) } else { (low, middle) };
+            (low, high) = if self.id(middle) < id { (middle + 1, high) } else { (low, middle) };
         }
         low
     }

@@ -1,8 +1,8 @@
 //! Estimating tickets: a request becomes a spec and an impact analysis, and two isolated agents size it.
 //!
 //! `rules` holds the protocol as plain functions. The `operators` apply them to each `job` of a ticket;
-//! `rounds` folds a job's answers into its result, and `totals` the jobs into the ticket's. `sources`
-//! is what the agents may read, `stand_in` how the `builtin` models answer, and `tables` what a run leaves.
+//! `rounds` folds a job's answers into its result, and `totals` the jobs into the ticket's. `stand_in`
+//! is how the `builtin` models answer, and `tables` what a run leaves.
 
 pub mod board;
 mod export;
@@ -10,7 +10,6 @@ mod job;
 mod operators;
 mod rounds;
 mod rules;
-mod sources;
 mod stand_in;
 mod tables;
 pub(crate) mod tickets;

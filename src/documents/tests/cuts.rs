@@ -4,18 +4,19 @@ use super::*;
 use crate::Tokens;
 
 fn cut(bundle: &Bundle, question: &str, limits: Limits) -> Cut {
-    Cut::make(&Index::new(bundle), question, limits, &Scope::default()).unwrap()
+    Cut::make(bundle, question, limits, &Scope::default()).unwrap()
 }
 
 #[test]
 fn scores_are_bm25() {
     let files = [("1.md", "rock rock sand"), ("2.md", "sand"), ("3.md", "clay silt")];
-    let index = Index::new(&Bundle::read(folder(&files).path()).unwrap());
+    let bundle = Bundle::read(folder(&files).path()).unwrap();
+    let index = bundle.concepts();
     let hits = index.rank("the rocks");
     // With the file's name, the lengths are 4, 2 and 3.
     let expected = (1.0_f64 + 2.5 / 1.5).ln() * 2.0 * 2.2 / (2.0 + 1.2 * (0.25 + 0.75 * 4.0 / 3.0));
     assert!(hits.len() == 1 && (hits[0].score - expected).abs() < 1e-12, "{hits:?}");
-    assert_eq!(index.rank("sand").iter().map(|hit| hit.concept.id).collect_vec(), ["2", "1"]);
+    assert_eq!(index.rank("sand").iter().map(|hit| hit.document.id).collect_vec(), ["2", "1"]);
 }
 
 #[test]
@@ -25,10 +26,9 @@ fn every_concept_is_delivered_or_withheld_under_a_rule() {
     let limits = Limits { floor: 0.0, ..Limits::default() };
     assert_eq!(tally(limits), "2 delivered, 3 withheld (1 verdict, 2 no_match)");
     assert!(tally(Limits { floor: 0.9, ..limits }).ends_with("2 no_match, 1 below_floor)"));
-    let budget = bundle.concepts().get("ground/rock/blasting").unwrap().framed_tokens;
+    let budget = bundle.concepts().get("ground/rock/blasting").unwrap().framed_tokens();
     assert!(tally(Limits { budget, ..limits }).ends_with("2 no_match, 1 over_budget)"));
-    let scoped =
-        Cut::make(&Index::new(&bundle), "rock", limits, &scope(&bundle, "ground")).unwrap();
+    let scoped = Cut::make(&bundle, "rock", limits, &scope(&bundle, "ground")).unwrap();
     assert_eq!(scoped.tally(), "1 delivered, 4 withheld (1 verdict, 2 out_of_scope, 1 no_match)");
 }
 

@@ -3,6 +3,8 @@
 mod cuts;
 mod navigation;
 mod reading;
+mod repositories;
+mod search;
 
 use tempfile::TempDir;
 

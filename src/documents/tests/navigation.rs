@@ -2,9 +2,10 @@ use serde_json::{Value, json};
 
 use super::*;
 
-fn call(bundle: &Bundle, scope: &Scope, name: &str, arguments: Value) -> Navigated {
-    let navigator = Navigator { bundles: std::slice::from_ref(bundle), scope };
-    navigator.call(name, &arguments.to_string()).unwrap()
+fn call(bundle: &Bundle, scope: &Scope, name: &str, arguments: Value) -> ToolUse {
+    FileTools::of_bundles(std::slice::from_ref(bundle), scope)
+        .call(name, &arguments.to_string())
+        .unwrap()
 }
 
 #[test]
@@ -28,7 +29,7 @@ fn a_filter_searches_below_the_folder_in_any_case() {
 fn only_a_concept_counts_as_opened() {
     let open = |path| call(&school(), &Scope::default(), "read_file", json!({"path": path}));
     for path in ["ground/fill.md", "/ground/fill", "./ground/rock/../fill.md#top"] {
-        let Navigated { text, access, opened, .. } = open(path);
+        let ToolUse { text, access, opened, .. } = open(path);
         assert!(text.contains("Crushed"), "{text}");
         assert_eq!((access, opened.as_deref()), (Access::Opened, Some("ground/fill")));
     }
@@ -102,8 +103,8 @@ fn long_listings_and_files_come_in_pages() {
 #[test]
 fn arguments_that_do_not_fit_are_refused() {
     let other = Bundle::read(folder(&[("a.md", "")]).path()).unwrap();
-    let navigator = Navigator { bundles: &[school(), other], scope: &Scope::default() };
-    let access = |name, arguments| navigator.call(name, arguments).map(|result| result.access);
+    let tools = FileTools::of_bundles(&[school(), other], &Scope::default());
+    let access = |name, arguments| tools.call(name, arguments).map(|result| result.access);
     assert_eq!(access("list_bundles", ""), Some(Access::Listed));
     assert_eq!(access("read_bundle", "{}"), Some(Access::Malformed));
     assert_eq!(access("read_bundle", r#"{"bundle_id": "x"}"#), Some(Access::Guessed));
@@ -111,5 +112,5 @@ fn arguments_that_do_not_fit_are_refused() {
     let folder_as_file = r#"{"bundle_id": "school", "path": "ground"}"#;
     assert_eq!(access("read_file", folder_as_file), Some(Access::Malformed));
     assert_eq!(access("quick_validate", "{}"), None);
-    assert!(Navigator::tools().iter().all(|tool| navigator.call(&tool.name, "{}").is_some()));
+    assert!(tools.tools().iter().all(|tool| tools.call(&tool.name, "{}").is_some()));
 }

@@ -5,9 +5,9 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::ATTEMPTS;
+use crate::documents::{FileTools, Repository, Source};
 use crate::estimate::job::JobId;
 use crate::estimate::rules::documents::document_hash;
-use crate::estimate::sources::{Library, Source};
 use crate::estimate::tables::{Document, DocumentKind};
 use crate::graph::{Agent, Cell, Node, Template, Toolbox, Variable};
 use crate::model::{Message, OutputSchema, Speaker, StandIn, Step, Tool, ToolCall};
@@ -29,7 +29,7 @@ struct Config {
 pub struct Reader {
     prompt: Template,
     schema: OutputSchema,
-    library: Library,
+    files: FileTools,
     manifest_hash: Hash,
     /// The top folders, for the prompt.
     roots: Block,
@@ -46,13 +46,14 @@ impl Reader {
             true => node.setup(SOURCES)?,
             false => RecordBatch::new_empty(Source::schema()),
         };
-        let library = Library::new(&sources)?;
-        let tools = if tool_turns == 0 { Vec::new() } else { library.tools() };
+        let repository = Repository::new(&sources)?;
+        let files = FileTools::of_repository(&repository);
+        let tools = if tool_turns == 0 { Vec::new() } else { files.tools().to_vec() };
         let roots =
-            Block::new(SOURCES, if tools.is_empty() { String::new() } else { library.roots() })
+            Block::new(SOURCES, if tools.is_empty() { String::new() } else { repository.roots() })
                 .shared();
-        let (schema, manifest_hash) = (OutputSchema::new(name, schema), library.hash());
-        Ok(Self { prompt, schema, library, manifest_hash, roots, tools, tool_turns })
+        let (schema, manifest_hash) = (OutputSchema::new(name, schema), repository.hash());
+        Ok(Self { prompt, schema, files, manifest_hash, roots, tools, tool_turns })
     }
 
     pub fn agent<'a>(&'a self, stand_in: StandIn<'a>) -> Agent<'a> {
@@ -81,6 +82,6 @@ impl Toolbox for Reader {
     }
 
     fn call(&self, _: &Step, call: &ToolCall) -> Block {
-        Block::new("tool_result", self.library.answer(call))
+        Block::new("tool_result", self.files.answer(&call.name, &call.arguments))
     }
 }

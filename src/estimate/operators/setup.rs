@@ -7,8 +7,8 @@ use rayon::prelude::*;
 use serde::Deserialize;
 
 use super::NoKeys;
+use crate::documents::{Listed, Manifest, Repository, Source};
 use crate::estimate::rules::escalation::risks;
-use crate::estimate::sources::{Library, Listed, Manifest, Source};
 use crate::estimate::tables::Escalation;
 use crate::estimate::tickets::cells;
 use crate::graph::{ITEM_ID, Node, ROWS, Tables};
@@ -47,7 +47,7 @@ pub fn manifest(node: &Node<'_>) -> Result<Tables> {
         }
     }
     let sources = Source::to_batch(&sources);
-    node.run.record_hash("manifest", Library::new(&sources)?.hash());
+    node.run.record_hash("manifest", Repository::new(&sources)?.hash());
     Ok(vec![("files", Listed::to_batch(&listed)), ("sources", sources)])
 }
 

@@ -14,7 +14,7 @@ use serde::Deserialize;
 
 use super::dimension::Dimension;
 use super::role::{CHECKER, PROPOSER};
-use crate::documents::{Admitted, Bundle, Cut, Index, Limits, Rest, Rule, Scope};
+use crate::documents::{Admitted, Bundle, Cut, Limits, Rest, Rule, Scope};
 use crate::graph::{Cell, CellOperator, ITEM_ID, ITEMS, Node};
 use crate::savings::{ApproachRow, MandateRow};
 use crate::table::{Row, column, row, words};
@@ -151,7 +151,7 @@ pub fn build(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
         return Err(Error::new("the agents need a bundle to read").hint("give --bundle DIR"));
     }
     let scope = Scope::new(&config.dimension.folders, &bundles)?;
-    let mut cutter = Cutter::new(node, &config, &bundles, &scope)?;
+    let cutter = Cutter::new(node, &config, &bundles, &scope)?;
     let owners = column::<ItemId>(&approaches, ITEM_ID)?;
     let approaches = owners.into_iter().zip(ApproachRow::from_batch(&approaches)?).into_group_map();
 
@@ -182,7 +182,6 @@ struct Cutter<'a> {
     limits: Limits,
     scope: &'a Scope,
     given: HashMap<String, (&'a PathBuf, Admitted)>,
-    indexes: HashMap<String, Index>,
 }
 
 impl<'a> Cutter<'a> {
@@ -197,8 +196,7 @@ impl<'a> Cutter<'a> {
             budget: config.cut_budget.unwrap_or(budget),
             floor: config.cut_floor.unwrap_or(floor),
         };
-        let (given, indexes) = Default::default();
-        let mut cutter = Self { mode: config.context, limits, scope, given, indexes };
+        let mut cutter = Self { mode: config.context, limits, scope, given: HashMap::default() };
         for path in node.input(&config.input)? {
             let taken = match config.context.rest() {
                 Some(_) => cutter.take(path, bundles),
@@ -230,12 +228,11 @@ impl<'a> Cutter<'a> {
         }
     }
 
-    fn declare(&mut self, bundle: &Bundle, question: &str, rest: Rest) -> Result<Declared> {
+    fn declare(&self, bundle: &Bundle, question: &str, rest: Rest) -> Result<Declared> {
         if let Some((path, admitted)) = self.given.get(bundle.id()) {
             return Ok(Declared::new(admitted, self.mode, rest, Some(path)));
         }
-        let index = self.indexes.entry(bundle.id().into()).or_insert_with(|| Index::new(bundle));
-        let cut = Cut::make(index, question, self.limits, self.scope)?;
+        let cut = Cut::make(bundle, question, self.limits, self.scope)?;
         Ok(Declared::new(&cut.admit(bundle, self.scope)?, self.mode, rest, None))
     }
 }

@@ -1,11 +1,9 @@
 //! What agents work with: the bundles, their prices, and the validator.
 
-use std::sync::OnceLock;
-
 use super::dimension::Dimension;
 use super::prices::PriceList;
 use crate::Result;
-use crate::documents::{Bundle, Document, Index, Scope};
+use crate::documents::{Bundle, Document, Scope};
 use crate::graph::Node;
 use crate::savings::{Candidate, Ruling, Validation};
 
@@ -22,8 +20,6 @@ pub struct Library {
 pub struct Shelf {
     pub bundle: Bundle,
     pub prices: PriceList,
-    /// Only stand-ins rank, so a run on real models never builds it.
-    index: OnceLock<Index>,
 }
 
 impl Library {
@@ -34,7 +30,7 @@ impl Library {
         let shelf = |bundle: Bundle| {
             let baseline = validation.ground(Some(bundle.id()))?.baseline();
             let prices = baseline.map(|lines| PriceList::new(lines, &dimension));
-            Ok(Shelf { bundle, prices: prices.unwrap_or_default(), index: OnceLock::new() })
+            Ok(Shelf { bundle, prices: prices.unwrap_or_default() })
         };
         let shelves = bundles.into_iter().map(shelf).collect::<Result<_>>()?;
         Ok(Self { shelves, dimension, scope, validation })
@@ -60,16 +56,7 @@ impl Library {
 impl Shelf {
     /// The concepts that share a term with `question`, best first.
     pub fn rank(&self, question: &str) -> impl Iterator<Item = Document<'_>> + use<'_> {
-        // A rayon thread that waits for its jobs runs other cells, which would wait here for that very
-        // thread. So the index is built from a thread and in a pool that no cell runs on.
-        let build = || {
-            let pool = rayon::ThreadPoolBuilder::new().build().expect("threads can be started");
-            pool.install(|| Index::new(&self.bundle))
-        };
-        let index = self.index.get_or_init(|| {
-            std::thread::scope(|scope| scope.spawn(build).join()).expect("indexing does not panic")
-        });
-        index.rank(question).into_iter().map(|hit| hit.concept)
+        self.bundle.concepts().rank(question).into_iter().map(|hit| hit.document)
     }
 }
 

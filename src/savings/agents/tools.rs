@@ -7,7 +7,7 @@ use super::library::Library;
 use super::replies::Hypothesis;
 use super::role::{FORM_ATTEMPTS, was_refused};
 use crate::Tokens;
-use crate::documents::{Access, Bundle, Navigator};
+use crate::documents::{Access, Bundle, FileTools};
 use crate::graph::{Agent, Attempt, Cell, Conversation, Toolbox, without_thinking};
 use crate::model::{Message, Reply, Step, Tool, ToolCall};
 use crate::table::row;
@@ -54,6 +54,7 @@ pub struct Desk<'a> {
     cell: &'a Cell<'a>,
     library: &'a Library,
     bundles: &'a [Bundle],
+    files: FileTools,
     /// The most turns of tool calls in one attempt.
     turns: u32,
     calls: Mutex<Vec<ToolCallRow>>,
@@ -74,11 +75,12 @@ impl<'a> Desk<'a> {
         bundles: &'a [Bundle],
         turns: u32,
     ) -> Self {
-        Self { cell, library, bundles, turns, calls: Mutex::default() }
+        let files = FileTools::of_bundles(bundles, &library.scope);
+        Self { cell, library, bundles, files, turns, calls: Mutex::default() }
     }
 
     pub fn kit(&'a self, navigates: bool, validates: bool) -> Kit<'a> {
-        let navigation = Navigator::tools().iter().filter(|_| navigates).cloned();
+        let navigation = self.files.tools().iter().filter(|_| navigates).cloned();
         let tools = navigation.chain(validates.then(quick_validate)).collect();
         Kit { desk: self, tools, results: Mutex::new(Some(Vec::new())) }
     }
@@ -160,10 +162,9 @@ impl Toolbox for Kit<'_> {
     }
 
     fn call(&self, step: &Step, call: &ToolCall) -> Block {
-        let Desk { cell, library, bundles, calls, .. } = self.desk;
+        let Desk { cell, bundles, files, calls, .. } = self.desk;
         let is_offered = self.tools.iter().any(|tool| tool.name == call.name);
-        let navigator = Navigator { bundles, scope: &library.scope };
-        let navigated = is_offered.then(|| navigator.call(&call.name, &call.arguments)).flatten();
+        let navigated = is_offered.then(|| files.call(&call.name, &call.arguments)).flatten();
         let result = match &navigated {
             Some(navigated) => Ok(navigated.text.clone()),
             None if is_offered => self.desk.validate(&call.arguments),

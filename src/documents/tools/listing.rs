@@ -1,12 +1,13 @@
-//! What `read_dir` shows of a folder, and pages of long texts.
+//! What a listing shows of a folder, and pages of long texts.
 
 use itertools::Itertools;
 use regex::{Regex, RegexBuilder};
 
-use super::{Bundle, Document, Scope};
+use crate::documents::{Document, Documents, Scope};
 
 const SUMMARY_BYTES: usize = 160;
 const PAGE_BYTES: usize = 24_000;
+const NUMBERED_BYTES: usize = 6000;
 
 /// A line of a listing.
 pub(super) enum Entry<'a> {
@@ -16,9 +17,9 @@ pub(super) enum Entry<'a> {
 
 impl Entry<'_> {
     /// The path comes first and ends at a tab, as it may hold spaces.
-    pub fn line(&self) -> String {
+    pub fn line(&self, noun: &str) -> String {
         match self {
-            Self::Folder { path, concepts } => format!("{path}/\t{concepts} concepts"),
+            Self::Folder { path, concepts } => format!("{path}/\t{concepts} {noun}s"),
             Self::Concept(concept) => {
                 let about = [concept.r#type, concept.title, concept.description];
                 let about = about.into_iter().flatten().map(summary).join(" | ");
@@ -34,8 +35,7 @@ fn summary(text: &str) -> String {
 }
 
 /// The folders and then the concepts that lie directly in `folder`.
-pub(super) fn children<'a>(bundle: &'a Bundle, scope: &Scope, folder: &str) -> Vec<Entry<'a>> {
-    let all = bundle.concepts();
+pub(super) fn children<'a>(all: &'a Documents, scope: &Scope, folder: &str) -> Vec<Entry<'a>> {
     let name_start = if folder.is_empty() { 0 } else { folder.len() + 1 };
     let (mut folders, mut concepts) = (Vec::new(), Vec::new());
     let mut left = all.under(folder);
@@ -63,7 +63,7 @@ pub(super) fn children<'a>(bundle: &'a Bundle, scope: &Scope, folder: &str) -> V
 /// The concepts in and below `folder` that have every word of `filter`, in any letter case, in their
 /// path, type, title or description.
 pub(super) fn matches<'a>(
-    bundle: &'a Bundle,
+    all: &'a Documents,
     scope: &Scope,
     folder: &str,
     filter: &str,
@@ -74,7 +74,7 @@ pub(super) fn matches<'a>(
         let fields = [Some(concept.id), concept.r#type, concept.title, concept.description];
         words.iter().all(|word| fields.iter().flatten().any(|field| word.is_match(field)))
     };
-    let below = bundle.concepts().under(folder).map(|at| bundle.concepts().at(at));
+    let below = all.under(folder).map(|at| all.at(at));
     Ok(below.filter(|c| scope.contains(c.id)).filter(fits).map(Entry::Concept).collect())
 }
 
@@ -89,4 +89,20 @@ pub(super) fn pages(mut text: &str) -> Vec<&str> {
     }
     pages.push(text);
     pages
+}
+
+/// A page of lines with their numbers, and the number of the next line if the text goes on.
+pub(super) fn numbered(text: &str, from_line: usize) -> (String, Option<usize>) {
+    let mut page = Vec::new();
+    let mut bytes = 0;
+    for (line, number) in text.lines().zip(1..).skip(from_line.saturating_sub(1)) {
+        if bytes >= NUMBERED_BYTES {
+            return (page.join("\n"), Some(number));
+        }
+        let shown = &line[..line.floor_char_boundary(NUMBERED_BYTES)];
+        let cut = if shown.len() < line.len() { " (the line is cut here)" } else { "" };
+        page.push(format!("{number}\t{shown}{cut}"));
+        bytes += shown.len() + 1;
+    }
+    (page.join("\n"), None)
 }

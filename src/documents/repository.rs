@@ -1,12 +1,14 @@
-//! Walking the user's folders for the files that agents may read.
+//! Folders of source code and other text, which are read once so that all variants see the same bytes.
 
 use std::path::Path;
 
+use arrow::array::{AsArray, RecordBatch};
 use ignore::WalkBuilder;
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use crate::table::row;
+use super::Documents;
+use crate::table::{array, row};
 use crate::{Error, Hash, Result, bail};
 
 /// A larger file is generated or is data, and would only drown a search.
@@ -42,7 +44,9 @@ row! {
 /// The files of some folders, ordered by path.
 #[derive(Debug, Default)]
 pub struct Manifest {
+    /// All of them.
     pub listed: Vec<Listed>,
+    /// Those that agents may read.
     pub sources: Vec<Source>,
 }
 
@@ -75,6 +79,45 @@ impl Manifest {
             }));
         }
         Ok(manifest)
+    }
+}
+
+/// The files of a [`Manifest`] that agents may read. Cloning copies no text.
+#[derive(Debug, Clone)]
+pub struct Repository {
+    files: Documents,
+    hash: Hash,
+}
+
+impl Repository {
+    /// Shares the memory of a table of [`Source`] rows.
+    pub fn new(sources: &RecordBatch) -> Result<Self> {
+        let column = |name| {
+            let column = array(sources, name)?.as_string_opt::<i32>();
+            column.ok_or_else(|| Error::new(format!("the sources' `{name}` must be text")))
+        };
+        let paths = column("path")?;
+        if !paths.iter().is_sorted() {
+            bail!("the sources must be ordered by `path`");
+        }
+        let hash = Hash::of_json(&paths.iter().zip(column("hash")?).collect_vec());
+        Ok(Self { files: Documents::of_files(paths.clone(), column("text")?), hash })
+    }
+
+    /// Its files, whose ids are their paths.
+    pub fn files(&self) -> &Documents {
+        &self.files
+    }
+
+    /// The hash of every path and text.
+    pub fn hash(&self) -> Hash {
+        self.hash
+    }
+
+    /// The names at the top, a line each, for a prompt.
+    pub fn roots(&self) -> String {
+        let roots = self.files.iter().filter_map(|file| file.id.split_inclusive('/').next());
+        roots.dedup().join("\n")
     }
 }
 
