@@ -1,37 +1,227 @@
-//! A run folder of every released format opens, whole, and continues. The verdict store's test is with `savings`.
+//! Run folders of every released format open, whole, and continue. The verdict store's test is with `savings`.
+//! The README beside each format's runs says what they hold.
 
+use itertools::Itertools;
+use serde_json::{Value, json};
 use svep::journal::RunFolder;
 
-use crate::support::server::Server;
+use crate::support::server::{Response, Server};
 use crate::support::{Output, Sandbox};
 
-const RUN: &str = "fixtures/format-1/run";
+/// Where the server stood that the stored runs called.
+const STORED_URL: &str = "http://127.0.0.1:18099";
+/// Lifts the caps at which the unfinished runs stopped.
+const UNCAPPED: &str = "--max-cost 1000 --max-tokens 10000000";
+
+/// A copy of a stored run, whose model is a server that can be asked what it was sent.
+struct Stored {
+    sandbox: Sandbox,
+    server: Server,
+    dir: &'static str,
+}
+
+impl Stored {
+    fn new(format: u32, dir: &'static str) -> Self {
+        let sandbox = Sandbox::of_format(format);
+        let results = sandbox.read("inputs/batch-results.jsonl");
+        let server = Server::start(move |request| match &*request.path {
+            "/v1/batches/batch_0" => Response::json(
+                200,
+                &json!({"id": "batch_0", "status": "completed", "output_file_id": "output_0"}),
+            ),
+            "/v1/files/output_0/content" => Response::text(200, &results),
+            _ => request.completion("new"),
+        });
+        let manifest = format!("{dir}/run.json");
+        sandbox.write(&manifest, sandbox.read(&manifest).replace(STORED_URL, &server.url));
+        assert_eq!(RunFolder::open(&sandbox.path(dir)).unwrap().manifest.format_version, format);
+        Self { sandbox, server, dir }
+    }
+
+    /// Runs a command in which `DIR` stands for the run.
+    fn svep(&self, arguments: &str) -> Output {
+        self.sandbox.svep(&arguments.replace("DIR", self.dir))
+    }
+
+    fn rows(&self, table: &str) -> Vec<Value> {
+        self.sandbox.rows(self.dir, table)
+    }
+
+    fn tables(&self) -> Vec<String> {
+        RunFolder::open(&self.sandbox.path(self.dir)).unwrap().manifest.tables
+    }
+
+    /// The rows of a table, cut down to these columns, in an order that no release changes.
+    fn sorted(&self, table: &str, columns: &[&str]) -> Vec<String> {
+        let line = |row: Value| columns.iter().map(|column| row[column].to_string()).join(" ");
+        self.rows(table).into_iter().map(line).sorted().collect()
+    }
+
+    /// The replies that results rest on.
+    fn replies(&self) -> Vec<String> {
+        let mut calls = self.sorted("calls", &["used", "item_id", "variant", "phase", "reply"]);
+        calls.retain(|call| call.starts_with("true"));
+        calls
+    }
+
+    /// What people have answered.
+    fn answers(&self) -> Vec<String> {
+        let columns = ["decision", "text", "item_id", "kind", "answered_by", "answered_at"];
+        let mut questions = self.sorted("questions", &columns);
+        questions.retain(|question| !question.starts_with("null"));
+        questions
+    }
+
+    fn opens_whole(&self) {
+        for table in self.tables() {
+            let counted =
+                format!(r#"query DIR 'select count(*) as n from "{table}"' --format json"#);
+            assert_eq!(self.svep(&counted).exits(0).json()[0]["n"], self.rows(&table).len());
+        }
+        self.svep("show DIR").exits(0);
+        self.svep("report DIR").exits(0);
+        if let Some(call) = self.rows("calls").first() {
+            let item = call["item_id"].as_str().unwrap();
+            self.svep(&format!("show DIR {item} 1")).exits(0).says("--- reply");
+        }
+    }
+
+    /// Continues the run. All that it rested on must still be in use. Gives the number of calls sent.
+    #[track_caller]
+    fn continues(&self, command: &str, exit: i32) -> u64 {
+        let (replies, answers, tables) = (self.replies(), self.answers(), self.tables());
+        let closing = self.svep(&format!("{command} --format json")).exits(exit).json();
+        for (before, now) in
+            [(replies, self.replies()), (answers, self.answers()), (tables, self.tables())]
+        {
+            let lost = before.iter().filter(|line| !now.contains(line)).collect_vec();
+            assert!(lost.is_empty(), "`{}` has lost {lost:#?}", self.dir);
+        }
+        closing["calls_sent"].as_u64().unwrap()
+    }
+
+    /// Opens and resumes a run that needs no call, whose `table` must keep these columns as they are.
+    fn stays(&self, exit: i32, table: &str, columns: &str) {
+        self.opens_whole();
+        let columns = columns.split(' ').collect_vec();
+        let outcome = || {
+            let cells = self.sorted("cells", &["item_id", "variant", "repeat", "status"]);
+            (self.sorted(table, &columns), cells, self.replies())
+        };
+        let before = outcome();
+        assert!(columns.iter().all(|column| self.rows(table)[0].get(column).is_some()));
+        // The second time, the run has today's format.
+        for _ in 0..2 {
+            assert_eq!(self.continues("resume DIR", exit), 0);
+            assert_eq!(outcome(), before);
+        }
+    }
+}
+
+const PRICES: &str = "item_id state class score approved_by approved_at iteration rejection";
+const COVERAGE: &str = "variant bundle_id approach_id outcome attempts claimed_saving";
 
 #[test]
-fn a_run_of_format_1_opens_and_continues() {
-    let sandbox = Sandbox::new();
-    let svep = |arguments: &str| {
-        let output =
-            sandbox.command(arguments).current_dir(sandbox.path("fixtures/format-1")).output();
-        Output::from(output.unwrap()).exits(0)
-    };
-    let folder = RunFolder::open(&sandbox.path(RUN)).unwrap();
-    assert_eq!(folder.manifest.format_version, 1);
-    svep("report run");
-    svep("show run").says("comparison");
-    let item = sandbox.column(RUN, "cells", "item_id").remove(0);
-    svep(&format!("show run {item} gist")).says("Sum this up:");
-    assert_eq!(
-        svep("query run 'select count(*) as n from calls where not used' --format json").json()[0]
-            ["n"],
-        6
-    );
+fn a_finished_ask_stays_as_it_is() {
+    Stored::new(1, "ask").stays(1, "results", "item_id repeat answer");
+}
 
-    let stored = |table| sandbox.rows(RUN, table);
-    let before = ["cells", "calls", "label", "tokens"].map(stored);
-    svep("resume run").says("0 calls sent, 6 replayed");
-    for (table, rows) in ["cells", "calls", "label", "tokens"].into_iter().zip(before) {
-        let now = stored(table);
+#[test]
+fn a_finished_estimate_stays_as_it_is() {
+    Stored::new(1, "estimate").stays(0, "estimates", "item_id variant part outcome class score");
+}
+
+#[test]
+fn a_finished_savings_run_stays_as_it_is() {
+    Stored::new(1, "savings").stays(0, "coverage", COVERAGE);
+}
+
+#[test]
+fn the_runs_that_call_no_model_stay_as_they_are() {
+    Stored::new(1, "bundle").stays(0, "concepts", "concept_id title");
+    Stored::new(1, "validate").stays(0, "candidates", "candidate_id claimed_saving p50");
+    Stored::new(1, "ledger").stays(0, "ledger", "project_id claimed_saving rationale");
+}
+
+#[test]
+fn approvals_rejections_and_rulings_stay_in_force() {
+    let run = Stored::new(1, "price-answered");
+    run.stays(0, "prices", PRICES);
+    assert_eq!((run.answers().len(), run.rows("rulings").len()), (4, 2));
+}
+
+#[test]
+fn reviews_and_verdicts_stay_in_force() {
+    let run = Stored::new(1, "savings-answered");
+    let store = run.sandbox.read("inputs/store.jsonl");
+    run.stays(0, "coverage", COVERAGE);
+    assert_eq!(run.sandbox.read("inputs/store.jsonl"), store, "no verdict is stored again");
+}
+
+#[test]
+fn a_waiting_approval_can_be_given() {
+    let run = Stored::new(1, "price-waiting");
+    run.stays(3, "prices", PRICES);
+    // Also with no `resume` before it.
+    let run = Stored::new(1, "price-waiting");
+    assert!(run.continues("answer DIR T2 approve", 3) > 0);
+}
+
+#[test]
+fn waiting_reviews_can_be_given() {
+    Stored::new(1, "savings-waiting").stays(3, "coverage", COVERAGE);
+    let run = Stored::new(1, "savings-waiting");
+    assert_eq!(run.continues("answer DIR objective approve --all", 0), 0);
+}
+
+#[test]
+fn an_unfinished_run_pays_only_for_what_it_lacks() {
+    for dir in ["ask-unfinished", "estimate-unfinished", "savings-unfinished"] {
+        let run = Stored::new(1, dir);
+        run.opens_whole();
+        let before = run.replies().len();
+        let sent = run.continues(&format!("resume DIR {UNCAPPED}"), 0);
+        assert!(before > 0 && sent > 0);
+        assert_eq!(run.rows("calls").len(), before + sent as usize, "{dir}");
+    }
+}
+
+#[test]
+fn a_killed_run_pays_only_for_what_it_lacks() {
+    let run = Stored::new(1, "ask-killed");
+    run.svep("resume DIR").exits(0).says("2 calls sent, 2 replayed");
+    let outcomes = run.sorted("calls", &["outcome"]).into_iter().dedup_with_count().collect_vec();
+    assert_eq!(outcomes, [(1, r#""lost""#.to_owned()), (4, r#""ok""#.to_owned())]);
+}
+
+#[test]
+fn an_open_batch_is_collected() {
+    let run = Stored::new(1, "batch-open");
+    run.opens_whole();
+    run.svep("resume DIR").exits(0).says("0 calls sent, 4 replayed").says("$2.00");
+    assert!(run.server.requests().iter().all(|request| request.method == "GET"));
+}
+
+#[test]
+fn a_batch_that_was_downloaded_three_times_stays_as_it_is() {
+    let run = Stored::new(1, "batch-downloaded-thrice");
+    run.stays(0, "calls", "item_id reply cost_usd");
+    assert!(run.server.requests().is_empty());
+}
+
+#[test]
+fn a_users_own_pipeline_opens_and_continues() {
+    let run = Stored::new(1, "run");
+    run.opens_whole();
+    let item = run.sandbox.column("run", "cells", "item_id").remove(0);
+    run.svep(&format!("show DIR {item} gist")).exits(0).says("Sum this up:");
+    assert_eq!(run.rows("calls").len() - run.replies().len(), 6);
+
+    let tables = ["cells", "calls", "label", "tokens"];
+    let before = tables.map(|table| run.rows(table));
+    run.svep("resume DIR").exits(0).says("0 calls sent, 6 replayed");
+    for (table, rows) in tables.into_iter().zip(before) {
+        let now = run.rows(table);
         assert_eq!(now.len(), rows.len());
         // A later release may add columns.
         for (old, new) in rows.iter().zip(now) {
@@ -45,6 +235,7 @@ fn a_run_of_format_1_opens_and_continues() {
     let server = Server::start(|request| request.completion(r#"{"category": "feature"}"#));
     let variants =
         format!("{} --set a.temperature=0 --variant b=builtin:example", server.variant("a"));
-    svep(&format!("run triage.toml --tickets tickets.csv {variants} --out run"))
+    run.svep(&format!("run triage.toml --tickets tickets.csv {variants} --out DIR"))
+        .exits(0)
         .says("3 calls sent, 6 replayed");
 }

@@ -8,6 +8,10 @@ use std::process::{Command, Stdio};
 use serde_json::Value;
 use svep::table::{Table, json_rows};
 
+const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures");
+/// How the names of the fixtures start that only [`Sandbox::of_format`] copies.
+const STORED_RUNS: &str = "format-";
+
 /// A scratch folder with a copy of `fixtures/`, in which `svep` runs with an empty environment.
 pub struct Sandbox(tempfile::TempDir);
 
@@ -22,10 +26,14 @@ pub struct Output {
 impl Sandbox {
     pub fn new() -> Self {
         let sandbox = Self(tempfile::tempdir().unwrap());
-        copy_folder(
-            &Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures"),
-            &sandbox.path("fixtures"),
-        );
+        copy_folder(Path::new(FIXTURES), &sandbox.path("fixtures"));
+        sandbox
+    }
+
+    /// A scratch folder that holds the stored runs of one format, and their inputs.
+    pub fn of_format(format: u32) -> Self {
+        let sandbox = Self(tempfile::tempdir().unwrap());
+        copy_folder(&Path::new(FIXTURES).join(format!("{STORED_RUNS}{format}")), sandbox.0.path());
         sandbox
     }
 
@@ -114,6 +122,9 @@ impl Output {
 fn copy_folder(from: &Path, to: &Path) {
     std::fs::create_dir_all(to).unwrap();
     for entry in std::fs::read_dir(from).unwrap().map(Result::unwrap) {
+        if entry.file_name().to_string_lossy().starts_with(STORED_RUNS) {
+            continue;
+        }
         if entry.path().is_dir() {
             copy_folder(&entry.path(), &to.join(entry.file_name()));
         } else {
