@@ -58,6 +58,8 @@ def flags(options: Mapping[str, object], frames: Path) -> list[str]:
     def text(keyword: str, value: object) -> str:
         if isinstance(value, os.PathLike):
             return ("@" if keyword == "set" else "") + os.fsdecode(value)
+        if isinstance(value, type) and hasattr(value, "model_json_schema"):
+            return json.dumps(value.model_json_schema())
         if is_frame(value):
             return str(store(value, frames, keyword))
         if isinstance(value, bool | Mapping | list | tuple):

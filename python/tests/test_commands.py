@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pydantic
 import pytest
 
 import svep
@@ -35,6 +36,21 @@ def test_keywords_become_flags(tmp_path: Path) -> None:
         "--seed=0",
         "--retry-failed",
     ]
+
+
+def test_a_pydantic_class_is_a_schema(tmp_path: Path) -> None:
+    class Triage(pydantic.BaseModel):
+        days: int | None = pydantic.Field(gt=2)
+        tags: list[str]
+
+    run = svep.run(
+        "ask",
+        tickets=pa.table(TICKETS),
+        set={"prompt": "{{ text }}", "schema": Triage},
+        variant={"dry": "builtin:example"},
+        out=tmp_path / "run",
+    )
+    assert run.table("results")["days"].to_pylist() == [3, 3]
 
 
 @pytest.mark.parametrize(

@@ -100,7 +100,7 @@ fn explain(plan: &Plan) {
     let lengths = if plan.learnt {
         "this run's replies"
     } else {
-        "stand-ins; a run with --limit 5 in the same --out gives better ones"
+        "a guess, such as 200 tokens of free text; a run with --limit 5 in the same --out gives better ones"
     };
     notice(format_args!(
         "A figure with no range is exact. Low is what is certain; high takes every retry, branch and tool turn, with each \

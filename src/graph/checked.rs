@@ -8,12 +8,12 @@ use arrow::datatypes::SchemaRef;
 use foldhash::HashMap;
 use indexmap::{IndexMap, IndexSet};
 
+use super::Condition;
 use super::ITEM_ID;
 use super::engine_tables::EngineTable;
 use super::node::Declarations;
 use super::operator::CellOperator;
 use super::pipeline::Pipeline;
-use super::row_view::Condition;
 use super::source::Place;
 use crate::table::text_at;
 use crate::{ItemId, Result};

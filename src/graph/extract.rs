@@ -35,9 +35,9 @@ pub fn extract_json(reply: &str) -> Result<Extracted<'_>, String> {
     longest.map_or_else(|| Err("the reply holds no JSON".to_owned()), |(_, found)| found)
 }
 
-/// The last value in the reply that `fits`, for a caller who can tell an answer from an aside.
-pub fn extract_fitting(reply: &str, fits: impl Fn(&Value) -> bool) -> Option<Value> {
-    stretches(reply).into_iter().filter_map(|(_, found)| Some(found.ok()?.value)).rfind(fits)
+/// Every outermost JSON value in the reply, for a caller who can tell an answer from an aside.
+pub fn json_values(reply: &str) -> Vec<Value> {
+    stretches(reply).into_iter().filter_map(|(_, found)| Some(found.ok()?.value)).collect()
 }
 
 /// Each outermost stretch that is JSON or was meant as such, with its length.
@@ -121,7 +121,7 @@ mod tests {
         assert_eq!(without_thinking("It drops </think> tags"), "It drops </think> tags");
         let reply =
             r#"The schema was {"type": "object"}. So: {"n": 3} See ["doc", the other thing]"#;
-        assert_eq!(extract_fitting(reply, |value| value["n"].is_number()), Some(json!({"n": 3})));
+        assert_eq!(json_values(reply), [json!({"type": "object"}), json!({"n": 3})]);
     }
 
     proptest! {

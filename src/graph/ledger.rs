@@ -5,8 +5,8 @@ use std::sync::Arc;
 use foldhash::HashSet;
 use indexmap::IndexMap;
 
+use super::INSTRUCTIONS;
 use super::engine_tables::CallRow;
-use super::template::INSTRUCTIONS;
 use crate::model::{Message, Outcome};
 use crate::table::row;
 use crate::tokens::count;

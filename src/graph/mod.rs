@@ -13,7 +13,9 @@ mod compile;
 mod context;
 mod engine_tables;
 mod execute;
+mod expression;
 mod extract;
+mod formula;
 mod keys;
 mod ledger;
 mod node;
@@ -25,6 +27,7 @@ mod row_view;
 mod source;
 mod splitter;
 mod template;
+mod variable;
 mod wiring;
 
 use std::sync::Arc;
@@ -42,7 +45,9 @@ pub use engine_tables::{CallRow, CellRow, EngineTable};
 pub use execute::{
     Branches, CellRun, Guess, Mode, Pass, Progress, SHARED, Sink, Sweep, TableSink, Written,
 };
-pub use extract::{Extracted, extract_fitting, extract_json, without_thinking};
+pub use expression::{Expression, ValueType, no_params};
+pub use extract::{Extracted, extract_json, json_values, without_thinking};
+pub use formula::{Condition, Formula};
 pub use keys::Placed;
 pub use ledger::{BlockRow, TokensRow};
 pub use node::{Declarations, Node};
@@ -50,9 +55,11 @@ pub use operator::{CellOperator, Operator, Tables};
 pub use params::{Input, Param, Values};
 pub use people::{Question, QuestionRow, question_id};
 pub use pipeline::Pipeline;
-pub use row_view::{Condition, RowView};
+pub use row_view::{RowView, cell_value};
 pub use source::{Place, SHIPPED, shipped_names};
-pub use template::{INSTRUCTIONS, Template, Variable};
+pub use splitter::INSTRUCTIONS;
+pub use template::Template;
+pub use variable::{Nested, Variable};
 
 /// The table that has a row per item, and the port on which every cell operator finds its own.
 pub const ITEMS: &str = "items";
@@ -61,11 +68,14 @@ pub const ITEM_ID: &str = "item_id";
 /// A node's main port, which `reads = "TABLE"` connects and `when` filters.
 pub const ROWS: &str = "rows";
 
-/// A table as cells see it: without the `--truth` column.
+/// A table as cells see it: without the `--truth` column, if its rows belong to items.
 fn hide_truth(batch: &RecordBatch, run: &Context) -> RecordBatch {
     let Some(truth) = run.truth.as_ref().map(|truth| truth.trim().to_lowercase()) else {
         return batch.clone();
     };
+    if batch.column_by_name(ITEM_ID).is_none() {
+        return batch.clone();
+    }
     let columns = || column_names(batch.schema_ref()).into_iter().zip(batch.columns());
     let hidden = columns().find(|(name, _)| name.to_lowercase() == truth).map(|(_, array)| array);
     // A reader may give one column under two names, as `description` and `text`.

@@ -185,12 +185,21 @@ impl<'a> Node<'a> {
     pub fn template(&self, key: &str, variables: &[impl AsRef<str>]) -> Result<Template> {
         let missing = || Error::new(format!("the key `{key}` is missing")).at(&self.keys.place);
         let text = self.keys.entries.get(key).ok_or_else(missing)?.parse::<String>(key)?;
+        self.template_of(&text, variables)
+    }
+
+    /// As [`Self::template`], for a text that stands deeper in the node's keys.
+    pub fn template_of(
+        &self,
+        text: &Placed<String>,
+        variables: &[impl AsRef<str>],
+    ) -> Result<Template> {
         let param = |name: &str| self.seen.lock().params.param(self.bindings(), name);
         let truth = self.run.truth.as_ref().map(|truth| truth.trim().to_lowercase());
         let truth =
             truth.filter(|truth| !variables.iter().any(|variable| variable.as_ref() == truth));
         let known: Vec<_> = variables.iter().map(AsRef::as_ref).chain(truth.as_deref()).collect();
-        let template = Template::compile(&text, &known, param)?;
+        let template = Template::compile(text, &known, param)?;
         if let Some(name) = template.variables().find(|name| Some(name.to_lowercase()) == truth) {
             let error = Error::new(format!(
                 "the prompt uses `{name}`, and the --truth column never reaches a prompt"

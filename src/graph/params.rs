@@ -58,6 +58,8 @@ pub struct Param {
     pub help: String,
     /// Its value when it is not set: null if it is optional, and `None` if it must be set.
     pub default: Option<Placed>,
+    /// Another parameter, which makes this one optional by being set.
+    pub unless: Option<String>,
     r#type: Type,
     choices: Vec<String>,
 }
@@ -71,15 +73,17 @@ impl Param {
             default: Value,
             r#type: Option<Type>,
             optional: bool,
+            unless: Option<String>,
             choices: Vec<String>,
         }
 
-        let Declaration { help, default, r#type, optional, choices } = keys.parse()?;
+        let Declaration { help, default, r#type, optional, unless, choices } = keys.parse()?;
         let unset = || optional.then(|| Placed { value: Value::Null, place: keys.place.clone() });
         let r#type = r#type.unwrap_or(Type::of(&default));
         Ok(Self {
             help,
             default: keys.entries.shift_remove("default").or_else(unset),
+            unless,
             r#type,
             choices,
         })

@@ -1,18 +1,20 @@
-//! A row's columns as template variables, and the `when` conditions that test them.
+//! A row's columns as the variables of templates and expressions.
 
-use arrow::array::{BooleanArray, RecordBatch};
-use arrow::compute::filter_record_batch;
-use arrow::datatypes::SchemaRef;
+use arrow::array::{Array, RecordBatch};
+use arrow::datatypes::{Field, SchemaRef};
 use indexmap::IndexMap;
 use itertools::Itertools;
+use minijinja::Value;
 
-use super::keys::Placed;
-use super::template::{Template, Variable};
-use crate::Result;
-use crate::table::{Rows, column_names, json_at, json_rows, text_at};
+use super::expression::{ValueType, WHOLE_ROW};
+use super::template::Template;
+use super::variable::Variable;
+use crate::table::value_rows;
 
-/// The variable that holds every column, for names that are not identifiers: `row["Story Points"]`.
-const WHOLE_ROW: &str = "row";
+/// A column's value in one row, for an [`Expression`](super::Expression).
+pub fn cell_value(field: &Field, array: &dyn Array, row: usize) -> Value {
+    Variable::at(field, array, row).value()
+}
 
 /// Finds each variable in the first of several tables that has it, such as a node's rows and then its item.
 #[derive(Debug)]
@@ -20,7 +22,7 @@ pub struct RowView(IndexMap<String, Found>);
 
 #[derive(Debug, Clone, Copy)]
 enum Found {
-    Column { table: usize, column: usize },
+    Column { table: usize, column: usize, value_type: ValueType },
     WholeRow,
 }
 
@@ -29,8 +31,10 @@ impl RowView {
     pub fn new(schemas: &[SchemaRef]) -> Self {
         let columns = || {
             schemas.iter().enumerate().flat_map(|(table, schema)| {
-                let names = column_names(schema).into_iter().enumerate();
-                names.map(move |(column, name)| (name, Found::Column { table, column }))
+                schema.fields().iter().enumerate().map(move |(column, field)| {
+                    let value_type = ValueType::of(field);
+                    (field.name().as_str(), Found::Column { table, column, value_type })
+                })
             })
         };
         let exact = columns().map(|(name, found)| (name.to_owned(), found));
@@ -44,19 +48,30 @@ impl RowView {
         self.0.keys().map(String::as_str).collect()
     }
 
+    /// Whether a template can use this name.
+    pub fn has(&self, name: &str) -> bool {
+        self.find(name).is_some()
+    }
+
+    /// The names with their types, as an [`Expression`](super::Expression) is compiled against.
+    pub fn types(&self) -> Vec<(&str, ValueType)> {
+        let value_type = |found: &Found| match *found {
+            Found::Column { value_type, .. } => value_type,
+            Found::WholeRow => ValueType::Object,
+        };
+        self.0.iter().map(|(name, found)| (name.as_str(), value_type(found))).collect()
+    }
+
     fn find(&self, name: &str) -> Option<Found> {
         self.0.get(name).or_else(|| self.0.get(&name.to_lowercase())).copied()
     }
 
-    /// Which of the `first` table's columns `template` uses, in order.
-    fn columns_used(&self, template: &Template, first: &SchemaRef) -> Vec<usize> {
-        let is_used = |wanted: &usize| {
-            template.variables().filter_map(|name| self.find(name)).any(|found| match found {
-                Found::Column { table, column } => (table, column) == (0, *wanted),
-                Found::WholeRow => true,
-            })
-        };
-        (0..first.fields().len()).filter(is_used).collect()
+    /// Whether the variable `name` reads this column of the first table.
+    pub(super) fn reads(&self, name: &str, wanted: usize) -> bool {
+        self.find(name).is_some_and(|found| match found {
+            Found::Column { table, column, .. } => (table, column) == (0, wanted),
+            Found::WholeRow => true,
+        })
     }
 
     /// The variables that `template` uses, from one row of each table.
@@ -65,19 +80,26 @@ impl RowView {
         template: &'t Template,
         rows: &[(&RecordBatch, usize)],
     ) -> Vec<(&'t str, Variable)> {
-        let variable = |found| match found {
-            Found::Column { table, column } => {
-                let (array, row) = (rows[table].0.column(column), rows[table].1);
-                text_at(array, row)
-                    .map_or_else(|| Variable::data(json_at(array, row)), Variable::from)
+        template.variables().filter_map(|name| Some((name, self.variable(name, rows)?))).collect()
+    }
+
+    /// The value of a name, from one row of each table.
+    pub fn value(&self, name: &str, rows: &[(&RecordBatch, usize)]) -> Value {
+        self.variable(name, rows).map_or(Value::UNDEFINED, |variable| variable.value())
+    }
+
+    fn variable(&self, name: &str, rows: &[(&RecordBatch, usize)]) -> Option<Variable> {
+        Some(match self.find(name)? {
+            Found::Column { table, column, .. } => {
+                let (batch, row) = rows[table];
+                Variable::at(batch.schema_ref().field(column), batch.column(column), row)
             }
             Found::WholeRow => {
                 let objects =
-                    rows.iter().rev().flat_map(|(batch, row)| json_rows(&batch.slice(*row, 1)));
+                    rows.iter().rev().flat_map(|(batch, row)| value_rows(&batch.slice(*row, 1)));
                 Variable::data(objects.flatten().collect::<serde_json::Map<_, _>>())
             }
-        };
-        template.variables().filter_map(|name| Some((name, variable(self.find(name)?)))).collect()
+        })
     }
 }
 
@@ -86,60 +108,4 @@ fn snake_case(name: &str) -> String {
         .split(|c: char| !c.is_alphanumeric())
         .filter(|word| !word.is_empty())
         .join("_")
-}
-
-/// A Jinja expression that picks rows.
-#[derive(Debug)]
-pub struct Condition {
-    template: Template,
-    view: RowView,
-    /// The columns of the rows that it picks from.
-    columns: SchemaRef,
-    /// Those of them that it uses, which are the ones that `view` knows.
-    used: SchemaRef,
-}
-
-impl Condition {
-    /// Checks an expression over the columns of the rows to pick from, then those of any one-row tables.
-    pub fn compile(
-        expression: &Placed<String>,
-        schemas: &[SchemaRef],
-        param: impl FnMut(&str) -> Result<Placed>,
-    ) -> Result<Self> {
-        let view = RowView::new(schemas);
-        let value = format!("{{% if {} %}}1{{% endif %}}", expression.value);
-        let template = Template::compile(
-            &Placed { value, place: expression.place.clone() },
-            &view.names(),
-            param,
-        )?;
-        let columns = schemas[0].clone();
-        let used = SchemaRef::from(columns.project(&view.columns_used(&template, &columns))?);
-        let view = RowView::new(&[std::slice::from_ref(&used), &schemas[1..]].concat());
-        Ok(Self { template, view, columns, used })
-    }
-
-    /// Which of the rows it holds for.
-    pub fn test(&self, rows: &Rows, beside: Option<&RecordBatch>) -> Result<Vec<bool>> {
-        let rows = &rows.to_batch(&self.used)?;
-        let holds = |row| {
-            let tables = [(rows, row), (beside.unwrap_or(rows), 0)];
-            let tables = &tables[..1 + usize::from(beside.is_some())];
-            Ok(!self.template.render_text(&self.view.variables(&self.template, tables))?.is_empty())
-        };
-        (0..rows.num_rows()).map(holds).collect()
-    }
-
-    /// The rows that it holds for, if there are any.
-    pub(super) fn filter(&self, rows: Rows, item: &Rows) -> Result<Option<Rows>> {
-        let holds = self.test(&rows, item.as_batch())?;
-        Ok(match holds.iter().all_equal_value() {
-            Ok(true) => Some(rows),
-            Ok(false) => None,
-            Err(_) => {
-                let all = rows.to_batch(&self.columns)?;
-                Some(filter_record_batch(&all, &BooleanArray::from(holds))?.into())
-            }
-        })
-    }
 }

@@ -8,8 +8,11 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use parking_lot::RwLock;
 
-use super::template::{INSTRUCTIONS, Variable};
+use super::variable::Variable;
 use crate::tokens::{Block, BlockCache, Text};
+
+/// The name of the blocks that hold a template's own words.
+pub const INSTRUCTIONS: &str = "instructions";
 
 /// The texts that live as long as a template does: its source and its parameters.
 #[derive(Debug, Default)]
@@ -96,6 +99,7 @@ impl io::Write for Splitter<'_> {
             match variables.find(|(_, it)| it.text().is_some_and(|text| is_piece(text, piece))) {
                 Some((_, Variable::Block(block))) => block.clone(),
                 Some((name, Variable::Text(text))) => self.cache.block(*name, text.clone()),
+                Some((name, Variable::Nested(it))) => self.cache.block(*name, it.text.clone()),
                 _ => {
                     self.add_words(piece);
                     return Ok(piece.len());

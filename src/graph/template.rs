@@ -1,68 +1,18 @@
 //! Prompt templates, which render to named blocks.
 
-use std::sync::Arc;
-
 use indexmap::IndexSet;
 use minijinja::value::Serde;
 use minijinja::{Environment, ErrorKind, UndefinedBehavior, Value};
-use serde::Serialize;
 
+use super::expression::{self, PARAMS};
 use super::keys::Placed;
 use super::source::Place;
 use super::splitter::{Constants, Splitter};
-use crate::tokens::{Block, BlockCache, Text};
+use super::variable::Variable;
+use crate::tokens::{BlockCache, Text};
 use crate::{Error, Result};
 
-/// The name of the blocks that hold a template's own words.
-pub const INSTRUCTIONS: &str = "instructions";
-const PARAMS: &str = "params";
 const NAME: &str = "template";
-
-/// What a template's variable stands for. Whatever it holds is text, and is never run as a template.
-#[derive(Debug, Clone)]
-pub enum Variable {
-    /// A text that becomes a block with the variable's name wherever it is written out whole.
-    Text(Arc<str>),
-    /// A block that was made beforehand. It is not copied, hashed or counted again.
-    Block(Block),
-    /// Numbers, flags, lists and small texts, which become part of the instructions around them.
-    Data(Value),
-}
-
-impl Variable {
-    /// Any value as data.
-    pub fn data(value: impl Serialize) -> Self {
-        Self::Data(Serde(value).into())
-    }
-
-    pub(super) fn text(&self) -> Option<&Arc<str>> {
-        match self {
-            Self::Text(text) => Some(text),
-            Self::Block(block) => Some(block.text()),
-            Self::Data(_) => None,
-        }
-    }
-
-    fn value(&self) -> Value {
-        match self {
-            Self::Data(value) => value.clone(),
-            Self::Text(text) => text.into(),
-            Self::Block(block) => block.text().into(),
-        }
-    }
-}
-
-impl From<&str> for Variable {
-    fn from(text: &str) -> Self {
-        Self::Text(text.into())
-    }
-}
-
-impl From<Block> for Variable {
-    fn from(block: Block) -> Self {
-        Self::Block(block)
-    }
-}
 
 /// A checked minijinja template.
 #[derive(Debug)]
@@ -128,7 +78,7 @@ impl Template {
         let trial = template
             .compiled()
             .render(Value::from_pairs(template.variables().map(|name| (name, "x"))));
-        trial.map(drop).or_else(|error| template.refuse_unknown_name(&error))?;
+        trial.map(drop).or_else(|error| template.refuse_if_hopeless(&error))?;
         Ok(template)
     }
 
@@ -145,7 +95,7 @@ impl Template {
                     undefined = undefined.or((number == 0).then_some(error));
                 }
                 Err(error) => {
-                    self.refuse_unknown_name(&error)?;
+                    self.refuse_if_hopeless(&error)?;
                     undefined = None;
                 }
                 Ok(_) => undefined = None,
@@ -165,7 +115,11 @@ impl Template {
         !template.source().contains("{%") && template.source().split("{{").skip(1).all(is_name)
     }
 
-    fn refuse_unknown_name(&self, error: &minijinja::Error) -> Result<()> {
+    /// Fails on an error that no other row would be spared.
+    fn refuse_if_hopeless(&self, error: &minijinja::Error) -> Result<()> {
+        if error.kind() == ErrorKind::OutOfFuel {
+            return Err(self.error(error));
+        }
         use ErrorKind::{
             TemplateNotFound, UnknownFilter, UnknownFunction, UnknownMethod, UnknownTest,
         };
@@ -185,10 +139,7 @@ impl Template {
     }
 
     fn error(&self, error: &minijinja::Error) -> Error {
-        let message = error
-            .detail()
-            .map_or(error.kind().to_string(), |detail| format!("{}: {detail}", error.kind()));
-        Error::new(message).at(self.place.below(error.line().unwrap_or(1) - 1))
+        expression::describe(error).at(self.place.below(error.line().unwrap_or(1) - 1))
     }
 
     /// The variables that it uses.
@@ -213,7 +164,7 @@ impl Template {
 }
 
 fn environment() -> Environment<'static> {
-    let mut environment = Environment::new();
+    let mut environment = expression::environment();
     let syntax = minijinja::syntax::SyntaxConfig::builder().keep_trailing_newline(true).build();
     environment.set_syntax(syntax.expect("the default delimiters are valid"));
     environment.set_undefined_behavior(UndefinedBehavior::SemiStrict);
@@ -230,7 +181,11 @@ fn context(variables: &[(&str, Variable)]) -> Value {
 
 #[cfg(test)]
 mod tests {
+    use std::sync::Arc;
+
     use super::*;
+    use crate::graph::INSTRUCTIONS;
+    use crate::tokens::Block;
 
     fn compile(source: &str) -> Result<Template> {
         let source = Placed { value: source.to_owned(), place: Place::start_of("p.md") };

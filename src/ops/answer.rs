@@ -2,11 +2,13 @@
 
 use arrow::array::ArrayRef;
 use arrow::datatypes::{DataType, Field};
+use itertools::Itertools;
 use serde_json::{Value, json};
 
-use crate::graph::{extract_fitting, extract_json, without_thinking};
+use super::schema::{self, Example, Outline};
+use crate::graph::{ValueType, extract_json, json_values, without_thinking};
 use crate::model::OutputSchema;
-use crate::table::{Column, field, text_array};
+use crate::table::{Column, SCHEMA, text_array, with_metadata};
 use crate::{Error, Result};
 
 /// A retry is told of this many violations at most.
@@ -28,31 +30,34 @@ impl Shape {
         answer_field: Option<String>,
         taken: &[&str],
     ) -> Result<Self> {
-        let schema = match schema {
-            Some(Value::String(text)) => Some(
-                serde_json::from_str(&text)
-                    .map_err(|error| Error::new(format!("the schema is not JSON: {error}")))?,
+        let schema = schema.map(schema::plain).transpose()?;
+        let outline = schema.as_ref().map(Outline::of);
+        let properties = outline.as_ref().map(Outline::properties).unwrap_or_default();
+        let answer = match &answer_field {
+            Some(name) if !properties.is_empty() => Some(
+                properties
+                    .get(name.as_str())
+                    .ok_or_else(|| Error::unknown("`answer_field`", name, properties.keys()))?,
             ),
-            other => other,
+            Some(_) => None,
+            None => outline.as_ref(),
         };
-        let properties =
-            schema.as_ref().and_then(|schema: &Value| schema.get("properties")?.as_object());
-        if let (Some(name), Some(properties)) = (&answer_field, properties)
-            && !properties.contains_key(name)
-        {
-            return Err(Error::unknown("`answer_field`", name, properties.keys()));
-        }
 
         let about = "The reply's text, its JSON, or the field of it that `answer_field` names.";
-        let mut columns = vec![(field::<String>(output, about), None)];
-        for (property, schema) in properties.into_iter().flatten() {
+        let holds = match answer.map(value_type) {
+            Some(ValueType::Any) => ValueType::Any,
+            None if answer_field.is_some() => ValueType::Any,
+            _ => ValueType::Text,
+        };
+        let mut columns = vec![(described(holds.field(output, about), answer), None)];
+        for (&property, outline) in &properties {
             let mut names =
                 taken.iter().copied().chain(columns.iter().map(|(field, _)| field.name().as_str()));
             let clashes = names.any(|name| name.eq_ignore_ascii_case(property));
-            let name = if clashes { format!("{output}_{property}") } else { property.clone() };
-            let field = field::<String>(&name, "A property of the reply's JSON.")
-                .with_data_type(data_type(schema));
-            columns.push((field, Some(property.clone())));
+            let name = if clashes { format!("{output}_{property}") } else { property.to_owned() };
+            let about = outline.description().unwrap_or("A property of the reply's JSON.");
+            let field = described(value_type(outline).field(&name, about), Some(outline));
+            columns.push((field, Some(property.to_owned())));
         }
         let compile = |schema: Value| match jsonschema::validator_for(&schema) {
             Ok(validator) => Ok((OutputSchema::new("answer", schema), validator)),
@@ -80,11 +85,18 @@ impl Shape {
         if !self.wants_json() {
             return Ok(without_thinking(reply).into());
         }
-        if let Some(value) = extract_fitting(reply, |value| self.violations(value).is_empty()) {
-            return Ok(value);
+        let mut fitting = json_values(reply);
+        fitting.retain(|value| self.violations(value).is_empty());
+        if !fitting.iter().map(|value| self.answer(value)).all_equal() {
+            return Err(vec!["the reply holds several answers that disagree; give one".to_owned()]);
         }
-        Err(extract_json(reply)
-            .map_or_else(|error| vec![error], |found| self.violations(&found.value)))
+        fitting.pop().ok_or_else(|| {
+            extract_json(reply).map_or_else(|error| vec![error], |it| self.violations(&it.value))
+        })
+    }
+
+    fn answer<'a>(&self, reply: &'a Value) -> &'a Value {
+        self.answer_field.as_ref().map_or(reply, |name| &reply[name])
     }
 
     fn violations(&self, value: &Value) -> Vec<String> {
@@ -109,8 +121,7 @@ impl Shape {
     /// One row's columns.
     pub fn arrays(&self, reply: &Value) -> impl Iterator<Item = ArrayRef> {
         self.columns.iter().map(move |(field, property)| {
-            let value =
-                property.as_ref().or(self.answer_field.as_ref()).map_or(reply, |name| &reply[name]);
+            let value = property.as_ref().map_or(self.answer(reply), |name| &reply[name]);
             match (field.data_type(), value) {
                 (DataType::Boolean, _) => one(value.as_bool()),
                 (DataType::Int64, _) => one(integer(value)),
@@ -123,10 +134,19 @@ impl Shape {
 
     /// The plainest reply that has the shape, for stand-ins.
     pub fn example(&self) -> String {
+        self.reply_of(Example::PLAIN)
+    }
+
+    /// A reply of the length that a plan reckons with.
+    pub fn likely(&self) -> String {
+        self.reply_of(if self.wants_json() { Example::LIKELY_JSON } else { Example::LIKELY_TEXT })
+    }
+
+    fn reply_of(&self, size: Example) -> String {
         match (self.schema(), &self.answer_field) {
-            (Some(schema), _) => example(schema.schema(), schema.schema(), 0).to_string(),
-            (None, Some(name)) => json!({name: "example"}).to_string(),
-            (None, None) => "example".to_owned(),
+            (Some(schema), _) => size.fitting(schema.schema()).to_string(),
+            (None, Some(name)) => json!({name: size.text()}).to_string(),
+            (None, None) => size.text(),
         }
     }
 }
@@ -142,52 +162,19 @@ fn one<T: Column>(value: Option<T>) -> ArrayRef {
     T::to_array(std::iter::once(value.as_ref()))
 }
 
-/// The schema's type, leaving `null` aside.
-fn type_of(schema: &Value) -> Option<&str> {
-    let types =
-        schema["type"].as_array().map_or(std::slice::from_ref(&schema["type"]), Vec::as_slice);
-    itertools::Itertools::exactly_one(
-        types.iter().filter_map(Value::as_str).filter(|name| *name != "null"),
-    )
-    .ok()
-}
-
-fn data_type(schema: &Value) -> DataType {
-    match type_of(schema) {
-        Some("boolean") => DataType::Boolean,
-        Some("integer") => DataType::Int64,
-        Some("number") => DataType::Float64,
-        _ => DataType::Utf8,
+fn value_type(outline: &Outline<'_>) -> ValueType {
+    match outline.type_name() {
+        Some("boolean") => ValueType::Bool,
+        Some("integer") => ValueType::Integer,
+        Some("number") => ValueType::Number,
+        Some("string") => ValueType::Text,
+        _ => ValueType::Any,
     }
 }
 
-fn example(root: &Value, schema: &Value, depth: usize) -> Value {
-    const MAX_DEPTH: usize = 16;
-    let inner =
-        |schema| if depth < MAX_DEPTH { example(root, schema, depth + 1) } else { Value::Null };
-    let referred = schema["$ref"].as_str().and_then(|path| root.pointer(path.strip_prefix('#')?));
-    if let Some(given) = schema.get("const").or(schema["enum"].get(0)) {
-        return given.clone();
-    }
-    if let Some(choice) = referred.or(schema["anyOf"].get(0)).or(schema["oneOf"].get(0)) {
-        return inner(choice);
-    }
-    match type_of(schema) {
-        Some("boolean") => false.into(),
-        Some("integer" | "number") => {
-            schema.get("minimum").or(schema.get("maximum")).cloned().unwrap_or(1.into())
-        }
-        Some("string") => "example".into(),
-        Some("array") => vec![
-            inner(&schema["items"]);
-            schema["minItems"].as_u64().unwrap_or(0).min(100) as usize
-        ]
-        .into(),
-        _ => schema["properties"]
-            .as_object()
-            .into_iter()
-            .flatten()
-            .map(|(name, schema)| (name.clone(), inner(schema)))
-            .collect(),
+fn described(field: Field, outline: Option<&Outline<'_>>) -> Field {
+    match outline {
+        Some(outline) => with_metadata(field, SCHEMA, outline.resolved().to_string()),
+        None => field,
     }
 }

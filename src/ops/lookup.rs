@@ -55,6 +55,16 @@ impl Lookups {
         Ok(lookups)
     }
 
+    /// The calls that a plan reckons with: each tool once, for a row that it has.
+    pub fn likely_calls(&self) -> Vec<ToolCall> {
+        let call = |(tool, Lookup { by, rows, .. }): (&Tool, &Lookup)| ToolCall {
+            id: tool.name.clone(),
+            name: tool.name.clone(),
+            arguments: json!({by: rows.keys().min()}).to_string(),
+        };
+        self.tools.iter().zip(&self.tables).map(call).collect()
+    }
+
     fn look_up(&self, call: &ToolCall) -> Result<Value> {
         let unknown =
             || Error::unknown("tool", &call.name, self.tools.iter().map(|tool| &tool.name));

@@ -4,7 +4,9 @@ mod answer;
 mod count_tokens;
 mod lookup;
 mod model;
+mod prompt;
 mod read_table;
+mod schema;
 mod sql;
 
 use crate::graph::Operator;

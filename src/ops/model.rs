@@ -10,11 +10,9 @@ use serde_json::Value;
 
 use super::answer::Shape;
 use super::lookup::{self, Lookups};
-use crate::graph::{
-    Agent, Cell, CellOperator, ITEMS, Node, Operator, ROWS, RowView, Template, Toolbox, Variable,
-};
+use super::prompt::{self, Prompt};
+use crate::graph::{Agent, Cell, CellOperator, ITEMS, Node, Operator, ROWS, Toolbox};
 use crate::model::{Message, Said, Speaker, Step};
-use crate::table::json_rows;
 use crate::{Error, Halt, Result};
 
 pub const OPERATOR: Operator = Operator::cell("model", build);
@@ -26,7 +24,8 @@ const STAND_INS: &[&str] = &["example", "echo"];
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Config {
-    prompt: String,
+    prompt: Option<Value>,
+    messages: Option<String>,
     system: Option<String>,
     schema: Option<Value>,
     answer_field: Option<String>,
@@ -40,10 +39,7 @@ struct Config {
 
 struct Ask {
     step: Step,
-    messages: Vec<(Speaker, Template)>,
-    view: RowView,
-    /// Further ports, which templates see as lists of rows.
-    lists: Vec<String>,
+    prompt: Prompt,
     shape: Shape,
     attempts: u32,
     tools: Lookups,
@@ -55,23 +51,12 @@ struct Ask {
 
 fn build(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
     let config: Config = node.config()?;
-    if config.prompt.trim().is_empty() {
-        return Err(Error::new("the prompt is empty").at(node.place_of("prompt")));
-    }
     let name = node.name().rsplit('.').next().unwrap_or_default();
     let step = node.step(config.phase.as_deref().unwrap_or(name), name, STAND_INS);
     let (rows, items) = (node.schema(ROWS)?, node.schema(ITEMS)?);
-    let view = RowView::new(&[rows.clone(), items.clone()]);
-    let lists: Vec<_> = node
-        .ports()
-        .filter(|port| ![ROWS, ITEMS].contains(port) && node.has(port))
-        .map(String::from)
-        .collect();
-
-    let variables: Vec<_> =
-        view.names().into_iter().chain(lists.iter().map(String::as_str)).collect();
-    let system = config.system.map(|_| node.template("system", &variables)).transpose();
-    let prompt = node.template("prompt", &variables);
+    let keys =
+        prompt::Keys { system: config.system, messages: config.messages, prompt: config.prompt };
+    let prompt = Prompt::new(node, keys);
     let output = config.output.as_deref().unwrap_or("answer");
     let shape = Shape::new(
         output,
@@ -82,27 +67,12 @@ fn build(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
     let shape = shape.map_err(|error| error.at(node.place_of("schema")));
     let tools = Lookups::new(node, config.tools).map_err(|error| error.at(node.place_of("tools")));
     Error::all(
-        [system.as_ref().err(), prompt.as_ref().err(), shape.as_ref().err(), tools.as_ref().err()]
+        [prompt.as_ref().err(), shape.as_ref().err(), tools.as_ref().err()]
             .into_iter()
             .flatten()
             .cloned(),
     )?;
-    let (shape, tools) = (shape?, tools?);
-    let messages: Vec<_> = system?
-        .map(|system| (Speaker::System, system))
-        .into_iter()
-        .chain([(Speaker::User, prompt?)])
-        .collect();
-
-    if rows == items && lists.is_empty() {
-        let all = node.table(ROWS)?.load()?;
-        for (_, template) in messages.iter().filter(|(_, template)| !template.is_plain()) {
-            template.rehearse(
-                (0..all.num_rows())
-                    .map(|row| view.variables(template, &[(&all, row), (&all, row)])),
-            )?;
-        }
-    }
+    let (prompt, shape, tools) = (prompt?, shape?, tools?);
 
     // A chain of nodes hands its columns on. The item's own are always at hand, and are not repeated.
     let replaced = |name: &str| shape.fields().any(|field| field.name().eq_ignore_ascii_case(name));
@@ -116,18 +86,7 @@ fn build(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
     let schema = Schema::new(fields.cloned().collect::<Vec<_>>()).into();
     let attempts = config.attempts.map_or(if shape.wants_json() { 2 } else { 1 }, Into::into);
     let max_turns = config.max_turns.unwrap_or(8);
-    Ok(Box::new(Ask {
-        step,
-        messages,
-        view,
-        lists,
-        shape,
-        attempts,
-        tools,
-        max_turns,
-        kept,
-        schema,
-    }))
+    Ok(Box::new(Ask { step, prompt, shape, attempts, tools, max_turns, kept, schema }))
 }
 
 impl CellOperator for Ask {
@@ -149,18 +108,22 @@ impl CellOperator for Ask {
 }
 
 impl Ask {
+    /// What a plan takes a real model to do: one turn of tool calls, and then an answer.
+    fn likely_reply(&self, last: &Message) -> Said {
+        let tool_calls = self.tools.likely_calls();
+        if tool_calls.is_empty() || self.max_turns == 0 || last.speaker == Speaker::Tool {
+            return self.shape.likely().into();
+        }
+        Said { tool_calls, ..Said::default() }
+    }
+
     async fn answer(&self, cell: &Cell<'_>, row: usize) -> Result<RecordBatch, Halt> {
         let rows = cell.batch(ROWS);
-        let prompt = self.messages.iter().map(|(speaker, template)| {
-            let mut variables = self.view.variables(template, &[(rows, row), (cell.item(), 0)]);
-            let lists =
-                template.variables().filter(|name| self.lists.iter().any(|port| port == name));
-            variables.extend(lists.map(|port| (port, Variable::data(json_rows(cell.batch(port))))));
-            Ok(Message::new(*speaker, cell.render(template, &variables)?))
-        });
-        let prompt = prompt.collect::<Result<_>>()?;
+        let prompt = self.prompt.render(cell, row)?;
 
+        let is_guess = cell.is_planning() && cell.model(&self.step).builtin().is_none();
         let stand_in = |name: &str, messages: &[Message]| match (name, messages.last()) {
+            (_, Some(last)) if is_guess => self.likely_reply(last),
             ("echo", Some(last)) => Said::from(last.text.to_string()),
             _ => Said::from(self.shape.example()),
         };

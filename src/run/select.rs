@@ -4,7 +4,7 @@ use arrow::array::RecordBatch;
 use rayon::prelude::*;
 
 use super::Arguments;
-use crate::graph::{Condition, ITEM_ID, Place, Placed};
+use crate::graph::{Condition, ITEM_ID, Place, Placed, no_params};
 use crate::table::{array, text_at};
 use crate::{Error, Hash, Result};
 
@@ -21,7 +21,6 @@ pub(super) fn start_order(
         (0..items.num_rows()).into_par_iter().with_min_len(16_384).map(rank).collect();
     if let Some(text) = &arguments.r#where {
         let expression = Placed { value: text.clone(), place: Place::named("--where") };
-        let no_params = |_: &str| Err(Error::new("parameters are not available here"));
         let holds = Condition::compile(&expression, &[items.schema()], no_params)?
             .test(&items.clone().into(), None)?;
         ranked.retain(|&(_, row)| holds[row]);

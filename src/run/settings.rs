@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::arguments::{Arguments, assignment};
-use crate::graph::{Pipeline, Place, Values, Variant};
+use crate::graph::{Pipeline, Place, Placed, Values, Variant};
 use crate::model::{Config, SETTINGS};
 use crate::{Error, Result, VariantName};
 
@@ -192,15 +192,15 @@ impl Overrides<'_> {
     fn finish(self) -> Result<Vec<Variant>> {
         Error::all(self.problems)?;
         let value = |variant: &VariantName, name: &String| {
-            let given = |to: Option<&VariantName>| {
-                self.given.iter().rfind(|given| given.0.as_ref() == to && given.1 == *name)
+            let given = |name: &String| {
+                let last = |to| self.given.iter().rfind(|it| it.0.as_ref() == to && it.1 == *name);
+                last(Some(variant)).or(last(None)).map(|given| &given.2)
             };
             let param = &self.pipeline.params[name];
-            let value = given(Some(variant))
-                .or(given(None))
-                .map(|given| &given.2)
-                .or(param.default.as_ref());
-            value.map(|value| (name.clone(), value.clone())).ok_or_else(|| {
+            let instead = param.unless.as_ref().and_then(given);
+            let unset = instead.map(|it| Placed { value: ().into(), place: it.place.clone() });
+            let value = given(name).or(param.default.as_ref()).cloned().or(unset);
+            value.map(|value| (name.clone(), value)).ok_or_else(|| {
                 Error::new(format!("`{}` needs the parameter `{name}`", self.pipeline.name))
                     .hint(format!("give --set {name}=VALUE. {}", param.help).trim_end())
             })

@@ -15,5 +15,8 @@ pub(crate) use row::{column_as, row, text_column, words};
 pub use rows::Rows;
 pub(crate) use stored::parquet_reader;
 pub use stored::{Table, TableWriter, column_names};
-pub use values::{json_at, json_rows};
+pub use values::{
+    SCHEMA, is_nested, json_at, json_rows, nested, nested_value, value_at, value_rows,
+    with_metadata,
+};
 pub use views::without_views;

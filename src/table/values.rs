@@ -1,9 +1,42 @@
 //! Cells of any column type as JSON values, for templates and for output.
 
 use arrow::array::{Array, AsArray, RecordBatch};
-use arrow::datatypes::{DataType, Float64Type, Int64Type};
+use arrow::datatypes::{DataType, Field, Float64Type, Int64Type};
 use arrow::util::display::array_value_to_string;
 use serde_json::{Map, Value};
+
+/// The key under which a field's metadata holds the JSON Schema of its values, with nothing left to
+/// look up: `type`, and where they apply `enum`, `properties`, `items` and `maxItems`.
+pub const SCHEMA: &str = "schema";
+const NESTED: &str = "nested";
+
+/// Marks a text column as one that holds lists or objects, written as JSON. Other values may stand
+/// among them as plain text.
+pub fn nested(field: Field) -> Field {
+    with_metadata(field, NESTED, "json".into())
+}
+
+/// Whether the column is marked as [`nested`].
+pub fn is_nested(field: &Field) -> bool {
+    field.metadata().contains_key(NESTED)
+}
+
+/// The field with one more entry in its metadata.
+pub fn with_metadata(mut field: Field, key: &str, value: String) -> Field {
+    field.metadata_mut().insert(key.to_owned(), value);
+    field
+}
+
+/// The list or object that a text of this column stands for.
+pub fn nested_value(field: &Field, text: &str) -> Option<Value> {
+    (text.starts_with(['[', '{']) && is_nested(field)).then(|| serde_json::from_str(text).ok())?
+}
+
+/// As [`json_at`], with a [`nested`] column's lists and objects as such.
+pub fn value_at(field: &Field, array: &dyn Array, row: usize) -> Value {
+    let nested = super::text_at(array, row).and_then(|text| nested_value(field, text));
+    nested.unwrap_or_else(|| json_at(array, row))
+}
 
 /// The value at `row`. Types that JSON lacks, such as dates, come as text.
 pub fn json_at(array: &dyn Array, row: usize) -> Value {
@@ -22,10 +55,23 @@ pub fn json_at(array: &dyn Array, row: usize) -> Value {
     }
 }
 
-/// Every row as an object.
+/// Every row as an object of [`json_at`].
 pub fn json_rows(batch: &RecordBatch) -> Vec<Map<String, Value>> {
+    objects(batch, |_, array, row| json_at(array, row))
+}
+
+/// Every row as an object of [`value_at`].
+pub fn value_rows(batch: &RecordBatch) -> Vec<Map<String, Value>> {
+    objects(batch, value_at)
+}
+
+fn objects(
+    batch: &RecordBatch,
+    value: fn(&Field, &dyn Array, usize) -> Value,
+) -> Vec<Map<String, Value>> {
     let columns = || batch.schema_ref().fields().iter().zip(batch.columns());
-    let object =
-        |row| columns().map(|(field, array)| (field.name().clone(), json_at(array, row))).collect();
+    let object = |row| {
+        columns().map(|(field, array)| (field.name().clone(), value(field, array, row))).collect()
+    };
     (0..batch.num_rows()).map(object).collect()
 }

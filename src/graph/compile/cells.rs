@@ -7,12 +7,12 @@ use arrow::datatypes::SchemaRef;
 use indexmap::IndexMap;
 
 use super::{Compiler, Connection, Output};
+use crate::graph::Condition;
 use crate::graph::checked::{Built, CellNode, Feed, Instance, Port, SetupTable};
 use crate::graph::engine_tables::key_schema;
 use crate::graph::node::{Node, PortView};
 use crate::graph::operator::CellOperator;
 use crate::graph::params::Lookup;
-use crate::graph::row_view::Condition;
 use crate::graph::wiring::When;
 use crate::graph::{ITEMS, hide_truth};
 use crate::table::{Table, column_names, stack, union_schema};

@@ -12,7 +12,8 @@ use crate::Hash;
 use crate::model::OutputSchema;
 
 const KEPT: &[&str] = &["type", "enum", "const", "description", "title"];
-const DROPPED: &[&str] = &["$schema", "$id", "$comment", "required", "additionalProperties"];
+const DROPPED: &[&str] =
+    &["$schema", "$id", "$comment", "required", "additionalProperties", "discriminator"];
 const INEXPRESSIBLE: &[&str] = &["allOf", "patternProperties", "prefixItems"];
 const OPENAI_BOUNDS: &[&str] = &[
     "minimum",
@@ -56,7 +57,8 @@ impl Forms {
     fn of(output: &OutputSchema) -> Self {
         let raw = |value: Value| to_raw_value(&value).expect("it is JSON");
         let schema = output.schema();
-        let fitted = |bounds| strict(schema, bounds).filter(|_| schema["type"] == "object");
+        let rooted = with_root_in_place(schema);
+        let fitted = |bounds| strict(&rooted, bounds).filter(|_| rooted["type"] == "object");
         let allowed = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
         let name: String = output.name().chars().map(allowed).take(64).collect();
         let for_openai = fitted(OPENAI_BOUNDS);
@@ -76,6 +78,18 @@ impl Forms {
     }
 }
 
+/// The APIs want an object at the root, where a class that holds itself has a `$ref`.
+fn with_root_in_place(schema: &Value) -> Value {
+    let referred = schema["$ref"].as_str().and_then(|path| schema.pointer(path.strip_prefix('#')?));
+    match (referred.and_then(Value::as_object), schema.as_object()) {
+        (Some(referred), Some(own)) => {
+            let own = own.iter().filter(|(keyword, _)| *keyword != "$ref");
+            referred.iter().chain(own).map(|(keyword, value)| (keyword, value.clone())).collect()
+        }
+        _ => schema.clone(),
+    }
+}
+
 /// `schema` with every property required and none additional, and with the constraints that are not
 /// in `bounds` moved into descriptions. `None` if that would forbid what the schema is there for.
 fn strict(schema: &Value, bounds: &[&str]) -> Option<Value> {
@@ -84,13 +98,19 @@ fn strict(schema: &Value, bounds: &[&str]) -> Option<Value> {
         let fit = |(name, schema): (&String, _)| Some((name.clone(), strict(schema, bounds)?));
         schemas.as_object()?.iter().map(fit).collect::<Option<Map<_, _>>>().map(Value::from)
     };
-    let is_reference = schema.contains_key("$ref");
+    let is_described = schema.contains_key("description");
+    let is_bare = schema.contains_key("$ref") && !is_described;
     let (mut fitted, mut told) = (Map::new(), Vec::new());
     for (keyword, value) in schema {
         let (keyword, value) = match keyword.as_str() {
             "$defs" | "definitions" | "properties" => (keyword.as_str(), each(value)?),
+            // Strict modes allow nothing beside a `$ref`.
+            "$ref" if is_described => ("anyOf", json!([{"$ref": value}])),
             "$ref" => ("$ref", value.clone()),
-            _ if is_reference => continue,
+            _ if is_bare => continue,
+            "allOf" if value.get(1).is_none() && !schema.contains_key("properties") => {
+                ("anyOf", json!([strict(&value[0], bounds)?]))
+            }
             "items" => ("items", strict(value, bounds)?),
             "anyOf" | "oneOf" => {
                 let options = value.as_array()?.iter().map(|option| strict(option, bounds));
@@ -151,7 +171,8 @@ mod tests {
             "$schema": "x",
             "type": "object",
             "properties": {
-                "why": {"$ref": "#/$defs/Why", "description": "dropped"},
+                "why": {"$ref": "#/$defs/Why", "description": "Reasons"},
+                "how": {"$ref": "#/$defs/Why", "default": null},
                 "minimum": {"type": "integer", "minimum": 1, "format": "uint32"},
                 "class": {"oneOf": [{"const": "a"}, {"type": "null"}]},
             },
@@ -160,7 +181,8 @@ mod tests {
         let expected = json!({
             "type": "object",
             "properties": {
-                "why": {"$ref": "#/$defs/Why"},
+                "why": {"anyOf": [{"$ref": "#/$defs/Why"}], "description": "Reasons"},
+                "how": {"$ref": "#/$defs/Why"},
                 "minimum": {"type": "integer", "description": "(minimum: 1, format: \"uint32\")"},
                 "class": {"anyOf": [{"const": "a", "type": "string"}, {"type": "null"}]},
             },
@@ -170,7 +192,7 @@ mod tests {
                 "required": ["text"],
                 "additionalProperties": false,
             }},
-            "required": ["why", "minimum", "class"],
+            "required": ["why", "how", "minimum", "class"],
             "additionalProperties": false,
         });
         assert_eq!(strict(&schema, &[]).unwrap().to_string(), expected.to_string());

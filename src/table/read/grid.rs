@@ -19,6 +19,8 @@ pub(super) enum Kind {
     Number,
     /// `true` or `false`.
     Boolean,
+    /// A list or an object, written as JSON.
+    Nested,
 }
 
 /// Where a row is in its file.

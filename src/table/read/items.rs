@@ -5,11 +5,13 @@ use std::path::Path;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, StringArray};
+use arrow::datatypes::{Field, Schema};
 use itertools::Itertools;
 use serde_json::Value;
 
-use super::grid::Cells;
+use super::grid::{Cells, Kind};
 use super::{Columns, Grid, Role, Sheet, ids, json, typed};
+use crate::table::nested;
 use crate::{Error, Result, bail};
 
 /// The roles that `--column` can choose a header for, in a file of items.
@@ -96,7 +98,7 @@ fn items_in(grids: Vec<Grid>, kind: ItemKind, columns: &Columns) -> Result<Items
         ItemKind::Tickets => tickets(&mut sheet, &mut table),
         ItemKind::Rows => rows(&mut sheet, &mut table),
     }?;
-    Ok(Items { batch: RecordBatch::try_from_iter(table.columns)?, notices: sheet.grid.notices })
+    Ok(Items { batch: table.into_batch()?, notices: sheet.grid.notices })
 }
 
 fn item_ids(sheet: &mut Sheet, kind: ItemKind) -> Result<StringArray> {
@@ -176,6 +178,7 @@ fn rows(sheet: &mut Sheet, table: &mut Named) -> Result<()> {
     for (role, column) in roles.into_iter().flatten() {
         let array = match copies.iter().find(|(copied, _)| *copied == column) {
             Some((_, array)) => array.clone(),
+            None if is_nested(sheet, column) => table.take_nested(sheet, column)?,
             None if role == "text" => descriptions(sheet, Some(column))?,
             None => typed::text(take(sheet, column), &sheet.rows, false)?,
         };
@@ -198,12 +201,18 @@ fn take(sheet: &mut Sheet, column: usize) -> Cells {
     std::mem::take(&mut sheet.grid.columns[column])
 }
 
+fn is_nested(sheet: &Sheet, column: usize) -> bool {
+    sheet.grid.columns[column].kinds.contains(&Kind::Nested)
+}
+
 /// Columns whose names are unique in any letter case.
 #[derive(Default)]
 struct Named {
     columns: Vec<(String, ArrayRef)>,
     /// How often each name has been asked for.
     taken: HashMap<String, usize>,
+    /// The arrays that hold lists or objects.
+    nested: Vec<ArrayRef>,
 }
 
 impl Named {
@@ -225,7 +234,26 @@ impl Named {
             "" => format!("column_{}", column + 1),
             header => header.to_owned(),
         };
-        self.push(&name, typed::array(take(sheet, column), &sheet.rows)?);
+        let array = match is_nested(sheet, column) {
+            true => self.take_nested(sheet, column)?,
+            false => typed::array(take(sheet, column), &sheet.rows)?,
+        };
+        self.push(&name, array);
         Ok(())
+    }
+
+    fn take_nested(&mut self, sheet: &mut Sheet, column: usize) -> Result<ArrayRef> {
+        let array = typed::text(take(sheet, column), &sheet.rows, true)?;
+        Ok(self.nested.push_mut(array).clone())
+    }
+
+    fn into_batch(self) -> Result<RecordBatch> {
+        let field = |(name, array): &(String, ArrayRef)| {
+            let field = Field::new(name, array.data_type().clone(), array.null_count() > 0);
+            if self.nested.iter().any(|it| Arc::ptr_eq(it, array)) { nested(field) } else { field }
+        };
+        let schema = Schema::new(self.columns.iter().map(field).collect_vec());
+        let arrays = self.columns.into_iter().map(|(_, array)| array).collect();
+        Ok(RecordBatch::try_new(schema.into(), arrays)?)
     }
 }

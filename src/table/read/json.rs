@@ -127,7 +127,7 @@ impl Rows<'_> {
         let (kind, text) = match json.as_bytes()[0] {
             b'"' if !json.contains('\\') => (Kind::Text, json[1..json.len() - 1].into()),
             b'"' => (Kind::Text, serde_json::from_str::<String>(json)?.into()),
-            b'[' | b'{' => (Kind::Text, serde_json::from_str::<Value>(json)?.to_string().into()),
+            b'[' | b'{' => (Kind::Nested, serde_json::from_str::<Value>(json)?.to_string().into()),
             b'n' => (Kind::Missing, Cow::Borrowed("")),
             b't' | b'f' => (Kind::Boolean, json.into()),
             _ => (Kind::Number, json.into()),

@@ -65,7 +65,7 @@ fn push(grid: &mut Grid, name: &Path, text: &str) -> Result<()> {
             Value::String(text) => grid.set(&origin, column, Kind::Text, &text),
             Value::Number(_) => grid.set(&origin, column, Kind::Number, &value.to_string()),
             Value::Bool(_) => grid.set(&origin, column, Kind::Boolean, &value.to_string()),
-            nested => grid.set(&origin, column, Kind::Text, &nested.to_string()),
+            nested => grid.set(&origin, column, Kind::Nested, &nested.to_string()),
         }?;
     }
     grid.end_row(origin).map(drop)

@@ -53,7 +53,7 @@ fn set(grid: &mut Grid, at: &Origin, column: usize, array: &dyn Array, row: usiz
             return grid.set(at, column, Kind::Text, array.as_string::<i32>().value(row));
         }
         nested if nested.is_nested() => {
-            return grid.set(at, column, Kind::Text, &nested_json(array, row).to_string());
+            return grid.set(at, column, Kind::Nested, &nested_json(array, row).to_string());
         }
         // Some writers leave their strings unmarked.
         DataType::Binary => {

@@ -7,6 +7,7 @@ mod journal;
 mod pipelines;
 mod plan;
 mod refusals;
+mod rows;
 mod shards;
 
 use serde_json::Value;
