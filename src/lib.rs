@@ -58,20 +58,26 @@
 //! stay typed, and they become Arrow columns for many cells at once, on their way to the disk.
 
 #![warn(missing_docs)]
+// Some of the crate's own helpers have no caller but a domain.
+#![cfg_attr(not(all(feature = "estimate", feature = "savings")), allow(dead_code, unused_imports))]
 
 pub mod analysis;
 pub mod cli;
 pub mod documents;
 mod error;
+#[cfg(feature = "estimate")]
 pub mod estimate;
 pub mod graph;
 mod hash;
 pub mod journal;
 pub mod model;
 pub mod ops;
+mod registry;
 pub mod report;
 pub mod run;
+#[cfg(feature = "savings")]
 pub mod savings;
+mod standard;
 pub mod table;
 pub mod tokens;
 mod units;
@@ -79,6 +85,8 @@ mod units;
 pub(crate) use error::bail;
 pub use error::{Error, Result};
 pub use hash::Hash;
+pub(crate) use registry::entry;
+pub use registry::{Entry, Registry};
 pub use units::{CellKey, Halt, ItemId, Status, Tokens, Usd, VariantName};
 
 /// A configuration for property tests that runs the same cases every time.

@@ -5,12 +5,13 @@ use serde_json::json;
 
 use super::output::{self, notice};
 use super::{Exit, Format};
+use crate::graph::QuestionRow;
 use crate::journal::RunFolder;
 use crate::run::Finished;
 use crate::table::json_rows;
-use crate::{Result, Status, Tokens, report};
+use crate::{Registry, Result, Status, Tokens, report};
 
-pub(super) fn close(finished: Finished, format: Format) -> Result<Exit> {
+pub(super) fn close(finished: Finished, format: Format, registry: &Registry) -> Result<Exit> {
     let folder = &finished.folder;
     let main_table = || {
         folder
@@ -18,7 +19,7 @@ pub(super) fn close(finished: Finished, format: Format) -> Result<Exit> {
             .load()
     };
     match format {
-        Format::Table => output::print(report::closing(folder)?.trim_end())?,
+        Format::Table => output::print(report::closing(folder, registry)?.trim_end())?,
         Format::Csv => format.print(&main_table()?)?,
         Format::Json => output::print_json(&json!({
             "dir": folder.dir,
@@ -45,7 +46,7 @@ pub(super) fn close(finished: Finished, format: Format) -> Result<Exit> {
         () if finished.verdicts.iter().any(|verdict| verdict.failed) => Exit::Failed,
         () => Exit::Success,
     };
-    finished.failures.iter().cloned().for_each(super::report_error);
+    finished.failures.iter().cloned().for_each(output::report_error);
     notice(next_steps(folder)?);
     Ok(exit)
 }
@@ -78,7 +79,7 @@ fn next_steps(folder: &RunFolder) -> Result<String> {
     let dir = folder.dir.to_string_lossy();
     let dir = shlex::try_quote(&dir).unwrap_or(dir.clone());
     let has = |status| folder.manifest.cells.contains_key(&status);
-    let open_questions = !super::review::open_questions(folder)?.is_empty();
+    let open_questions = !QuestionRow::open_in(folder)?.is_empty();
     let steps = [
         (open_questions, format!("svep review {dir}"), "answer what waits for a person"),
         (

@@ -2,20 +2,20 @@
 
 use super::output::notice;
 use super::{Exit, Format};
-use crate::graph::{Input, Param, Pipeline, shipped_names};
+use crate::graph::{Input, Param, Pipeline, Shipped};
 use crate::table::{Row, row};
-use crate::{Error, Result, run};
+use crate::{Error, Registry, Result};
 
 /// List the shipped pipelines, or one pipeline's inputs and parameters.
 #[derive(Debug, clap::Args)]
-#[command(after_help = "Example:\n  svep describe estimate")]
+#[command(after_help = "Example:\n  svep describe ask")]
 pub struct Args {
     /// A pipeline file, or the name of a shipped one.
     pipeline: Option<String>,
 }
 
 row! {
-    struct Shipped {
+    struct Listed {
         pipeline: String,
         description: String,
     }
@@ -31,16 +31,15 @@ row! {
 }
 
 impl Args {
-    pub fn run(self, format: Format) -> Result<Exit> {
-        let load = |name| Pipeline::load(name, &run::operators());
+    pub fn run(self, format: Format, registry: &Registry) -> Result<Exit> {
+        let load = |name| Pipeline::load(name, registry);
         let Some(name) = &self.pipeline else {
             let line = |name| {
                 load(name)
-                    .map(|found| Shipped { pipeline: found.name, description: found.description })
+                    .map(|found| Listed { pipeline: found.name, description: found.description })
             };
-            format.print(&Shipped::to_batch(
-                &shipped_names().map(line).collect::<Result<Vec<_>>>()?,
-            ))?;
+            let names = registry.all::<Shipped>().map(|shipped| shipped.name);
+            format.print(&Listed::to_batch(&names.map(line).collect::<Result<Vec<_>>>()?))?;
             return Ok(Exit::Success);
         };
         let pipeline = load(name)?;

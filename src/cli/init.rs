@@ -2,48 +2,29 @@
 
 use std::path::{Path, PathBuf};
 
-use include_dir::{Dir, DirEntry, File, include_dir};
+use include_dir::{Dir, DirEntry, File};
 use itertools::Itertools;
 
 use super::Exit;
 use super::output::{self, notice};
-use crate::documents::sample;
-use crate::graph::{Pipeline, SHIPPED, shipped_names};
-use crate::{Error, Result, run};
+use crate::documents::sample::{self, Sample};
+use crate::graph::{Pipeline, Shipped};
+use crate::{Entry, Registry, Result};
 
-/// The example inputs: each is written when a command that names it is suggested.
-static INPUTS: [DirEntry<'_>; 3] = [
-    DirEntry::File(File::new("fixtures/tickets.csv", include_bytes!("../../fixtures/tickets.csv"))),
-    DirEntry::Dir(Dir::new(
-        "fixtures/tender",
-        include_dir!("$CARGO_MANIFEST_DIR/fixtures/tender").entries(),
-    )),
-    DirEntry::Dir(Dir::new(
-        "fixtures/savings",
-        include_dir!("$CARGO_MANIFEST_DIR/fixtures/savings").entries(),
-    )),
-];
+/// A file or a folder that `svep init` writes for the examples that name its path.
+pub struct ExampleInput(pub DirEntry<'static>);
 
-/// Each shipped pipeline with arguments that run it on the examples, with no key.
-const EXAMPLES: [(&str, &str); 7] = [
-    ("estimate", "--tickets fixtures/tickets.csv"),
-    ("price", "--tickets fixtures/tickets.csv --limit 3 --variant nearest=builtin:nearest"),
-    (
-        "ask",
-        "--tickets fixtures/tickets.csv --set 'prompt=Classify: {{ text }}' --variant a=builtin:echo",
-    ),
-    ("bundle", "--bundle fixtures/tender/bundle"),
-    ("validate", "--costs fixtures/tender/costs.csv --mandate fixtures/tender/mandate.json"),
-    (
-        "savings",
-        "--bundle fixtures/tender/bundle --mandate fixtures/tender/mandate.json --config fixtures/savings/contexts.toml",
-    ),
-    ("ledger", "--verdicts fixtures/savings/verdicts-format-1.jsonl"),
-];
+impl Entry for ExampleInput {
+    const KIND: &'static str = "example input";
+
+    fn name(&'static self) -> &'static str {
+        self.0.path().to_str().unwrap_or_default()
+    }
+}
 
 /// Write example inputs, and copies of the pipelines to edit, into this folder. Overwrites nothing.
 #[derive(Debug, clap::Args)]
-#[command(after_help = "Examples:\n  svep init\n  svep init savings --concepts 630")]
+#[command(after_help = "Examples:\n  svep init\n  svep init --concepts 630")]
 pub struct Args {
     /// Only this pipeline, and what it needs.
     pipeline: Option<String>,
@@ -53,31 +34,22 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self) -> Result<Exit> {
-        let wanted = |name: &str| self.pipeline.as_deref().is_none_or(|wanted| wanted == name);
-        let examples = EXAMPLES.into_iter().filter(|(name, _)| wanted(name)).collect_vec();
-        if let Some(name) = self.pipeline.as_deref().filter(|_| examples.is_empty()) {
-            return Err(Error::unknown("pipeline", name, shipped_names()));
-        }
+    pub fn run(self, registry: &Registry) -> Result<Exit> {
+        let pipelines: Vec<&Shipped> = match &self.pipeline {
+            Some(name) => vec![registry.get(name)?],
+            None => registry.all().collect(),
+        };
         let mut files = Vec::new();
-        for (name, arguments) in &examples {
-            files.extend(pipeline_files(name)?);
-            files.extend(input_files(arguments));
+        for Shipped { name, example, .. } in &pipelines {
+            files.extend(pipeline_files(name, registry)?);
+            files.extend(input_files(example, registry));
         }
         files.into_iter().unique().try_for_each(|(path, contents)| write_new(&path, contents))?;
 
-        let mut commands = examples
-            .iter()
-            .map(|(name, arguments)| format!("svep run {name} {arguments}"))
-            .collect_vec();
+        let mut commands = pipelines.into_iter().map(command).collect_vec();
         if let Some(concepts) = self.concepts {
-            let sample::Sample { bundle, mandate } =
-                sample::write(Path::new("sample"), concepts, 0)?;
-            commands.push(format!(
-                "svep run savings --bundle {} --mandate {} --config fixtures/savings/contexts.toml",
-                bundle.display(),
-                mandate.display()
-            ));
+            let sample = sample::write(Path::new("sample"), concepts, 0)?;
+            commands.extend(registry.all().map(command).find_map(|it| on_sample(&it, &sample)));
         }
         notice(
             "Examples are in fixtures/. To change a pipeline, edit its copy and run pipelines/NAME/NAME.toml. Try:",
@@ -87,23 +59,37 @@ impl Args {
     }
 }
 
+fn command(Shipped { name, example, .. }: &Shipped) -> String {
+    format!("svep run {name} {example}")
+}
+
+/// A command with the sample's bundle and mandate in place of its own, if it takes both.
+fn on_sample(command: &str, sample: &Sample) -> Option<String> {
+    let mut words = command.split(' ').map(String::from).collect_vec();
+    for (flag, path) in [("--bundle", &sample.bundle), ("--mandate", &sample.mandate)] {
+        let position = words.iter().position(|word| word == flag)?;
+        *words.get_mut(position + 1)? = path.display().to_string();
+    }
+    Some(words.join(" "))
+}
+
 /// The folders of a shipped pipeline and of the parts that it uses.
-fn pipeline_files(name: &str) -> Result<Vec<(PathBuf, &'static [u8])>> {
-    let pipeline = Pipeline::load(name, &run::operators())?;
-    let is_used = |dir: &&Dir<'_>| {
-        pipeline
-            .files
-            .keys()
-            .any(|file| file.starts_with(&format!("svep:{}/", dir.path().display())))
+fn pipeline_files(name: &str, registry: &Registry) -> Result<Vec<(PathBuf, &'static [u8])>> {
+    let used = Pipeline::load(name, registry)?.files;
+    let is_used = |shipped: &&Shipped| {
+        used.keys().any(|file| file.starts_with(&format!("svep:{}/", shipped.name)))
     };
-    let files = SHIPPED.dirs().filter(is_used).flat_map(files_in);
-    Ok(files.map(|file| (Path::new("pipelines").join(file.path()), file.contents())).collect())
+    let files = registry.all::<Shipped>().filter(is_used).flat_map(|shipped| {
+        let folder = Path::new("pipelines").join(shipped.name);
+        files_in(&shipped.files).map(move |file| (folder.join(file.path()), file.contents()))
+    });
+    Ok(files.collect())
 }
 
 /// The example inputs that `arguments` name.
-fn input_files(arguments: &str) -> Vec<(PathBuf, &'static [u8])> {
-    let named = INPUTS.iter().filter(|input| arguments.contains(&*input.path().to_string_lossy()));
-    let files = named.flat_map(|input| match input {
+fn input_files(arguments: &str, registry: &Registry) -> Vec<(PathBuf, &'static [u8])> {
+    let named = registry.all::<ExampleInput>().filter(|input| arguments.contains(input.name()));
+    let files = named.flat_map(|input| match &input.0 {
         DirEntry::File(file) => vec![(file.path().to_owned(), file.contents())],
         DirEntry::Dir(dir) => {
             files_in(dir).map(|file| (dir.path().join(file.path()), file.contents())).collect()

@@ -7,8 +7,8 @@ use arrow::array::{Array, RecordBatch};
 use comfy_table::{CellAlignment, ContentArrangement};
 use serde_json::Value;
 
-use crate::Result;
 use crate::table::{column_names, json_at, json_rows};
+use crate::{Error, Result};
 
 /// How data is written to stdout.
 #[derive(Debug, Clone, Copy, Default, PartialEq, clap::ValueEnum)]
@@ -27,7 +27,7 @@ impl Format {
     pub fn print(self, batch: &RecordBatch) -> Result<()> {
         match self {
             Self::Table => print(&aligned(batch)),
-            Self::Csv => print_raw(&csv(batch).map_err(crate::Error::new)?),
+            Self::Csv => print_raw(&csv(batch).map_err(Error::new)?),
             Self::Json => print_json(&json_rows(batch)),
         }
     }
@@ -56,6 +56,11 @@ pub fn print_raw(bytes: &[u8]) -> Result<()> {
 pub fn notice(text: impl std::fmt::Display) {
     // With stderr closed there is nobody left to tell.
     let _ = writeln!(io::stderr(), "{}", printable(&text.to_string()));
+}
+
+/// Prints each of an error's problems on stderr.
+pub fn report_error(error: Error) {
+    error.split().for_each(|problem| notice(format_args!("error: {problem}")));
 }
 
 /// Asks on stderr and reads a line. `None` is the end of input.

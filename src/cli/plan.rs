@@ -6,13 +6,13 @@ use super::output::{self, notice};
 use super::{Exit, Format};
 use crate::run::{Plan, PlanRow, plan};
 use crate::table::{Row, row};
-use crate::{Result, Tokens, Usd};
+use crate::{Registry, Result, Tokens, Usd};
 
 /// Say what a run would cost. Takes the arguments of `run`, calls nothing and writes nothing.
 #[derive(Debug, clap::Args)]
 #[group(id = "plan")]
 #[command(
-    after_help = "Example:\n  svep plan estimate --tickets tickets.csv --variant a=openai:gpt-5"
+    after_help = "Example:\n  svep plan ask --tickets tickets.csv --set prompt=@prompt.md --variant a=openai:gpt-5"
 )]
 pub struct Args {
     #[command(flatten)]
@@ -31,9 +31,9 @@ row! {
 }
 
 impl Args {
-    pub fn run(self, format: Format) -> Result<Exit> {
+    pub fn run(self, format: Format, registry: &Registry) -> Result<Exit> {
         let super::run::Args { arguments, out, again } = self.run;
-        let plan = plan(&arguments, out.as_deref(), again.retry_failed)?;
+        let plan = plan(&arguments, out.as_deref(), again.retry_failed, registry)?;
         if plan.rows.iter().all(|row| row.calls_high == 0) && format == Format::Table {
             output::print("No model call is needed.")?;
             plan.notices.iter().for_each(|text| notice(format_args!("note: {text}")));

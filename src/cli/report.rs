@@ -8,7 +8,7 @@ use super::{Exit, Format, output};
 use crate::analysis::{Guards, Verdict, metric_names};
 use crate::journal::RunFolder;
 use crate::table::{Row, row};
-use crate::{Result, report};
+use crate::{Registry, Result, report};
 
 /// Write report.html, comparison.md and summary.md for one run or several. Calls nothing.
 #[derive(Debug, clap::Args)]
@@ -37,12 +37,12 @@ row! {
 }
 
 impl Args {
-    pub fn run(self, format: Format) -> Result<Exit> {
+    pub fn run(self, format: Format, registry: &Registry) -> Result<Exit> {
         let runs: Vec<_> =
             self.runs.iter().map(|dir| RunFolder::open(dir)).collect::<Result<_>>()?;
         let verdicts: Vec<_> = runs.iter().map(|run| self.guard(run)).collect::<Result<_>>()?;
         let beside = if let [only] = &self.runs[..] { only } else { Path::new(".") };
-        let files = write(&runs, self.out.as_deref().unwrap_or(beside))?;
+        let files = write(&runs, self.out.as_deref().unwrap_or(beside), registry)?;
         match format {
             Format::Table => output::print(&files.join("\n"))?,
             Format::Csv => format.print(&Written::to_batch(&files.map(|file| Written { file })))?,
@@ -68,12 +68,12 @@ impl Args {
     }
 }
 
-fn write(runs: &[RunFolder], dir: &Path) -> Result<[String; 3]> {
+fn write(runs: &[RunFolder], dir: &Path, registry: &Registry) -> Result<[String; 3]> {
     let paths @ [page, comparison, summary] =
         &["report.html", "comparison.md", "summary.md"].map(|name| dir.join(name));
     fs_err::create_dir_all(dir)?;
-    report::write_html(runs, page)?;
-    fs_err::write(comparison, report::comparison_markdown(runs)?)?;
-    fs_err::write(summary, report::summary_markdown(runs)?)?;
+    report::write_html(runs, page, registry)?;
+    fs_err::write(comparison, report::comparison_markdown(runs, registry)?)?;
+    fs_err::write(summary, report::summary_markdown(runs, registry)?)?;
     Ok(paths.each_ref().map(|path| path.display().to_string()))
 }

@@ -10,30 +10,20 @@ use super::{Exit, Format};
 use crate::graph::QuestionRow;
 use crate::journal::{Journal, Lock, RunFolder};
 use crate::table::{Row, without_columns};
-use crate::{Error, Result};
-
-/// The questions that were open when the run's tables were published.
-pub(super) fn open_questions(folder: &RunFolder) -> Result<Vec<QuestionRow>> {
-    let questions: Vec<QuestionRow> = folder.table("questions")?.rows()?;
-    Ok(questions
-        .into_iter()
-        .filter(|question| question.decision.is_none())
-        .unique_by(|question| question.question_id)
-        .collect())
-}
+use crate::{Error, Registry, Result};
 
 /// A run that is held while answers are added to it.
-struct Desk {
+struct HeldRun {
     journal: Journal,
     open: Vec<QuestionRow>,
     _lock: Lock,
 }
 
-impl Desk {
+impl HeldRun {
     fn open(dir: &Path) -> Result<Self> {
         let folder = RunFolder::open(dir)?;
         let (lock, journal) = (Lock::take(dir)?, folder.journal()?);
-        let mut open = open_questions(&folder)?;
+        let mut open = QuestionRow::open_in(&folder)?;
         open.retain(|question| journal.index().answer(question.question_id).is_none());
         Ok(Self { journal, open, _lock: lock })
     }
@@ -94,7 +84,7 @@ impl Review {
 
     /// Asks each open question that has not been skipped, and says how many were answered.
     fn ask_all(&self, by: &str, skipped: &mut Vec<crate::Hash>) -> Result<usize> {
-        let Desk { journal, mut open, _lock } = Desk::open(&self.dir)?;
+        let HeldRun { journal, mut open, _lock } = HeldRun::open(&self.dir)?;
         open.retain(|question| !skipped.contains(&question.question_id));
         if open.is_empty() && skipped.is_empty() {
             notice("Nothing is waiting for a person.");
@@ -157,8 +147,8 @@ pub struct Answer {
 }
 
 impl Answer {
-    pub fn run(self, format: Format) -> Result<Exit> {
-        let Desk { journal, open, _lock } = Desk::open(&self.dir)?;
+    pub fn run(self, format: Format, registry: &Registry) -> Result<Exit> {
+        let HeldRun { journal, open, _lock } = HeldRun::open(&self.dir)?;
         let questions: Vec<_> =
             open.iter().filter(|question| self.matches(question, &open)).cloned().collect();
         let Some(item) = &self.item else {
@@ -191,7 +181,11 @@ impl Answer {
             journal.answer(&question.cell(), question.question_id, answer)?;
         }
         drop((journal, _lock));
-        if self.answering.no_resume { Ok(Exit::Success) } else { Resume::of(&self.dir).run(format) }
+        if self.answering.no_resume {
+            Ok(Exit::Success)
+        } else {
+            Resume::of(&self.dir).run(format, registry)
+        }
     }
 
     fn matches(&self, question: &QuestionRow, open: &[QuestionRow]) -> bool {

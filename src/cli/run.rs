@@ -6,17 +6,17 @@ use std::path::{Path, PathBuf};
 use itertools::Itertools;
 
 use super::closing::close;
-use super::output::{notice, prompt};
+use super::output::{notice, prompt, report_error};
 use super::progress::Bar;
 use super::{Exit, Format};
 use crate::journal::RunFolder;
 use crate::run::{self, Arguments, Caps, Run};
-use crate::{Error, Result};
+use crate::{Error, Registry, Result};
 
 /// Run a pipeline over items and variants, or continue such a run.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
-  svep run estimate --tickets tickets.csv
+  svep run my-pipeline.toml --tickets tickets.csv --config variants.toml
   svep run ask --tickets tickets.csv --set prompt='Classify: {{ text }}' \\
       --variant big=openai:gpt-5 --variant small=openai:llama3:8b@http://127.0.0.1:11434/v1")]
 pub struct Args {
@@ -41,8 +41,8 @@ pub(super) struct Again {
 }
 
 impl Args {
-    pub fn run(self, format: Format) -> Result<Exit> {
-        execute(&self.arguments, self.out.as_deref(), self.again, format)
+    pub fn run(self, format: Format, registry: &Registry) -> Result<Exit> {
+        execute(&self.arguments, self.out.as_deref(), self.again, format, registry)
     }
 }
 
@@ -63,7 +63,7 @@ impl Resume {
         Self { dir: dir.to_owned(), caps: Caps::default(), again: Again::default() }
     }
 
-    pub fn run(self, format: Format) -> Result<Exit> {
+    pub fn run(self, format: Format, registry: &Registry) -> Result<Exit> {
         let folder = RunFolder::open(&self.dir)?;
         let stored = Arguments::stored_in(&folder)?;
         let dir = enter_working_dir(&folder, [&self.dir])?.remove(0);
@@ -72,6 +72,7 @@ impl Resume {
             Some(&dir),
             self.again,
             format,
+            registry,
         )
     }
 }
@@ -89,11 +90,11 @@ pub struct Merge {
 }
 
 impl Merge {
-    pub fn run(self, format: Format) -> Result<Exit> {
+    pub fn run(self, format: Format, registry: &Registry) -> Result<Exit> {
         let first = RunFolder::open(&self.shards[0])?;
         let dirs = enter_working_dir(&first, [&self.out].into_iter().chain(&self.shards))?;
         let shards: Vec<_> = dirs[1..].iter().map(|dir| RunFolder::open(dir)).try_collect()?;
-        close(run::merge(&shards, &dirs[0])?, format)
+        close(run::merge(&shards, &dirs[0], registry)?, format, registry)
     }
 }
 
@@ -121,8 +122,9 @@ fn execute(
     out: Option<&Path>,
     again: Again,
     format: Format,
+    registry: &Registry,
 ) -> Result<Exit> {
-    let run = Run::open(arguments, out, again.retry_failed)?;
+    let run = Run::open_with(arguments, out, again.retry_failed, registry)?;
     run.sweep().take_notices().into_iter().for_each(|text| notice(format_args!("note: {text}")));
     if let Some(dir) = run.continues().filter(|_| out.is_none()) {
         notice(format_args!("note: continuing the unfinished run in {}", dir.display()));
@@ -133,8 +135,8 @@ fn execute(
     let started = run.start()?;
     let dir = started.folder.dir.clone();
     let finished = started.execute(&Bar::new());
-    finished.and_then(|finished| close(finished, format)).or_else(|error| {
-        super::report_error(error);
+    finished.and_then(|finished| close(finished, format, registry)).or_else(|error| {
+        report_error(error);
         if RunFolder::open(&dir).is_ok_and(|run| run.manifest.completed) {
             return Ok(Exit::Failed);
         }

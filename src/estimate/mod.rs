@@ -5,6 +5,7 @@
 //! is how the `builtin` models answer, and `tables` what a run leaves.
 
 pub mod board;
+mod commands;
 mod export;
 mod job;
 mod operators;
@@ -12,17 +13,40 @@ mod rounds;
 mod rules;
 mod stand_in;
 mod tables;
-pub(crate) mod tickets;
+mod tickets;
 mod totals;
 
-pub(crate) use export::export;
-pub use operators::OPERATORS;
-pub(crate) use rules::answer::Axis;
-pub(crate) use rules::compare::{Comparison, Decision, Verdict};
-pub(crate) use rules::contract::Contract;
-pub(crate) use rules::history::{Finished, scale_from};
-pub(crate) use rules::precheck::{impact_defects, spec_defects};
-pub(crate) use rules::quote::Quotable;
-pub(crate) use rules::repair::{Plainness, repairs};
-pub(crate) use rules::scale::{Anchor, Scale};
-pub(crate) use rules::written::{Written, deviation};
+use include_dir::include_dir;
+
+use export::export;
+use rules::answer::Axis;
+use rules::compare::{Comparison, Decision, Verdict};
+use rules::contract::Contract;
+use rules::history::{Finished, scale_from};
+use rules::precheck::{impact_defects, spec_defects};
+use rules::quote::Quotable;
+use rules::repair::{Plainness, repairs};
+use rules::scale::{Anchor, Scale};
+use rules::written::{Written, deviation};
+
+use crate::Registry;
+use crate::graph::Shipped;
+
+static PIPELINES: [Shipped; 2] = [
+    Shipped {
+        name: "estimate",
+        files: include_dir!("$CARGO_MANIFEST_DIR/pipelines/estimate"),
+        example: "--tickets fixtures/tickets.csv",
+    },
+    Shipped {
+        name: "price",
+        files: include_dir!("$CARGO_MANIFEST_DIR/pipelines/price"),
+        example: "--tickets fixtures/tickets.csv --limit 3 --variant nearest=builtin:nearest",
+    },
+];
+
+/// Adds the pipelines `estimate` and `price`, all that they name, and their commands.
+pub fn register(registry: &mut Registry) {
+    registry.add_all(&PIPELINES).add_all(commands::COMMANDS);
+    registry.add_all(operators::OPERATORS).add_all(board::OPERATORS);
+}

@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::params::Values;
 use crate::journal::Journal;
 use crate::table::read::Columns;
-use crate::{Hash, Result, VariantName};
+use crate::{Hash, Registry, Result, VariantName};
 
 /// A variant's name and its parameters.
 #[derive(Debug, Clone)]
@@ -46,6 +46,8 @@ pub struct Context {
     pub columns: Columns,
     /// The run's journal, which is empty for a new run.
     pub journal: Journal,
+    /// All that the pipeline can name.
+    pub registry: Registry,
     /// What operators have reported.
     pub findings: Mutex<Findings>,
 }

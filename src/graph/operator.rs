@@ -5,7 +5,7 @@ use arrow::datatypes::SchemaRef;
 use futures::future::BoxFuture;
 
 use super::{Cell, Node};
-use crate::{Halt, Result};
+use crate::{Halt, Result, entry};
 
 /// A table operator's outputs, by name. The first is the one that the node's bare name means.
 pub type Tables = Vec<(&'static str, RecordBatch)>;
@@ -18,6 +18,18 @@ pub struct Operator {
     pub(super) build: Build,
     pub(super) implied_reads: fn(&Node<'_>) -> Result<Vec<String>>,
 }
+
+entry!(Operator, "operator");
+
+/// An operator that an earlier release had. A file that names it is told what to do instead.
+#[derive(Debug)]
+pub struct Removed {
+    /// The name that it had.
+    pub name: &'static str,
+    /// The upgrade step.
+    pub upgrade: &'static str,
+}
+entry!(Removed, "removed operator");
 
 #[derive(Debug, Clone, Copy)]
 pub(super) enum Build {

@@ -4,8 +4,9 @@
 //! journal; and the operator finds it there on the next pass.
 
 use chrono::{DateTime, Utc};
+use itertools::Itertools;
 
-use crate::journal::Answer;
+use crate::journal::{Answer, RunFolder};
 use crate::table::row;
 use crate::{CellKey, Error, Hash, ItemId, Result, VariantName};
 
@@ -81,6 +82,13 @@ impl QuestionRow {
             source: answer.map(|answer| answer.source.clone()),
             answered_at: answer.map(|answer| answer.at),
         }
+    }
+
+    /// The questions that were open when a run's tables were published.
+    pub fn open_in(folder: &RunFolder) -> Result<Vec<Self>> {
+        let questions = folder.table("questions")?.rows::<Self>()?.into_iter();
+        let open = questions.filter(|question| question.decision.is_none());
+        Ok(open.unique_by(|question| question.question_id).collect())
     }
 
     /// The cell that asks.

@@ -8,11 +8,12 @@ use serde_json::Value;
 use toml::Spanned;
 
 use super::keys::{Keys, Placed, RawKeys, explain};
-use super::operator::{Build, Operator};
+use super::operator::{Build, Operator, Removed};
 use super::params::{Bindings, Input, Literal, Param, is_name};
 use super::source::{Place, Source};
 use super::wiring::{Member, Reads, Scope, Use, When};
-use crate::{Error, Hash, Result};
+use crate::journal::ReportEntry;
+use crate::{Error, Hash, Registry, Result};
 
 /// Parts nest no deeper than this, which also ends a part that uses itself.
 const MAX_DEPTH: usize = 12;
@@ -29,6 +30,7 @@ struct File {
     params: IndexMap<Spanned<String>, RawKeys>,
     nodes: IndexMap<Spanned<String>, RawKeys>,
     tables: Option<RawKeys>,
+    report: Option<IndexMap<String, ReportEntry>>,
 }
 
 /// A pipeline as its files declare it, before any parameter has a value.
@@ -44,6 +46,8 @@ pub struct Pipeline {
     pub inputs: IndexMap<String, Input>,
     /// Its parameters, and those of its parts that it does not give a value itself.
     pub params: IndexMap<String, Param>,
+    /// What its report shows besides the comparison of the variants, if it says.
+    pub report: Option<IndexMap<String, ReportEntry>>,
     /// The hash of every file that it is made of.
     pub files: IndexMap<String, Hash>,
     /// What is wrong with it so far. Compiling reports these together with what it finds.
@@ -73,12 +77,12 @@ pub(super) struct Declared {
 
 impl Pipeline {
     /// Reads the shipped pipeline or the file that `name` names.
-    pub fn load(name: &str, operators: &[&'static Operator]) -> Result<Self> {
-        let source = Source::pipeline(name)?;
+    pub fn load(name: &str, registry: &Registry) -> Result<Self> {
+        let source = Source::pipeline(name, registry)?;
         let mut loader = Loader {
             pipeline: Self { name: source.stem(), shipped: source.shipped, ..Self::default() },
             main: &source,
-            operators,
+            registry,
         };
         loader.add_file(&source, Nesting::default())?;
         loader.add_comparison();
@@ -99,7 +103,7 @@ struct Nesting {
 struct Loader<'a> {
     pipeline: Pipeline,
     main: &'a Source,
-    operators: &'a [&'static Operator],
+    registry: &'a Registry,
 }
 
 impl Loader<'_> {
@@ -114,6 +118,7 @@ impl Loader<'_> {
         if nesting.depth == 0 {
             (self.pipeline.description, self.pipeline.stand_ins) =
                 (file.description, file.stand_ins);
+            self.pipeline.report = file.report;
         }
 
         for (name, keys) in self.sections(source, file.inputs) {
@@ -290,9 +295,11 @@ impl Loader<'_> {
     }
 
     fn operator(&self, name: &str) -> Result<&'static Operator> {
-        let found = self.operators.iter().find(|operator| operator.name == name);
-        found.copied().ok_or_else(|| {
-            Error::unknown("operator", name, self.operators.iter().map(|op| op.name))
+        self.registry.get(name).map_err(|unknown| match self.registry.find(name) {
+            Some(Removed { upgrade, .. }) => {
+                Error::new(format!("the operator `{name}` has been removed")).hint(*upgrade)
+            }
+            None => unknown,
         })
     }
 

@@ -4,20 +4,32 @@ use std::fmt;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use include_dir::{Dir, include_dir};
+use include_dir::Dir;
 
-use crate::{Error, Result, table::read};
+use crate::{Error, Registry, Result, entry, table::read};
 
-/// The shipped pipelines: a folder each, holding `NAME.toml`.
-pub static SHIPPED: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/pipelines");
+/// A pipeline that comes in the binary, and is run by its name.
+#[derive(Debug)]
+pub struct Shipped {
+    /// Its name.
+    pub name: &'static str,
+    /// Its folder, which holds `NAME.toml`.
+    pub files: Dir<'static>,
+    /// Arguments that run it, with no key, on what `svep init` writes.
+    pub example: &'static str,
+}
+entry!(Shipped, "pipeline");
+
+impl Shipped {
+    /// Its files, each under the path that follows `svep:`.
+    fn texts(&'static self) -> impl Iterator<Item = (PathBuf, &'static str)> {
+        let path = |file: &include_dir::File<'_>| Path::new(self.name).join(file.path());
+        self.files.files().filter_map(move |file| Some((path(file), file.contents_utf8()?)))
+    }
+}
 
 /// What a path starts with when it names a shipped file.
 const SHIPPED_PREFIX: &str = "svep:";
-
-/// The names of the shipped pipelines.
-pub fn shipped_names() -> impl Iterator<Item = &'static str> {
-    SHIPPED.dirs().filter_map(|dir| dir.path().to_str())
-}
 
 /// A line of a file, or a flag.
 #[derive(Debug, Clone, PartialEq)]
@@ -59,25 +71,25 @@ pub struct Source {
     pub shipped: bool,
     /// Its contents.
     pub text: String,
+    /// Where the shipped files that it names are found.
+    registry: Registry,
 }
 
 impl Source {
     /// The pipeline that a user names: a shipped one, or a file.
-    pub fn pipeline(name: &str) -> Result<Self> {
-        if shipped_names().any(|shipped| shipped == name) {
-            Self::shipped(Path::new(&format!("{name}/{name}.toml")))
-        } else if Path::new(name).exists() || name.contains(['/', '.']) {
-            Self::on_disk(name.into())
-        } else {
-            Err(Error::unknown("pipeline", name, shipped_names()))
+    pub fn pipeline(name: &str, registry: &Registry) -> Result<Self> {
+        match registry.get::<Shipped>(name) {
+            Ok(_) => Self::shipped(Path::new(&format!("{name}/{name}.toml")), registry),
+            Err(unknown) if !Path::new(name).exists() && !name.contains(['/', '.']) => Err(unknown),
+            Err(_) => Self::on_disk(name.into(), registry),
         }
     }
 
-    fn on_disk(path: PathBuf) -> Result<Self> {
-        Ok(Self { text: read::text(&path)?, path, shipped: false })
+    fn on_disk(path: PathBuf, registry: &Registry) -> Result<Self> {
+        Ok(Self { text: read::text(&path)?, path, shipped: false, registry: registry.clone() })
     }
 
-    fn shipped(path: &Path) -> Result<Self> {
+    fn shipped(path: &Path, registry: &Registry) -> Result<Self> {
         let mut plain = PathBuf::new();
         for component in path.components() {
             match component {
@@ -85,20 +97,20 @@ impl Source {
                 other => plain.push(other),
             }
         }
-        let Some(text) = SHIPPED.get_file(&plain).and_then(|file| file.contents_utf8()) else {
-            let files =
-                SHIPPED.dirs().flat_map(Dir::files).map(|file| file.path().to_string_lossy());
-            return Err(Error::unknown("shipped file", &plain.to_string_lossy(), files));
+        let files = || registry.all().flat_map(Shipped::texts);
+        let Some((path, text)) = files().find(|(path, _)| *path == plain) else {
+            let known = files().map(|(path, _)| path.display().to_string());
+            return Err(Error::unknown("shipped file", &plain.to_string_lossy(), known));
         };
-        Ok(Self { path: plain, shipped: true, text: text.to_owned() })
+        Ok(Self { path, shipped: true, text: text.to_owned(), registry: registry.clone() })
     }
 
     /// The file that this one names: `svep:NAME/FILE` is a shipped one, and any other path is relative.
     pub fn part(&self, name: &str) -> Result<Self> {
         match name.strip_prefix(SHIPPED_PREFIX) {
-            Some(shipped) => Self::shipped(Path::new(shipped)),
-            None if self.shipped => Self::shipped(&self.path.with_file_name(name)),
-            None => Self::on_disk(self.path.with_file_name(name)),
+            Some(shipped) => Self::shipped(Path::new(shipped), &self.registry),
+            None if self.shipped => Self::shipped(&self.path.with_file_name(name), &self.registry),
+            None => Self::on_disk(self.path.with_file_name(name), &self.registry),
         }
     }
 

@@ -30,6 +30,9 @@ pub struct Manifest {
     pub variants: Vec<VariantRecord>,
     /// The pipeline's phases, in order.
     pub phases: Vec<String>,
+    /// The `[report]` of the pipeline's file, if it has one.
+    #[serde(default)]
+    pub report: Option<IndexMap<String, ReportEntry>>,
     /// The hash of each input, pipeline file and prompt, by a label such as `input tickets`.
     /// It is null for a source that cannot be hashed as a whole.
     pub hashes: IndexMap<String, Option<Hash>>,
@@ -64,4 +67,39 @@ pub struct VariantRecord {
     pub fingerprint: Hash,
     /// The parameters that were set for it, or for all variants.
     pub params: IndexMap<String, Value>,
+}
+
+/// One thing that a pipeline's report shows.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct ReportEntry {
+    /// The table that it is about. By default the one with the entry's name.
+    pub table: Option<String>,
+    /// Where it is shown.
+    pub place: ReportPlace,
+    /// A registered section that shows the table, in place of a listing of its rows.
+    pub section: Option<String>,
+    /// A listing's heading. By default the entry's name.
+    pub heading: Option<String>,
+    /// The columns that it has after the cell's key. By default all.
+    pub columns: Vec<String>,
+    /// The texts that a row must have in these columns to be listed.
+    pub only: IndexMap<String, String>,
+}
+
+/// Where in a report an entry is shown.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ReportPlace {
+    /// Before the metrics, and in the terminal.
+    Headline,
+    /// After the metrics, and in the terminal.
+    Result,
+    /// After the results, on the HTML page alone.
+    Chart,
+    /// After those, and not in the terminal.
+    #[default]
+    Detail,
+    /// Beside the items, and in the terminal.
+    Remark,
 }

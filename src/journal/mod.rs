@@ -19,7 +19,7 @@ use serde_json::Value;
 
 pub use folder::{Lock, RunFolder, Staging};
 pub use index::{CellState, Exchange, Index};
-pub use manifest::{FORMAT, Manifest, VariantRecord};
+pub use manifest::{FORMAT, Manifest, ReportEntry, ReportPlace, VariantRecord};
 pub use record::{Answer, CitedMessage, Intent};
 
 use crate::model::{BatchLog, Call, Reply};

@@ -2,23 +2,23 @@
 //!
 //! Each of the `sections` reads some of a run's tables and says what they show, as the plain parts
 //! of `document`. The modules of `render` write parts in one format each, and are the only places
-//! that escape users' text. This file decides which sections go where. Sections know tables by
-//! their names and columns, not by pipeline, and say nothing when a run lacks theirs.
+//! that escape users' text. This file decides which sections go where. What is particular to a
+//! pipeline is in the `[report]` of its file, which `listings` shows.
 
-mod document;
-mod figures;
+pub(crate) mod document;
+pub(crate) mod figures;
 mod render;
-mod run;
-mod sections;
+pub(crate) mod run;
+pub(crate) mod sections;
 
 use std::path::Path;
 
 use document::{Depth, Part};
 use run::Run;
-use sections::{classes, items, listings, metrics, overview, savings, tokens, tradeoff};
+use sections::{classes, items, listings, metrics, overview, tokens, tradeoff};
 
-use crate::Result;
 use crate::journal::RunFolder;
+use crate::{Registry, Result};
 
 type Section = fn(&Run<'_>) -> Result<Vec<Part>>;
 
@@ -28,12 +28,11 @@ const PAGE: &[Section] = &[
     metrics::verdicts,
     tokens::dominant_block,
     overview::variants,
-    savings::portfolio,
+    listings::headlines,
     metrics::tables,
     tradeoff::cost_against_error,
-    savings::candidates,
-    savings::distributions,
-    listings::main_table,
+    listings::results,
+    listings::charts,
     listings::details,
     classes::confusion,
     tokens::phases,
@@ -53,10 +52,9 @@ const SUMMARY: &[Section] = &[
     metrics::verdicts,
     tokens::dominant_block,
     overview::variants,
-    savings::portfolio,
+    listings::headlines,
     metrics::tables,
-    savings::candidates,
-    listings::main_table,
+    listings::results,
     listings::details,
     tokens::phases,
     tokens::blocks,
@@ -64,9 +62,8 @@ const SUMMARY: &[Section] = &[
 ];
 
 const CLOSING: &[Section] = &[
-    savings::candidates,
-    savings::portfolio,
-    listings::main_table,
+    listings::results,
+    listings::headlines,
     items::first_disagreements,
     listings::remarks,
     overview::reasons,
@@ -78,27 +75,36 @@ const CLOSING: &[Section] = &[
 ];
 
 /// Writes one self-contained page about the runs.
-pub fn write_html(runs: &[RunFolder], path: &Path) -> Result<()> {
-    Ok(fs_err::write(path, render::html(&compose(runs, PAGE, Depth::Full { runs: runs.len() })?))?)
+pub fn write_html(runs: &[RunFolder], path: &Path, registry: &Registry) -> Result<()> {
+    Ok(fs_err::write(
+        path,
+        render::html(&compose(runs, PAGE, Depth::Full { runs: runs.len() }, registry)?),
+    )?)
 }
 
 /// The items side by side, as Markdown.
-pub fn comparison_markdown(runs: &[RunFolder]) -> Result<String> {
-    Ok(render::markdown(&compose(runs, COMPARISON, Depth::Full { runs: runs.len() })?))
+pub fn comparison_markdown(runs: &[RunFolder], registry: &Registry) -> Result<String> {
+    Ok(render::markdown(&compose(runs, COMPARISON, Depth::Full { runs: runs.len() }, registry)?))
 }
 
 /// The metrics, tokens and cost, as Markdown.
-pub fn summary_markdown(runs: &[RunFolder]) -> Result<String> {
-    Ok(render::markdown(&compose(runs, SUMMARY, Depth::Full { runs: runs.len() })?))
+pub fn summary_markdown(runs: &[RunFolder], registry: &Registry) -> Result<String> {
+    Ok(render::markdown(&compose(runs, SUMMARY, Depth::Full { runs: runs.len() }, registry)?))
 }
 
 /// The summary that a run ends with in the terminal.
-pub fn closing(run: &RunFolder) -> Result<String> {
-    Ok(render::terminal(&compose(std::slice::from_ref(run), CLOSING, Depth::Brief)?))
+pub fn closing(run: &RunFolder, registry: &Registry) -> Result<String> {
+    Ok(render::terminal(&compose(std::slice::from_ref(run), CLOSING, Depth::Brief, registry)?))
 }
 
-fn compose(folders: &[RunFolder], sections: &[Section], depth: Depth) -> Result<Vec<Part>> {
-    let runs: Vec<_> = folders.iter().map(|it| Run::read(it, depth)).collect::<Result<_>>()?;
+fn compose(
+    folders: &[RunFolder],
+    sections: &[Section],
+    depth: Depth,
+    registry: &Registry,
+) -> Result<Vec<Part>> {
+    let runs: Vec<_> =
+        folders.iter().map(|it| Run::read(it, depth, registry)).collect::<Result<_>>()?;
     let mut parts = if runs.len() > 1 { metrics::across_runs(&runs) } else { Vec::new() };
     for (run, section) in itertools::iproduct!(&runs, sections) {
         parts.extend(section(run).map_err(|error| error.at(run.folder.dir.display()))?);

@@ -2,16 +2,19 @@
 
 use arrow::array::{Array, AsArray, RecordBatch, RecordBatchReader};
 use arrow::compute::concat_batches;
+use indexmap::IndexMap;
+use itertools::Itertools;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::RowSelection;
 use serde_json::{Map, Value};
 
 use super::document::Depth;
 use super::figures;
-use crate::Result;
 use crate::analysis::{DifferenceRow, PrimaryRow, SummaryRow};
-use crate::journal::RunFolder;
+use crate::graph::{Pipeline, Shipped};
+use crate::journal::{ReportEntry, RunFolder};
 use crate::table::{Row, Table, column_names, json_rows, parquet_reader};
+use crate::{Registry, Result};
 
 /// The metric of cost.
 pub const COST: &str = "cost_per_item";
@@ -22,6 +25,9 @@ pub const COST_PER_THOUSAND: &str = "cost_per_1,000_items";
 pub struct Run<'a> {
     pub folder: &'a RunFolder,
     pub depth: Depth,
+    pub registry: &'a Registry,
+    /// What its pipeline wants shown, as far as the run has the tables.
+    pub entries: IndexMap<String, ReportEntry>,
     pub items: usize,
     pub repeats: usize,
     pub summary: Vec<SummaryRow>,
@@ -30,13 +36,15 @@ pub struct Run<'a> {
 }
 
 impl<'a> Run<'a> {
-    pub fn read(folder: &'a RunFolder, depth: Depth) -> Result<Self> {
+    pub fn read(folder: &'a RunFolder, depth: Depth, registry: &'a Registry) -> Result<Self> {
         let cells = folder.table("cells")?.num_rows()?;
         let items = if folder.has("items") { folder.table("items")?.num_rows()? } else { 0 };
         let repeats = cells.checked_div(items * folder.manifest.variants.len()).unwrap_or(0);
         let run = Self {
             folder,
             depth,
+            registry,
+            entries: entries(folder, registry),
             items,
             repeats,
             summary: Vec::new(),
@@ -123,6 +131,16 @@ impl<'a> Run<'a> {
             Depth::Full { runs } => (full / runs).max(brief),
         }
     }
+}
+
+/// A pipeline that says nothing of its report has its tables shown as the shipped pipelines show theirs.
+fn entries(folder: &RunFolder, registry: &Registry) -> IndexMap<String, ReportEntry> {
+    let mut entries = folder.manifest.report.clone().unwrap_or_else(|| {
+        let own = |shipped: &Shipped| Pipeline::load(shipped.name, registry).ok()?.report;
+        registry.all().filter_map(own).flatten().unique_by(|(name, _)| name.clone()).collect()
+    });
+    entries.retain(|name, entry| folder.has(entry.table.get_or_insert_with(|| name.clone())));
+    entries
 }
 
 /// A row of a table whose columns the report does not know beforehand.

@@ -13,7 +13,7 @@ use crate::{Error, Result, Tokens, Usd};
 #[derive(Debug, Clone, Default, PartialEq, clap::Args, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Arguments {
-    /// A pipeline file, or one of: ask, estimate, price, bundle, validate, savings.
+    /// A pipeline file, or the name of a shipped one, such as `ask`. `svep describe` lists them.
     pub pipeline: String,
 
     /// The items: CSV, TSV, xlsx, JSON, JSON Lines, parquet, or a folder of Markdown.

@@ -8,12 +8,12 @@ use itertools::Itertools;
 use super::{Arguments, Finished, changes, claim_new, prepare, publish, runtime};
 use crate::graph::{Mode, Pass, TableSink};
 use crate::journal::{Journal, Lock, Manifest, RunFolder, Staging};
-use crate::{Error, Result};
+use crate::{Error, Registry, Result};
 
 /// Replays the shards into the tables that one run would have left, and sends nothing. What no shard
 /// has finished is pending, and the merged run can be continued. Paths in the shards' arguments are
 /// read relative to the current folder.
-pub fn merge(shards: &[RunFolder], out: &Path) -> Result<Finished> {
+pub fn merge(shards: &[RunFolder], out: &Path, registry: &Registry) -> Result<Finished> {
     let first = shards.first().ok_or_else(|| Error::new("there are no shards to merge"))?;
     let arguments = Arguments { shard: None, ..Arguments::stored_in(first)? };
     if shards.iter().any(|shard| shard.dir.canonicalize().ok() == out.canonicalize().ok()) {
@@ -41,7 +41,7 @@ pub fn merge(shards: &[RunFolder], out: &Path) -> Result<Finished> {
     let existing = RunFolder::find(out)?;
 
     // The shards' pins are needed to build the graph, and `out` is not touched before it is built.
-    let mut sweep = prepare::prepare(&arguments, first.journal()?, false)?;
+    let mut sweep = prepare::prepare(&arguments, first.journal()?, false, registry)?;
     let mut manifest = prepare::manifest(&arguments, &sweep)?;
     refuse(
         &differences(&first.manifest, &manifest),

@@ -26,24 +26,10 @@ pub use merge::merge;
 pub use plan::{Plan, PlanRow, plan};
 
 use crate::analysis::{Guards, Verdict};
-use crate::graph::{Mode, Operator, Pass, Sweep, TableSink};
+use crate::graph::{Mode, Pass, Sweep, TableSink};
 use crate::journal::{Journal, Lock, Manifest, RunFolder, Staging};
 use crate::model::Spent;
-use crate::{Error, Result, analysis, documents, estimate, ops, report, savings};
-
-/// Every operator that a pipeline file can name.
-pub fn operators() -> Vec<&'static Operator> {
-    let modules = [
-        ops::OPERATORS,
-        analysis::OPERATORS,
-        estimate::board::OPERATORS,
-        documents::OPERATORS,
-        estimate::OPERATORS,
-        savings::OPERATORS,
-        savings::agents::OPERATORS,
-    ];
-    modules.into_iter().flatten().collect()
-}
+use crate::{Error, Registry, Result, report};
 
 /// A run that is ready to start or to continue.
 pub struct Run {
@@ -116,9 +102,20 @@ fn check_same_pipeline(existing: Option<&RunFolder>, sweep: &Sweep) -> Result<()
 impl Run {
     /// Checks everything that can be checked without a model. A new run's folder is not yet created.
     pub fn open(arguments: &Arguments, out: Option<&Path>, retry_failed: bool) -> Result<Self> {
+        Self::open_with(arguments, out, retry_failed, &Registry::standard())
+    }
+
+    /// As [`Self::open`], for a program that has operators, providers or pipelines of its own.
+    pub fn open_with(
+        arguments: &Arguments,
+        out: Option<&Path>,
+        retry_failed: bool,
+        registry: &Registry,
+    ) -> Result<Self> {
         let (dir, existing) = locate(arguments, out)?;
         let lock = existing.as_ref().map(|run| Lock::take(&run.dir)).transpose()?;
-        let mut sweep = prepare::prepare(arguments, journal_of(existing.as_ref())?, retry_failed)?;
+        let mut sweep =
+            prepare::prepare(arguments, journal_of(existing.as_ref())?, retry_failed, registry)?;
         check_same_pipeline(existing.as_ref(), &sweep)?;
         let guards = prepare::guards(arguments, &sweep)?;
         let runtime = runtime()?;
@@ -247,7 +244,12 @@ fn publish(
     }
     let mut failures = sweep.publish(written, &mut folder, lock)?;
     failures.extend(
-        report::write_html(std::slice::from_ref(&folder), &folder.dir.join("report.html")).err(),
+        report::write_html(
+            std::slice::from_ref(&folder),
+            &folder.dir.join("report.html"),
+            &sweep.run.registry,
+        )
+        .err(),
     );
     Ok(Finished {
         verdicts: guards.check(&folder)?,

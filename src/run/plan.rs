@@ -16,7 +16,7 @@ use super::{Arguments, changes, check_same_pipeline, journal_of, locate, prepare
 use crate::graph::{Branches, CellRun, Guess, Mode, Pass, Sink, Sweep};
 use crate::model::Model;
 use crate::table::row;
-use crate::{Result, Tokens, Usd, VariantName};
+use crate::{Registry, Result, Tokens, Usd, VariantName};
 
 /// Providers bill by their own tokenizers, and add framing. The high cost allows for this much more.
 const BILLING_ALLOWANCE: f64 = 1.5;
@@ -75,10 +75,19 @@ pub struct Plan {
 }
 
 /// Plans the run that these arguments would start or continue. Calls nothing, and writes nothing.
-pub fn plan(arguments: &Arguments, out: Option<&Path>, retry_failed: bool) -> Result<Plan> {
+pub fn plan(
+    arguments: &Arguments,
+    out: Option<&Path>,
+    retry_failed: bool,
+    registry: &Registry,
+) -> Result<Plan> {
     let (_, existing) = locate(arguments, out)?;
-    let sweep =
-        Arc::new(prepare::prepare(arguments, journal_of(existing.as_ref())?, retry_failed)?);
+    let sweep = Arc::new(prepare::prepare(
+        arguments,
+        journal_of(existing.as_ref())?,
+        retry_failed,
+        registry,
+    )?);
     check_same_pipeline(existing.as_ref(), &sweep)?;
     sweep.models.hold_batches(&sweep.run.journal)?;
     prepare::guards(arguments, &sweep)?;

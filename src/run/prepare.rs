@@ -6,15 +6,15 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use rayon::prelude::*;
 
+use super::Arguments;
 use super::select::start_order;
 use super::settings::{NO_MODEL, Settings};
-use super::{Arguments, operators};
 use crate::analysis::{Guards, metric_names};
 use crate::graph::{Context, Graph, Pipeline, Sweep, compile};
 use crate::journal::{FORMAT, Journal, Manifest, VariantRecord};
 use crate::model::{Config, Model, Models};
 use crate::table::read::Columns;
-use crate::{Error, Hash, Result};
+use crate::{Error, Hash, Registry, Result};
 
 /// A parameter's value is shown in `run.json` if it is no longer than this, and else its hash is.
 const SHOWN_BYTES: usize = 2000;
@@ -24,8 +24,9 @@ pub(super) fn prepare(
     arguments: &Arguments,
     journal: Journal,
     retry_failed: bool,
+    registry: &Registry,
 ) -> Result<Sweep> {
-    let mut pipeline = Pipeline::load(&arguments.pipeline, &operators())?;
+    let mut pipeline = Pipeline::load(&arguments.pipeline, registry)?;
     let Settings { config, inputs, variants, mut problems } =
         Settings::resolve(arguments, &pipeline)?;
     pipeline.problems.append(&mut problems);
@@ -40,6 +41,7 @@ pub(super) fn prepare(
         inputs,
         columns: Columns::parse(&arguments.column)?,
         journal,
+        registry: registry.clone(),
         findings: Default::default(),
     };
     let graph = compile(pipeline, &run)?;
@@ -161,6 +163,7 @@ pub(super) fn manifest(arguments: &Arguments, sweep: &Sweep) -> Result<Manifest>
         working_dir: std::env::current_dir()?,
         variants: if sweep.graph.has_cells() { variant_records(sweep) } else { Vec::new() },
         phases: sweep.graph.phases.iter().map(ToString::to_string).collect(),
+        report: sweep.graph.pipeline.report.clone(),
         hashes: hashes(sweep)?,
         started_at: chrono::Utc::now(),
         published_at: None,

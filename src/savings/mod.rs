@@ -9,9 +9,12 @@ pub mod agents;
 mod amount;
 mod candidate;
 mod costs;
+mod cut;
 mod joint;
 mod mandate;
 mod operators;
+mod register;
+mod report;
 mod simulation;
 #[cfg(test)]
 mod testing;
@@ -24,7 +27,8 @@ use costs::{COST_ROLES, CostNote};
 pub use joint::joint_total;
 use mandate::MANDATE_ROLES;
 pub use mandate::{AnswerKey, Approach, ApproachRow, Mandate};
-pub use operators::{AnswerKeyRow, Judged, MandateRow, OPERATORS, Settings, Validation};
+pub use operators::{AnswerKeyRow, Judged, MandateRow, Settings, Validation};
+pub use register::register;
 pub use simulation::{Bar, Forecast, Percentile};
 pub use validator::{AssessedLine, Assessment, Gate, Ground, Outcome, Rules, Ruling, Validator};
 

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Formatter};
 
-use super::html::Text;
+use super::escape::Text;
 use crate::report::document::{Histogram, Point, Scatter};
 use crate::report::figures::{amount, line, number};
 

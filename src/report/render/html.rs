@@ -3,6 +3,7 @@
 use std::fmt::{self, Display, Formatter};
 
 use super::charts;
+use super::escape::Text;
 use crate::report::document::{Cell, Graphic, Histogram, Item, Part, Sheet, Tile, Tone};
 use crate::report::figures::percent;
 
@@ -39,27 +40,6 @@ pub fn html(parts: &[Part]) -> String {
 </html>
 "#
     )
-}
-
-/// Text that stays text, between tags and in quoted attributes.
-pub struct Text<'a>(pub &'a str);
-
-impl Display for Text<'_> {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let mut start = 0;
-        for (at, byte) in self.0.bytes().enumerate() {
-            let entity = match byte {
-                b'<' => "&lt;",
-                b'>' => "&gt;",
-                b'&' => "&amp;",
-                b'"' => "&quot;",
-                _ => continue,
-            };
-            write!(f, "{}{entity}", &self.0[start..at])?;
-            start = at + 1;
-        }
-        f.write_str(&self.0[start..])
-    }
 }
 
 fn part(f: &mut Formatter<'_>, part: &Part) -> fmt::Result {

@@ -1,6 +1,7 @@
 //! Writes a document's parts in one format. Whatever a part's text holds, it is shown as text.
 
 mod charts;
+mod escape;
 mod html;
 mod markdown;
 mod terminal;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use arrow::array::RecordBatch;
 use rust_decimal::prelude::ToPrimitive;
 
-use super::{Exit, Format, output};
+use crate::cli::{Exit, Format, output};
 use crate::estimate::tickets::{cells, request};
 use crate::estimate::{Anchor, Finished, scale_from};
 use crate::graph::{Condition, Place, Placed};

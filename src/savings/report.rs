@@ -1,15 +1,21 @@
-//! Claimed savings: what held, and the simulation behind each ruling.
+//! The sections of a report on claimed savings: what held, and the simulation behind each ruling.
 
 use foldhash::HashSet;
 use itertools::Itertools;
 
-use super::listings::sheet;
-use super::{headed, left_out};
 use crate::Result;
 use crate::report::document::{Cell, Histogram, Part, Tile};
 use crate::report::figures::{UNKNOWN, counted, line, number, percent};
 use crate::report::run::{Record, Run, find, head, records};
+use crate::report::sections::listings::{Section, sheet};
+use crate::report::sections::{headed, left_out};
 use crate::table::{Table, column_names};
+
+pub const SECTIONS: &[Section] = &[
+    Section { name: "savings.portfolio", show: portfolio },
+    Section { name: "savings.candidates", show: candidates },
+    Section { name: "savings.distributions", show: distributions },
+];
 
 /// The columns that tell one candidate from another.
 const CANDIDATE: [&str; 5] = ["item_id", "variant", "repeat", "bundle_id", "candidate_id"];
@@ -22,7 +28,7 @@ fn money(row: &Record, column: &str) -> String {
     row.number(column).map_or(UNKNOWN.to_owned(), number)
 }
 
-pub fn portfolio(run: &Run<'_>) -> Result<Vec<Part>> {
+fn portfolio(run: &Run<'_>) -> Result<Vec<Part>> {
     let Some(table) = run.table("portfolio", &["validated_total", "joint_total"])? else {
         return Ok(Vec::new());
     };
@@ -78,7 +84,7 @@ fn ruling(row: &Record) -> String {
     }
 }
 
-pub fn candidates(run: &Run<'_>) -> Result<Vec<Part>> {
+fn candidates(run: &Run<'_>) -> Result<Vec<Part>> {
     let Some(table) = candidate_table(run)? else { return Ok(Vec::new()) };
     let (most, key) = (run.most(12, 200), run.key_columns());
     let (rows, total) = whole_rows(&table, most)?;
@@ -115,7 +121,7 @@ pub fn candidates(run: &Run<'_>) -> Result<Vec<Part>> {
     ))
 }
 
-pub fn distributions(run: &Run<'_>) -> Result<Vec<Part>> {
+fn distributions(run: &Run<'_>) -> Result<Vec<Part>> {
     const SHOWN: usize = 24;
     let Some(table) = candidate_table(run)? else { return Ok(Vec::new()) };
     let (rows, total) = whole_rows(&table, 200)?;

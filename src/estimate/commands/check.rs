@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use super::{Exit, Format, output};
+use crate::cli::{Exit, Format, output};
 use crate::estimate::{
     Axis, Comparison, Contract, Decision, Plainness, Quotable, Scale, Verdict, Written, deviation,
     impact_defects, repairs, spec_defects,

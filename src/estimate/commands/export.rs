@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Exit, Format};
+use crate::cli::{Exit, Format};
 use crate::journal::RunFolder;
 use crate::table::{Row, row};
 use crate::{Error, Result};

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use chrono::TimeDelta;
 
-use super::{Exit, Format, output};
 use crate::Result;
+use crate::cli::{Exit, Format, output};
 use crate::estimate::board::{Action, Board, Names, Outcome, Report};
 use crate::table::Row;
 

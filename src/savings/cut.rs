@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Exit, Format, output};
+use crate::cli::{Exit, Format, output};
 use crate::documents::{Bundle, Cut, Limits, Rest, Scope, Survey};
 use crate::savings::Mandate;
 use crate::table::{Row, read::Columns, row};

@@ -1,0 +1,41 @@
+//! What svep comes with. This is the one place that names the domains.
+
+use include_dir::{DirEntry, File, include_dir};
+
+use crate::cli::{self, ExampleInput};
+use crate::graph::Shipped;
+use crate::{Registry, analysis, documents, ops};
+
+static ASK: Shipped = Shipped {
+    name: "ask",
+    files: include_dir!("$CARGO_MANIFEST_DIR/pipelines/ask"),
+    example: "--tickets fixtures/tickets.csv --set 'prompt=Classify: {{ text }}' --variant a=builtin:echo",
+};
+
+static TICKETS: ExampleInput = ExampleInput(DirEntry::File(File::new(
+    "fixtures/tickets.csv",
+    include_bytes!("../fixtures/tickets.csv"),
+)));
+
+impl Registry {
+    /// The general operators, the pipeline `ask`, and the commands that every pipeline has use for.
+    pub fn engine() -> Self {
+        let mut registry = Self::default();
+        registry.add_all(ops::OPERATORS).add_all(analysis::OPERATORS).add_all(documents::OPERATORS);
+        registry.add(&ASK).add(&TICKETS).add_all(cli::COMMANDS);
+        registry
+    }
+
+    /// [`Self::engine`], and each domain whose cargo feature is on.
+    pub fn standard() -> Self {
+        let domains: &[fn(&mut Self)] = &[
+            #[cfg(feature = "estimate")]
+            crate::estimate::register,
+            #[cfg(feature = "savings")]
+            crate::savings::register,
+        ];
+        let mut registry = Self::engine();
+        domains.iter().for_each(|register| register(&mut registry));
+        registry
+    }
+}
