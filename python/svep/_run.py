@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import tempfile
 from dataclasses import dataclass
+from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -74,9 +75,14 @@ class Run:
             return read_parquet(result)
 
     def _repr_html_(self) -> str:
-        from ._html import overview
-
-        return overview(self)
+        """The report, in a frame that keeps its styles and its script from the notebook."""
+        state = "" if self.completed else " This run is partial: svep.resume continues it."
+        heading = f"<p>The run in <code>{escape(str(self.dir))}</code>.{state}</p>"
+        if not self.report.is_file():
+            return heading
+        page = escape(self.report.read_text(encoding="utf-8"))
+        size = "width: 100%; height: 40em; border: 0; resize: vertical"
+        return f'{heading}<iframe sandbox="allow-scripts" style="{size}" srcdoc="{page}"></iframe>'
 
 
 def read_parquet(path: Path) -> pa.Table:

@@ -1,6 +1,7 @@
 import re
 import subprocess
 import sys
+from html import unescape
 from pathlib import Path
 
 import pandas as pd
@@ -167,14 +168,13 @@ def test_progress_goes_to_stderr_unless_quiet(
     assert "2 replayed" in stderr
 
 
-def test_a_notebook_shows_the_summary_and_users_text_as_text() -> None:
+def test_a_notebook_shows_the_report_and_users_text_as_text() -> None:
     run = svep.run("estimate", tickets="fixtures/tickets.csv", limit=3, out="<img src=x>")
     html = run._repr_html_()
     assert "&lt;img src=x&gt;" in html
     assert "<img" not in html
-    assert "<th>metric</th><th>nearest</th><th>typical</th>" in html
-    assert "<td>tokens_per_item</td>" in html
-    assert "No language model was called for: nearest, typical." in html
+    assert run.report.read_text(encoding="utf-8") in unescape(html)
+    assert "No language model was called." in html
 
 
 def test_importing_svep_loads_no_heavy_library() -> None:

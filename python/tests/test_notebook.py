@@ -17,7 +17,7 @@ def test_the_notebook_runs_a_sweep_and_plots_it(tmp_path: Path) -> None:
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     shown = [output.get("data", {}) for output in outputs]
     assert sum("image/png" in data for data in shown) == 3
-    assert any("Tokens by phase" in data.get("text/html", "") for data in shown)
+    assert any("Tokens and cost by phase" in data.get("text/html", "") for data in shown)
     stderr = "".join(output.get("text", "") for output in outputs)
     assert "calls sent" in stderr
     assert "\x1b" not in stderr

@@ -23,6 +23,7 @@ mod operator;
 mod params;
 mod people;
 mod pipeline;
+mod published;
 mod row_view;
 mod source;
 mod splitter;

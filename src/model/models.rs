@@ -68,7 +68,7 @@ impl Models {
         Error::all(self.models.iter().filter_map(|model| match &model.backend {
             Backend::Http(http) => http.endpoint.check_key().err(),
             Backend::Command(program) => program.check().err(),
-            Backend::Scripted(_) | Backend::Builtin => None,
+            Backend::Custom(_) | Backend::Scripted(_) | Backend::Builtin => None,
         }))
     }
 

@@ -14,7 +14,7 @@ use super::price::{Pricing, Rates, Seller};
 use super::resolved::{Backend, Http, Learned};
 use super::scripted::Script;
 use super::wire::Api;
-use super::{Limits, Model, Provider, Route};
+use super::{CustomProvider, Limits, Model, Provider, Route};
 use crate::{Error, Hash, Result, Tokens, VariantName, bail};
 
 const REMOTE_CONCURRENCY: usize = 16;
@@ -159,19 +159,26 @@ impl Resolver<'_> {
                     Some(_) => bail!("a `command` has no `endpoint`"),
                     None => self.config.endpoints.get("command").cloned().unwrap_or_default(),
                 };
-                let is_it =
-                    |to: &Destination| matches!(to, Destination::Program(p) if p == program.name());
-                let lane = self.out.destinations.iter().position(is_it).unwrap_or_else(|| {
-                    let destination = Destination::Program(program.name().to_owned());
-                    self.add_lane(destination, &described, LOCAL_CONCURRENCY)
-                });
+                let lane = self.program_lane(program.name(), &described);
                 (Backend::Command(program), lane)
+            }
+            Provider::Custom => {
+                let provider = CustomProvider::find(&target.name, &self.config.custom)?;
+                let described = self.config.endpoints.get("custom").cloned().unwrap_or_default();
+                (Backend::Custom(provider), self.program_lane(provider.name, &described))
             }
             Provider::Openai | Provider::Azure | Provider::Anthropic => {
                 let (endpoint, lane) = self.endpoint(target, settings)?;
                 let (url, api) = (endpoint.chat_url(&target.name), Api::of(&endpoint));
                 (Backend::Http(Http { endpoint, url, api }), lane)
             }
+        })
+    }
+
+    fn program_lane(&mut self, name: &str, described: &EndpointConfig) -> usize {
+        let is_it = |to: &Destination| matches!(to, Destination::Program(known) if known == name);
+        self.out.destinations.iter().position(is_it).unwrap_or_else(|| {
+            self.add_lane(Destination::Program(name.to_owned()), described, LOCAL_CONCURRENCY)
         })
     }
 
@@ -247,7 +254,7 @@ impl Resolver<'_> {
         let places = users.filter_map(|model| match &model.backend {
             Backend::Http(http) => Some(http.endpoint.address.base.origin().ascii_serialization()),
             Backend::Command(program) => Some(program.name().to_owned()),
-            Backend::Scripted(_) | Backend::Builtin => None,
+            Backend::Custom(_) | Backend::Scripted(_) | Backend::Builtin => None,
         });
         let places: Vec<String> = itertools::Itertools::unique(places).collect();
         if places.len() > 1 {

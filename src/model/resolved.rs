@@ -17,7 +17,7 @@ use super::naming::same_model;
 use super::price::Pricing;
 use super::scripted::Script;
 use super::wire::{Api, Schemas};
-use super::{Amount, Call, Outcome, Provider, Reply, Request, Route};
+use super::{Amount, Call, CustomProvider, Outcome, Provider, Reply, Request, Route};
 use crate::{Hash, Tokens, Usd, VariantName};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
@@ -31,6 +31,7 @@ const FIRST_PERCENTAGE: u64 = 150;
 pub(super) enum Backend {
     Http(Http),
     Command(Program),
+    Custom(&'static CustomProvider),
     Scripted(Script),
     Builtin,
 }
@@ -105,7 +106,7 @@ impl Model {
         match &self.backend {
             Backend::Builtin => vec![&self.name],
             Backend::Scripted(script) => script.builtins().collect(),
-            Backend::Http(_) | Backend::Command(_) => Vec::new(),
+            Backend::Http(_) | Backend::Command(_) | Backend::Custom(_) => Vec::new(),
         }
     }
 
@@ -257,7 +258,7 @@ impl Model {
         match &self.backend {
             Backend::Http(http) => Some(&http.endpoint.secrets),
             Backend::Command(program) => Some(&program.secrets),
-            Backend::Scripted(_) | Backend::Builtin => None,
+            Backend::Custom(_) | Backend::Scripted(_) | Backend::Builtin => None,
         }
     }
 

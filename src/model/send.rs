@@ -182,6 +182,10 @@ impl Sending<'_> {
                 let started = Instant::now();
                 (Box::pin(program.run(model, request)).await, started.elapsed())
             }
+            Backend::Custom(provider) => {
+                let started = Instant::now();
+                (Box::pin(provider.run(model, *request)).await, started.elapsed())
+            }
             Backend::Scripted(_) | Backend::Builtin => unreachable!("stand-ins are never sent"),
         }
     }

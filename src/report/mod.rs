@@ -14,6 +14,7 @@ pub(crate) mod sections;
 use std::path::Path;
 
 use document::{Depth, Part};
+pub use listings::check;
 use run::Run;
 use sections::{classes, items, listings, metrics, overview, tokens, tradeoff};
 

@@ -14,7 +14,7 @@ use crate::graph::{Context, Graph, Pipeline, Sweep, compile};
 use crate::journal::{FORMAT, Journal, Manifest, VariantRecord};
 use crate::model::{Config, Model, Models};
 use crate::table::read::Columns;
-use crate::{Error, Hash, Registry, Result};
+use crate::{Error, Hash, Registry, Result, report};
 
 /// A parameter's value is shown in `run.json` if it is no longer than this, and else its hash is.
 const SHOWN_BYTES: usize = 2000;
@@ -27,8 +27,9 @@ pub(super) fn prepare(
     registry: &Registry,
 ) -> Result<Sweep> {
     let mut pipeline = Pipeline::load(&arguments.pipeline, registry)?;
-    let Settings { config, inputs, variants, mut problems } =
+    let Settings { mut config, inputs, variants, mut problems } =
         Settings::resolve(arguments, &pipeline)?;
+    config.custom = registry.all().collect();
     pipeline.problems.append(&mut problems);
     let run = Context {
         name: Default::default(),
@@ -45,6 +46,7 @@ pub(super) fn prepare(
         findings: Default::default(),
     };
     let graph = compile(pipeline, &run)?;
+    report::check(&graph, registry)?;
     check_flags_apply(arguments, &graph, &run)?;
     let order = start_order(graph.items.as_ref(), arguments)?;
     let models = resolve_models(arguments, &config, &graph, &run)?;

@@ -1,16 +1,25 @@
 //! Tests of the real binary, in one test program because linking is slow.
 
+// Some of `support` serves only the domains' tests.
+#![cfg_attr(not(all(feature = "estimate", feature = "savings")), allow(dead_code, unused_imports))]
+
 mod analysis;
+#[cfg(feature = "estimate")]
 mod board;
+#[cfg(feature = "savings")]
 mod bundle;
+#[cfg(all(feature = "estimate", feature = "savings"))]
 mod docs;
 mod engine;
+#[cfg(feature = "estimate")]
 mod estimate;
 mod formats;
 mod inputs;
 mod providers;
 mod report;
+#[cfg(feature = "savings")]
 mod savings;
 mod support;
 mod tokens;
+#[cfg(feature = "savings")]
 mod validate;

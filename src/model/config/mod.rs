@@ -16,6 +16,7 @@ pub(super) use settings::Settings;
 pub use target::{Provider, VariantSpec};
 pub(super) use target::{Target, parse_url};
 
+use super::CustomProvider;
 use super::price::UserPrices;
 use crate::{Error, Result, VariantName, bail};
 
@@ -27,6 +28,8 @@ pub struct Config {
     from_flags: Vec<VariantName>,
     pub(super) endpoints: IndexMap<String, EndpointConfig>,
     pub(super) prices: UserPrices,
+    /// The providers that a variant can name besides svep's own.
+    pub custom: Vec<&'static CustomProvider>,
 }
 
 /// What is set for the whole run, or for one variant.

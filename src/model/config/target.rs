@@ -3,7 +3,6 @@
 use std::{path::PathBuf, str::FromStr};
 
 use reqwest::Url;
-use strum::VariantArray;
 
 use crate::table::words;
 use crate::{Error, Result, VariantName, bail};
@@ -23,6 +22,8 @@ words! {
         Scripted,
         /// A rule-based stand-in.
         Builtin,
+        /// One that a program has registered. Its name is part of the model's.
+        Custom,
     }
 }
 
@@ -52,10 +53,15 @@ impl FromStr for Target {
 
     fn from_str(text: &str) -> Result<Self> {
         let (provider, rest) = text.split_once(':').unwrap_or((text, ""));
-        let provider: Provider = provider
-            .trim()
-            .parse()
-            .map_err(|_| Error::unknown("provider", provider, Provider::VARIANTS))?;
+        // Which custom providers there are is known when the models are resolved.
+        let (provider, rest) = match provider.trim().parse() {
+            Ok(Provider::Custom) | Err(_) if rest.trim().is_empty() => {
+                return Err(Error::new(format!("`{provider}` is not PROVIDER:MODEL"))
+                    .hint("name both, as in openai:gpt-5"));
+            }
+            Ok(Provider::Custom) | Err(_) => (Provider::Custom, text),
+            Ok(provider) => (provider, rest),
+        };
         let (name, url) = if provider.speaks_http() { split_url(rest)? } else { (rest, None) };
         if name.trim().is_empty() {
             return Err(Error::new(format!("no model is named after `{provider}`"))
@@ -157,7 +163,6 @@ mod tests {
             ("a=openai:m@me:hunter2@127.0.0.1:80/v1", "http://"),
             ("a=openai:m@ftp://127.0.0.1", "http://"),
             ("openai:m@http://127.0.0.1/?key=hunter2", "NAME=PROVIDER"),
-            ("a=opnai:m", "did you mean `openai`"),
             ("a=openai", "no model"),
             ("shared=builtin:x", "kept"),
             ("..=builtin:x", "cannot name"),

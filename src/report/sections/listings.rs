@@ -4,13 +4,13 @@ use itertools::Itertools;
 use serde_json::Value;
 
 use super::{headed, left_out};
-use crate::graph::EngineTable;
+use crate::graph::{EngineTable, Graph};
 use crate::journal::{ReportEntry, ReportPlace};
 use crate::report::document::{Cell, Part, Sheet};
 use crate::report::figures::{clip, number, words};
 use crate::report::run::{Record, Run, find, head, records};
 use crate::table::{Table, column_names};
-use crate::{Result, entry};
+use crate::{Error, Registry, Result, entry};
 
 /// A way to show a table, which a pipeline's `[report]` can name.
 pub struct Section {
@@ -18,6 +18,20 @@ pub struct Section {
     pub show: fn(&Run<'_>) -> Result<Vec<Part>>,
 }
 entry!(Section, "section");
+
+/// Refuses a `[report]` that names a section, a table or a column that there will not be.
+pub fn check(graph: &Graph, registry: &Registry) -> Result<()> {
+    let check = |name: &str, entry: &ReportEntry| {
+        entry.section.as_deref().map(|section| registry.get::<Section>(section)).transpose()?;
+        let schema = graph.columns_of(entry.table.as_deref().unwrap_or(name))?;
+        let (named, known) = (entry.columns.iter().chain(entry.only.keys()), column_names(&schema));
+        let unknown = named.filter(|column| !known.contains(&column.as_str()));
+        Error::all(unknown.map(|column| Error::unknown("column", column, &known)))
+    };
+    Error::all(graph.pipeline.report.iter().flatten().filter_map(|(name, entry)| {
+        Some(check(name, entry).err()?.at(format_args!("report.{name}")))
+    }))
+}
 
 pub fn headlines(run: &Run<'_>) -> Result<Vec<Part>> {
     placed(run, ReportPlace::Headline, run.most(12, 100))

@@ -168,6 +168,7 @@ fn tokens_ignore_the_cache_and_what_is_unknown_is_null() {
 }
 
 #[test]
+#[cfg(feature = "estimate")]
 fn the_figures_are_the_same_on_any_number_of_threads() {
     let sandbox = Sandbox::new();
     let run = |threads: &str| {

@@ -34,7 +34,8 @@ fn a_folder_that_holds_something_else_is_refused() {
 
     sandbox.svep(&format!("{run} --out out")).exits(0).says("no language model was called");
     sandbox
-        .svep("run estimate --tickets t.csv --out out")
+        .write("mine.toml", include_str!("../../../pipelines/ask/ask.toml"))
+        .svep("run mine.toml --tickets t.csv --set prompt=x --variant a=builtin:echo --out out")
         .exits(2)
         .says("holds a run of the pipeline `ask`");
     sandbox.write(

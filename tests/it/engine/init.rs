@@ -36,7 +36,7 @@ fn init_overwrites_nothing() {
         .exits(0)
         .says("kept your own fixtures/tickets.csv");
     assert_eq!(sandbox.read("fixtures/tickets.csv"), "mine");
-    sandbox.svep("init estimat").exits(2).says("did you mean `estimate`?");
+    sandbox.svep("init askk").exits(2).says("did you mean `ask`?");
 }
 
 #[test]
@@ -46,4 +46,12 @@ fn describe_lists_what_a_pipeline_takes() {
         .says("tickets,input,(required),")
         .says("prompt,parameter,(required),")
         .says("system,parameter,,");
+}
+
+#[test]
+fn the_help_groups_the_commands_with_the_sweep_first() {
+    let help = Sandbox::new().svep("--help").exits(0).stdout;
+    let headings: Vec<_> = help.lines().filter(|line| line.ends_with(':')).collect();
+    assert_eq!(headings[..2], ["Run a sweep:", "Read a run:"]);
+    assert!(help.contains("Run a sweep:\n  run "), "{help}");
 }

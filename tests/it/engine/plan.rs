@@ -27,6 +27,7 @@ fn the_plan_of_ask_is_exact_and_leaves_out_what_is_paid() {
 }
 
 #[test]
+#[cfg(feature = "estimate")]
 fn variants_and_repeats_are_planned_together_as_each_is_alone() {
     let (sandbox, server) = (with_tickets(3), parrot());
     sandbox.write("terse.md", "Write specs for {{ ticket }}");

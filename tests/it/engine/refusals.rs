@@ -152,3 +152,10 @@ fn a_flag_is_honoured_or_refused_by_name() {
     }
     assert!(server.requests().is_empty() && !sandbox.path("runs").exists());
 }
+
+#[test]
+fn a_misspelt_provider_is_refused_without_what_follows_it() {
+    let run = format!("run {ASK} --variant a=opnai:m@http://me:hunter2@127.0.0.1/v1");
+    let refusal = with_tickets(1).svep(&run).exits(2).says("did you mean `openai`");
+    assert!(!refusal.stderr.contains("hunter2"));
+}

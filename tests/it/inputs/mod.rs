@@ -53,7 +53,7 @@ fn a_bad_file_or_choice_is_refused_before_any_call() {
 fn a_library_that_panics_on_a_damaged_file_prints_only_the_error() {
     let sandbox = Sandbox::new();
     let mut messages = damaged::parquet_files().map(|bytes| {
-        sandbox.write("a.parquet", bytes).svep("plan estimate --tickets a.parquet").stderr
+        sandbox.write("a.parquet", bytes).svep("plan ask --set prompt=x --tickets a.parquet").stderr
     });
     let message = messages.find(|message| message.contains("the file is damaged")).unwrap();
     assert!(message.starts_with("error: "), "{message}");
@@ -63,7 +63,7 @@ fn a_library_that_panics_on_a_damaged_file_prints_only_the_error() {
 fn a_huge_file_is_refused_under_a_memory_cap() {
     let sandbox = Sandbox::new();
     std::fs::File::create(sandbox.path("huge.csv")).unwrap().set_len(8 << 30).unwrap();
-    let capped = r#"ulimit -d 1000000; exec "$0" plan estimate --tickets huge.csv"#;
+    let capped = r#"ulimit -d 1000000; exec "$0" plan ask --set prompt=x --tickets huge.csv"#;
     let mut shell = std::process::Command::new("sh");
     shell.args(["-c", capped, env!("CARGO_BIN_EXE_svep")]).current_dir(sandbox.path(""));
     crate::support::Output::from(shell.output().unwrap()).exits(2).says("limit of 1 GiB");

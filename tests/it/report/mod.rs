@@ -73,6 +73,7 @@ fn several_runs_share_one_report() {
 }
 
 #[test]
+#[cfg(feature = "savings")]
 fn a_validation_shows_each_distribution_and_what_drives_it() {
     let sandbox = Sandbox::new();
     sandbox.write("costs.csv", "code,description,quantity,unit_price\nA1,Rock,100,10\nB2,Pipe,10,100\n").write(
@@ -90,6 +91,7 @@ fn a_validation_shows_each_distribution_and_what_drives_it() {
 }
 
 #[test]
+#[cfg(feature = "savings")]
 fn a_pipeline_without_cells_shows_its_main_table() {
     let sandbox = Sandbox::new();
     sandbox.svep("run bundle --bundle fixtures/tender/bundle --out out").exits(0).says("Reachable");
@@ -97,6 +99,7 @@ fn a_pipeline_without_cells_shows_its_main_table() {
 }
 
 #[test]
+#[cfg(feature = "estimate")]
 fn repaired_quotes_and_deviations_are_shown() {
     let sandbox = Sandbox::new();
     let pipeline = r#"
@@ -137,6 +140,7 @@ fn a_small_cost_is_shown_per_thousand_items() {
 }
 
 #[test]
+#[cfg(feature = "savings")]
 fn a_search_for_savings_says_what_it_did_not_evaluate() {
     let sandbox = Sandbox::new();
     let run = "run savings --bundle fixtures/tender/bundle --mandate fixtures/savings/school.json";
@@ -148,4 +152,37 @@ fn a_search_for_savings_says_what_it_did_not_evaluate() {
         &sandbox.read("out/report.html"),
         &["What became of each approach", "How each proposal was judged"],
     );
+}
+
+#[test]
+fn a_pipelines_file_says_what_its_report_shows() {
+    let pipeline = r#"
+        [inputs.tickets]
+        [nodes.orders]
+        op = "read_table"
+        input = "tickets"
+        [report.late]
+        table = "orders"
+        place = "result"
+        heading = "Late orders"
+        columns = ["text"]
+        only = { state = "late" }
+    "#;
+    let sandbox = Sandbox::new();
+    sandbox.write("t.csv", "id,text,state,secret\n1,Bolts,late,kept\n2,Nails,done,kept\n");
+    let run =
+        |text: &str| sandbox.write("p.toml", text).svep("run p.toml --tickets t.csv --out out");
+    for (name, typo, kind) in [
+        ("table = \"orders", "table = \"order", "table"),
+        ("[\"text", "[\"txt", "column"),
+        ("{ state", "{ stat", "column"),
+        ("heading =", "section =", "section"),
+    ] {
+        run(&pipeline.replace(name, typo)).exits(2).says(&format!("report.late: unknown {kind}"));
+    }
+    let closing = run(pipeline).exits(0).stdout;
+    for text in [closing, sandbox.read("out/report.html")] {
+        assert_holds(&text, &["Late orders", "Bolts"]);
+        assert!(!text.contains("Nails") && !text.contains("kept"));
+    }
 }

@@ -81,7 +81,14 @@ pub fn read(node: &Node<'_>) -> Result<Tables> {
 /// The store is read on every pass all the same, so that one which could not be added to is refused now.
 fn pinned(node: &Node<'_>, path: &Path) -> Result<Vec<Verdict>> {
     let (now, name) = (store::read(path)?, path.display().to_string());
-    let (first_name, verdicts) = node.run.pinned("verdicts", || Ok((name.clone(), now)))?;
+    if now.torn_at.is_some() {
+        node.run.notice(format!(
+            "the last line of {name} was not written in full, and is left out; \
+             continuing the run that gave that verdict stores it again"
+        ));
+    }
+    let (first_name, verdicts) =
+        node.run.pinned("verdicts", || Ok((name.clone(), now.verdicts)))?;
     if first_name != name {
         node.run.notice(format!(
             "new verdicts go to {name}, and the agents still see {first_name} \

@@ -4,6 +4,7 @@ use std::io::{ErrorKind, Read, Write};
 use std::path::Path;
 
 use itertools::Itertools;
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -20,14 +21,22 @@ struct Line<'a> {
     verdict: &'a Verdict,
 }
 
-/// The verdicts in a store. One that does not exist yet has none.
-pub fn read(path: &Path) -> Result<Vec<Verdict>> {
+/// What a store holds.
+#[derive(Debug, Default)]
+pub struct Stored {
+    pub verdicts: Vec<Verdict>,
+    /// Where the last line starts, if a write ended in the middle of it. That line is left out.
+    pub torn_at: Option<usize>,
+}
+
+/// A store that does not exist yet is empty.
+pub fn read(path: &Path) -> Result<Stored> {
     let mut file = match fs_err::File::open(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Stored::default()),
         opened => opened?,
     };
     file.file().lock_shared()?;
-    parse(path, &text_of(&mut file)?)
+    parse(path, &bytes_of(&mut file)?)
 }
 
 /// Adds the verdicts that the store does not have, so a run can offer its own on every pass.
@@ -35,16 +44,18 @@ pub fn append(path: &Path, verdicts: &[Verdict]) -> Result<()> {
     fs_err::create_dir_all(path.parent().unwrap_or(path))?;
     let mut file = fs_err::OpenOptions::new().read(true).append(true).create(true).open(path)?;
     file.file().lock()?;
-    let text = text_of(&mut file)?;
-    let stored = parse(path, &text)?;
+    let bytes = bytes_of(&mut file)?;
+    let Stored { verdicts: stored, torn_at } = parse(path, &bytes)?;
     let new = verdicts.iter().filter(|new| !stored.iter().any(|old| is_same_act(old, new)));
     let mut lines = String::new();
     for verdict in new {
         lines += &(serde_json::to_string(&Line { format: FORMAT, verdict })? + "\n");
     }
     if !lines.is_empty() {
+        let whole = &bytes[..torn_at.unwrap_or(bytes.len())];
+        file.set_len(whole.len() as u64)?;
         // An editor may have saved the last line without its end.
-        let break_due = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
+        let break_due = if whole.is_empty() || whole.ends_with(b"\n") { "" } else { "\n" };
         file.write_all([break_due, &lines].concat().as_bytes())?;
         file.sync_data()?;
     }
@@ -57,20 +68,32 @@ fn is_same_act(a: &Verdict, b: &Verdict) -> bool {
         == (&b.verdict_key, &b.project_id, b.decided_at, b.decision)
 }
 
-fn text_of(file: &mut fs_err::File) -> Result<String> {
-    let mut text = String::new();
-    file.read_to_string(&mut text)?;
-    Ok(text)
+fn bytes_of(file: &mut fs_err::File) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    file.read_to_end(&mut bytes)?;
+    Ok(bytes)
 }
 
-fn parse(path: &Path, text: &str) -> Result<Vec<Verdict>> {
+fn parse(path: &Path, bytes: &[u8]) -> Result<Stored> {
+    let last = memchr::memrchr(b'\n', bytes).map_or(0, |end| end + 1);
+    let torn_at = is_torn(&bytes[last..]).then_some(last);
+    let text = str::from_utf8(&bytes[..torn_at.unwrap_or(bytes.len())])
+        .map_err(|error| Error::new(error).at(path.display()))?;
     let lines = (1..).zip(text.trim_start_matches('\u{feff}').lines());
     let parsed = lines.filter(|(_, line)| !line.trim().is_empty()).map(|(number, line)| {
         let error = |error: Error| error.at(format_args!("{}:{number}", path.display()));
         parse_line(line).map_err(|e| error(e).hint("mend that line, or take it out"))
     });
     let (verdicts, errors): (Vec<_>, Vec<_>) = parsed.partition_result();
-    Error::all(errors.into_iter().take(10)).map(|()| verdicts)
+    Error::all(errors.into_iter().take(10)).map(|()| Stored { verdicts, torn_at })
+}
+
+/// Whether a line with no end is the start of one that svep wrote. What a person typed is never
+/// taken for that, since it would be cut off.
+fn is_torn(line: &[u8]) -> bool {
+    const START: &[u8] = br#"{"format":1,"verdict_key":""#;
+    let starts_alike = !line.is_empty() && line.iter().zip(START).all(|(a, b)| a == b);
+    starts_alike && serde_json::from_slice::<IgnoredAny>(line).is_err_and(|error| error.is_eof())
 }
 
 fn parse_line(line: &str) -> Result<Verdict> {
@@ -110,9 +133,31 @@ mod tests {
             ("}", "", "EOF"),
         ] {
             let text = format!("{LINE}\n\n{}", LINE.replace(from, to));
-            let error = parse(Path::new("v.jsonl"), &text).unwrap_err().to_string();
+            let error = parse(Path::new("v.jsonl"), text.as_bytes()).unwrap_err().to_string();
             assert!(error.starts_with("v.jsonl:3: ") && error.contains(message), "{error}");
         }
+    }
+
+    #[test]
+    fn a_write_that_ends_anywhere_costs_only_its_line() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("v.jsonl");
+        let verdicts = ["første", "andre på"].map(|key| Verdict {
+            verdict_key: key.into(),
+            claimed_saving: Some(-1.5e30),
+            rationale: "\"Ja\"\u{1}".into(),
+            ..parse_line(LINE).unwrap()
+        });
+        append(&path, &verdicts).unwrap();
+        let whole = fs_err::read(&path).unwrap();
+        let first_end = memchr::memchr(b'\n', &whole).unwrap();
+        for end in 0..whole.len() - 1 {
+            let stored = parse(&path, &whole[..end]).unwrap();
+            assert_eq!(stored.verdicts, verdicts[..usize::from(end >= first_end)]);
+        }
+        fs_err::write(&path, &whole[..whole.len() - 9]).unwrap();
+        append(&path, &verdicts).unwrap();
+        assert_eq!(fs_err::read(&path).unwrap(), whole);
     }
 
     #[test]
@@ -127,8 +172,12 @@ mod tests {
                 scope.spawn(|| (0..5).for_each(|n| append(&path, &[verdict(n)]).unwrap()));
             }
         });
-        let keys =
-            read(&path).unwrap().into_iter().map(|verdict| verdict.verdict_key).collect_vec();
+        let keys = read(&path)
+            .unwrap()
+            .verdicts
+            .into_iter()
+            .map(|verdict| verdict.verdict_key)
+            .collect_vec();
         assert_eq!(keys, ["k", "0", "1", "2", "3", "4"]);
         assert!(fs_err::read_to_string(&path).unwrap().starts_with(&saved_by_an_editor));
     }
