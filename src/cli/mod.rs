@@ -1,7 +1,6 @@
 //! The command line: arguments, terminal output and exit codes.
 
 mod closing;
-mod command;
 mod describe;
 mod init;
 pub mod output;
@@ -13,15 +12,16 @@ mod report;
 mod review;
 mod run;
 mod show;
+mod subcommand;
 mod tokens;
 
 use std::process::ExitCode;
 
 use clap::FromArgMatches;
 
-pub use command::{Command, Exit, Invocation};
 pub use init::ExampleInput;
 pub use output::Format;
+pub use subcommand::{Command, Exit, Invocation};
 
 use crate::{Error, Registry, Result};
 
@@ -30,14 +30,14 @@ const READ: &str = "Read a run";
 const TOOLS: &str = "Set up";
 
 /// A [`Command`] whose arguments have a method `run`, which takes these fields of the [`Invocation`].
-macro_rules! command {
+macro_rules! command_of {
     ($name:literal, $group:expr, $args:ty $(, $field:ident)*) => {
         $crate::cli::Command::new::<$args>($name, $group, |call| {
             call.args::<$args>()?.run($(call.$field),*)
         })
     };
 }
-pub(crate) use command;
+pub(crate) use command_of as command;
 
 /// The commands that know no domain.
 pub(crate) const COMMANDS: &[Command] = &[

@@ -5,10 +5,11 @@ use std::fmt::Write;
 use clap::Args;
 use itertools::Itertools;
 
-use super::command::{Command, Exit};
 use super::output::{self, Format};
-use crate::graph::Shipped;
+use super::subcommand::{Command, Exit};
 use crate::{Registry, Result};
+
+const FIRST_STEP: &str = "To try it with no key, run `svep init`. It writes examples, and prints commands that run them.";
 
 /// A/B sweeps of multi-step language-model pipelines.
 #[derive(Debug, Args)]
@@ -25,11 +26,8 @@ pub(super) fn parser(registry: &Registry) -> clap::Command {
         .subcommands(registry.all().map(define))
         .subcommand_required(true)
         .arg_required_else_help(true);
-    let example = registry.all().next().map(|Shipped { name, example, .. }| {
-        format!("To try it with no key:\n  svep init\n  svep run {name} {example}")
-    });
     let template = help_template(&parser, registry);
-    parser.help_template(template).after_help(example.unwrap_or_default())
+    parser.help_template(template).after_help(FIRST_STEP)
 }
 
 /// clap lists all subcommands under one heading, so the groups are written into its template.

@@ -1,6 +1,6 @@
 //! One page that needs no other file and no network. It reads without its script, which only filters.
 
-use std::fmt::{self, Display, Formatter};
+use std::fmt::{self, Formatter};
 
 use super::charts;
 use super::escape::Text;
