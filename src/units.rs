@@ -183,6 +183,12 @@ impl Halt {
         })
     }
 
+    /// The same halt, with what it is about before its reason.
+    #[must_use]
+    pub fn of(self, subject: impl fmt::Display) -> Self {
+        Self { reason: format!("{subject}: {}", self.reason), ..self }
+    }
+
     /// The status that it gives the cell; never `done`.
     pub fn status(&self) -> Status {
         self.status

@@ -1,22 +1,21 @@
 //! The one agent loop: a prompt, any tool turns, a contract, and a retry that lists the errors.
 
-use super::Cell;
-use crate::model::{
-    Message, Outcome, OutputSchema, Reply, Request, Speaker, StandIn, Step, Tool, ToolCall,
-};
-use crate::tokens::{Block, Text};
+use super::{Cell, Toolbox};
+use crate::model::{Message, Outcome, OutputSchema, Reply, Request, Speaker, StandIn, Step};
+use crate::tokens::Text;
 use crate::{Halt, Tokens};
 
 /// What a model is told in place of tool results that it has no turn left to use.
 const LAST_TURN: &str = "\n\nThat was the last tool call that is allowed. Give your answer now.";
 
-/// The tools that an agent can call.
-pub trait Toolbox: Sync {
-    /// What is on offer.
-    fn tools(&self) -> &[Tool];
-
-    /// Answers one call. A call that cannot be served gets a refusal that the model can act on.
-    fn call(&self, step: &Step, call: &ToolCall) -> Block;
+/// What a model is shown of its rejected answer, besides the prompt.
+#[derive(Debug, Clone, Copy, PartialEq, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Retry {
+    /// What was wrong with it.
+    Errors,
+    /// That, and the answer itself.
+    Answer,
 }
 
 /// How a model is asked for one answer.
@@ -28,6 +27,8 @@ pub struct Agent<'a> {
     pub tools: Option<(&'a dyn Toolbox, u32)>,
     /// How many times it may try to meet the contract.
     pub attempts: u32,
+    /// What it is told when it must try again.
+    pub retry: Retry,
     /// It sends no prompt that would take its calls past this many tokens.
     pub token_limit: Option<Tokens>,
     /// How the `builtin` models answer.
@@ -43,6 +44,8 @@ pub struct Attempt {
     pub reply: Reply,
     /// Empty if it met the contract.
     pub errors: Vec<String>,
+    /// False if it was no answer at all, and so never came before the contract.
+    pub was_read: bool,
 }
 
 /// All that came of asking.
@@ -62,7 +65,14 @@ pub struct Conversation<T> {
 impl<'a> Agent<'a> {
     /// An agent with one attempt, no schema and no tools.
     pub fn new(stand_in: StandIn<'a>) -> Self {
-        Self { schema: None, tools: None, attempts: 1, token_limit: None, stand_in }
+        Self {
+            schema: None,
+            tools: None,
+            attempts: 1,
+            retry: Retry::Errors,
+            token_limit: None,
+            stand_in,
+        }
     }
 
     /// Asks until `contract` accepts a reply. A retry gets the original prompt and the latest errors.
@@ -112,10 +122,12 @@ impl Talk<'_> {
             let reply = self.attempt().await?;
             self.cell
                 .could_go_on(&self.step, (attempts_left + 1) * calls_per_attempt - self.step.turn);
-            let verdict = flaw(&reply).map_or_else(|| contract(&reply), |flaw| Err(vec![flaw]));
+            let flaw = flaw(&reply);
+            let was_read = flaw.is_none();
+            let verdict = flaw.map_or_else(|| contract(&reply), |flaw| Err(vec![flaw]));
             let hopeless = matches!(reply.outcome, Outcome::Refused | Outcome::Rejected);
             let errors = verdict.as_ref().err().cloned().unwrap_or_default();
-            attempts.push(Attempt { step: self.step.clone(), reply, errors });
+            attempts.push(Attempt { step: self.step.clone(), reply, errors, was_read });
             let errors = match verdict {
                 Ok(answer) => return Ok(answer),
                 Err(errors) if hopeless || attempts_left == 0 => {
@@ -131,6 +143,15 @@ impl Talk<'_> {
             self.messages.truncate(prompt_messages);
             if let Some(last) = self.messages.last_mut() {
                 last.text.0.truncate(prompt_blocks);
+                let rejected =
+                    attempts.last().map(|it| super::without_thinking(&it.reply.said.text));
+                if let Some(said) =
+                    rejected.filter(|it| self.agent.retry == Retry::Answer && !it.is_empty())
+                {
+                    last.text
+                        .0
+                        .push(self.cell.block("reply", format!("\n\nYou answered:\n{said}")));
+                }
                 last.text.0.push(self.cell.block("errors", listed));
             }
             self.step.attempt += 1;
@@ -153,11 +174,12 @@ impl Talk<'_> {
                 return Ok(reply);
             };
             let said = reply.said;
-            let results = said.tool_calls.iter().map(|call| Message {
-                tool_call_id: Some(call.id.clone()),
-                ..Message::new(Speaker::Tool, toolbox.call(&self.step, call))
-            });
-            let mut results: Vec<_> = results.collect();
+            let mut results = Vec::with_capacity(said.tool_calls.len());
+            for call in &said.tool_calls {
+                let result = toolbox.call(self.cell, &self.step, call).await?;
+                let tool_call_id = Some(call.id.clone());
+                results.push(Message { tool_call_id, ..Message::new(Speaker::Tool, result) });
+            }
             if let Some(last) = results.last_mut().filter(|_| self.step.turn == turns) {
                 last.text.0.push(self.cell.block(super::INSTRUCTIONS, LAST_TURN));
             }
@@ -179,7 +201,7 @@ impl Talk<'_> {
 
     async fn call(&mut self) -> Result<Reply, Halt> {
         let Agent { schema, tools, token_limit, stand_in, .. } = *self.agent;
-        let tools = tools.map_or(&[][..], |(toolbox, _)| toolbox.tools());
+        let tools = tools.map_or(&[][..], |(toolbox, _)| toolbox.tools(self.cell));
         let request = Request { messages: &self.messages, schema, tools, stand_in };
         let Some(limit) = token_limit else { return self.cell.call(&self.step, request).await };
         let prompt = request.counted_tokens();

@@ -1,4 +1,4 @@
-//! One cell at one node: all that a cell operator can read and do.
+//! One cell, or one of its rows, at one node: all that a cell operator can read and do.
 
 use std::sync::{Arc, OnceLock};
 
@@ -7,14 +7,16 @@ use arrow::datatypes::SchemaRef;
 use itertools::Itertools;
 use parking_lot::Mutex;
 
-use super::checked::{CellNode, Instance};
-use super::execute::{Mode, Pass, Seat, Trace};
+use super::checked::{CellNode, Instance, NodeOutput};
+use super::execute::{Frame, Mode, Pass, Seat, Trace};
+use super::list::{ListColumn, MOST_ROWS};
+use super::path::{Mark, Path, Piece};
 use super::people::{Question, QuestionRow, question_id};
 use super::{Context, ITEMS};
 use super::{Template, Variable};
 use crate::journal::Answer;
 use crate::model::{Model, Step};
-use crate::table::{Row, Rows, conform};
+use crate::table::{Row, Rows, column_names, conform};
 use crate::tokens::{Block, Text};
 use crate::{CellKey, Halt, Result};
 
@@ -22,13 +24,18 @@ use crate::{CellKey, Halt, Result};
 pub struct Cell<'a> {
     pub(super) pass: &'a Pass,
     pub(super) seat: &'a Seat,
+    pub(super) frame: &'a Frame<'a>,
+    /// Where its rows stand.
+    pub(super) path: Path,
+    /// That of the node.
+    pub(super) index: usize,
     pub(super) node: &'a CellNode,
     pub(super) instance: &'a Instance,
     /// One per port of the instance.
     pub(super) inputs: Vec<Input>,
     pub(super) upstream: Option<&'a Halt>,
     /// The rows pushed so far, each with the index of its output.
-    pub(super) outputs: Mutex<Vec<(usize, Rows)>>,
+    pub(super) outputs: Mutex<Vec<(usize, Piece)>>,
     pub(super) trace: Mutex<Trace>,
 }
 
@@ -67,7 +74,7 @@ impl Cell<'_> {
         matches!(self.pass.mode, Mode::Plan(_))
     }
 
-    /// For a node with `always`: the gravest halt of the nodes before it.
+    /// For a node that runs despite halts: the gravest of those that would have held it back.
     pub fn halted_upstream(&self) -> Option<&Halt> {
         self.upstream
     }
@@ -94,6 +101,36 @@ impl Cell<'_> {
         pieces.process_results(|pieces| pieces.concat())
     }
 
+    /// The row that a row operator is run for, as an `R`.
+    pub fn row<R: Row>(&self) -> Result<R> {
+        Ok(self.current().to_vec()?.swap_remove(0))
+    }
+
+    /// That row, in whatever form it has.
+    pub fn current(&self) -> &Rows {
+        &self.inputs[0].pieces[0]
+    }
+
+    /// The rows on a port, in whatever forms they have.
+    pub fn pieces(&self, port: &str) -> &[Rows] {
+        &self.input(port).0.pieces
+    }
+
+    /// The round of the innermost loop that the node is in, or 1.
+    pub fn round(&self) -> u32 {
+        self.frame.round()
+    }
+
+    /// What tells this row from the cell's others in the same round, such as `spec-2/part-1`.
+    pub fn label(&self) -> Option<String> {
+        self.frame.label(&self.path)
+    }
+
+    /// A step at this row's place.
+    pub fn place(&self, step: &Step) -> Step {
+        Step { part: self.label().map(Into::into), round: self.round(), ..step.clone() }
+    }
+
     fn input(&self, port: &str) -> (&Input, &SchemaRef) {
         let mut inputs = self.inputs.iter().zip(&self.instance.ports);
         let found = inputs.find(|(_, known)| known.name == port);
@@ -110,14 +147,18 @@ impl Cell<'_> {
     /// Adds rows to an output. They keep the order in which they are pushed.
     ///
     /// # Panics
-    /// Unless every variant's operator declared the output with the rows' columns.
+    /// If the operator did not declare the output.
     pub fn push<R: Row>(&self, output: &str, rows: impl Into<Vec<R>>) {
-        let rows = rows.into();
-        if !rows.is_empty() {
-            let (position, schema) = self.output(output);
-            assert_eq!(*schema, R::schema(), "`{output}` is declared with other columns");
-            self.outputs.lock().push((position, rows.into()));
-        }
+        debug_assert!(
+            column_names(&R::schema()).iter().all(|name| self
+                .output(output)
+                .1
+                .columns
+                .index_of(name)
+                .is_ok()),
+            "`{output}` is declared with other columns"
+        );
+        self.push_at(output, self.path.clone(), rows.into().into());
     }
 
     /// As [`Self::push`]. Columns are matched by name, and those that the batch lacks are null.
@@ -125,18 +166,62 @@ impl Cell<'_> {
     /// # Panics
     /// If the operator did not declare the output, or declared a column with another type.
     pub fn push_batch(&self, output: &str, batch: RecordBatch) {
-        let (position, schema) = self.output(output);
-        let batch = conform(batch, schema).expect("an output has the types that were declared");
-        if batch.num_rows() > 0 {
-            self.outputs.lock().push((position, batch.into()));
+        let batch = conform(batch, &self.output(output).1.columns);
+        self.push_at(
+            output,
+            self.path.clone(),
+            batch.expect("an output has the types that were declared").into(),
+        );
+    }
+
+    /// Hands a row operator's row on with more columns, which are one row. The output is declared
+    /// with [`Node::beside`](super::Node::beside).
+    pub fn push_beside(&self, output: &str, added: impl Into<Rows>) {
+        self.push_at(output, self.path.clone(), self.beside(added.into()));
+    }
+
+    /// Hands it on as it is.
+    pub fn pass_on(&self, output: &str) {
+        self.push_beside(output, Rows::blank());
+    }
+
+    /// Hands it on once for each member of its list, each with a path of its own.
+    pub(crate) fn push_members(&self, output: &str, list: &ListColumn) -> Result<(), Halt> {
+        let members = list.members(self.current(), self.item(), self.certainty())?;
+        let (of, weight) = (members.rows.len(), members.weight);
+        let width = self.path.width().saturating_mul(of);
+        if width > MOST_ROWS {
+            return Err(Halt::failed(format!(
+                "lists within lists would make {width} rows of one, past the limit of {MOST_ROWS}"
+            )));
+        }
+        for (member, number) in members.rows.into_iter().zip(1..) {
+            let mark = Mark { node: self.index, name: Some(list.name.clone()), number, of, weight };
+            self.push_at(output, self.path.child(mark), self.beside(member));
+        }
+        Ok(())
+    }
+
+    fn beside(&self, added: Rows) -> Rows {
+        if self.instance.ports[0].is_item() { added } else { self.current().clone().beside(added) }
+    }
+
+    /// Whether anything reads an output. If not, its rows need not be made.
+    pub fn wants(&self, output: &str) -> bool {
+        self.output(output).1.wanted
+    }
+
+    fn push_at(&self, output: &str, path: Path, rows: Rows) {
+        let (position, output) = self.output(output);
+        if output.wanted && !rows.is_empty() {
+            let mut outputs = self.outputs.lock();
+            outputs.push((position, Piece { path, rows }));
         }
     }
 
-    fn output(&self, output: &str) -> (usize, &SchemaRef) {
-        let found = self.node.outputs.iter().find_position(|(name, _)| *name == output);
-        let (position, (_, schema)) =
-            found.unwrap_or_else(|| panic!("`{}` has no output `{output}`", self.node.name));
-        (position, schema)
+    fn output(&self, output: &str) -> (usize, &NodeOutput) {
+        let found = self.node.outputs.iter().find_position(|known| known.name == output);
+        found.unwrap_or_else(|| panic!("`{}` has no output `{output}`", self.node.name))
     }
 
     /// Renders a prompt.
@@ -151,7 +236,7 @@ impl Cell<'_> {
 
     /// The model that this cell's variant uses for a step.
     pub fn model(&self, step: &Step) -> &Model {
-        self.pass.sweep.models.model(&self.run().variants[self.seat.variant].name, step)
+        self.pass.sweep.models.model(&self.seat.models, step)
     }
 
     /// Puts a question in the table `questions`, and gives its answer if it has one. While it has none,

@@ -1,22 +1,22 @@
 //! The checked graph: what compiling a pipeline gives, and the executor runs.
 
+use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{RecordBatch, UInt32Array};
-use arrow::compute::take_record_batch;
+use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
-use foldhash::HashMap;
 use indexmap::{IndexMap, IndexSet};
 
 use super::Condition;
-use super::ITEM_ID;
 use super::engine_tables::EngineTable;
+use super::keyed_table::KeyedTable;
+use super::list::ListColumn;
 use super::node::Declarations;
-use super::operator::CellOperator;
+use super::operator::{CellOperator, Grain};
 use super::pipeline::Pipeline;
 use super::source::Place;
-use crate::table::text_at;
-use crate::{ItemId, Result};
+use super::wiring::Scope;
+use crate::VariantName;
 
 /// A pipeline with its setup nodes run and its cell operators built.
 pub struct Graph {
@@ -28,8 +28,11 @@ pub struct Graph {
     pub phases: IndexSet<Arc<str>>,
     /// Each comes after the nodes that it reads.
     pub(super) cell_nodes: Vec<CellNode>,
-    pub(super) setup_tables: Vec<SetupTable>,
-    /// The cells' tables that are written to parquet.
+    /// The order in which they run.
+    pub(super) legs: Vec<Leg>,
+    pub(super) setup_tables: Vec<KeyedTable>,
+    pub(super) stage_tables: Vec<StageTable>,
+    /// The cells' tables that are stacked over all cells.
     pub(super) gathered: Vec<Gathered>,
     /// Each comes after the nodes that it reads.
     pub(super) summary_nodes: Vec<SummaryNode>,
@@ -42,10 +45,25 @@ impl Graph {
         !self.cell_nodes.is_empty()
     }
 
-    /// What each node says of its model calls for a variant, with the node's name.
+    /// Whether some node waits for all the items, or runs once for them all.
+    pub fn joins_items(&self) -> bool {
+        self.legs.iter().any(|leg| leg.stage > 0 || leg.scope == Scope::Run)
+    }
+
+    /// What each node that uses a variant's models says of its calls, with the node's name.
     pub fn declarations(&self, variant: usize) -> impl Iterator<Item = (&str, &Declarations)> {
-        let nodes = self.cell_nodes.iter().filter(move |node| variant == 0 || !node.shared);
-        nodes.map(move |node| (&*node.name, &node.instances[variant].built.declarations))
+        let uses_it = move |node: &&CellNode| match &node.scope {
+            Scope::Cell => true,
+            scope => variant == 0 && scope.own_models().is_none(),
+        };
+        let nodes = self.cell_nodes.iter().filter(uses_it);
+        nodes.filter_map(move |node| Some((&*node.name, node.declarations().nth(variant)?)))
+    }
+
+    /// The same for the nodes that have models of their own, with the name that those are under.
+    pub fn own_declarations(&self) -> impl Iterator<Item = (&VariantName, &Declarations)> {
+        let nodes = self.cell_nodes.iter();
+        nodes.filter_map(|node| node.scope.own_models().zip(node.declarations().next()))
     }
 
     /// A published table that a summary node gives, as it is before any cell has run.
@@ -57,23 +75,77 @@ impl Graph {
     }
 }
 
+/// Nodes of one scope that run together. All of an item's cells end a leg before any starts the next,
+/// and all the items end a stage.
+pub(super) struct Leg {
+    pub stage: usize,
+    pub scope: Scope,
+    pub waves: Waves,
+}
+
+/// The nodes of one wave don't read each other, and run side by side.
+pub(super) type Waves = Vec<Vec<usize>>;
+
 pub(super) struct CellNode {
     pub name: Arc<str>,
-    pub shared: bool,
-    pub always: bool,
-    /// The cell nodes that it reads.
+    pub scope: Scope,
+    /// The nodes whose halts hold its rows back. A loop stands here for the nodes inside it.
     pub parents: Vec<usize>,
-    /// Nodes of one wave don't read each other, and run side by side.
-    pub wave: usize,
-    pub outputs: Vec<(&'static str, SchemaRef)>,
-    /// One per variant.
-    pub instances: Vec<Instance>,
+    /// The stage tables that do so.
+    pub stage_tables: Vec<usize>,
+    /// The loop that it is directly in.
+    pub in_loop: Option<usize>,
+    /// The first stage in which it can run.
+    pub stage: usize,
+    pub outputs: Vec<NodeOutput>,
+    pub work: Work,
+}
+
+impl CellNode {
+    /// What its operator says of its calls, for each variant.
+    pub fn declarations(&self) -> impl Iterator<Item = &Declarations> {
+        self.instances().iter().map(|instance| &instance.built.declarations)
+    }
+
+    pub fn instances(&self) -> &[Instance] {
+        match &self.work {
+            Work::Operator(_, instances) => instances,
+            _ => &[],
+        }
+    }
+}
+
+pub(super) struct NodeOutput {
+    pub name: &'static str,
+    pub columns: SchemaRef,
+    /// Whether anything reads or publishes it.
+    pub wanted: bool,
+}
+
+pub(super) enum Work {
+    /// With an instance per variant.
+    Operator(Grain, Vec<Instance>),
+    /// Gives the row that a round of a loop starts from.
+    RoundStart,
+    Loop(Box<Loop>),
 }
 
 /// A cell node with one variant's parameters.
 pub(super) struct Instance {
     pub built: Arc<Built>,
+    /// The first is `rows`.
     pub ports: Vec<Port>,
+    /// Whether it runs whatever has halted before it.
+    pub always: bool,
+    /// With `otherwise = "pass"`, the node's `when`.
+    pub bypass: Option<Bypass>,
+}
+
+/// Takes the rows that a node does not pick around it.
+pub(super) struct Bypass {
+    pub picks: Condition,
+    /// The item's columns that the node replaces, and that such a row keeps.
+    pub from_item: SchemaRef,
 }
 
 /// An operator, which the variants that give it the same parameters share.
@@ -84,12 +156,49 @@ pub(super) struct Built {
     pub params: Vec<String>,
 }
 
+/// A part that each row goes through round after round.
+pub(super) struct Loop {
+    /// The nodes inside it. The first is its [`Work::RoundStart`].
+    pub body: Range<usize>,
+    pub waves: Waves,
+    /// The item's columns that the rounds replace, and that the first one starts from.
+    pub from_item: SchemaRef,
+    /// The columns that come in as whole numbers, and that the rounds make fractions of.
+    pub widened: SchemaRef,
+    /// One per variant.
+    pub instances: Vec<LoopInstance>,
+}
+
+pub(super) struct LoopInstance {
+    pub rows: Port,
+    /// What a round gives.
+    pub next: Port,
+    pub until: Option<Condition>,
+    pub max: Option<usize>,
+    pub over: Option<Over>,
+}
+
+/// What a fold takes its members from.
+pub(super) enum Over {
+    List(ListColumn),
+    Table(Port),
+}
+
 /// The tables that a cell stacks on one port.
 pub(super) struct Port {
     pub name: String,
     pub feeds: Vec<(Feed, Vec<Condition>)>,
     /// The columns of all its feeds.
     pub columns: SchemaRef,
+    /// Whether rows get the columns `variant` and `repeat`, since they come from several cells.
+    pub names_cells: bool,
+}
+
+impl Port {
+    /// Whether it is the item itself, whose columns are always at hand and so are not handed on.
+    pub fn is_item(&self) -> bool {
+        self.feeds.iter().all(|(feed, _)| *feed == Feed::Item)
+    }
 }
 
 /// Where a cell finds a table.
@@ -99,36 +208,21 @@ pub(super) enum Feed {
     Item,
     /// An index into the setup tables.
     Setup(usize),
+    /// An index into the stage tables.
+    Stage(usize),
     Cell {
         node: usize,
         output: usize,
     },
 }
 
-/// A setup table as cells see it: their item's rows if it has an `item_id`, else all of it.
-pub(super) struct SetupTable {
-    batch: RecordBatch,
-    rows_by_item: Option<HashMap<ItemId, Vec<u32>>>,
-}
-
-impl SetupTable {
-    pub fn new(batch: RecordBatch) -> Self {
-        let rows_by_item = batch.column_by_name(ITEM_ID).map(|ids| {
-            let mut rows_by_item = HashMap::<ItemId, Vec<u32>>::default();
-            for (row, id) in (0..ids.len()).filter_map(|row| Some((row, text_at(ids, row)?))) {
-                rows_by_item.entry(id.into()).or_default().push(row as u32);
-            }
-            rows_by_item
-        });
-        Self { batch, rows_by_item }
-    }
-
-    pub fn rows_of(&self, item: &ItemId) -> Result<Option<RecordBatch>> {
-        let Some(rows_by_item) = &self.rows_by_item else { return Ok(Some(self.batch.clone())) };
-        let take =
-            |rows: &Vec<u32>| take_record_batch(&self.batch, &UInt32Array::from(rows.clone()));
-        Ok(rows_by_item.get(item).map(take).transpose()?)
-    }
+/// A table that is made from all the cells of earlier stages, and read by a later one.
+pub(super) struct StageTable {
+    pub table: Whole,
+    /// The cell nodes that it is made from.
+    pub sources: Vec<usize>,
+    /// The first stage that can read it.
+    pub stage: usize,
 }
 
 /// Outputs of cell nodes, stacked over all cells under each cell's key.
@@ -159,4 +253,6 @@ pub(super) struct SummaryNode {
     pub ports: IndexMap<String, (Whole, Place)>,
     /// Its outputs when no cell has run.
     pub before_run: Vec<RecordBatch>,
+    /// The cell nodes that it is made from; `None` if it needs a table that only the run's end gives.
+    pub sources: Option<Vec<usize>>,
 }

@@ -61,6 +61,24 @@ row! {
     }
 }
 
+row! {
+    /// The cell that a row is from, for a node that sees those of several.
+    pub(super) struct CellName {
+        /// The variant.
+        pub variant: VariantName,
+        /// The repeat, from 1.
+        pub repeat: Option<u32>,
+    }
+}
+
+row! {
+    /// What a loop adds to its rows.
+    pub(super) struct Round {
+        /// The round, from 1. It is 0 for a row that has had none.
+        pub round: u32,
+    }
+}
+
 pub(super) fn key_schema() -> SchemaRef {
     KeyRow::schema()
 }

@@ -72,6 +72,11 @@ impl Formula {
         })
     }
 
+    /// Whether it holds for one row.
+    pub fn holds(&self, row: &Rows, beside: &RecordBatch) -> Result<bool> {
+        self.values(row, Some(beside))?.remove(0).map(|value| is_true(&value))
+    }
+
     /// Its values as a column.
     pub fn array(&self, rows: &Rows, beside: Option<&RecordBatch>) -> Result<ArrayRef> {
         let values: Vec<_> = self.values(rows, beside)?.into_iter().try_collect()?;

@@ -7,6 +7,7 @@
 //! renders a [`Template`], asks a model through an [`Agent`] or a person with a [`Question`], and pushes rows.
 
 mod agent;
+mod attempts;
 mod cell;
 mod checked;
 mod compile;
@@ -16,13 +17,17 @@ mod execute;
 mod expression;
 mod extract;
 mod formula;
+mod keyed_table;
 mod keys;
 mod ledger;
+mod list;
 mod node;
 mod operator;
 mod params;
+mod path;
 mod people;
 mod pipeline;
+mod plugin;
 mod published;
 mod row_view;
 mod source;
@@ -37,7 +42,8 @@ use arrow::array::RecordBatch;
 
 use crate::table::{column_names, without_columns};
 
-pub use agent::{Agent, Attempt, Conversation, Toolbox};
+pub use agent::{Agent, Attempt, Conversation, Retry};
+pub use attempts::{AttemptRow, Ending};
 pub use cell::Cell;
 pub use checked::Graph;
 pub use compile::compile;
@@ -51,11 +57,14 @@ pub use extract::{Extracted, extract_json, json_values, without_thinking};
 pub use formula::{Condition, Formula};
 pub use keys::Placed;
 pub use ledger::{BlockRow, TokensRow};
+pub(crate) use list::{Certainty, ListColumn};
 pub use node::{Declarations, Node};
-pub use operator::{CellOperator, Operator, Removed, Tables};
+pub(crate) use operator::Grain;
+pub use operator::{CellOperator, Operator, Removed, Tables, computed};
 pub use params::{Input, Param, Values};
-pub use people::{Question, QuestionRow, question_id};
+pub use people::{Decided, Question, QuestionRow, question_id};
 pub use pipeline::Pipeline;
+pub use plugin::{Brief, Checked, Plugin, Rule, StandIn, Toolbox};
 pub use row_view::{RowView, cell_value};
 pub use source::{Place, Shipped};
 pub use splitter::INSTRUCTIONS;
@@ -68,9 +77,11 @@ pub const ITEMS: &str = "items";
 pub const ITEM_ID: &str = "item_id";
 /// A node's main port, which `reads = "TABLE"` connects and `when` filters.
 pub const ROWS: &str = "rows";
+/// The port on which `collect` finds what it collects.
+pub(crate) const MEMBERS: &str = "members";
 
 /// A table as cells see it: without the `--truth` column, if its rows belong to items.
-fn hide_truth(batch: &RecordBatch, run: &Context) -> RecordBatch {
+pub(crate) fn hide_truth(batch: &RecordBatch, run: &Context) -> RecordBatch {
     let Some(truth) = run.truth.as_ref().map(|truth| truth.trim().to_lowercase()) else {
         return batch.clone();
     };

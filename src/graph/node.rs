@@ -4,20 +4,23 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{FieldRef, Schema, SchemaRef};
 use indexmap::{IndexMap, IndexSet};
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 use super::context::Context;
+use super::engine_tables::key_schema;
 use super::keys::{Keys, Placed};
 use super::params::{Bindings, Lookup, Values};
-use super::pipeline::{Declared, Pipeline};
+use super::pipeline::Pipeline;
 use super::source::Place;
 use super::template::Template;
+use super::{Formula, Plugin, ROWS, Variable};
 use crate::model::Step;
-use crate::table::{Row, Table, column_names};
-use crate::{Error, Result, Tokens};
+use crate::table::{Row, Table, column_names, with_columns};
+use crate::{Entry, Error, Result, Tokens};
 
 /// What a port holds while the graph is built.
 #[derive(Debug, Clone)]
@@ -25,10 +28,12 @@ pub(super) struct PortView {
     /// Without rows if cells have yet to produce them, and `None` if its node has an error.
     pub table: Option<Table>,
     pub is_setup: bool,
+    /// Whether it is the cell's item itself.
+    pub is_item: bool,
     pub place: Place,
 }
 
-/// The model calls that an operator says it makes.
+/// What an operator says of itself, above all which model calls it makes.
 #[derive(Debug, Clone, Default)]
 pub struct Declarations {
     /// Its phases, with or without calls.
@@ -39,6 +44,10 @@ pub struct Declarations {
     pub stand_ins: Vec<&'static str>,
     /// Texts that a step is sure to send: what each is, and its size.
     pub certain_prompts: Vec<(Step, String, Tokens)>,
+    /// See [`Node::despite_halts`].
+    pub(super) despite_halts: bool,
+    /// Whether it computes with its rows as the pipeline's file says.
+    pub(super) has_expressions: bool,
 }
 
 /// A node, for its operator to read.
@@ -48,10 +57,15 @@ pub struct Node<'a> {
     /// The phases of the nodes built so far: all of them, for a node that reads `calls` or `tokens`.
     pub phases: &'a [Arc<str>],
     pipeline: &'a Pipeline,
-    declared: &'a Declared,
+    name: &'a str,
+    bindings: &'a Bindings,
+    /// Its keys before parameters were put in.
+    written: Keys,
     keys: Keys,
     ports: IndexMap<String, PortView>,
-    seen: Mutex<Seen<'a>>,
+    /// Whether a name that is unknown is let pass.
+    lenient: bool,
+    seen: Arc<Mutex<Seen<'a>>>,
 }
 
 /// What the operator has looked at and declared.
@@ -59,6 +73,7 @@ pub(super) struct Seen<'a> {
     pub params: Lookup<'a>,
     pub ports: IndexSet<String>,
     pub declarations: Declarations,
+    offered: Vec<(&'static str, Variable)>,
 }
 
 impl<'a> Node<'a> {
@@ -69,16 +84,42 @@ impl<'a> Node<'a> {
         params: &'a Values,
     ) -> Result<Self> {
         let declared = &pipeline.nodes[index];
-        let mut params = Lookup::new(params);
-        let mut keys = declared.keys.clone();
-        let bindings = &pipeline.scopes[declared.scope].bindings;
-        let substitute = |entry: &mut Placed| {
-            params.substitute(bindings, entry).map(|value| *entry = value).err()
-        };
-        Error::all(keys.entries.values_mut().filter_map(substitute))?;
-        let seen =
-            Seen { params, ports: IndexSet::new(), declarations: Declarations::default() }.into();
-        Ok(Self { run, phases: &[], pipeline, declared, keys, ports: IndexMap::new(), seen })
+        Self::of_keys(pipeline, &declared.name, &declared.keys, declared.namespace, run, params)
+    }
+
+    pub(super) fn of_keys(
+        pipeline: &'a Pipeline,
+        name: &'a str,
+        keys: &Keys,
+        namespace: usize,
+        run: &'a Context,
+        params: &'a Values,
+    ) -> Result<Self> {
+        let (ports, declarations, offered) = Default::default();
+        let seen = Arc::new(Mutex::new(Seen {
+            params: Lookup::new(params),
+            ports,
+            declarations,
+            offered,
+        }));
+        let (bindings, ports) = (&*pipeline.namespaces[namespace].bindings, IndexMap::new());
+        let (written, keys) = (keys.clone(), substituted(keys, bindings, &seen)?);
+        Ok(Self {
+            run,
+            phases: &[],
+            pipeline,
+            name,
+            bindings,
+            written,
+            keys,
+            ports,
+            lenient: false,
+            seen,
+        })
+    }
+
+    pub(super) fn leniently(self, lenient: bool) -> Self {
+        Self { lenient, ..self }
     }
 
     pub(super) fn with_ports(
@@ -90,12 +131,65 @@ impl<'a> Node<'a> {
     }
 
     pub(super) fn into_seen(self) -> Seen<'a> {
-        self.seen.into_inner()
+        Arc::into_inner(self.seen).expect("no operator keeps a node").into_inner()
     }
 
     /// Its name, with those of the parts that it is in before it.
     pub fn name(&self) -> &str {
-        &self.declared.name
+        self.name
+    }
+
+    /// Whether it is built only to learn its columns, so that it should tell the user nothing.
+    pub(crate) fn is_trial(&self) -> bool {
+        self.lenient
+    }
+
+    /// Its name within its own file.
+    pub fn own_name(&self) -> &str {
+        self.name.rsplit('.').next().unwrap_or_default()
+    }
+
+    /// The tables under a key, or the one table, each as the keys of a node that has this one's ports.
+    /// A text in place of a table stands for `{ bare = TEXT }`.
+    pub fn nested(&self, key: &str, bare: &str) -> Result<Vec<Self>> {
+        let (Some(written), Some(given)) =
+            (self.written.entries.get(key), self.keys.entries.get(key))
+        else {
+            return Ok(Vec::new());
+        };
+        let Placed { value, place } = if written.value.is_string() { given } else { written };
+        let node = |value: &Value| {
+            let placed = |value: &Value| Placed { value: value.clone(), place: place.clone() };
+            let entries = match value.as_object() {
+                Some(table) => {
+                    table.iter().map(|(key, value)| (key.clone(), placed(value))).collect()
+                }
+                None => [(bare.to_owned(), placed(value))].into(),
+            };
+            let written = Keys { place: place.clone(), entries };
+            let keys = substituted(&written, self.bindings, &self.seen)?;
+            Ok(Self { written, keys, ports: self.ports.clone(), seen: self.seen.clone(), ..*self })
+        };
+        let all = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+        all.iter().filter(|value| !value.is_null()).map(node).collect()
+    }
+
+    /// The text under a key, with its place.
+    pub fn text(&self, key: &str) -> Result<Option<Placed<String>>> {
+        let entry = self.keys.entries.get(key).filter(|entry| !entry.value.is_null());
+        entry.map(|entry| entry.parse(key)).transpose()
+    }
+
+    /// Builds the plugin that `key` names, from the other keys.
+    pub fn plugin<T: ?Sized>(mut self, key: &str) -> Result<Box<T>>
+    where
+        Plugin<T>: Entry,
+    {
+        let missing = || Error::new(format!("the key `{key}` is missing")).at(&self.keys.place);
+        let name = self.text(key)?.ok_or_else(missing)?;
+        self.keys.entries.shift_remove(key);
+        let plugin = self.run.registry.get::<Plugin<T>>(&name.value);
+        plugin.and_then(|plugin| (plugin.build)(&self)).map_err(|error| error.at(&name.place))
     }
 
     /// Its keys as the operator's own type, which should refuse unknown fields.
@@ -156,6 +250,7 @@ impl<'a> Node<'a> {
                 Ok(field) => {
                     format!("its column `{name}` holds {}, not {data_type}", field.data_type())
                 }
+                Err(_) if self.lenient => return None,
                 Err(_) => format!("it has no column `{name}`"),
             };
             let error = Error::new(format!(
@@ -194,12 +289,14 @@ impl<'a> Node<'a> {
         text: &Placed<String>,
         variables: &[impl AsRef<str>],
     ) -> Result<Template> {
-        let param = |name: &str| self.seen.lock().params.param(self.bindings(), name);
+        let param = |name: &str| self.seen.lock().params.param(self.bindings, name);
         let truth = self.run.truth.as_ref().map(|truth| truth.trim().to_lowercase());
         let truth =
             truth.filter(|truth| !variables.iter().any(|variable| variable.as_ref() == truth));
         let known: Vec<_> = variables.iter().map(AsRef::as_ref).chain(truth.as_deref()).collect();
-        let template = Template::compile(text, &known, param)?;
+        self.seen.lock().declarations.has_expressions = true;
+        let template =
+            or_placeholder(self.lenient, text, |text| Template::compile(text, &known, param))?;
         if let Some(name) = template.variables().find(|name| Some(name.to_lowercase()) == truth) {
             let error = Error::new(format!(
                 "the prompt uses `{name}`, and the --truth column never reaches a prompt"
@@ -209,8 +306,33 @@ impl<'a> Node<'a> {
         Ok(template)
     }
 
-    fn bindings(&self) -> &Bindings {
-        &self.pipeline.scopes[self.declared.scope].bindings
+    /// An expression over the columns of some rows, then those of one-row tables such as the item.
+    pub fn formula(&self, text: &Placed<String>, schemas: &[SchemaRef]) -> Result<Formula> {
+        self.seen.lock().declarations.has_expressions = true;
+        let param = |name: &str| self.seen.lock().params.param(self.bindings, name);
+        or_placeholder(self.lenient, text, |text| Formula::compile(text, schemas, param))
+    }
+
+    /// The columns of a row of `rows` once it has these too. The item's own are always at hand, and
+    /// are not repeated.
+    pub fn beside(&self, added: &Schema) -> Result<SchemaRef> {
+        Ok(handed_on(&self.schema(ROWS)?, self.port(ROWS)?.is_item, added))
+    }
+
+    /// Gives the node's templates a variable that is the same for every row.
+    pub fn offer(&self, name: &'static str, value: impl Into<Variable>) {
+        self.seen.lock().offered.push((name, value.into()));
+    }
+
+    /// The variables that have been offered so far.
+    pub fn offered(&self) -> Vec<(&'static str, Variable)> {
+        self.seen.lock().offered.clone()
+    }
+
+    /// Declares that the operator runs though something before it has halted, to record how far that
+    /// came. One that runs per cell then runs with no rows too.
+    pub fn despite_halts(&self) {
+        self.seen.lock().declarations.despite_halts = true;
     }
 
     /// Declares a kind of model call, and gives its first step. `stand_ins` are the `builtin` models
@@ -234,4 +356,33 @@ impl<'a> Node<'a> {
     pub fn will_send(&self, step: &Step, what: impl Into<String>, tokens: Tokens) {
         self.seen.lock().declarations.certain_prompts.push((step.clone(), what.into(), tokens));
     }
+}
+
+fn substituted(keys: &Keys, bindings: &Bindings, seen: &Mutex<Seen<'_>>) -> Result<Keys> {
+    let (mut keys, params) = (keys.clone(), &mut seen.lock().params);
+    let substitute =
+        |entry: &mut Placed| params.substitute(bindings, entry).map(|value| *entry = value).err();
+    Error::all(keys.entries.values_mut().filter_map(substitute))?;
+    Ok(keys)
+}
+
+/// What `compile` makes of a text. Where errors are let pass, that may be what it makes of `none`.
+pub(super) fn or_placeholder<T>(
+    lenient: bool,
+    text: &Placed<String>,
+    mut compile: impl FnMut(&Placed<String>) -> Result<T>,
+) -> Result<T> {
+    match compile(text) {
+        Err(_) if lenient => {
+            compile(&Placed { value: "none".to_owned(), place: text.place.clone() })
+        }
+        compiled => compiled,
+    }
+}
+
+/// The columns that `rows` hand on to a node's output, and then those that it adds.
+pub(super) fn handed_on(rows: &Schema, is_item: bool, added: &Schema) -> SchemaRef {
+    let is_kept =
+        |field: &&FieldRef| !is_item && key_schema().fields().find(field.name()).is_none();
+    with_columns(&Schema::new(Vec::from_iter(rows.fields().iter().filter(is_kept).cloned())), added)
 }

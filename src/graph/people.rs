@@ -114,6 +114,37 @@ impl QuestionRow {
     }
 }
 
+row! {
+    /// What a `review` node adds to each row.
+    pub struct Decided {
+        /// The word that was chosen; null while the question is open.
+        pub decision: Option<String>,
+        /// The text that followed it, verbatim.
+        pub decision_text: Option<String>,
+        /// Who answered.
+        pub decision_by: Option<String>,
+        /// When they did.
+        pub decision_at: Option<DateTime<Utc>>,
+        /// How the answer came in.
+        pub decision_source: Option<String>,
+        /// The question's id in `questions`.
+        pub decision_id: Hash,
+    }
+}
+
+impl Decided {
+    pub(crate) fn new(question: Hash, answer: Option<&Answer>) -> Self {
+        Self {
+            decision: answer.map(|answer| answer.decision.clone()),
+            decision_text: answer.map(|answer| answer.text.clone()).filter(|text| !text.is_empty()),
+            decision_by: answer.map(|answer| answer.by.clone()),
+            decision_at: answer.map(|answer| answer.at),
+            decision_source: answer.map(|answer| answer.source.clone()),
+            decision_id: question,
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

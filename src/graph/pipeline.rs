@@ -11,7 +11,8 @@ use super::keys::{Keys, Placed, RawKeys, explain};
 use super::operator::{Build, Operator, Removed};
 use super::params::{Bindings, Input, Literal, Param, is_name};
 use super::source::{Place, Source};
-use super::wiring::{Member, Reads, Scope, Use, When};
+use super::wiring::{Looping, Member, Namespace, Reads, Scope, Use, When};
+use super::{ITEMS, ROWS};
 use crate::journal::ReportEntry;
 use crate::{Error, Hash, Registry, Result};
 
@@ -19,6 +20,8 @@ use crate::{Error, Hash, Registry, Result};
 const MAX_DEPTH: usize = 12;
 /// The operator that is added to a pipeline that has cells and does not name it.
 const COMPARE: &str = "compare";
+/// The keys of a `use` that make it a loop, unless the part has a parameter of that name.
+const LOOP_KEYS: [&str; 4] = ["until", "max", "over", "as"];
 
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
@@ -52,11 +55,9 @@ pub struct Pipeline {
     pub files: IndexMap<String, Hash>,
     /// What is wrong with it so far. Compiling reports these together with what it finds.
     pub problems: Vec<Error>,
-    /// Whether it is one of svep's own, unchanged.
-    pub(super) shipped: bool,
     pub(super) nodes: Vec<Declared>,
     /// One per use of a file. The first is the pipeline's own.
-    pub(super) scopes: Vec<Scope>,
+    pub(super) namespaces: Vec<Namespace>,
 }
 
 /// A node that names an operator.
@@ -65,11 +66,15 @@ pub(super) struct Declared {
     /// With the names of the parts that it is in before it: `first.score`.
     pub name: Arc<str>,
     pub operator: &'static Operator,
-    pub scope: usize,
+    pub namespace: usize,
     /// The operator's own keys.
     pub keys: Keys,
     pub reads: Reads,
     pub when: Option<When>,
+    /// Whether the rows that `when` does not pick go around it.
+    pub passes_others: bool,
+    pub scope: Scope,
+    /// Whether it has promised to read nothing that runs per variant.
     pub shared: bool,
     pub always: bool,
     pub every_cell: bool,
@@ -80,11 +85,13 @@ impl Pipeline {
     pub fn load(name: &str, registry: &Registry) -> Result<Self> {
         let source = Source::pipeline(name, registry)?;
         let mut loader = Loader {
-            pipeline: Self { name: source.stem(), shipped: source.shipped, ..Self::default() },
+            pipeline: Self { name: source.stem(), ..Self::default() },
             main: &source,
             registry,
+            declared_in: IndexMap::new(),
         };
-        loader.add_file(&source, Nesting::default())?;
+        let file = loader.read(&source)?;
+        loader.add_file(&source, file, Nesting::default());
         loader.add_comparison();
         Ok(loader.pipeline)
     }
@@ -95,6 +102,7 @@ impl Pipeline {
 struct Nesting {
     prefix: String,
     depth: usize,
+    scope: Scope,
     shared: bool,
     bindings: Arc<Bindings>,
     used: Option<Use>,
@@ -104,16 +112,21 @@ struct Loader<'a> {
     pipeline: Pipeline,
     main: &'a Source,
     registry: &'a Registry,
+    /// For each parameter, the prefix of the part that first declared it.
+    declared_in: IndexMap<String, String>,
 }
 
 impl Loader<'_> {
-    /// Adds a file's declarations, and gives the index of its scope.
-    fn add_file(&mut self, source: &Source, mut nesting: Nesting) -> Result<usize> {
-        let file: File = toml::from_str(&source.text).map_err(|error| {
+    fn read(&mut self, source: &Source) -> Result<File> {
+        self.pipeline.files.insert(source.label(self.main), Hash::of(&source.text));
+        toml::from_str(&source.text).map_err(|error| {
             explain(&error.message(), None)
                 .at(source.place(error.span().map_or(0, |span| span.start)))
-        })?;
-        self.pipeline.files.insert(source.label(self.main), Hash::of(&source.text));
+        })
+    }
+
+    /// Adds a file's declarations, and gives the index of its namespace.
+    fn add_file(&mut self, source: &Source, file: File, mut nesting: Nesting) -> usize {
         self.check_use(source, &file, &nesting);
         if nesting.depth == 0 {
             (self.pipeline.description, self.pipeline.stand_ins) =
@@ -130,14 +143,15 @@ impl Loader<'_> {
                 .keep(Param::declare(keys))
                 .filter(|_| !nesting.bindings.given.contains_key(&name));
             if let Some(param) = param {
-                self.pipeline.params.entry(name).or_insert(param);
+                let added = self.add_param(name, param, &nesting.prefix);
+                self.keep(added);
             }
         }
 
-        let scope = self.pipeline.scopes.len();
+        let namespace = self.pipeline.namespaces.len();
         let tables = file.tables.map(|raw| Keys::new(source, source.place(0), raw));
         let tables = tables.map(|keys| self.keep(Reads::of_tables(&keys)).unwrap_or_default());
-        self.pipeline.scopes.push(Scope::new(
+        self.pipeline.namespaces.push(Namespace::new(
             file.ports,
             tables,
             nesting.used.take(),
@@ -150,13 +164,40 @@ impl Loader<'_> {
         }
         for (name, mut keys) in self.sections(source, file.nodes) {
             if self.keep(keys.take_flag("publish")) == Some(true) {
-                self.pipeline.scopes[scope].publishes.push(name.clone());
+                self.pipeline.namespaces[namespace].publishes.push(name.clone());
             }
-            let member = self.add_member(source, scope, &nesting, &name, keys);
+            let member = self.add_member(source, namespace, &nesting, &name, keys);
             let member = self.keep(member).unwrap_or(Member::Broken);
-            self.pipeline.scopes[scope].members.insert(name, member);
+            self.pipeline.namespaces[namespace].members.insert(name, member);
         }
-        Ok(scope)
+        let nodes = self.pipeline.nodes.len();
+        let used = self.pipeline.namespaces[namespace].used.iter_mut();
+        used.flat_map(|used| &mut used.looping).for_each(|looping| looping.nodes.end = nodes);
+        namespace
+    }
+
+    /// Parts that declare one name share the parameter. A file overrules the parts that it uses, but
+    /// between two parts there is nothing to say whose default holds.
+    fn add_param(&mut self, name: String, param: Param, prefix: &str) -> Result<()> {
+        let first_prefix = self.declared_in.entry(name.clone()).or_insert(prefix.to_owned());
+        let first = self.pipeline.params.entry(name.clone()).or_insert(param.clone());
+        match (&first.default, &param.default) {
+            (Some(one), Some(other))
+                if one.value != other.value && !prefix.starts_with(&**first_prefix) =>
+            {
+                let shown = |value: &Value| format!("{:.60}", value.to_string());
+                let error = Error::new(format!(
+                    "two parts give the parameter `{name}` different defaults: {} here, and {} at {}",
+                    shown(&other.value),
+                    shown(&one.value),
+                    one.place
+                ));
+                Err(error.at(&other.place).hint(format!(
+                    "give `{name} = ...` beside a `use`, or declare [params.{name}] in the pipeline itself"
+                )))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// A part's user must connect the part's ports, and can only set parameters that it has.
@@ -225,13 +266,13 @@ impl Loader<'_> {
     fn add_member(
         &mut self,
         source: &Source,
-        scope: usize,
+        namespace: usize,
         outer: &Nesting,
         name: &str,
         mut keys: Keys,
     ) -> Result<Member> {
         let name = format!("{}{name}", outer.prefix);
-        let reads = Reads::of_node(keys.take("reads")?)?;
+        let mut reads = Reads::of_node(keys.take("reads")?)?;
         let when = keys.take("when")?.map(|text| When { text, bindings: outer.bindings.clone() });
         let shared = keys.take_flag("shared")? || outer.shared;
         match (keys.take::<String>("op")?, keys.take::<String>("use")?) {
@@ -239,13 +280,17 @@ impl Loader<'_> {
                 let operator = self.operator(&op.value).map_err(|error| error.at(&op.place))?;
                 let (always, every_cell) =
                     (keys.take_flag("always")?, keys.take_flag("every_cell")?);
+                let scope = take_scope(&mut keys, shared, &outer.scope, |_| true)?;
+                let passes_others = keys.take::<Otherwise>("otherwise")?.is_some();
                 let node = Declared {
                     name: name.into(),
                     operator,
-                    scope,
+                    namespace,
                     keys,
                     reads,
                     when,
+                    passes_others,
+                    scope,
                     shared,
                     always,
                     every_cell,
@@ -254,16 +299,35 @@ impl Loader<'_> {
                 Ok(Member::Node(self.pipeline.nodes.len() - 1))
             }
             (None, Some(part)) if outer.depth < MAX_DEPTH => {
+                let source = source.part(&part.value).map_err(|error| error.at(&part.place))?;
+                let file = self.read(&source)?;
+                let is_ours = |key: &str| !file.params.keys().any(|param| param.get_ref() == key);
+                let scope = take_scope(&mut keys, shared, &outer.scope, is_ours)?;
+                let (looping, given): (IndexMap<_, _>, _) = (keys.entries.into_iter())
+                    .partition(|(key, _)| LOOP_KEYS.contains(&key.as_str()) && is_ours(key));
+                let looping = (!looping.is_empty()).then(|| Looping {
+                    name: name.as_str().into(),
+                    scope: scope.clone(),
+                    keys: Keys { place: keys.place.clone(), entries: looping },
+                    nodes: self.pipeline.nodes.len()..self.pipeline.nodes.len(),
+                });
+                if looping.is_some() {
+                    if !file.ports.iter().any(|port| port == ROWS) {
+                        let error = Error::new(format!("{source} has no port `rows` to loop on"));
+                        return Err(error.at(&part.place).hint("give it `ports = [\"rows\"]`"));
+                    }
+                    let items = Placed { value: vec![ITEMS.to_owned()], place: keys.place.clone() };
+                    reads.0.entry(ROWS.to_owned()).or_insert(items);
+                }
                 let nesting = Nesting {
                     prefix: format!("{name}."),
                     depth: outer.depth + 1,
+                    scope,
                     shared,
-                    bindings: Bindings { given: keys.entries, outer: Some(outer.bindings.clone()) }
-                        .into(),
-                    used: Some(Use { scope, place: keys.place, reads, when }),
+                    bindings: Bindings { given, outer: Some(outer.bindings.clone()) }.into(),
+                    used: Some(Use { namespace, place: keys.place, reads, when, looping }),
                 };
-                let file = source.part(&part.value).map_err(|error| error.at(&part.place))?;
-                self.add_file(&file, nesting).map(Member::Part)
+                Ok(Member::Part(self.add_file(&source, file, nesting)))
             }
             (None, Some(part)) => {
                 let error = Error::new(format!("parts are nested more than {MAX_DEPTH} deep"))
@@ -279,18 +343,18 @@ impl Loader<'_> {
     /// Every pipeline that has cells gets its variants compared.
     fn add_comparison(&mut self) {
         let source = self.main;
-        let Pipeline { nodes, scopes, .. } = &self.pipeline;
-        let wanted = nodes.iter().any(|node| matches!(node.operator.build, Build::Cell(_)))
+        let Pipeline { nodes, namespaces, .. } = &self.pipeline;
+        let wanted = nodes.iter().any(|node| matches!(node.operator.build, Build::Cell(..)))
             && !nodes.iter().any(|node| node.operator.name == COMPARE)
-            && !scopes[0].members.contains_key(COMPARE);
+            && !namespaces[0].members.contains_key(COMPARE);
         if wanted && self.operator(COMPARE).is_ok() {
             let place = Place::named(source);
             let op = Placed { value: COMPARE.into(), place: place.clone() };
             let keys = Keys { place, entries: [("op".to_owned(), op)].into() };
             let member = self.add_member(source, 0, &Nesting::default(), COMPARE, keys);
             let member = self.keep(member).unwrap_or(Member::Broken);
-            self.pipeline.scopes[0].members.insert(COMPARE.to_owned(), member);
-            self.pipeline.scopes[0].publishes.push(COMPARE.to_owned());
+            self.pipeline.namespaces[0].members.insert(COMPARE.to_owned(), member);
+            self.pipeline.namespaces[0].publishes.push(COMPARE.to_owned());
         }
     }
 
@@ -307,4 +371,41 @@ impl Loader<'_> {
     fn keep<T>(&mut self, result: Result<T>) -> Option<T> {
         result.map_err(|error| self.pipeline.problems.push(error)).ok()
     }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Otherwise {
+    Pass,
+}
+
+/// The scope that a node's keys give it. `is_ours` says which keys are not a part's parameters.
+fn take_scope(
+    keys: &mut Keys,
+    shared: bool,
+    outer: &Scope,
+    is_ours: impl Fn(&str) -> bool,
+) -> Result<Scope> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "snake_case")]
+    enum Written {
+        Cell,
+        Item,
+        Run,
+    }
+
+    let scope = if is_ours("scope") { keys.take::<Written>("scope")? } else { None };
+    let variant = if is_ours("variant") { keys.take("variant")? } else { None };
+    Ok(match (scope.map(|scope| scope.value), variant) {
+        (None | Some(Written::Item), Some(name)) => Scope::Item(Some(name.value)),
+        (Some(_), Some(name)) => {
+            let error = Error::new("a node with a `variant` of its own runs once per item");
+            return Err(error.at(&name.place).hint("take `scope` out"));
+        }
+        (Some(Written::Run), None) => Scope::Run,
+        (Some(Written::Item), None) => Scope::Item(outer.own_models().cloned()),
+        (_, None) if shared && *outer == Scope::Cell => Scope::Item(None),
+        (Some(Written::Cell), None) => Scope::Cell,
+        (None, None) => outer.clone(),
+    })
 }

@@ -67,7 +67,7 @@ impl RowView {
     }
 
     /// Whether the variable `name` reads this column of the first table.
-    pub(super) fn reads(&self, name: &str, wanted: usize) -> bool {
+    pub fn reads(&self, name: &str, wanted: usize) -> bool {
         self.find(name).is_some_and(|found| match found {
             Found::Column { table, column, .. } => (table, column) == (0, wanted),
             Found::WholeRow => true,
@@ -88,7 +88,8 @@ impl RowView {
         self.variable(name, rows).map_or(Value::UNDEFINED, |variable| variable.value())
     }
 
-    fn variable(&self, name: &str, rows: &[(&RecordBatch, usize)]) -> Option<Variable> {
+    /// The variable of that name, from one row of each table.
+    pub fn variable(&self, name: &str, rows: &[(&RecordBatch, usize)]) -> Option<Variable> {
         Some(match self.find(name)? {
             Found::Column { table, column, .. } => {
                 let (batch, row) = rows[table];

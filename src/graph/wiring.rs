@@ -1,5 +1,6 @@
 //! What the names in `reads` and `[tables]` refer to, through the borders of parts.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
@@ -10,7 +11,7 @@ use super::keys::{Keys, Placed};
 use super::params::Bindings;
 use super::source::Place;
 use super::{ITEMS, ROWS};
-use crate::{Error, Result};
+use crate::{Error, Result, VariantName};
 
 /// Names that stand for other names are followed this far, which ends any that stand for each other.
 const MAX_HOPS: usize = 64;
@@ -69,7 +70,7 @@ pub(super) struct When {
 pub(super) enum Member {
     /// An index into the pipeline's nodes.
     Node(usize),
-    /// An index into the pipeline's scopes.
+    /// An index into the pipeline's namespaces.
     Part(usize),
     /// Its declaration has an error that is already reported.
     Broken,
@@ -78,15 +79,45 @@ pub(super) enum Member {
 /// The node that uses a part.
 #[derive(Debug)]
 pub(super) struct Use {
-    pub scope: usize,
+    pub namespace: usize,
     pub place: Place,
     pub reads: Reads,
     pub when: Option<When>,
+    pub looping: Option<Looping>,
+}
+
+/// The keys that make a use of a part a loop.
+#[derive(Debug)]
+pub(super) struct Looping {
+    /// The name of the node, with those of the parts that it is in before it.
+    pub name: Arc<str>,
+    pub scope: Scope,
+    pub keys: Keys,
+    /// The pipeline's nodes that are inside it.
+    pub nodes: Range<usize>,
+}
+
+/// What a cell node runs once for.
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Scope {
+    /// The whole run.
+    Run,
+    /// Each item. It has the baseline's models, unless it names a variant that is its own.
+    Item(Option<VariantName>),
+    /// Each item, variant and repeat.
+    #[default]
+    Cell,
+}
+
+impl Scope {
+    pub fn own_models(&self) -> Option<&VariantName> {
+        if let Self::Item(name) = self { name.as_ref() } else { None }
+    }
 }
 
 /// The names that one use of a file can see.
 #[derive(Debug)]
-pub(super) struct Scope {
+pub(super) struct Namespace {
     pub members: IndexMap<String, Member>,
     /// `None` when the file has no `[tables]`, and so gives every node's.
     pub tables: Option<Reads>,
@@ -94,10 +125,10 @@ pub(super) struct Scope {
     pub publishes: Vec<String>,
     pub bindings: Arc<Bindings>,
     ports: Vec<String>,
-    used: Option<Use>,
+    pub used: Option<Use>,
 }
 
-impl Scope {
+impl Namespace {
     pub fn new(
         ports: Vec<String>,
         tables: Option<Reads>,
@@ -110,6 +141,21 @@ impl Scope {
     /// Whether the file has a node or a table of this name.
     pub fn defines(&self, name: &str) -> bool {
         self.members.contains_key(name) || self.table(name).is_some()
+    }
+
+    /// Whether `name` could be one of its tables.
+    pub fn may_mean(&self, name: &str) -> bool {
+        let head = name.split('.').next().unwrap_or_default();
+        self.defines(head) || self.ports.iter().any(|port| port == name)
+    }
+
+    pub fn looping(&self) -> Option<&Looping> {
+        self.used.as_ref()?.looping.as_ref()
+    }
+
+    /// The table that the bare name of a part means: the first that it lists, or else its last node.
+    pub fn main_table(&self) -> Option<&str> {
+        self.table_names().next().or(self.members.keys().next_back()).map(String::as_str)
     }
 
     fn table(&self, name: &str) -> Option<&Placed<Vec<String>>> {
@@ -127,6 +173,10 @@ pub(super) enum Origin {
     /// An output of a node; its first if none is named.
     Node(usize, Option<String>),
     Engine(EngineTable),
+    /// The row that a round starts from, in the loop that has this namespace.
+    RoundStart(usize),
+    /// The rows that leave that loop.
+    Loop(usize),
 }
 
 /// One of the tables that a port stacks, with the conditions that its rows pass on the way.
@@ -137,79 +187,89 @@ pub(super) struct Wire {
     pub place: Place,
 }
 
-/// Resolves names among all the scopes of a pipeline.
-pub(super) struct Wiring<'a>(pub &'a [Scope]);
+/// Resolves names among all the namespaces of a pipeline.
+pub(super) struct Wiring<'a>(pub &'a [Namespace]);
 
 impl Wiring<'_> {
-    /// The tables that `names` mean inside `scope`.
-    pub fn inside(&self, scope: usize, names: &Placed<Vec<String>>) -> Result<Vec<Wire>> {
-        self.all(scope, names, 0)
+    /// The tables that `names` mean inside `namespace`.
+    pub fn inside(&self, namespace: usize, names: &Placed<Vec<String>>) -> Result<Vec<Wire>> {
+        self.all(namespace, names, 0)
     }
 
-    /// The table that `scope` gives to others under `name`.
-    pub fn given_by(&self, scope: usize, name: &str, place: &Place) -> Result<Vec<Wire>> {
-        self.given(scope, name, place, 0).map_err(|error| error.at(place))
+    /// The table that `namespace` gives to others under `name`.
+    pub fn given_by(&self, namespace: usize, name: &str, place: &Place) -> Result<Vec<Wire>> {
+        self.given(namespace, name, place, 0).map_err(|error| error.at(place))
     }
 
-    fn all(&self, scope: usize, names: &Placed<Vec<String>>, hops: usize) -> Result<Vec<Wire>> {
+    /// What the user of a part has connected to one of its ports.
+    pub fn connected(&self, used: &Use, port: &str) -> Result<Vec<Wire>> {
+        self.port(used, port, 0)
+    }
+
+    fn port(&self, used: &Use, port: &str, hops: usize) -> Result<Vec<Wire>> {
+        let names = used.reads.0.get(port).ok_or_else(Error::already_reported)?;
+        let mut wires = self.all(used.namespace, names, hops)?;
+        if port == ROWS {
+            wires.iter_mut().for_each(|wire| wire.when.extend(used.when.clone()));
+        }
+        Ok(wires)
+    }
+
+    fn all(&self, namespace: usize, names: &Placed<Vec<String>>, hops: usize) -> Result<Vec<Wire>> {
         if hops > MAX_HOPS {
             return Err(Error::new(format!("the table `{}` is defined by itself", names.value[0]))
                 .at(&names.place));
         }
         let one = |name: &String| {
-            self.one(scope, name, &names.place, hops + 1).map_err(|error| error.at(&names.place))
+            self.one(namespace, name, &names.place, hops + 1)
+                .map_err(|error| error.at(&names.place))
         };
         itertools::Itertools::flatten_ok(names.value.iter().map(one)).collect()
     }
 
-    fn given(&self, scope: usize, name: &str, place: &Place, hops: usize) -> Result<Vec<Wire>> {
-        match self.0[scope].table(name) {
-            Some(names) => self.all(scope, names, hops),
-            None => self.one(scope, name, place, hops),
+    fn given(&self, namespace: usize, name: &str, place: &Place, hops: usize) -> Result<Vec<Wire>> {
+        match self.0[namespace].table(name) {
+            Some(names) => self.all(namespace, names, hops),
+            None => self.one(namespace, name, place, hops),
         }
     }
 
     fn one(&self, at: usize, name: &str, place: &Place, hops: usize) -> Result<Vec<Wire>> {
-        let scope = &self.0[at];
+        let namespace = &self.0[at];
         let wire = |origin| Ok(vec![Wire { origin, when: Vec::new(), place: place.clone() }]);
         let (head, output) =
             name.split_once('.').map_or((name, None), |(head, output)| (head, Some(output)));
         if let Some(used) =
-            scope.used.as_ref().filter(|_| scope.ports.iter().any(|port| port == name))
+            namespace.used.as_ref().filter(|_| namespace.ports.iter().any(|port| port == name))
         {
-            let names = used.reads.0.get(name).ok_or_else(Error::already_reported)?;
-            let mut wires = self.all(used.scope, names, hops)?;
-            if name == ROWS {
-                wires.iter_mut().for_each(|wire| wire.when.extend(used.when.clone()));
-            }
-            return Ok(wires);
+            return match name == ROWS && used.looping.is_some() {
+                true => wire(Origin::RoundStart(at)),
+                false => self.port(used, name, hops),
+            };
         }
-        match scope.members.get(head) {
+        match namespace.members.get(head) {
             Some(&Member::Node(node)) => wire(Origin::Node(node, output.map(str::to_owned))),
             Some(&Member::Part(part)) => {
                 let inner = &self.0[part];
-                let main = || {
-                    inner
-                        .table_names()
-                        .next()
-                        .or(inner.members.keys().next_back())
-                        .map(String::as_str)
-                };
-                self.given(
-                    part,
-                    output.or_else(main).ok_or_else(Error::already_reported)?,
-                    place,
-                    hops,
-                )
+                let name = output.or(inner.main_table()).ok_or_else(Error::already_reported)?;
+                let is_main =
+                    output.is_none() || inner.table_names().next().is_some_and(|it| it == name);
+                match inner.looping() {
+                    Some(_) if is_main => wire(Origin::Loop(part)),
+                    _ => self.given(part, name, place, hops),
+                }
             }
             Some(Member::Broken) => Err(Error::already_reported()),
-            None => match (scope.table(name), name.parse()) {
+            None => match (namespace.table(name), name.parse()) {
                 (Some(names), _) => self.all(at, names, hops),
                 (None, Ok(table)) => wire(Origin::Engine(table)),
                 _ if name == ITEMS && at > 0 => self.given(0, ITEMS, place, hops),
                 _ => {
-                    let own =
-                        scope.ports.iter().chain(scope.members.keys()).chain(scope.table_names());
+                    let own = namespace
+                        .ports
+                        .iter()
+                        .chain(namespace.members.keys())
+                        .chain(namespace.table_names());
                     Err(Error::unknown(
                         "table",
                         head,

@@ -163,13 +163,7 @@ fn one<T: Column>(value: Option<T>) -> ArrayRef {
 }
 
 fn value_type(outline: &Outline<'_>) -> ValueType {
-    match outline.type_name() {
-        Some("boolean") => ValueType::Bool,
-        Some("integer") => ValueType::Integer,
-        Some("number") => ValueType::Number,
-        Some("string") => ValueType::Text,
-        _ => ValueType::Any,
-    }
+    ValueType::of_json_name(outline.type_name())
 }
 
 fn described(field: Field, outline: Option<&Outline<'_>>) -> Field {

@@ -1,15 +1,16 @@
 //! The tools of the `model` operator: each looks rows up in a setup table.
 
 use arrow::array::RecordBatch;
+use futures::future::BoxFuture;
 use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use crate::graph::{Node, Toolbox};
+use crate::graph::{Cell, Node, Toolbox};
 use crate::model::{Step, Tool, ToolCall};
 use crate::table::{array, json_at, json_rows};
 use crate::tokens::Block;
-use crate::{Error, Result};
+use crate::{Error, Halt, Result};
 
 const MAX_ROWS: usize = 20;
 
@@ -82,12 +83,17 @@ impl Lookups {
 }
 
 impl Toolbox for Lookups {
-    fn tools(&self) -> &[Tool] {
+    fn tools(&self, _: &Cell<'_>) -> &[Tool] {
         &self.tools
     }
 
-    fn call(&self, _: &Step, call: &ToolCall) -> Block {
+    fn call<'a>(
+        &'a self,
+        _: &'a Cell<'a>,
+        _: &'a Step,
+        call: &'a ToolCall,
+    ) -> BoxFuture<'a, Result<Block, Halt>> {
         let result = self.look_up(call).unwrap_or_else(|error| json!({"error": error.to_string()}));
-        Block::new("tool_result", result.to_string())
+        Box::pin(std::future::ready(Ok(Block::new("tool_result", result.to_string()))))
     }
 }

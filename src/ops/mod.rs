@@ -1,16 +1,33 @@
 //! The general operators, from which users build their own sweeps.
 
 mod answer;
+mod checks;
+mod collect;
 mod count_tokens;
+mod derive;
+mod explode;
 mod lookup;
 mod model;
 mod prompt;
 mod read_table;
+mod review;
 mod schema;
 mod sql;
+mod stop;
+mod tools;
+mod variables;
 
 use crate::graph::Operator;
 
 /// The operators that know no domain.
-pub const OPERATORS: &[Operator] =
-    &[read_table::OPERATOR, model::OPERATOR, sql::OPERATOR, count_tokens::OPERATOR];
+pub const OPERATORS: &[Operator] = &[
+    read_table::OPERATOR,
+    model::OPERATOR,
+    derive::OPERATOR,
+    explode::OPERATOR,
+    collect::OPERATOR,
+    review::OPERATOR,
+    stop::OPERATOR,
+    sql::OPERATOR,
+    count_tokens::OPERATOR,
+];

@@ -1,23 +1,33 @@
 //! `model`: one prompt per row.
 
-use arrow::array::RecordBatch;
-use arrow::datatypes::{Schema, SchemaRef};
+use std::borrow::Cow;
+use std::num::NonZeroU32;
+
+use arrow::datatypes::SchemaRef;
 use futures::FutureExt;
-use futures::future::{BoxFuture, join_all};
+use futures::future::BoxFuture;
 use indexmap::IndexMap;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::answer::Shape;
+use super::checks::Checks;
 use super::lookup::{self, Lookups};
 use super::prompt::{self, Prompt};
-use crate::graph::{Agent, Cell, CellOperator, ITEMS, Node, Operator, ROWS, Toolbox};
-use crate::model::{Message, Said, Speaker, Step};
-use crate::{Error, Halt, Result};
+use super::tools::Offer;
+use crate::graph::{
+    Agent, Attempt, AttemptRow, Brief, Cell, CellOperator, Checked, Ending, Node, Operator, Retry,
+    StandIn, Toolbox,
+};
+use crate::model::{Message, Reply, Said, Speaker, Step};
+use crate::table::{Row, Rows, assemble, with_columns};
+use crate::{Error, Halt, Result, Status, Tokens};
 
-pub const OPERATOR: Operator = Operator::cell("model", build);
+pub const OPERATOR: Operator = Operator::row("model", build).with_side_outputs();
 
-const OUTPUT: &str = "answers";
+const ANSWERS: &str = "answers";
+const ATTEMPTS: &str = "attempts";
 /// `example` gives the plainest answer that fits the schema, and `echo` gives the prompt back.
 const STAND_INS: &[&str] = &["example", "echo"];
 
@@ -31,32 +41,52 @@ struct Config {
     answer_field: Option<String>,
     output: Option<String>,
     phase: Option<String>,
-    attempts: Option<std::num::NonZeroU32>,
+    role: Option<String>,
+    run: Option<NonZeroU32>,
+    attempts: Option<NonZeroU32>,
+    retry: Option<Retry>,
+    required: Option<bool>,
     #[serde(default)]
     tools: IndexMap<String, lookup::Config>,
     max_turns: Option<u32>,
+    #[serde(rename = "checks")]
+    _checks: Option<IgnoredAny>,
+    #[serde(rename = "toolboxes")]
+    _toolboxes: Option<IgnoredAny>,
+    #[serde(rename = "stand_in")]
+    _stand_in: Option<IgnoredAny>,
 }
 
 struct Ask {
     step: Step,
     prompt: Prompt,
-    shape: Shape,
+    checks: Checks,
     attempts: u32,
-    tools: Lookups,
+    retry: Retry,
+    lookups: Lookups,
+    toolboxes: Vec<Box<dyn Toolbox>>,
     max_turns: u32,
-    /// The columns of the rows that the output keeps.
-    kept: Vec<usize>,
-    schema: SchemaRef,
+    stand_in: Option<Box<dyn StandIn>>,
+    is_required: bool,
+    /// The answer's columns where there is none, which hide those of an earlier answer.
+    no_answer: Rows,
+    outputs: Vec<(&'static str, SchemaRef)>,
 }
 
 fn build(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
     let config: Config = node.config()?;
-    let name = node.name().rsplit('.').next().unwrap_or_default();
-    let step = node.step(config.phase.as_deref().unwrap_or(name), name, STAND_INS);
-    let (rows, items) = (node.schema(ROWS)?, node.schema(ITEMS)?);
-    let keys =
-        prompt::Keys { system: config.system, messages: config.messages, prompt: config.prompt };
-    let prompt = Prompt::new(node, keys);
+    let stand_in = node
+        .nested("stand_in", "stand_in")?
+        .pop()
+        .map(|it| it.plugin::<dyn StandIn>("stand_in"))
+        .transpose();
+    let toolboxes = node
+        .nested("toolboxes", "toolbox")?
+        .into_iter()
+        .map(|it| it.plugin::<dyn Toolbox>("toolbox"));
+    let toolboxes: Result<Vec<_>> = toolboxes.collect();
+    let lookups =
+        Lookups::new(node, config.tools).map_err(|error| error.at(node.place_of("tools")));
     let output = config.output.as_deref().unwrap_or("answer");
     let shape = Shape::new(
         output,
@@ -65,84 +95,154 @@ fn build(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
         &["item_id", "variant", "repeat", "status"],
     );
     let shape = shape.map_err(|error| error.at(node.place_of("schema")));
-    let tools = Lookups::new(node, config.tools).map_err(|error| error.at(node.place_of("tools")));
-    Error::all(
-        [prompt.as_ref().err(), shape.as_ref().err(), tools.as_ref().err()]
-            .into_iter()
-            .flatten()
-            .cloned(),
-    )?;
-    let (prompt, shape, tools) = (prompt?, shape?, tools?);
-
-    // A chain of nodes hands its columns on. The item's own are always at hand, and are not repeated.
-    let replaced = |name: &str| shape.fields().any(|field| field.name().eq_ignore_ascii_case(name));
-    let is_kept = |field: &arrow::datatypes::FieldRef| {
-        !items.fields().iter().any(|own| own == field)
-            && field.name() != "item_id"
-            && !replaced(field.name())
+    let checks = shape.and_then(|shape| Checks::new(node, shape, config.output.is_some()));
+    let rules = checks.iter().flat_map(|checks| &checks.rules);
+    let given = rules.flat_map(|rule| rule.variables()).copied().collect();
+    let keys =
+        prompt::Keys { system: config.system, messages: config.messages, prompt: config.prompt };
+    // The variables of a rule or a toolbox that has an error would be reported as unknown.
+    let lacks_variables = toolboxes.is_err() || (checks.is_err() && config._checks.is_some());
+    let prompt = if lacks_variables {
+        Err(Error::already_reported())
+    } else {
+        Prompt::new(node, keys, given)
     };
-    let kept: Vec<_> = itertools::Itertools::positions(rows.fields().iter(), is_kept).collect();
-    let fields = kept.iter().map(|&column| rows.field(column)).chain(shape.fields());
-    let schema = Schema::new(fields.cloned().collect::<Vec<_>>()).into();
-    let attempts = config.attempts.map_or(if shape.wants_json() { 2 } else { 1 }, Into::into);
-    let max_turns = config.max_turns.unwrap_or(8);
-    Ok(Box::new(Ask { step, prompt, shape, attempts, tools, max_turns, kept, schema }))
+    let errors = [
+        prompt.as_ref().err(),
+        checks.as_ref().err(),
+        lookups.as_ref().err(),
+        toolboxes.as_ref().err(),
+        stand_in.as_ref().err(),
+    ];
+    Error::all(errors.into_iter().flatten().cloned())?;
+    let (checks, toolboxes, stand_in) = (checks?, toolboxes?, stand_in?);
+
+    let [phase, role] =
+        [&config.phase, &config.role].map(|name| name.as_deref().unwrap_or(node.own_name()));
+    let step = node.step(phase, role, stand_in.as_ref().map_or(STAND_INS, |it| it.names()));
+    let is_required = config.required.unwrap_or(true);
+    let answers = if is_required {
+        checks.columns.clone()
+    } else {
+        with_columns(&checks.columns, &Ending::schema())
+    };
+    let attempts = with_columns(&checks.columns, &AttemptRow::schema());
+    let mut outputs = vec![(ANSWERS, node.beside(&answers)?), (ATTEMPTS, node.beside(&attempts)?)];
+    outputs.extend(checks.rules.iter().flat_map(|rule| rule.outputs()));
+    outputs.extend(toolboxes.iter().flat_map(|toolbox| toolbox.outputs()));
+    let can_be_wrong = checks.shape.wants_json() || checks.has_any();
+    Ok(Box::new(Ask {
+        step: Step { run: config.run.map_or(1, Into::into), ..step },
+        prompt: prompt?,
+        attempts: config.attempts.map_or(if can_be_wrong { 2 } else { 1 }, Into::into),
+        retry: config.retry.unwrap_or(if checks.has_any() { Retry::Answer } else { Retry::Errors }),
+        lookups: lookups?,
+        max_turns: config.max_turns.unwrap_or(8),
+        no_answer: assemble(&checks.columns, 1, |_| None)?.into(),
+        checks,
+        toolboxes,
+        stand_in,
+        is_required,
+        outputs,
+    }))
 }
 
 impl CellOperator for Ask {
     fn outputs(&self) -> Vec<(&'static str, SchemaRef)> {
-        vec![(OUTPUT, self.schema.clone())]
+        self.outputs.clone()
     }
 
     fn run<'a>(&'a self, cell: &'a Cell<'a>) -> BoxFuture<'a, Result<(), Halt>> {
-        async move {
-            let answers =
-                join_all((0..cell.batch(ROWS).num_rows()).map(|row| self.answer(cell, row))).await;
-            let halts = answers
-                .into_iter()
-                .filter_map(|answer| answer.map(|batch| cell.push_batch(OUTPUT, batch)).err());
-            Halt::gravest(halts).map_or(Ok(()), Err)
-        }
-        .boxed()
+        self.answer(cell).boxed()
     }
 }
 
 impl Ask {
+    async fn answer(&self, cell: &Cell<'_>) -> Result<(), Halt> {
+        let brief = self.brief(cell)?;
+        let prompt = self.prompt.render(cell, &brief)?;
+        let stand_in = |name: &str, messages: &[Message]| self.stand_in(cell, name, messages);
+        let toolboxes =
+            self.toolboxes.iter().map(AsRef::as_ref).chain([&self.lookups as &dyn Toolbox]);
+        let offer = Offer::of(toolboxes, cell).filter(|_| self.max_turns > 0);
+        let agent = Agent {
+            schema: brief.schema.as_deref(),
+            tools: offer.as_ref().map(|offer| (offer as &dyn Toolbox, self.max_turns)),
+            attempts: brief.attempts,
+            retry: self.retry,
+            // An agent counts its tokens only under a limit.
+            token_limit: brief.token_limit.or((!self.is_required).then_some(Tokens(u64::MAX))),
+            stand_in: &stand_in,
+        };
+        let mut read = Vec::new();
+        let contract = |reply: &Reply| match self.checks.read(cell, &reply.said.text) {
+            Ok(Checked { row, errors }) => {
+                read.extend(cell.wants(ATTEMPTS).then(|| row.clone()));
+                if errors.is_empty() { Ok(Ok(row)) } else { Err(errors) }
+            }
+            Err(fault) => Ok(Err(fault)),
+        };
+        let talk = agent.ask(cell, brief.step.clone(), prompt, contract).await;
+        let answer = talk
+            .answer
+            .map(|answer| answer.map(|row| row.unwrap_or_else(|| self.no_answer.clone())));
+        if let Ok(Err(fault)) = answer {
+            return Err(fault.into());
+        }
+        self.record(cell, talk.attempts, read);
+
+        let ending = |error| {
+            vec![Ending { error, tokens_used: talk.tokens, out_of_tokens: talk.out_of_tokens }]
+        };
+        let added = match answer {
+            Ok(row) if self.is_required => row?,
+            Ok(row) => row?.beside(ending(None)),
+            Err(halt) if self.is_required || halt.status() != Status::Failed => return Err(halt),
+            Err(halt) => self.no_answer.clone().beside(ending(Some(halt.reason().to_owned()))),
+        };
+        cell.push_beside(ANSWERS, added);
+        Ok(())
+    }
+
+    fn brief(&self, cell: &Cell<'_>) -> Result<Brief<'_>, Halt> {
+        let mut brief = Brief {
+            step: cell.place(&self.step),
+            variables: Vec::new(),
+            opening: Vec::new(),
+            schema: self.checks.shape.schema().map(Cow::Borrowed),
+            attempts: self.attempts,
+            token_limit: None,
+        };
+        self.checks.rules.iter().try_for_each(|rule| rule.brief(cell, &mut brief))?;
+        Ok(brief)
+    }
+
+    fn stand_in(&self, cell: &Cell<'_>, name: &str, messages: &[Message]) -> Said {
+        let is_guess = || cell.is_planning() && cell.model(&self.step).builtin().is_none();
+        match (&self.stand_in, name, messages.last()) {
+            (Some(own), ..) => own.say(cell, name, messages),
+            (_, _, Some(last)) if is_guess() => self.likely_reply(last),
+            (_, "echo", Some(last)) => last.text.to_string().into(),
+            _ => self.checks.shape.example().into(),
+        }
+    }
+
     /// What a plan takes a real model to do: one turn of tool calls, and then an answer.
     fn likely_reply(&self, last: &Message) -> Said {
-        let tool_calls = self.tools.likely_calls();
+        let tool_calls = self.lookups.likely_calls();
         if tool_calls.is_empty() || self.max_turns == 0 || last.speaker == Speaker::Tool {
-            return self.shape.likely().into();
+            return self.checks.shape.likely().into();
         }
         Said { tool_calls, ..Said::default() }
     }
 
-    async fn answer(&self, cell: &Cell<'_>, row: usize) -> Result<RecordBatch, Halt> {
-        let rows = cell.batch(ROWS);
-        let prompt = self.prompt.render(cell, row)?;
-
-        let is_guess = cell.is_planning() && cell.model(&self.step).builtin().is_none();
-        let stand_in = |name: &str, messages: &[Message]| match (name, messages.last()) {
-            (_, Some(last)) if is_guess => self.likely_reply(last),
-            ("echo", Some(last)) => Said::from(last.text.to_string()),
-            _ => Said::from(self.shape.example()),
-        };
-        let tools = (!self.tools.tools().is_empty())
-            .then_some((&self.tools as &dyn Toolbox, self.max_turns));
-        let agent = Agent {
-            schema: self.shape.schema(),
-            tools,
-            attempts: self.attempts,
-            ..Agent::new(&stand_in)
-        };
-        let part = (rows.num_rows() > 1).then(|| (row + 1).to_string().into());
-        let asked = agent.ask(cell, Step { part, ..self.step.clone() }, prompt, |reply| {
-            self.shape.read(&reply.said.text)
-        });
-        let answer = asked.await.answer?;
-
-        let kept = self.kept.iter().map(|&column| rows.column(column).slice(row, 1));
-        let columns = kept.chain(self.shape.arrays(&answer)).collect();
-        Ok(RecordBatch::try_new(self.schema.clone(), columns).map_err(Error::from)?)
+    /// `read` is what the checks made of each attempt that came before them.
+    fn record(&self, cell: &Cell<'_>, attempts: Vec<Attempt>, read: Vec<Option<Rows>>) {
+        let mut read = read.into_iter();
+        for attempt in attempts.into_iter().filter(|_| cell.wants(ATTEMPTS)) {
+            let row = if attempt.was_read { read.next().flatten() } else { None };
+            let about = vec![AttemptRow::new(cell.model(&attempt.step), attempt)];
+            cell.push_beside(ATTEMPTS, row.unwrap_or_else(|| self.no_answer.clone()).beside(about));
+        }
     }
 }

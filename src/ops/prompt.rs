@@ -5,11 +5,10 @@ use itertools::Itertools;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::graph::{
-    Cell, Formula, ITEMS, Node, Placed, ROWS, RowView, Template, Variable, no_params,
-};
+use super::variables::Variables;
+use crate::graph::{Brief, Cell, Formula, ITEMS, Node, Placed, ROWS, Template};
 use crate::model::{Message, Speaker, ToolCall};
-use crate::table::value_rows;
+use crate::table::Rows;
 use crate::tokens::Text;
 use crate::{Error, Result, bail};
 
@@ -27,18 +26,15 @@ pub(super) struct Prompt {
     /// Gives the row's conversation.
     messages: Option<Formula>,
     turns: Vec<(Speaker, Template)>,
-    view: RowView,
-    /// Further ports, which templates see as lists of rows.
-    lists: Vec<String>,
+    variables: Variables,
 }
 
 impl Prompt {
-    pub fn new(node: &Node<'_>, keys: Keys) -> Result<Self> {
+    /// `given` are the variables that the node's rules fill.
+    pub fn new(node: &Node<'_>, keys: Keys, given: Vec<&'static str>) -> Result<Self> {
         let schemas = [node.schema(ROWS)?, node.schema(ITEMS)?];
-        let view = RowView::new(&schemas);
-        let is_list = |port: &&str| ![ROWS, ITEMS].contains(port) && node.has(port);
-        let lists = node.ports().filter(is_list).map(String::from).collect_vec();
-        let names = view.names().into_iter().chain(lists.iter().map(String::as_str)).collect_vec();
+        let variables = Variables::new(node, given)?;
+        let names = variables.names();
 
         let written = turns_written(node, keys.prompt, keys.messages.is_some())?;
         let system = keys.system.map(|_| node.template("system", &names)).transpose();
@@ -48,24 +44,28 @@ impl Prompt {
         let messages = keys.messages.map(|text| {
             let value = if names.contains(&&*text) { format!("row[{text:?}]") } else { text };
             let source = Placed { value, place: node.place_of("messages").clone() };
-            Formula::compile(&source, &schemas, no_params)
+            node.formula(&source, &schemas)
         });
         let messages = messages.transpose();
         let others = [system.as_ref().err(), messages.as_ref().err()];
         Error::all(others.into_iter().flatten().cloned().chain(errors))?;
 
-        let prompt = Self { system: system?, messages: messages?, turns, view, lists };
-        if prompt.messages.is_none() && prompt.templates().all(|it| it.variables().next().is_none())
+        let prompt = Self { system: system?, messages: messages?, turns, variables };
+        if !node.is_trial()
+            && prompt.messages.is_none()
+            && prompt.templates().all(|it| it.variables().next().is_none())
         {
             written.iter().try_for_each(|(_, text)| prompt.refuse_single_braces(text))?;
             let place = node.place_of("prompt");
             node.run
                 .notice(format!("{place}: the prompt uses no column, so every row sends the same"));
         }
-        if schemas[0] == schemas[1] && prompt.lists.is_empty() {
+        if prompt.variables.are_the_items() {
             prompt.rehearse(node, &node.table(ROWS)?.load()?)?;
         }
-        Ok(prompt)
+        let Self { system, messages, turns, variables } = prompt;
+        let variables = variables.only_for(system.iter().chain(turns.iter().map(|(_, it)| it)))?;
+        Ok(Self { system, messages, turns, variables })
     }
 
     fn templates(&self) -> impl Iterator<Item = &Template> {
@@ -76,7 +76,7 @@ impl Prompt {
     fn refuse_single_braces(&self, text: &Placed<String>) -> Result<()> {
         for (number, line) in text.value.lines().enumerate() {
             let inside = line.split('{').skip(1).filter_map(|rest| Some(rest.split_once('}')?.0));
-            if let Some(name) = inside.map(str::trim).find(|name| self.view.has(name)) {
+            if let Some(name) = inside.map(str::trim).find(|name| self.variables.view.has(name)) {
                 return Err(Error::new(format!(
                     "the prompt uses no column: `{{{name}}}` is sent as it stands"
                 ))
@@ -91,35 +91,36 @@ impl Prompt {
     fn rehearse(&self, node: &Node<'_>, items: &RecordBatch) -> Result<()> {
         let rows = || (0..items.num_rows()).map(|row| [(items, row); 2]);
         for template in self.templates().filter(|template| !template.is_plain()) {
-            template.rehearse(rows().map(|rows| self.view.variables(template, &rows)))?;
+            template.rehearse(rows().map(|rows| self.variables.view.variables(template, &rows)))?;
         }
-        for rows in rows().take_while(|_| self.messages.is_some()) {
-            let place = || format!("{}, row {}", node.place_of("messages"), rows[0].1 + 1);
-            self.conversation(&rows).map_err(|error| error.at(place()))?;
+        for row in (0..items.num_rows()).take_while(|_| self.messages.is_some()) {
+            let place = || format!("{}, row {}", node.place_of("messages"), row + 1);
+            let item = items.slice(row, 1);
+            self.conversation(&item.clone().into(), &item).map_err(|error| error.at(place()))?;
         }
         Ok(())
     }
 
-    /// The messages for one of the cell's rows.
-    pub fn render(&self, cell: &Cell<'_>, row: usize) -> Result<Vec<Message>> {
-        let rows = [(cell.batch(ROWS), row), (cell.item(), 0)];
+    /// The messages for the cell's row.
+    pub fn render(&self, cell: &Cell<'_>, brief: &Brief<'_>) -> Result<Vec<Message>> {
         let render = |speaker, template: &Template| {
-            let mut variables = self.view.variables(template, &rows);
-            let lists =
-                template.variables().filter(|name| self.lists.iter().any(|port| port == name));
-            variables
-                .extend(lists.map(|port| (port, Variable::data(value_rows(cell.batch(port))))));
+            let variables = self.variables.of(cell, template, &brief.variables)?;
             Ok(Message::new(speaker, cell.render(template, &variables)?))
         };
         let system = self.system.iter().map(|template| render(Speaker::System, template));
-        let own = self.conversation(&rows)?.into_iter().map(|turn| Ok(turn.message(cell)));
+        let own = self.conversation(cell.current(), cell.item())?.into_iter();
         let turns = self.turns.iter().map(|(speaker, template)| render(*speaker, template));
-        system.chain(own).chain(turns).collect()
+        let all = system.chain(own.map(|turn| Ok(turn.message(cell)))).chain(turns);
+        let mut messages = all.collect::<Result<Vec<_>>>()?;
+        if let Some(first) = messages.iter_mut().find(|message| message.speaker == Speaker::User) {
+            first.text.0.splice(..0, brief.opening.iter().cloned());
+        }
+        Ok(messages)
     }
 
-    fn conversation(&self, rows: &[(&RecordBatch, usize); 2]) -> Result<Vec<Turn>> {
+    fn conversation(&self, row: &Rows, item: &RecordBatch) -> Result<Vec<Turn>> {
         let Some(messages) = &self.messages else { return Ok(Vec::new()) };
-        let turns = match serde_json::to_value(messages.value(rows)?)? {
+        let turns = match serde_json::to_value(messages.values(row, Some(item))?.remove(0)?)? {
             Value::String(text) => serde_json::from_str(&text).unwrap_or(Value::String(text)),
             other => other,
         };

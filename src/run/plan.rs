@@ -2,7 +2,7 @@
 //!
 //! The *low* figures are the calls that depend on no reply still to come. The likely ones follow the
 //! stand-ins' path, with output lengths learnt from the journal. The *high* ones take every branch,
-//! every retry and every tool turn, with each reply at its output limit.
+//! every round, retry and tool turn, and the longest lists, with each reply at its output limit.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -145,11 +145,12 @@ impl Default for Figure {
 }
 
 impl Figure {
-    fn add(&mut self, prompt: Tokens, output: Tokens, cost: Option<Usd>) {
-        self.calls += 1;
-        self.prompt += prompt;
-        self.output += output;
-        self.cost = self.cost.zip(cost).map(|(sum, cost)| sum + cost);
+    fn add(&mut self, times: u64, prompt: Tokens, output: Tokens, cost: Option<Usd>) {
+        let add = |sum: u64, each: u64| sum.saturating_add(each.saturating_mul(times));
+        self.calls = add(self.calls, 1);
+        self.prompt.0 = add(self.prompt.0, prompt.0);
+        self.output.0 = add(self.output.0, output.0);
+        self.cost = self.cost.zip(cost).map(|(sum, cost)| sum + Usd(cost.0 * times as f64));
     }
 }
 
@@ -202,7 +203,7 @@ impl Sink for Tally {
         let sweep = self.sweep.clone();
         for cell in &cells {
             for guess in &cell.guesses {
-                let model = sweep.models.model(&sweep.run.variants[cell.variant].name, &guess.step);
+                let model = sweep.models.model(&cell.models, &guess.step);
                 match self.branches {
                     Branches::All => self.add_high(cell, model, guess),
                     Branches::Likely => self.add_likely(cell, model, guess),
@@ -252,7 +253,12 @@ impl Tally {
                 .context_window()
                 .map_or(prompt, |window| prompt.min(window.max(guess.prompt)));
             let billed = Tokens(((prompt + guess.framing).0 as f64 * BILLING_ALLOWANCE) as u64);
-            high.add(prompt, guess.output_limit, model.cost(billed, guess.output_limit, now));
+            high.add(
+                guess.times,
+                prompt,
+                guess.output_limit,
+                model.cost(billed, guess.output_limit, now),
+            );
         }
     }
 
@@ -264,12 +270,12 @@ impl Tally {
             .min(guess.output_limit);
         let (now, figures) = (self.now, self.figures(cell, guess));
         let cost = |output| model.cost(guess.prompt, output, now);
-        figures.likely.add(guess.prompt, output, cost(output));
+        figures.likely.add(1, guess.prompt, output, cost(output));
         figures.over_window +=
             u64::from(model.context_window().is_some_and(|window| guess.prompt > window));
         if guess.certain {
             let least = output.min(Tokens(1));
-            figures.low.add(guess.prompt, least, cost(least));
+            figures.low.add(1, guess.prompt, least, cost(least));
         }
     }
 }

@@ -65,3 +65,14 @@ pub fn without_columns(batch: &RecordBatch, unwanted: impl Fn(&str) -> bool) -> 
     let kept: Vec<_> = (0..fields.len()).filter(|&index| !unwanted(fields[index].name())).collect();
     batch.project(&kept).expect("the indices are the batch's own")
 }
+
+/// The columns and then those that are added, which take the place of any that have their names.
+pub fn with_columns(columns: &Schema, added: &Schema) -> SchemaRef {
+    let is_kept = |own: &&FieldRef| {
+        !added.fields().iter().any(|new| new.name().eq_ignore_ascii_case(own.name()))
+    };
+    Schema::new(Vec::from_iter(
+        columns.fields().iter().filter(is_kept).chain(added.fields()).cloned(),
+    ))
+    .into()
+}

@@ -9,7 +9,7 @@ mod stored;
 mod values;
 mod views;
 
-pub use combine::{assemble, conform, stack, union_schema, without_columns};
+pub use combine::{assemble, conform, stack, union_schema, with_columns, without_columns};
 pub use row::{Column, DESCRIPTION, Row, array, column, field, text_array, text_at};
 pub(crate) use row::{column_as, row, text_column, words};
 pub use rows::Rows;

@@ -5,10 +5,11 @@
 //! writer, who asks for those of many cells at once.
 
 use std::any::Any;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
-use arrow::array::RecordBatch;
-use arrow::datatypes::SchemaRef;
+use arrow::array::{ArrayRef, RecordBatch};
+use arrow::datatypes::{Schema, SchemaRef};
+use foldhash::{HashMap, HashSet};
 use itertools::{Either, Itertools};
 
 use super::{Row, assemble, conform, stack};
@@ -22,11 +23,19 @@ pub struct Rows(Form);
 enum Form {
     Typed(Arc<dyn Typed>),
     Columns(Arc<RecordBatch>),
+    /// The columns of both, where the second's go before the first's.
+    Beside(Arc<[Rows; 2]>),
 }
 
 /// A `Vec` of some [`Row`].
 trait Typed: Any + Send + Sync {
     fn len(&self) -> usize;
+
+    fn schema(&self) -> SchemaRef;
+
+    fn column(&self, index: usize) -> ArrayRef;
+
+    fn row(&self, index: usize) -> Rows;
 
     /// Stacks `pieces`, which are all of this type.
     fn stack(&self, pieces: &[Rows], schema: &SchemaRef) -> Result<RecordBatch>;
@@ -37,6 +46,18 @@ impl<R: Row> Typed for Vec<R> {
         self.len()
     }
 
+    fn schema(&self) -> SchemaRef {
+        R::schema()
+    }
+
+    fn column(&self, index: usize) -> ArrayRef {
+        R::COLUMNS[index](&Vec::from_iter(self))
+    }
+
+    fn row(&self, index: usize) -> Rows {
+        vec![self[index].clone()].into()
+    }
+
     fn stack(&self, pieces: &[Rows], schema: &SchemaRef) -> Result<RecordBatch> {
         let rows = pieces.iter().filter_map(Rows::typed::<R>).flatten().collect_vec();
         let own = R::schema();
@@ -45,11 +66,22 @@ impl<R: Row> Typed for Vec<R> {
 }
 
 impl Rows {
+    /// One row that has no columns.
+    pub fn blank() -> Self {
+        static BLANK: LazyLock<Rows> = LazyLock::new(|| {
+            assemble(&Schema::empty().into(), 1, |_| None)
+                .expect("it has no column to be wrong")
+                .into()
+        });
+        BLANK.clone()
+    }
+
     /// How many there are.
     pub fn len(&self) -> usize {
         match &self.0 {
             Form::Typed(rows) => rows.len(),
             Form::Columns(batch) => batch.num_rows(),
+            Form::Beside(pair) => pair[1].len(),
         }
     }
 
@@ -60,7 +92,7 @@ impl Rows {
 
     /// The rows as `R`, by column name. They may have more columns.
     pub fn to_vec<R: Row>(&self) -> Result<Vec<R>> {
-        match self.typed() {
+        match self.typed().or_else(|| self.typed_layer()) {
             Some(rows) => Ok(rows.to_vec()),
             None => R::from_batch(&self.to_batch(&R::schema())?),
         }
@@ -69,8 +101,8 @@ impl Rows {
     /// The columns, if the rows already are in that form.
     pub fn as_batch(&self) -> Option<&RecordBatch> {
         match &self.0 {
-            Form::Typed(_) => None,
             Form::Columns(batch) => Some(batch),
+            _ => None,
         }
     }
 
@@ -79,7 +111,98 @@ impl Rows {
         match &self.0 {
             Form::Typed(rows) => rows.stack(std::slice::from_ref(self), schema),
             Form::Columns(batch) => conform(RecordBatch::clone(batch), schema),
+            Form::Beside(_) => {
+                let names = schema.fields().iter().map(|field| (field.name().as_str(), None));
+                let mut columns: HashMap<_, Option<ArrayRef>> = names.collect();
+                let mut missing = columns.len();
+                for layer in self.layers() {
+                    for (index, field) in layer.layer_schema().fields().iter().enumerate() {
+                        if let Some(column @ None) = columns.get_mut(field.name().as_str()) {
+                            (*column, missing) = (Some(layer.layer_column(index)), missing - 1);
+                        }
+                    }
+                    if missing == 0 {
+                        break;
+                    }
+                }
+                assemble(schema, self.len(), |name| columns[name].clone())
+            }
         }
+    }
+
+    /// These rows with the columns of as many others, which replace those of the same name. Nothing
+    /// is copied, so a chain of nodes that each add a column takes memory in step with its length.
+    #[must_use]
+    pub fn beside(self, added: impl Into<Self>) -> Self {
+        Self(Form::Beside(Arc::new([self, added.into()])))
+    }
+
+    /// The same rows, without what later columns have wholly replaced.
+    #[must_use]
+    pub fn compact(&self) -> Self {
+        let layers = self.layers().map(|layer| (layer, layer.layer_schema())).collect_vec();
+        let mut seen = HashSet::default();
+        let shown = layers.iter().filter(|(_, schema)| {
+            schema.fields().iter().filter(|field| seen.insert(field.name().as_str())).count() > 0
+        });
+        let shown = shown.map(|(layer, _)| Self::clone(layer)).collect_vec();
+        shown.into_iter().rev().reduce(Self::beside).unwrap_or_else(|| self.clone())
+    }
+
+    /// Each row by itself.
+    pub fn one_by_one(&self) -> impl Iterator<Item = Self> {
+        (0..self.len()).map(|index| self.row(index))
+    }
+
+    fn row(&self, index: usize) -> Self {
+        match &self.0 {
+            _ if self.len() == 1 => self.clone(),
+            Form::Typed(rows) => rows.row(index),
+            Form::Columns(batch) => batch.slice(index, 1).into(),
+            Form::Beside(pair) => pair[0].row(index).beside(pair[1].row(index)),
+        }
+    }
+
+    /// What has been laid side by side, the latest first.
+    fn layers(&self) -> impl Iterator<Item = &Self> {
+        let mut pending = vec![self];
+        std::iter::from_fn(move || {
+            loop {
+                match pending.pop()? {
+                    Self(Form::Beside(pair)) => pending.extend(&**pair),
+                    layer => return Some(layer),
+                }
+            }
+        })
+    }
+
+    fn layer_schema(&self) -> SchemaRef {
+        match &self.0 {
+            Form::Typed(rows) => rows.schema(),
+            Form::Columns(batch) => batch.schema(),
+            Form::Beside(_) => unreachable!("a layer is not made of layers"),
+        }
+    }
+
+    fn layer_column(&self, index: usize) -> ArrayRef {
+        match &self.0 {
+            Form::Typed(rows) => rows.column(index),
+            Form::Columns(batch) => batch.column(index).clone(),
+            Form::Beside(_) => unreachable!("a layer is not made of layers"),
+        }
+    }
+
+    /// The layer of this type, unless a later one has replaced any of its columns.
+    fn typed_layer<R: Row>(&self) -> Option<&[R]> {
+        let own = R::schema();
+        let replaces = |layer: &Self| {
+            layer
+                .layer_schema()
+                .fields()
+                .iter()
+                .any(|field| own.fields().find(field.name()).is_some())
+        };
+        self.layers().find(|layer| layer.typed::<R>().is_some() || replaces(layer))?.typed()
     }
 
     /// The pieces, one below the other, with exactly these columns.
@@ -87,6 +210,7 @@ impl Rows {
         let batch = |alike: &[Self]| match &alike[0].0 {
             Form::Typed(rows) => rows.stack(alike, schema),
             Form::Columns(batch) => Ok(RecordBatch::clone(batch)),
+            Form::Beside(_) => alike[0].to_batch(schema),
         };
         let have_one_type = |a: &Self, b: &Self| {
             a.any().zip(b.any()).is_some_and(|(a, b)| a.type_id() == b.type_id())
@@ -113,7 +237,7 @@ impl Rows {
     fn any(&self) -> Option<&dyn Any> {
         match &self.0 {
             Form::Typed(rows) => Some(&**rows),
-            Form::Columns(_) => None,
+            _ => None,
         }
     }
 }
@@ -163,6 +287,17 @@ mod tests {
             assert_eq!(rows.to_vec::<Wide>().unwrap(), [wide(1)]);
             assert_eq!(rows.to_vec::<Narrow>().unwrap(), [narrow(1, None)]);
         }
+    }
+
+    #[test]
+    fn the_columns_that_are_laid_beside_a_row_replace_its_own() {
+        let rows =
+            Rows::from(vec![wide(1), wide(2)]).beside(vec![narrow(3, None), narrow(4, None)]);
+        assert_eq!(rows.to_vec::<Wide>().unwrap(), [wide(3), wide(4)]);
+        let second = rows.one_by_one().last().unwrap().beside(vec![narrow(5, Some("new"))]);
+        assert_eq!((second.layers().count(), second.compact().layers().count()), (3, 2));
+        assert_eq!(second.compact().to_vec::<Wide>().unwrap(), [wide(5)]);
+        assert_eq!(second.compact().to_vec::<Narrow>().unwrap(), [narrow(5, Some("new"))]);
     }
 
     #[test]

@@ -77,11 +77,19 @@ impl Reader {
 }
 
 impl Toolbox for Reader {
-    fn tools(&self) -> &[Tool] {
+    fn tools(&self, _: &Cell<'_>) -> &[Tool] {
         &self.tools
     }
 
-    fn call(&self, _: &Step, call: &ToolCall) -> Block {
-        Block::new("tool_result", self.files.answer(&call.name, &call.arguments))
+    fn call<'a>(
+        &'a self,
+        _: &'a Cell<'a>,
+        _: &'a Step,
+        call: &'a ToolCall,
+    ) -> futures::future::BoxFuture<'a, Result<Block, crate::Halt>> {
+        Box::pin(std::future::ready(Ok(Block::new(
+            "tool_result",
+            self.files.answer(&call.name, &call.arguments),
+        ))))
     }
 }

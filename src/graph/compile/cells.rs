@@ -2,54 +2,49 @@
 
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{Schema, SchemaRef};
 use indexmap::IndexMap;
 
-use super::{Compiler, Connection, Output};
-use crate::graph::Condition;
-use crate::graph::checked::{Built, CellNode, Feed, Instance, Port, SetupTable};
+use super::ports::Wired;
+use super::{CellOutput, Compiler, Connection, Output};
+use crate::graph::checked::{Built, Bypass, CellNode, Instance, NodeOutput, Work};
 use crate::graph::engine_tables::key_schema;
-use crate::graph::node::{Node, PortView};
-use crate::graph::operator::CellOperator;
+use crate::graph::node::{PortView, handed_on};
+use crate::graph::operator::{BuildForCells, Grain};
 use crate::graph::params::Lookup;
-use crate::graph::wiring::When;
-use crate::graph::{ITEMS, hide_truth};
-use crate::table::{Table, column_names, stack, union_schema};
+use crate::graph::{ITEMS, MEMBERS, ROWS};
+use crate::table::{column_names, union_schema};
 use crate::{Error, Result};
-
-type Build = fn(&Node<'_>) -> Result<Box<dyn CellOperator>>;
-
-/// A port before any variant's conditions are put on it.
-struct Wired<'c> {
-    name: &'c str,
-    feeds: Vec<(Feed, &'c [When])>,
-    columns: SchemaRef,
-}
 
 impl Compiler<'_> {
     pub(super) fn build_cell_node(
         &mut self,
         index: usize,
-        build: Build,
-        ports: &IndexMap<String, Connection>,
+        (grain, build): (Grain, BuildForCells),
+        mut ports: IndexMap<String, Connection>,
         implied: &[String],
     ) -> Result<Vec<(&'static str, Output)>> {
         let declared = &self.pipeline.nodes[index];
-        let items = self.items_table()?;
-        let (mut views, mut wired) = (IndexMap::new(), Vec::new());
-        for (name, connection) in ports {
-            let port = self.wire_port(name, connection, items, declared.shared);
-            let (port, table) =
-                self.keep(port.map_err(|error| error.at(&connection.place))).unzip();
-            let is_setup = port
-                .iter()
-                .flat_map(|port| &port.feeds)
-                .all(|(feed, _)| !matches!(feed, Feed::Cell { .. }));
-            views.insert(
-                name.clone(),
-                PortView { table, is_setup, place: connection.place.clone() },
+        if declared.passes_others && (grain != Grain::Row || declared.when.is_none()) {
+            let error =
+                Error::new("`otherwise` needs a `when`, on a node that gives a row for a row");
+            return Err(
+                error.hint("stack this node and another, with opposite conditions, in `reads`")
             );
+        }
+        self.check_scope_in_loop(&declared.scope)?;
+        if grain == Grain::Parent {
+            let members = ports.swap_remove(ROWS).expect("a cell node has the port `rows`");
+            ports.insert(ROWS.to_owned(), self.parents_of(&members, &declared.scope)?);
+            ports.insert(MEMBERS.to_owned(), members);
+        }
+        ports.sort_by_key(|name, _| name != ROWS);
+
+        let (mut views, mut wired) = (IndexMap::new(), Vec::new());
+        for (name, connection) in &ports {
+            let port = self.wire_port(name, connection, &declared.scope, declared.shared);
+            let port = self.keep(port.map_err(|error| error.at(&connection.place)));
+            views.insert(name.clone(), Wired::view(port.as_ref(), &connection.place));
             wired.extend(port);
         }
 
@@ -62,45 +57,43 @@ impl Compiler<'_> {
                 Some((_, instance)) => Ok(instance.built.clone()),
                 None => self.build_operator(index, variant, build, &views, implied),
             };
-            match (built, self.ports_for(index, variant, &wired)) {
-                (Ok(built), Ok(ports)) if wired.len() == views.len() => {
-                    instances.push(Instance { built, ports })
-                }
-                (built, ports) => {
-                    Error::all(built.err().into_iter().chain(ports.err()))?;
-                    return Err(Error::already_reported());
-                }
+            if wired.len() < views.len() {
+                return built.and(Err(Error::already_reported()));
             }
+            instances.push(self.instance(index, variant, built, &wired)?);
         }
-        self.phases.extend(
-            instances
-                .iter()
-                .flat_map(|instance| instance.built.declarations.phases.iter().cloned()),
-        );
+        let declarations = || instances.iter().map(|instance| &instance.built.declarations);
+        self.phases.extend(declarations().flat_map(|declared| declared.phases.iter().cloned()));
 
-        let feeds = wired.iter().flat_map(|port| &port.feeds);
-        let parents: Vec<_> = feeds
-            .filter_map(
-                |(feed, _)| if let Feed::Cell { node, .. } = feed { Some(*node) } else { None },
-            )
-            .collect();
-        let wave =
-            parents.iter().map(|&parent| self.cell_nodes[parent].wave + 1).max().unwrap_or(0);
-        let (outputs, node) = (outputs_of(&instances)?, self.cell_nodes.len());
-        let tables = outputs.iter().enumerate().map(|(output, (name, schema))| {
-            (
-                *name,
-                Output::Cell {
+        let node = self.cell_nodes.len();
+        let mut open = match grain {
+            Grain::Cell => self.round_start().map(|start| start.open.clone()).unwrap_or_default(),
+            _ => wired[0].open.clone(),
+        };
+        let before = open.clone();
+        open.extend((grain == Grain::FanOut).then_some(node));
+        let mut outputs = outputs_of(&instances)?;
+        if declared.passes_others {
+            let passed = handed_on(&wired[0].columns, wired[0].is_item(), &Schema::empty());
+            outputs[0].columns = union_schema([passed, outputs[0].columns.clone()])?;
+        }
+        let tables =
+            outputs.iter().enumerate().map(|(output, NodeOutput { name, columns, .. })| {
+                let table = CellOutput {
                     node,
                     output,
-                    schema: schema.clone(),
+                    columns: columns.clone(),
                     every_cell: declared.every_cell && output == 0,
-                },
-            )
-        });
+                    open: if output == 0 { open.clone() } else { before.clone() },
+                };
+                (*name, Output::Cell(table))
+            });
         let tables = tables.collect();
-        let (name, shared, always) = (declared.name.clone(), declared.shared, declared.always);
-        self.cell_nodes.push(CellNode { name, shared, always, parents, wave, outputs, instances });
+        let work = Work::Operator(grain, instances);
+        self.cell_nodes.push(CellNode {
+            outputs,
+            ..self.cell_node(&declared.name, &declared.scope, &wired, work)
+        });
         Ok(tables)
     }
 
@@ -108,7 +101,7 @@ impl Compiler<'_> {
         &self,
         index: usize,
         variant: usize,
-        build: Build,
+        build: BuildForCells,
         views: &IndexMap<String, PortView>,
         implied: &[String],
     ) -> Result<Arc<Built>> {
@@ -116,99 +109,62 @@ impl Compiler<'_> {
         let operator = build(&node)?;
         let seen = node.into_seen();
         Self::check_ports(views, &seen, implied)?;
-        if self.pipeline.nodes[index].shared {
-            self.check_same_for_all(index, &seen.params.used)?;
-        }
         Ok(Built { operator, declarations: seen.declarations, params: seen.params.used }.into())
     }
 
-    /// Finds where a cell gets each of a port's tables, and gives what the operator sees of them now.
-    fn wire_port<'c>(
-        &mut self,
-        name: &'c str,
-        connection: &'c Connection,
-        items: Option<(usize, usize)>,
-        shared: bool,
-    ) -> Result<(Wired<'c>, Table)> {
-        let (mut feeds, mut batches) = (Vec::new(), Vec::new());
-        for (output, when) in connection.tables.as_ref().ok_or_else(Error::already_reported)? {
-            let (feed, batch) = match output {
-                Output::Setup(batch, id) => {
-                    let batch = hide_truth(batch, self.run);
-                    if Some(*id) == items {
-                        (Feed::Item, batch)
-                    } else {
-                        self.setup_tables.push(SetupTable::new(batch.clone()));
-                        (Feed::Setup(self.setup_tables.len() - 1), batch)
-                    }
-                }
-                &Output::Cell { node, .. } if shared && !self.cell_nodes[node].shared => {
-                    let parent = &self.cell_nodes[node].name;
-                    let error = Error::new(format!(
-                        "a shared node cannot read `{parent}`, which runs per variant"
-                    ));
-                    return Err(error.hint("share both nodes, or neither"));
-                }
-                &Output::Cell { node, output, ref schema, .. } => {
-                    (Feed::Cell { node, output }, RecordBatch::new_empty(schema.clone()))
-                }
-                Output::Summary { .. } | Output::Engine(_) => {
-                    let error = Error::new(
-                        "a node that runs per cell cannot read a table that is made after all cells",
-                    );
-                    return Err(error.hint(
-                        "SQL over a cell node's table runs last; pick a cell's rows with `when`",
-                    ));
-                }
-            };
-            feeds.push((feed, when.as_slice()));
-            batches.push(batch);
-        }
-        let schema = union_schema(batches.iter().map(RecordBatch::schema))?;
-        let table = stack(batches, &schema)?.into();
-        Ok((Wired { name, feeds, columns: schema }, table))
-    }
-
-    /// The ports with their conditions, which can depend on a variant's parameters.
-    fn ports_for(&self, index: usize, variant: usize, wired: &[Wired<'_>]) -> Result<Vec<Port>> {
-        let items =
-            wired.iter().find(|port| port.name == ITEMS).ok_or_else(Error::already_reported)?;
+    /// The node for one variant, whose parameters its conditions can use.
+    fn instance(
+        &self,
+        index: usize,
+        variant: usize,
+        built: Result<Arc<Built>>,
+        wired: &[Wired<'_>],
+    ) -> Result<Instance> {
+        let declared = &self.pipeline.nodes[index];
+        let items = &wired.iter().find(|port| port.name == ITEMS).expect("it is implied").columns;
         let mut params = Lookup::new(&self.run.variants[variant].params);
-        let mut ports = Vec::new();
-        for Wired { name, feeds, columns } in wired {
-            let schemas = [columns.clone(), items.columns.clone()];
-            let mut condition = |when: &When| {
-                Condition::compile(&when.text, &schemas, |name| params.param(&when.bindings, name))
-            };
-            let feeds = feeds.iter().map(|(feed, when)| {
-                Ok((*feed, when.iter().map(&mut condition).collect::<Result<_>>()?))
-            });
-            ports.push(Port {
-                name: (*name).to_owned(),
-                feeds: feeds.collect::<Result<_>>()?,
-                columns: columns.clone(),
-            });
-        }
-        if self.pipeline.nodes[index].shared {
-            self.check_same_for_all(index, &params.used)?;
-        }
-        Ok(ports)
+        let ports: Result<Vec<_>> =
+            wired.iter().map(|port| self.port(port, items, &mut params)).collect();
+        let when = declared.when.as_ref().filter(|_| declared.passes_others);
+        let picks = when
+            .map(|when| self.condition(when, &wired[0].columns, items, &mut params))
+            .transpose();
+        let errors = [built.as_ref().err(), ports.as_ref().err(), picks.as_ref().err()];
+        Error::all(errors.into_iter().flatten().cloned())?;
+
+        let (built, ports) = (built?, ports?);
+        self.check_same_in(
+            &declared.scope,
+            &declared.name,
+            &[&built.params[..], &params.used].concat(),
+        )?;
+        let given = built.operator.outputs().first().map(|(_, columns)| columns.clone());
+        let bypass = picks?
+            .zip(given)
+            .map(|(picks, given)| Bypass { picks, from_item: wired[0].item_gives(&given, items) });
+        let always = declared.always || built.declarations.despite_halts;
+        Ok(Instance { built, ports, always, bypass })
     }
 }
 
 /// Each output with the columns that any variant gives it.
-fn outputs_of(instances: &[Instance]) -> Result<Vec<(&'static str, SchemaRef)>> {
-    let mut schemas = IndexMap::<_, Vec<_>>::new();
+fn outputs_of(instances: &[Instance]) -> Result<Vec<NodeOutput>> {
+    let mut schemas = IndexMap::<_, Vec<SchemaRef>>::new();
     for (name, schema) in instances.iter().flat_map(|instance| instance.built.operator.outputs()) {
-        if let Some(key) =
-            column_names(&schema).into_iter().find(|name| key_schema().index_of(name).is_ok())
-        {
-            let error = Error::new(format!(
-                "a node cannot give a column `{key}`: that is part of the cell's key"
-            ));
-            return Err(error.hint("give the column another name"));
-        }
+        check_own_columns(&schema)?;
         schemas.entry(name).or_default().push(schema);
     }
-    schemas.into_iter().map(|(name, schemas)| Ok((name, union_schema(schemas)?))).collect()
+    let output =
+        |(name, schemas)| Ok(NodeOutput { name, columns: union_schema(schemas)?, wanted: false });
+    schemas.into_iter().map(output).collect()
+}
+
+pub(super) fn check_own_columns(columns: &SchemaRef) -> Result<()> {
+    match column_names(columns).into_iter().find(|name| key_schema().index_of(name).is_ok()) {
+        Some(key) => Err(Error::new(format!(
+            "a node cannot give a column `{key}`: that is part of the cell's key"
+        ))
+        .hint("give the column another name")),
+        None => Ok(()),
+    }
 }

@@ -6,11 +6,11 @@ use foldhash::{HashSet, HashSetExt};
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::{Compiler, Connection, Output, State};
+use super::{CellOutput, Compiler, Connection, Output, State};
 use crate::graph::checked::{Gathered, SummaryNode, Whole};
 use crate::graph::engine_tables::{EngineTable, keyed_schema};
-use crate::graph::node::{Node, PortView};
-use crate::graph::operator::Tables;
+use crate::graph::node::PortView;
+use crate::graph::operator::RunOnTables;
 use crate::graph::source::Place;
 use crate::graph::wiring::{Member, Origin, Wire};
 use crate::graph::{ITEM_ID, ITEMS};
@@ -21,7 +21,7 @@ impl Compiler<'_> {
     pub(super) fn build_table_node(
         &mut self,
         index: usize,
-        run: fn(&Node<'_>) -> Result<Tables>,
+        run: RunOnTables,
         ports: &IndexMap<String, Connection>,
         implied: &[String],
     ) -> Result<Vec<(&'static str, Output)>> {
@@ -43,7 +43,7 @@ impl Compiler<'_> {
             let is_setup = matches!(whole, Some(Whole::Setup(_)));
             views.insert(
                 name.clone(),
-                PortView { table, is_setup, place: connection.place.clone() },
+                PortView { table, is_setup, is_item: false, place: connection.place.clone() },
             );
             wholes.extend(whole.map(|whole| (name.clone(), (whole, connection.place.clone()))));
         }
@@ -53,7 +53,7 @@ impl Compiler<'_> {
         let (names, batches): (Vec<_>, Vec<_>) = run(&node)?.into_iter().unzip();
         let seen = node.into_seen();
         Self::check_ports(&views, &seen, implied)?;
-        self.check_same_for_all(index, &seen.params.used)?;
+        self.check_same_for_all(&declared.name, &seen.params.used)?;
 
         let outputs: Vec<_> = if views.values().all(|view| view.is_setup) {
             batches
@@ -64,6 +64,7 @@ impl Compiler<'_> {
         } else {
             let node = self.summary_nodes.len();
             self.summary_nodes.push(SummaryNode {
+                sources: self.sources_of_all(wholes.values().map(|(whole, _)| whole)),
                 declared: index,
                 ports: wholes,
                 before_run: batches.iter().map(without_views).try_collect()?,
@@ -74,7 +75,7 @@ impl Compiler<'_> {
     }
 
     /// The whole table on a port. Cell nodes' outputs are from now on gathered for it.
-    fn whole(&mut self, connection: &Connection) -> Result<Whole> {
+    pub(super) fn whole(&mut self, connection: &Connection) -> Result<Whole> {
         let (mut setup, mut cells, mut parts) = (Vec::new(), Vec::new(), Vec::new());
         for (output, when) in connection.tables.as_ref().ok_or_else(Error::already_reported)? {
             if let Some(when) = when.first() {
@@ -85,9 +86,11 @@ impl Compiler<'_> {
             }
             match output {
                 Output::Setup(batch, _) => setup.push(batch.clone()),
-                Output::Cell { node, output, schema, every_cell } => {
-                    cells.push(((*node, *output), schema.clone(), *every_cell))
+                &Output::Cell(CellOutput { node, output, ref columns, every_cell, .. }) => {
+                    self.cell_nodes[node].outputs[output].wanted = true;
+                    cells.push(((node, output), columns.clone(), every_cell));
                 }
+                Output::Nothing => {}
                 &Output::Summary { node, output } => parts.push(Whole::Summary { node, output }),
                 Output::Engine(table) => parts.push(Whole::Engine(*table)),
             }
@@ -114,8 +117,26 @@ impl Compiler<'_> {
         Ok(parts.into_iter().exactly_one().unwrap_or_else(|parts| Whole::Stack(parts.collect())))
     }
 
+    /// The cell nodes that a table is made from; `None` if it needs one of the engine's tables.
+    pub(super) fn sources(&self, whole: &Whole) -> Option<Vec<usize>> {
+        match whole {
+            Whole::Setup(_) => Some(Vec::new()),
+            Whole::Gathered(index) => {
+                Some(self.gathered[*index].outputs.iter().map(|(node, _)| *node).collect())
+            }
+            Whole::Engine(_) => None,
+            Whole::Summary { node, .. } => self.summary_nodes[*node].sources.clone(),
+            Whole::Stack(parts) => self.sources_of_all(parts.iter()),
+        }
+    }
+
+    fn sources_of_all<'w>(&self, tables: impl Iterator<Item = &'w Whole>) -> Option<Vec<usize>> {
+        let each: Vec<_> = tables.map(|table| self.sources(table)).collect::<Option<_>>()?;
+        Some(each.into_iter().flatten().unique().collect())
+    }
+
     /// A table as it is when no cell has run.
-    fn before_run(&self, whole: &Whole) -> Result<RecordBatch> {
+    pub(super) fn before_run(&self, whole: &Whole) -> Result<RecordBatch> {
         Ok(match whole {
             Whole::Setup(batch) => batch.clone(),
             Whole::Gathered(index) => {
@@ -137,7 +158,7 @@ impl Compiler<'_> {
     /// Builds the table `items`, and says which output it is unless it stacks several.
     pub(super) fn items_table(&mut self) -> Result<Option<(usize, usize)>> {
         let place = &self.pipeline.nodes[self.path.last().copied().unwrap_or(0)].keys.place;
-        if !self.pipeline.scopes[0].defines(ITEMS) {
+        if !self.pipeline.namespaces[0].defines(ITEMS) {
             let error = Error::new("a pipeline with cell nodes needs a table `items`");
             return Err(error.hint("add [nodes.items] with op = \"read_table\""));
         }
@@ -158,7 +179,7 @@ impl Compiler<'_> {
     /// The tables of the run folder, the pipeline's own first.
     pub(super) fn publications(&mut self) -> IndexMap<String, Whole> {
         let mut wanted = self.given_tables(0);
-        if self.pipeline.scopes[0].defines(ITEMS) && !self.pipeline.nodes.is_empty() {
+        if self.pipeline.namespaces[0].defines(ITEMS) && !self.pipeline.nodes.is_empty() {
             let place = self.pipeline.nodes[0].keys.place.clone();
             wanted.retain(|(name, ..)| name != ITEMS);
             wanted.push((
@@ -195,23 +216,41 @@ impl Compiler<'_> {
 
     /// What a file's `[tables]` names and what its nodes publish; with no `[tables]`, every node's.
     fn given_tables(&self, at: usize) -> Vec<(String, Result<Vec<Wire>>, Place)> {
-        let scope = &self.pipeline.scopes[at];
-        let listed = scope.tables.iter().flat_map(|tables| &tables.0);
+        let namespace = &self.pipeline.namespaces[at];
+        let listed = namespace.tables.iter().flat_map(|tables| &tables.0);
         let mut tables: Vec<_> = listed
             .map(|(name, names)| {
                 (name.clone(), self.wiring().inside(at, names), names.place.clone())
             })
             .collect();
-        for (name, member) in scope
+        for (name, member) in namespace
             .members
             .iter()
-            .filter(|(name, _)| scope.tables.is_none() || scope.publishes.contains(name))
+            .filter(|(name, _)| namespace.tables.is_none() || namespace.publishes.contains(name))
         {
             match *member {
-                Member::Part(part) => tables.extend(self.given_tables(part)),
+                Member::Part(part) => {
+                    let inner = self.given_tables(part);
+                    let Some(looping) = self.pipeline.namespaces[part].looping() else {
+                        tables.extend(inner);
+                        continue;
+                    };
+                    let place = looping.keys.place.clone();
+                    let wire =
+                        Wire { origin: Origin::Loop(part), when: Vec::new(), place: place.clone() };
+                    tables.push((name.clone(), Ok(vec![wire]), place));
+                    tables.extend(
+                        inner
+                            .into_iter()
+                            .map(|(own, wires, place)| (format!("{name}_{own}"), wires, place)),
+                    );
+                }
                 Member::Node(index) => {
                     let State::Built(outputs) = &self.states[index] else { continue };
-                    let place = &self.pipeline.nodes[index].keys.place;
+                    let declared = &self.pipeline.nodes[index];
+                    let outputs =
+                        if declared.operator.has_side_outputs { &outputs[..1] } else { outputs };
+                    let place = &declared.keys.place;
                     tables.extend(outputs.iter().map(|&(output, _)| {
                         let origin = Origin::Node(index, Some(output.to_owned()));
                         let wire = Wire { origin, when: Vec::new(), place: place.clone() };

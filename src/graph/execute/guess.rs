@@ -1,7 +1,9 @@
 //! Planning: stand-in replies for the calls that the journal lacks, and how much they leave open.
 
+use itertools::Itertools;
+
 use crate::Tokens;
-use crate::graph::Cell;
+use crate::graph::{Cell, Certainty};
 use crate::model::{Call, Model, Outcome, Reply, Request, Step};
 use crate::tokens::count;
 
@@ -24,6 +26,8 @@ pub struct Guess {
     pub output_limit: Tokens,
     /// How many more calls retries and tool turns could add after it.
     pub spare_calls: u32,
+    /// How many rows its own stands for, in lists that are not known yet.
+    pub times: u64,
 }
 
 /// The replies that were guessed so far, each with its place and the tokens by which it could be longer.
@@ -32,15 +36,14 @@ pub struct Guess {
 pub(in crate::graph) struct Doubt(Vec<(Option<Step>, Tokens)>);
 
 impl Doubt {
-    pub fn is_none(&self) -> bool {
-        self.0.is_empty()
+    /// That which the nodes before have left.
+    pub fn inherited(slack: Option<Tokens>) -> Self {
+        Self(slack.map(|slack| (None, slack)).into_iter().collect())
     }
 
-    /// What a node inherits from the nodes that it reads.
-    pub fn of_parents<'a>(parents: impl Iterator<Item = &'a Self>) -> Self {
-        let total = |parent: &Self| parent.0.iter().map(|(_, slack)| *slack).sum::<Tokens>();
-        let largest = parents.filter(|parent| !parent.is_none()).map(total).max();
-        Self(largest.map(|slack| (None, slack)).into_iter().collect())
+    /// What is left to the nodes after: `None` if nothing was guessed.
+    pub fn total(&self) -> Option<Tokens> {
+        self.0.iter().map(|(_, slack)| *slack).sum1()
     }
 
     /// `None` if nothing that a step can depend on was guessed. Only the parts of one phase are independent.
@@ -83,8 +86,23 @@ impl Cell<'_> {
             output,
             output_limit,
             spare_calls: 0,
+            times: self.path.weight(),
         });
         Reply { said, ..Reply::bare(Outcome::Ok, chrono::Utc::now()) }
+    }
+
+    /// Whether a plan has made up a reply, here or before, so that the row holds no real values.
+    pub fn is_guessed(&self) -> bool {
+        self.certainty() != Certainty::Known
+    }
+
+    pub(crate) fn certainty(&self) -> Certainty {
+        self.frame.certainty(self.trace.lock().doubt.total())
+    }
+
+    /// Tells a plan that what follows rests on something that the operator has only assumed.
+    pub fn assume(&self) {
+        self.trace.lock().doubt.0.push((None, Tokens(0)));
     }
 
     /// Tells a plan that a real model could have made more calls after the one at `step`.

@@ -3,12 +3,19 @@
 //! Each item is a partition. Many partitions are in flight at once, as futures that rayon polls, so an
 //! operator's computing is spread over the cores while its network waits stay on tokio. Finished
 //! partitions reach the [`Sink`] in start order, whatever order they ended in.
+//!
+//! Within a `partition`, each cell runs its nodes in a `frame`, and each round of a loop has a frame of
+//! its own (`rounds`). A pipeline with several `stages` keeps all its partitions until the last.
 
 mod call;
+mod frame;
 mod guess;
+mod node_run;
 mod partition;
 mod publish;
+mod rounds;
 mod schedule;
+mod stages;
 mod tables;
 mod twins;
 
@@ -18,17 +25,21 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::Schema;
+use futures::{StreamExt, TryStreamExt};
 use itertools::Itertools;
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
 pub use guess::Guess;
 pub use partition::CellRun;
-pub(super) use partition::{Seat, Trace};
 pub use tables::{TableSink, Written};
+pub(super) use {frame::Frame, node_run::Trace, partition::Seat};
 
+use partition::{Partition, billed_to};
 use schedule::{spawn, yield_now};
+use stages::Stages;
 
+use super::wiring::Scope;
 use super::{Context, Graph, hide_truth};
 use crate::model::Models;
 use crate::tokens::BlockCache;
@@ -82,8 +93,8 @@ pub struct Sweep {
     items: RecordBatch,
     /// The rows of `items` that are part of the run, in start order.
     order: Vec<usize>,
-    /// The waves of shared nodes, and those of the others.
-    waves: [Vec<Vec<usize>>; 2],
+    /// The scopes in which nodes run once per item, in order.
+    item_scopes: Vec<Scope>,
     pub(super) blocks: BlockCache,
 }
 
@@ -98,12 +109,9 @@ impl Sweep {
     ) -> Self {
         let no_items = || RecordBatch::new_empty(Schema::empty().into());
         let items = graph.items.as_ref().map_or_else(no_items, |items| hide_truth(items, &run));
-        let waves = [true, false].map(|shared| {
-            let nodes =
-                graph.cell_nodes.iter().enumerate().filter(|(_, node)| node.shared == shared);
-            let waves = nodes.map(|(index, node)| (node.wave, index)).into_group_map();
-            waves.into_iter().sorted().map(|(_, wave)| wave).collect()
-        });
+        let scopes = graph.legs.iter().map(|leg| leg.scope.clone());
+        let item_scopes =
+            scopes.filter(|scope| matches!(scope, Scope::Item(_))).sorted().dedup().collect();
         Self {
             graph,
             run,
@@ -111,7 +119,7 @@ impl Sweep {
             retry_failed,
             items,
             order,
-            waves,
+            item_scopes,
             blocks: BlockCache::default(),
         }
     }
@@ -132,17 +140,16 @@ impl Sweep {
         untold
     }
 
-    /// Each variant with each of its phases, after `shared` with the phases of the shared nodes.
+    /// Each variant with each of its phases, after those that shared nodes are billed to.
     pub fn ledger_rows(&self) -> impl Iterator<Item = (VariantName, Arc<str>)> {
-        let phases = |shared| {
-            let nodes = self.graph.cell_nodes.iter().filter(move |node| node.shared == shared);
-            let built = nodes.flat_map(|node| &node.instances).map(|instance| &instance.built);
-            built.flat_map(|built| built.declarations.phases.iter().cloned())
-        };
+        let phases = self.graph.cell_nodes.iter().flat_map(|node| {
+            let phases = node.declarations().flat_map(|declared| &declared.phases);
+            phases.map(|phase| (&node.scope, phase.clone()))
+        });
+        let (own, shared): (Vec<_>, Vec<_>) = phases.partition(|(scope, _)| **scope == Scope::Cell);
         let variants = self.run.variants.iter().map(|variant| variant.name.clone());
-        phases(true)
-            .map(|phase| (SHARED.into(), phase))
-            .chain(variants.cartesian_product(phases(false)))
+        let own = variants.cartesian_product(own.into_iter().map(|(_, phase)| phase));
+        shared.into_iter().map(|(scope, phase)| (billed_to(scope), phase)).chain(own)
     }
 
     /// How many cells it has.
@@ -168,6 +175,7 @@ pub struct Pass {
     pub(super) mode: Mode,
     /// See [`Sweep::twins`].
     twins: Option<Vec<usize>>,
+    stages: Stages,
     /// How far it has come.
     pub progress: Progress,
 }
@@ -180,17 +188,29 @@ impl Pass {
             sweep: sweep.clone(),
             mode,
             twins: sweep.twins(mode),
+            stages: Stages::new(sweep),
             progress: Progress::default(),
         })
     }
 
     /// Runs every cell and gives the sink back. Call it inside a tokio runtime.
-    pub async fn run<S: Sink>(self: &Arc<Self>, sink: S) -> Result<S> {
+    pub async fn run<S: Sink>(self: &Arc<Self>, mut sink: S) -> Result<S> {
         let in_flight = (self.sweep.models.slots().min(WINDOW_CELLS) * PARTITIONS_PER_SLOT)
             .max(2 * rayon::current_num_threads());
+        let last = self.sweep.graph.legs.last().map_or(0, |leg| leg.stage);
+        let mut begun = self.begin_stage(0, Vec::new()).await?;
+        for stage in 0..last {
+            begun = self
+                .begin_stage(stage + 1, self.run_early_stage(stage, begun, in_flight).await?)
+                .await?;
+        }
+        sink.take(self.stages.whole_run().finish(self))?;
+
         let chunk = CHUNK_CELLS.div_ceil(self.sweep.cells_per_item());
         let window = (WINDOW_CELLS / self.sweep.cells_per_item()).max(in_flight) + chunk;
         let queue = Arc::new(Queue {
+            stage: last,
+            begun: begun.into_iter().map(|partition| Some(partition).into()).collect(),
             next: AtomicUsize::new(0),
             window: Semaphore::new(window),
             ended: Mutex::default(),
@@ -206,6 +226,37 @@ impl Pass {
         Ok(queue.sink.into_inner())
     }
 
+    /// Takes every item through a stage that is not the last. The first stage has none `begun`.
+    async fn run_early_stage(
+        self: &Arc<Self>,
+        stage: usize,
+        begun: Vec<Partition>,
+        in_flight: usize,
+    ) -> Result<Vec<Partition>> {
+        let mut begun = begun.into_iter();
+        let each = (0..self.sweep.partitions()).map(|place| {
+            let (pass, begun) = (self.clone(), begun.next());
+            spawn(async move {
+                pass.advance(place, begun, stage).await.map(|partition| (place, partition))
+            })
+        });
+        let mut ended: Vec<_> =
+            futures::stream::iter(each).buffer_unordered(in_flight).try_collect().await?;
+        ended.sort_by_key(|(place, _)| *place);
+        Ok(ended.into_iter().map(|(_, partition)| partition).collect())
+    }
+
+    async fn advance(
+        &self,
+        place: usize,
+        begun: Option<Partition>,
+        stage: usize,
+    ) -> Result<Partition> {
+        let partition = begun.map_or_else(|| self.partition(place), Ok)?;
+        partition.run_stage(self, stage).await;
+        Ok(partition)
+    }
+
     async fn work<S: Sink>(self: Arc<Self>, queue: Arc<Queue<S>>) -> Result<()> {
         while let Ok(permit) = queue.window.acquire().await {
             let partition = queue.next.fetch_add(1, Relaxed);
@@ -213,7 +264,9 @@ impl Pass {
                 break;
             }
             permit.forget();
-            let cells = self.run_partition(partition).await;
+            let begun = queue.begun.get(partition).and_then(|begun| begun.lock().take());
+            let ended = self.advance(partition, begun, queue.stage).await;
+            let cells = ended.map(|partition| partition.finish(&self));
             self.progress.cells.fetch_add(self.sweep.cells_per_item() as u64, Relaxed);
             cells.and_then(|cells| queue.deliver(partition, cells)).inspect_err(|error| {
                 self.sweep.models.interrupt(&error.to_string());
@@ -228,6 +281,10 @@ impl Pass {
 
 /// Hands out partitions, and puts the finished ones back in order.
 struct Queue<S> {
+    /// The last stage.
+    stage: usize,
+    /// The partitions as earlier stages have left them.
+    begun: Vec<Mutex<Option<Partition>>>,
     next: AtomicUsize,
     window: Semaphore,
     ended: Mutex<Ended>,

@@ -1,63 +1,43 @@
-//! Running one partition: an item's shared nodes, then all its cells side by side.
+//! One partition: an item's cells, and the nodes that run once for them all.
 
+use std::sync::OnceLock;
+
+use arrow::array::RecordBatch;
 use futures::future::join_all;
+use itertools::Itertools;
 
-use super::guess::{Doubt, Guess};
-use super::{Branches, Mode, Pass, SHARED};
-use crate::graph::checked::{CellNode, Feed, Port};
+use super::frame::Frame;
+use super::guess::Guess;
+use super::node_run::{NodeRun, RowHalt, Trace};
+use super::{Mode, Pass, SHARED, Sweep};
+use crate::graph::ITEM_ID;
+use crate::graph::checked::Gathered;
 use crate::graph::engine_tables::CallRow;
 use crate::graph::ledger::Prompt;
+use crate::graph::path::{Path, Piece};
 use crate::graph::people::QuestionRow;
-use crate::graph::{Cell, Condition, ITEM_ID, ROWS};
+use crate::graph::wiring::Scope;
 use crate::journal::CellState;
 use crate::table::{Rows, text_at};
-use crate::{CellKey, Halt, ItemId, Result, Status};
+use crate::{CellKey, Halt, ItemId, Result, Status, VariantName};
 
-/// Who runs the nodes: a cell, or all of an item's cells together for its shared nodes.
+/// Who runs the nodes: a cell, or all of an item's or a run's cells together.
 pub(in crate::graph) struct Seat {
     pub key: CellKey,
-    /// The variant whose parameters and models it uses.
+    /// The variant whose parameters it uses.
     pub variant: usize,
+    /// The variant whose models it uses.
+    pub models: VariantName,
     pub generation: u32,
     pub priority: usize,
 }
 
-/// What a node leaves behind besides its outputs.
-#[derive(Default)]
-pub(in crate::graph) struct Trace {
-    pub calls: Vec<CallRow>,
-    pub prompts: Vec<Prompt>,
-    pub questions: Vec<QuestionRow>,
-    pub guesses: Vec<Guess>,
-    pub doubt: Doubt,
-    /// See [`CellRun::needs_call`].
-    pub needs_call: bool,
-    /// Whether the cell's first try, which failed, made one of the same calls.
-    pub tried_before: bool,
-}
-
-/// How one node went for one cell.
-#[derive(Default)]
-struct NodeRun {
-    /// The rows that it pushed, each with the index of its output.
-    outputs: Vec<(usize, Rows)>,
-    /// The gravest halt of this node and those before it.
-    halt: Option<Halt>,
-    trace: Trace,
-}
-
-impl NodeRun {
-    fn output(&self, index: usize) -> impl Iterator<Item = &Rows> {
-        self.outputs.iter().filter(move |(output, _)| *output == index).map(|(_, rows)| rows)
-    }
-}
-
-/// A cell that has been through the graph, or an item's shared nodes.
+/// A cell that has been through the graph, or the nodes that several cells share.
 pub struct CellRun {
     /// Which one.
     pub key: CellKey,
-    /// The index of the variant whose models it used.
-    pub variant: usize,
+    /// The variant whose models it used.
+    pub models: VariantName,
     /// Why it is not done.
     pub halt: Option<Halt>,
     /// What the journal knew of it before this pass.
@@ -70,25 +50,29 @@ pub struct CellRun {
     pub calls: Vec<CallRow>,
     /// When planning, the calls that it would make.
     pub guesses: Vec<Guess>,
+    pub(in crate::graph) scope: Scope,
     pub(in crate::graph) prompts: Vec<Prompt>,
     pub(in crate::graph) questions: Vec<QuestionRow>,
-    /// Its rows for the tables that are gathered, each with that table's index.
-    pub(in crate::graph) rows: Vec<(usize, Rows)>,
+    /// Its rows for the tables that are gathered: that table's index, and the cell that they are
+    /// about if it is another.
+    pub(in crate::graph) rows: Vec<(usize, Option<CellKey>, Rows)>,
 }
 
 impl CellRun {
-    fn new(key: CellKey, variant: usize) -> Self {
-        let (halt, before, needs_call, first_try_failed) = Default::default();
-        let (calls, guesses, prompts, questions, rows) = Default::default();
+    fn new(key: CellKey, models: VariantName, scope: Scope, trace: Trace) -> Self {
+        let Trace { calls, guesses, prompts, questions, needs_call, tried_before, .. } = trace;
+        let (halt, before, rows) = Default::default();
+        let first_try_failed = tried_before;
         Self {
             key,
-            variant,
+            models,
             halt,
             before,
             needs_call,
             first_try_failed,
             calls,
             guesses,
+            scope,
             prompts,
             questions,
             rows,
@@ -100,224 +84,210 @@ impl CellRun {
         self.halt.as_ref().map_or(Status::Done, Halt::status)
     }
 
-    /// Whether it stands for an item's shared nodes, and so is no cell.
+    /// Whether it stands for nodes that several cells share, and so is no cell.
     pub fn is_shared(&self) -> bool {
-        &*self.key.variant == SHARED
+        self.scope != Scope::Cell
     }
 
     /// What a plan needs of it, for another cell that would go the same way.
-    fn twin(&self, key: CellKey, variant: usize) -> Self {
-        Self { halt: self.halt.clone(), guesses: self.guesses.clone(), ..Self::new(key, variant) }
+    fn twin(&self, key: CellKey) -> Self {
+        let (models, trace) =
+            (key.variant.clone(), Trace { guesses: self.guesses.clone(), ..Trace::default() });
+        Self { halt: self.halt.clone(), ..Self::new(key, models, Scope::Cell, trace) }
     }
 }
 
-/// The nodes that one seat has run so far, on top of those that its item shares.
-struct Walk<'a> {
-    pass: &'a Pass,
-    item: &'a Rows,
-    seat: Seat,
+/// The nodes of one scope that one seat has run so far.
+pub(super) struct Walk {
+    pub seat: Seat,
+    pub scope: Scope,
+    pub path: Path,
     before: CellState,
-    shared: Option<&'a [NodeRun]>,
-    runs: Vec<NodeRun>,
+    /// One for each cell node.
+    pub runs: Vec<OnceLock<NodeRun>>,
+}
+
+pub(super) struct Partition {
+    pub item: Rows,
+    /// In the order of their scopes, so the cells come last.
+    pub walks: Vec<Walk>,
 }
 
 impl Pass {
-    pub(super) async fn run_partition(&self, priority: usize) -> Result<Vec<CellRun>> {
-        let item = self.sweep.items.slice(self.sweep.order[priority], 1);
+    /// The item that is at this place in the start order.
+    pub(super) fn partition(&self, priority: usize) -> Result<Partition> {
+        let Sweep { items, order, run, .. } = &*self.sweep;
+        let item = items.slice(order[priority], 1);
         let item_id: ItemId =
             item.column_by_name(ITEM_ID).and_then(|ids| text_at(ids, 0)).unwrap_or_default().into();
-        let item = Rows::from(item);
-        let key = |variant, repeat| CellKey { item_id: item_id.clone(), variant, repeat };
-
-        let mut shared = None;
-        if self.sweep.graph.cell_nodes.iter().any(|node| node.shared) {
-            shared = Some(self.walk(&item, key(SHARED.into(), 1), 0, priority, None).await?);
-        }
-        let shared_runs = Some(shared.as_ref().map_or(&[][..], |walk| &walk.runs));
-        let (variants, repeats) = (&self.sweep.run.variants, self.sweep.run.repeats);
-        let seats = || itertools::iproduct!(0..variants.len(), 1..=repeats);
-        let key = |(variant, repeat): (usize, u32)| key(variants[variant].name.clone(), repeat);
-        let original =
-            |seat: (usize, u32)| self.twins.as_ref().map_or(seat, |twins| (twins[seat.0], 1));
-        let cell = async |seat: (usize, u32)| {
-            self.walk(&item, key(seat), seat.0, priority, shared_runs).await?.finish()
-        };
-        let mut walked =
-            join_all(seats().filter(|&seat| original(seat) == seat).map(cell)).await.into_iter();
-
-        let mut cells = Vec::with_capacity(1 + self.sweep.cells_per_item());
-        cells.extend(shared.map(Walk::finish).transpose()?);
-        let first = cells.len();
-        for seat in seats() {
-            cells.push(match original(seat) {
-                own if own == seat => walked.next().expect("each original has been walked")?,
-                (twin, _) => cells[first + twin * repeats as usize].twin(key(seat), seat.0),
-            });
-        }
-        Ok(cells)
+        let shared =
+            self.sweep.item_scopes.iter().map(|scope| self.shared_walk(&item_id, scope, priority));
+        let cells = itertools::iproduct!(0..run.variants.len(), 1..=run.repeats);
+        let cells = cells.filter(|&cell| self.original(cell) == cell).map(|(variant, repeat)| {
+            let name = &run.variants[variant].name;
+            let key = CellKey { item_id: item_id.clone(), variant: name.clone(), repeat };
+            let seat = Seat { key, variant, models: name.clone(), generation: 0, priority };
+            self.walk(seat, Scope::Cell, Path::new(Some(variant), Some(repeat)))
+        });
+        Ok(Partition { walks: shared.chain(cells).try_collect()?, item: item.into() })
     }
 
-    /// Runs the shared nodes if `shared` is `None`, and else the others.
-    async fn walk<'a>(
-        &'a self,
-        item: &'a Rows,
-        key: CellKey,
-        variant: usize,
-        priority: usize,
-        shared: Option<&'a [NodeRun]>,
-    ) -> Result<Walk<'a>> {
-        let mut before = self.sweep.run.journal.index().cell(&key);
+    /// The run as a whole, whose item has no name and no columns.
+    pub(super) fn whole_run_partition(&self) -> Result<Partition> {
+        let is_needed = self.sweep.graph.legs.iter().any(|leg| leg.scope == Scope::Run);
+        let walks = is_needed
+            .then(|| self.shared_walk(&"".into(), &Scope::Run, 0))
+            .into_iter()
+            .try_collect()?;
+        Ok(Partition { item: Rows::blank(), walks })
+    }
+
+    fn shared_walk(&self, item_id: &ItemId, scope: &Scope, priority: usize) -> Result<Walk> {
+        let models = scope.own_models().unwrap_or(&self.sweep.run.variants[0].name).clone();
+        let key = CellKey { item_id: item_id.clone(), variant: billed_to(scope), repeat: 1 };
+        self.walk(
+            Seat { key, variant: 0, models, generation: 0, priority },
+            scope.clone(),
+            Path::default(),
+        )
+    }
+
+    fn walk(&self, seat: Seat, scope: Scope, path: Path) -> Result<Walk> {
+        let key = &seat.key;
+        let mut before = self.sweep.run.journal.index().cell(key);
         if self.sweep.retry_failed && before.status == Some(Status::Failed) {
             if self.mode == Mode::Live {
-                self.sweep.run.journal.retry(&key)?;
+                self.sweep.run.journal.retry(key)?;
             }
             before = CellState { generation: before.generation + 1, status: None };
         }
-        let seat = Seat { key, variant, generation: before.generation, priority };
-        let runs = self.sweep.graph.cell_nodes.iter().map(|_| NodeRun::default()).collect();
-        let mut walk = Walk { pass: self, item, seat, before, shared, runs };
-        for wave in &self.sweep.waves[usize::from(shared.is_some())] {
-            let runs = join_all(
-                wave.iter().map(|&index| walk.run_node(&self.sweep.graph.cell_nodes[index])),
-            )
-            .await;
-            for (&index, run) in wave.iter().zip(runs) {
-                walk.runs[index] = run;
-            }
-        }
-        Ok(walk)
+        let runs = self.sweep.graph.cell_nodes.iter().map(|_| OnceLock::new()).collect();
+        Ok(Walk { seat: Seat { generation: before.generation, ..seat }, scope, path, before, runs })
+    }
+
+    /// The cell that goes through the graph in place of this one.
+    fn original(&self, cell: (usize, u32)) -> (usize, u32) {
+        self.twins.as_ref().map_or(cell, |twins| (twins[cell.0], 1))
     }
 }
 
-impl Walk<'_> {
-    fn run_of(&self, node: usize) -> &NodeRun {
-        match self.shared {
-            Some(shared) if self.pass.sweep.graph.cell_nodes[node].shared => &shared[node],
-            _ => &self.runs[node],
+/// The variant that the calls of an item's or a run's own nodes stand under.
+pub(super) fn billed_to(scope: &Scope) -> VariantName {
+    scope.own_models().cloned().unwrap_or_else(|| SHARED.into())
+}
+
+impl Partition {
+    pub fn item(&self) -> &RecordBatch {
+        self.item.as_batch().expect("an item is a row of columns")
+    }
+
+    pub fn walks_of(&self, scope: &Scope) -> &[Walk] {
+        let start = self.walks.partition_point(|walk| walk.scope < *scope);
+        &self.walks[start..self.walks.partition_point(|walk| walk.scope <= *scope)]
+    }
+
+    pub async fn run_stage(&self, pass: &Pass, stage: usize) {
+        for leg in pass.sweep.graph.legs.iter().filter(|leg| leg.stage == stage) {
+            let run = async |walk: &Walk| Frame::new(pass, self, walk).run(&leg.waves).await;
+            match self.walks_of(&leg.scope) {
+                [only] => run(only).await,
+                walks => drop(join_all(walks.iter().map(run)).await),
+            }
         }
     }
 
-    async fn run_node(&self, node: &CellNode) -> NodeRun {
-        let parents = || node.parents.iter().map(|&parent| self.run_of(parent));
-        let upstream = Halt::gravest(parents().flat_map(|parent| &parent.halt));
-        let doubt = Doubt::of_parents(parents().map(|parent| &parent.trace.doubt));
-        let mut run = NodeRun {
-            outputs: Vec::new(),
-            halt: upstream.cloned(),
-            trace: Trace { doubt, ..Trace::default() },
+    /// What came of its shared nodes, and then of each of its cells.
+    pub fn finish(&self, pass: &Pass) -> Vec<CellRun> {
+        let (shared, cells) =
+            self.walks.split_at(self.walks.len() - self.walks_of(&Scope::Cell).len());
+        let mut ended = shared.iter().map(|walk| walk.finish(pass, &[])).collect_vec();
+        let around = pass.stages.whole_run().walks.iter().chain(shared).collect_vec();
+        let first = ended.len();
+        let (variants, repeats) = (&pass.sweep.run.variants, pass.sweep.run.repeats);
+        let mut walks = cells.iter();
+        for cell in
+            itertools::iproduct!(0..variants.len(), 1..=repeats).filter(|_| !cells.is_empty())
+        {
+            ended.push(match pass.original(cell) {
+                own if own == cell => {
+                    walks.next().expect("each original has been walked").finish(pass, &around)
+                }
+                (original, _) => {
+                    let original = &ended[first + original * repeats as usize];
+                    let (variant, item_id) =
+                        (variants[cell.0].name.clone(), original.key.item_id.clone());
+                    original.twin(CellKey { item_id, variant, repeat: cell.1 })
+                }
+            });
+        }
+        ended
+    }
+}
+
+impl Walk {
+    fn runs(&self) -> impl Iterator<Item = &NodeRun> {
+        self.runs.iter().filter_map(OnceLock::get)
+    }
+
+    /// The halts that count against it. Those of the cells before a shared node are the cells' own.
+    fn halts(&self) -> impl Iterator<Item = &RowHalt> {
+        let counts = |halt: &&RowHalt| {
+            self.scope == Scope::Cell || halt.raised_in.as_ref() == Some(&self.scope)
         };
-        if upstream.is_none() || node.always {
-            let halt = self.run_operator(node, upstream, &mut run).await.err();
-            run.halt = Halt::gravest(run.halt.take().into_iter().chain(halt));
-        }
-        run
+        self.runs().flat_map(|run| &run.halts).map(AsRef::as_ref).filter(counts)
     }
 
-    async fn run_operator(
+    /// Its rows of a gathered table, each with the cell that it is about if that is another.
+    pub fn rows_of(
         &self,
-        node: &CellNode,
-        upstream: Option<&Halt>,
-        run: &mut NodeRun,
-    ) -> Result<(), Halt> {
-        let instance = &node.instances[self.seat.variant];
-        let mut inputs = Vec::with_capacity(instance.ports.len());
-        for port in &instance.ports {
-            let pieces = self.read(port)?;
-            if pieces.is_empty() && port.name == ROWS && !node.always {
-                return Ok(());
-            }
-            inputs.push(pieces.into());
-        }
-        let (pass, seat, trace) = (self.pass, &self.seat, std::mem::take(&mut run.trace).into());
-        let cell = Cell {
-            pass,
-            seat,
-            node,
-            instance,
-            inputs,
-            upstream,
-            outputs: Default::default(),
-            trace,
-        };
-        let outcome = instance.built.operator.run(&cell).await;
-
-        run.trace = cell.trace.into_inner();
-        // Calls that ran side by side were recorded as they ended. Those that follow each other keep their order.
-        let phases = &instance.built.declarations.phases;
-        run.trace.calls.sort_by_key(|call| {
-            (phases.get_index_of(&call.phase), call.part.clone(), call.round, call.run)
-        });
-        run.outputs = cell.outputs.into_inner();
-        outcome
+        sweep: &Sweep,
+        table: &Gathered,
+    ) -> impl Iterator<Item = (Option<CellKey>, Rows)> {
+        let outputs = table
+            .outputs
+            .iter()
+            .filter_map(|&(node, output)| Some(self.runs[node].get()?.output(output)));
+        outputs.flatten().map(|Piece { path, rows }| {
+            let key = path.variant.filter(|_| self.scope != Scope::Cell).map(|variant| CellKey {
+                item_id: self.seat.key.item_id.clone(),
+                variant: sweep.run.variants[variant].name.clone(),
+                repeat: path.repeat.unwrap_or(1),
+            });
+            (key, rows.clone())
+        })
     }
 
-    /// This cell's rows on a port, in pieces of which none is empty.
-    fn read(&self, port: &Port) -> Result<Vec<Rows>> {
-        let mut pieces = Vec::new();
-        for (feed, conditions) in &port.feeds {
-            let mut conditions = conditions.as_slice();
-            let mut add = |rows: Rows, conditions: &[Condition]| {
-                let mut rows = Some(rows).filter(|rows| !rows.is_empty());
-                for condition in conditions {
-                    rows = rows.map_or(Ok(None), |rows| condition.filter(rows, self.item))?;
-                }
-                pieces.extend(rows);
-                Result::<()>::Ok(())
-            };
-            match *feed {
-                Feed::Item => add(self.item.clone(), conditions)?,
-                Feed::Setup(table) => {
-                    let table = &self.pass.sweep.graph.setup_tables[table];
-                    if let Some(rows) = table.rows_of(&self.seat.key.item_id)? {
-                        add(rows.into(), conditions)?;
-                    }
-                }
-                Feed::Cell { node, output } => {
-                    let run = self.run_of(node);
-                    if self.pass.mode == Mode::Plan(Branches::All) && !run.trace.doubt.is_none() {
-                        conditions = &[];
-                    }
-                    run.output(output).try_for_each(|rows| add(rows.clone(), conditions))?;
-                }
-            }
-        }
-        Ok(pieces)
-    }
-
-    fn finish(mut self) -> Result<CellRun> {
-        let runs = || self.shared.unwrap_or_default().iter().chain(&self.runs);
-        let halt = Halt::gravest(runs().flat_map(|run| &run.halt)).cloned();
+    /// `around` are the walks whose nodes this one shares, and whose fate too.
+    fn finish(&self, pass: &Pass, around: &[&Self]) -> CellRun {
+        let shared = around
+            .iter()
+            .flat_map(|walk| walk.halts())
+            .filter(|halt| !halt.path.is_apart(&self.path));
+        let halt = Halt::gravest(shared.chain(self.halts()).map(|halt| &halt.halt)).cloned();
         let status = halt.as_ref().map_or(Status::Done, Halt::status);
-        let needs_call = runs().any(|run| run.trace.needs_call);
-        let first_try_failed = status == Status::Failed || runs().any(|run| run.trace.tried_before);
         let news = self.before.status.map_or(status.is_finished(), |before| before != status);
-        if news && self.pass.mode == Mode::Live {
+        if news && pass.mode == Mode::Live {
             // If the disk is full, the next intent stops the run, and the next pass records this.
-            let _ = self.pass.sweep.run.journal.ended(&self.seat.key, status);
+            let _ = pass.sweep.run.journal.ended(&self.seat.key, status);
         }
 
-        let mut rows = Vec::new();
-        for (table, gathered) in self.pass.sweep.graph.gathered.iter().enumerate() {
-            let own =
-                gathered.outputs.iter().flat_map(|&(node, output)| self.runs[node].output(output));
-            rows.extend(own.map(|own| (table, own.clone())));
-        }
-        let Seat { key, variant, .. } = self.seat;
-        let mut cell = CellRun {
+        let mut trace = Trace::default();
+        self.runs().for_each(|run| trace.append(run.trace.lock().take()));
+        around
+            .iter()
+            .flat_map(|walk| walk.runs())
+            .for_each(|run| trace.append(run.trace.lock().flags()));
+        trace.tried_before |= status == Status::Failed;
+        let tables = pass.sweep.graph.gathered.iter().enumerate();
+        let rows = tables.flat_map(|(index, table)| {
+            self.rows_of(&pass.sweep, table).map(move |(key, rows)| (index, key, rows))
+        });
+        let Seat { key, models, .. } = &self.seat;
+        CellRun {
             halt,
             before: self.before,
-            needs_call,
-            first_try_failed,
-            rows,
-            ..CellRun::new(key, variant)
-        };
-        for trace in self.runs.iter_mut().map(|run| &mut run.trace) {
-            cell.calls.reserve_exact(trace.calls.len());
-            cell.calls.append(&mut trace.calls);
-            cell.guesses.append(&mut trace.guesses);
-            cell.prompts.append(&mut trace.prompts);
-            cell.questions.append(&mut trace.questions);
+            rows: rows.collect(),
+            ..CellRun::new(key.clone(), models.clone(), self.scope.clone(), trace)
         }
-        Ok(cell)
     }
 }

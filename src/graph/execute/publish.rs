@@ -28,10 +28,11 @@ impl Sweep {
         let mut tables = Finished { sweep: self, written, summaries: Vec::new() };
         let mut failures = Vec::new();
         for node in &self.graph.summary_nodes {
-            let outputs = tables.summarise(node).unwrap_or_else(|error| {
-                failures.push(error.at(&self.graph.pipeline.nodes[node.declared].keys.place));
-                node.before_run.iter().map(|batch| batch.slice(0, 0)).collect()
-            });
+            let outputs =
+                self.summarise(node, |whole| tables.table(whole)).unwrap_or_else(|error| {
+                    failures.push(error);
+                    node.before_run.iter().map(|batch| batch.slice(0, 0)).collect()
+                });
             tables.add_summary(outputs)?;
         }
         let published: Vec<_> = self.graph.published.iter().collect();
@@ -46,8 +47,35 @@ impl Sweep {
         Ok(failures)
     }
 
+    /// Runs a summary node on the tables that `table` finds.
+    pub(super) fn summarise(
+        &self,
+        summary: &SummaryNode,
+        mut table: impl FnMut(&Whole) -> Result<Table>,
+    ) -> Result<Vec<RecordBatch>> {
+        let Self { graph, run, .. } = self;
+        let declared = &graph.pipeline.nodes[summary.declared];
+        let (Build::Table(operator) | Build::Either(operator, _)) = declared.operator.build else {
+            unreachable!("only a table operator becomes a summary node")
+        };
+        let ports = summary.ports.iter().map(|(name, (whole, place))| {
+            let (is_setup, place) = (matches!(whole, Whole::Setup(_)), place.clone());
+            Ok((
+                name.clone(),
+                PortView { table: Some(table(whole)?), is_setup, is_item: false, place },
+            ))
+        });
+        let phases: Vec<_> = graph.phases.iter().cloned().collect();
+        let node = Node::new(&graph.pipeline, summary.declared, run, &run.variants[0].params)?;
+        let outputs = ports
+            .collect::<Result<_>>()
+            .and_then(|ports| operator(&node.with_ports(ports, &phases)));
+        let outputs = outputs.map_err(|error| error.at(&declared.keys.place))?;
+        Ok(outputs.into_iter().map(|(_, batch)| batch).collect())
+    }
+
     /// A setup table without the rows of items that `--where`, `--limit` or `--shard` left out.
-    fn of_selected_items(&self, batch: &RecordBatch) -> Result<RecordBatch> {
+    pub(super) fn of_selected_items(&self, batch: &RecordBatch) -> Result<RecordBatch> {
         let (Some(ids), Some(all)) =
             (batch.column_by_name(ITEM_ID), self.items.column_by_name(ITEM_ID))
         else {
@@ -61,6 +89,13 @@ impl Sweep {
             (0..ids.len()).map(|row| Some(selected.contains(&text_at(ids, row)))).collect();
         Ok(filter_record_batch(batch, &keep)?)
     }
+}
+
+/// The tables, one below the other.
+pub(super) fn stacked(tables: impl Iterator<Item = Result<Table>>) -> Result<Table> {
+    let batches: Vec<_> = tables.map(|table| table?.load()).try_collect()?;
+    let schema = union_schema(batches.iter().map(RecordBatch::schema))?;
+    Ok(stack(batches, &schema)?.into())
 }
 
 /// Every whole table, once the cells have ended.
@@ -77,31 +112,8 @@ impl Finished<'_> {
             Whole::Gathered(index) => self.written.gathered[*index].clone(),
             Whole::Engine(table) => self.written.engine[table].clone(),
             Whole::Summary { node, output } => self.summaries[*node][*output].clone(),
-            Whole::Stack(parts) => {
-                let batches: Vec<_> =
-                    parts.iter().map(|part| self.table(part)?.load()).try_collect()?;
-                let schema = union_schema(batches.iter().map(RecordBatch::schema))?;
-                stack(batches, &schema)?.into()
-            }
+            Whole::Stack(parts) => stacked(parts.iter().map(|part| self.table(part)))?,
         })
-    }
-
-    fn summarise(&self, summary: &SummaryNode) -> Result<Vec<RecordBatch>> {
-        let Sweep { graph, run, .. } = self.sweep;
-        let Build::Table(operator) = graph.pipeline.nodes[summary.declared].operator.build else {
-            unreachable!("only a table operator becomes a summary node")
-        };
-        let ports = summary.ports.iter().map(|(name, (whole, place))| {
-            let is_setup = matches!(whole, Whole::Setup(_));
-            Ok((
-                name.clone(),
-                PortView { table: Some(self.table(whole)?), is_setup, place: place.clone() },
-            ))
-        });
-        let phases: Vec<_> = graph.phases.iter().cloned().collect();
-        let node = Node::new(&graph.pipeline, summary.declared, run, &run.variants[0].params)?;
-        let outputs = operator(&node.with_ports(ports.collect::<Result<_>>()?, &phases))?;
-        Ok(outputs.into_iter().map(|(_, batch)| batch).collect())
     }
 
     /// Takes the next summary node's outputs. They go to the disk at once, under a name they are published by.

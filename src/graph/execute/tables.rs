@@ -11,6 +11,7 @@ use crate::graph::checked::Gathered;
 use crate::graph::engine_tables::{CallRow, CellRow, EngineTable, keyed_schema};
 use crate::graph::ledger::Ledger;
 use crate::graph::people::QuestionRow;
+use crate::graph::wiring::Scope;
 use crate::journal::{Exchange, Staging};
 use crate::table::{Column, Row, Rows, Table, TableWriter, assemble};
 use crate::{CellKey, Result, Status};
@@ -97,9 +98,9 @@ impl Sink for TableSink {
         for (index, (table, writer)) in
             self.sweep.graph.gathered.iter().zip(&mut self.gathered).enumerate()
         {
-            let shared =
-                table.outputs.iter().all(|&(node, _)| self.sweep.graph.cell_nodes[node].shared);
-            gather(table, index, shared, &cells, writer)?;
+            let scopes =
+                table.outputs.iter().map(|&(node, _)| &self.sweep.graph.cell_nodes[node].scope);
+            gather(table, index, scopes.max(), &cells, writer)?;
         }
         let mut calls = Vec::with_capacity(cells.iter().map(|cell| cell.calls.len()).sum());
         let (mut rows, mut questions) = (Vec::with_capacity(cells.len()), Vec::new());
@@ -131,7 +132,7 @@ fn cell_row(cell: &CellRun) -> CellRow {
 fn gather(
     table: &Gathered,
     index: usize,
-    shared: bool,
+    scope: Option<&Scope>,
     cells: &[CellRun],
     writer: &mut TableWriter,
 ) -> Result<()> {
@@ -139,13 +140,17 @@ fn gather(
     let null_row = table.every_cell.then(null_row).transpose()?;
     let (mut pending, mut rows) = (Vec::new(), 0);
     for cell in cells {
+        let own = cell.rows.iter().filter(|(of, ..)| *of == index);
         let mut own =
-            cell.rows.iter().filter(|(of, _)| *of == index).map(|(_, rows)| rows).peekable();
+            own.map(|(_, key, rows)| (key.as_ref().unwrap_or(&cell.key), rows)).peekable();
         let padding =
-            null_row.as_ref().filter(|_| own.peek().is_none() && cell.is_shared() == shared);
-        for slice in own.chain(padding).flat_map(|rows| rows.slices(KEYED_CHUNK)) {
+            null_row.as_ref().filter(|_| own.peek().is_none() && Some(&cell.scope) == scope);
+        let all = own.chain(padding.map(|row| (&cell.key, row)));
+        for (key, slice) in
+            all.flat_map(|(key, rows)| rows.slices(KEYED_CHUNK).map(move |slice| (key, slice)))
+        {
             rows += slice.len();
-            pending.push((&cell.key, slice));
+            pending.push((key, slice));
             if rows >= KEYED_CHUNK {
                 writer.write(&keyed(table, std::mem::take(&mut pending))?)?;
                 rows = 0;
@@ -155,7 +160,7 @@ fn gather(
     writer.write(&keyed(table, pending)?)
 }
 
-fn keyed(table: &Gathered, pieces: Vec<(&CellKey, Rows)>) -> Result<RecordBatch> {
+pub(super) fn keyed(table: &Gathered, pieces: Vec<(&CellKey, Rows)>) -> Result<RecordBatch> {
     let keys: Vec<&CellKey> =
         pieces.iter().flat_map(|(key, rows)| std::iter::repeat_n(*key, rows.len())).collect();
     let mut columns = vec![

@@ -44,6 +44,23 @@ impl ValueType {
         }
     }
 
+    /// The type that a JSON Schema has this name for.
+    pub fn of_json_name(name: Option<&str>) -> Self {
+        let plain = [Self::Bool, Self::Integer, Self::Number, Self::Text];
+        plain.into_iter().find(|known| known.json_name() == name).unwrap_or(Self::Any)
+    }
+
+    /// Its name in a JSON Schema, if its values stand in a column as they are.
+    pub fn json_name(self) -> Option<&'static str> {
+        match self {
+            Self::Bool => Some("boolean"),
+            Self::Integer => Some("integer"),
+            Self::Number => Some("number"),
+            Self::Text => Some("string"),
+            Self::List | Self::Object | Self::Any => None,
+        }
+    }
+
     pub(super) fn of_value(value: &Value) -> Self {
         match value.kind() {
             ValueKind::Bool => Self::Bool,

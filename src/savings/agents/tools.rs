@@ -1,17 +1,18 @@
 //! The agents' tools, and the record of every call to them.
 
+use futures::future::BoxFuture;
 use parking_lot::Mutex;
 use serde_json::json;
 
 use super::library::Library;
 use super::replies::Hypothesis;
 use super::role::{FORM_ATTEMPTS, was_refused};
-use crate::Tokens;
 use crate::documents::{Access, Bundle, FileTools};
 use crate::graph::{Agent, Attempt, Cell, Conversation, Toolbox, without_thinking};
 use crate::model::{Message, Reply, Step, Tool, ToolCall};
 use crate::table::row;
 use crate::tokens::Block;
+use crate::{Halt, Tokens};
 
 pub const QUICK_VALIDATE: &str = "quick_validate";
 
@@ -157,11 +158,22 @@ impl Kit<'_> {
 }
 
 impl Toolbox for Kit<'_> {
-    fn tools(&self) -> &[Tool] {
+    fn tools(&self, _: &Cell<'_>) -> &[Tool] {
         &self.tools
     }
 
-    fn call(&self, step: &Step, call: &ToolCall) -> Block {
+    fn call<'a>(
+        &'a self,
+        _: &'a Cell<'a>,
+        step: &'a Step,
+        call: &'a ToolCall,
+    ) -> BoxFuture<'a, Result<Block, Halt>> {
+        Box::pin(std::future::ready(Ok(self.serve(step, call))))
+    }
+}
+
+impl Kit<'_> {
+    fn serve(&self, step: &Step, call: &ToolCall) -> Block {
         let Desk { cell, bundles, files, calls, .. } = self.desk;
         let is_offered = self.tools.iter().any(|tool| tool.name == call.name);
         let navigated = is_offered.then(|| files.call(&call.name, &call.arguments)).flatten();

@@ -1,0 +1,103 @@
+//! What a node leaves behind.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::guess::{Doubt, Guess};
+use crate::graph::engine_tables::CallRow;
+use crate::graph::ledger::Prompt;
+use crate::graph::path::{Path, Piece};
+use crate::graph::people::QuestionRow;
+use crate::graph::wiring::Scope;
+use crate::{Halt, Tokens};
+
+/// How one node went for one seat.
+#[derive(Default)]
+pub(super) struct NodeRun {
+    /// The rows that it gave, each with the index of its output.
+    pub outputs: Vec<(usize, Piece)>,
+    /// Its own halts, and those of the nodes before it.
+    pub halts: Vec<Arc<RowHalt>>,
+    /// If a plan has guessed replies on the way here: by how many tokens they could be longer.
+    pub doubt: Option<Tokens>,
+    pub trace: Mutex<Trace>,
+}
+
+impl NodeRun {
+    pub fn output(&self, index: usize) -> impl Iterator<Item = &Piece> {
+        self.outputs.iter().filter(move |(output, _)| *output == index).map(|(_, piece)| piece)
+    }
+
+    pub fn add_outputs(&mut self, outputs: Vec<(usize, Piece)>) {
+        append(&mut self.outputs, outputs);
+    }
+
+    /// One that has come by two ways is kept once.
+    pub fn add_halts(&mut self, halts: impl Iterator<Item = Arc<RowHalt>>) {
+        let known: foldhash::HashSet<_> = self.halts.iter().map(Arc::as_ptr).collect();
+        self.halts.extend(halts.filter(|halt| !known.contains(&Arc::as_ptr(halt))));
+    }
+
+    /// Adds what the same node did in another round. Its halts are the loop's affair.
+    pub fn append(&mut self, other: Self) {
+        self.add_outputs(other.outputs);
+        self.doubt = self.doubt.max(other.doubt);
+        self.trace.get_mut().append(other.trace.into_inner());
+    }
+}
+
+/// Why one row goes no further.
+pub(super) struct RowHalt {
+    pub path: Path,
+    pub halt: Halt,
+    /// The scope of the node that raised it; `None` if it only passes on another.
+    pub raised_in: Option<Scope>,
+}
+
+impl RowHalt {
+    /// The gravest of the halts that hold a row back.
+    pub fn gravest_at<'h>(halts: &'h [Arc<Self>], path: &Path) -> Option<&'h Halt> {
+        Halt::gravest(halts.iter().filter(|it| !it.path.is_apart(path)).map(|it| &it.halt))
+    }
+}
+
+/// What a node leaves behind besides its rows.
+#[derive(Default)]
+pub(in crate::graph) struct Trace {
+    pub calls: Vec<CallRow>,
+    pub prompts: Vec<Prompt>,
+    pub questions: Vec<QuestionRow>,
+    pub guesses: Vec<Guess>,
+    pub doubt: Doubt,
+    /// See [`CellRun::needs_call`](super::CellRun::needs_call).
+    pub needs_call: bool,
+    /// Whether the cell's first try, which failed, made one of the same calls.
+    pub tried_before: bool,
+}
+
+impl Trace {
+    /// What it says of the cell, without its lists.
+    pub(super) fn flags(&self) -> Self {
+        Self { needs_call: self.needs_call, tried_before: self.tried_before, ..Self::default() }
+    }
+
+    /// All of it. The flags stay, for the cells that share the node.
+    pub(super) fn take(&mut self) -> Self {
+        std::mem::replace(self, self.flags())
+    }
+
+    pub(super) fn append(&mut self, other: Self) {
+        append(&mut self.calls, other.calls);
+        append(&mut self.prompts, other.prompts);
+        append(&mut self.questions, other.questions);
+        append(&mut self.guesses, other.guesses);
+        self.needs_call |= other.needs_call;
+        self.tried_before |= other.tried_before;
+    }
+}
+
+/// Most nodes have one row, whose lists then need not be copied.
+fn append<T>(list: &mut Vec<T>, mut more: Vec<T>) {
+    if list.is_empty() { *list = more } else { list.append(&mut more) }
+}

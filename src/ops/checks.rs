@@ -1,0 +1,101 @@
+//! What a `model` node holds a reply to: its shape, and then its `checks` in their order.
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::{Schema, SchemaRef};
+use itertools::Itertools;
+use serde::Deserialize;
+
+use super::answer::Shape;
+use crate::graph::{Cell, Checked, Formula, ITEMS, Node, Placed, Plugin, Rule};
+use crate::table::{Rows, union_schema};
+use crate::{Error, Result};
+
+const KEY: &str = "checks";
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Written {
+    that: String,
+    message: Option<String>,
+}
+
+pub(super) struct Checks {
+    pub shape: Shape,
+    /// The shape's columns, unless a rule reads the reply in its place.
+    answer: Option<SchemaRef>,
+    pub rules: Vec<Box<dyn Rule>>,
+    /// Each with what the model is told where it does not hold.
+    conditions: Vec<(Formula, String)>,
+    /// All that an accepted reply adds to its row.
+    pub columns: SchemaRef,
+}
+
+impl Checks {
+    /// `names_answer` says whether the node has asked for the answer's own column.
+    pub fn new(node: &Node<'_>, shape: Shape, names_answer: bool) -> Result<Self> {
+        let (mut rules, mut written) = (Vec::<Box<dyn Rule>>::new(), Vec::new());
+        for check in node.nested(KEY, "that")? {
+            let names_rule = |text: Placed<String>| {
+                node.run.registry.find::<Plugin<dyn Rule>>(&text.value).is_some()
+            };
+            if check.text("rule")?.is_some() {
+                rules.push(check.plugin("rule")?);
+            } else if check.text("that")?.is_some_and(names_rule) {
+                rules.push(check.plugin("that")?);
+            } else {
+                written.push(check.config::<Written>()?);
+            }
+        }
+        let read = rules.iter().filter_map(|rule| rule.columns()).collect_vec();
+        let answer = (read.is_empty() || names_answer || shape.wants_json())
+            .then(|| SchemaRef::from(Schema::new(shape.fields().cloned().collect_vec())));
+        let columns = union_schema(answer.iter().cloned().chain(read))?;
+
+        let schemas = [node.beside(&columns)?, node.schema(ITEMS)?];
+        let condition = |Written { that, message }| {
+            let message = message.unwrap_or_else(|| format!("it must hold that {that}"));
+            Ok((
+                node.formula(&Placed { value: that, place: node.place_of(KEY).clone() }, &schemas)?,
+                message,
+            ))
+        };
+        let (conditions, errors): (Vec<_>, Vec<Error>) =
+            written.into_iter().map(condition).partition_result();
+        Error::all(errors).map(|()| Self { shape, answer, rules, conditions, columns })
+    }
+
+    /// Whether there is more to it than the shape.
+    pub fn has_any(&self) -> bool {
+        !self.rules.is_empty() || !self.conditions.is_empty()
+    }
+
+    pub fn read(&self, cell: &Cell<'_>, reply: &str) -> Result<Checked> {
+        let mut checked = Checked::default();
+        if let Some(columns) = &self.answer {
+            match self.shape.read(reply) {
+                Ok(value) => {
+                    checked.row = Some(
+                        RecordBatch::try_new(columns.clone(), self.shape.arrays(&value).collect())?
+                            .into(),
+                    )
+                }
+                Err(errors) => return Ok(Checked::reject(errors)),
+            }
+        }
+        for rule in &self.rules {
+            let Checked { row, errors } = rule.check(cell, reply)?;
+            checked.row = checked.row.into_iter().chain(row).reduce(Rows::beside);
+            checked.errors.extend(errors);
+        }
+        // A plan's made-up reply cannot be expected to be right.
+        if !self.conditions.is_empty() && checked.errors.is_empty() && !cell.is_guessed() {
+            let row = checked.row.iter().cloned().fold(cell.current().clone(), Rows::beside);
+            let broken = self
+                .conditions
+                .iter()
+                .filter(|(condition, _)| !condition.holds(&row, cell.item()).unwrap_or(false));
+            checked.errors.extend(broken.map(|(_, message)| message.clone()));
+        }
+        Ok(checked)
+    }
+}

@@ -1,0 +1,86 @@
+//! `derive`: columns that are computed from a row's others.
+
+use arrow::array::{RecordBatch, new_null_array};
+use arrow::datatypes::{Schema, SchemaRef};
+use indexmap::IndexMap;
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::graph::{
+    CellOperator, Formula, ITEMS, Node, Operator, Placed, ROWS, Tables, computed, hide_truth,
+};
+use crate::table::{Rows, assemble, with_columns};
+use crate::{Error, Result};
+
+pub const OPERATOR: Operator = Operator::row_or_table("derive", build, run);
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Config {
+    columns: IndexMap<String, Value>,
+}
+
+/// The expression that a value under `columns` stands for. A number or a flag is itself.
+pub(super) fn expression(node: &Node<'_>, written: &Value) -> Placed<String> {
+    let value = written.as_str().map_or_else(|| written.to_string(), String::from);
+    Placed { value, place: node.place_of("columns").clone() }
+}
+
+/// Each new column, as a table of its own, with what gives its value.
+/// `schemas` are those of the rows and of any table beside them. A formula sees the ones before it.
+fn formulas(
+    node: &Node<'_>,
+    config: Config,
+    mut schemas: Vec<SchemaRef>,
+) -> Result<Vec<(SchemaRef, Formula)>> {
+    if config.columns.is_empty() {
+        return Err(
+            Error::new("`columns` is empty").hint(r#"write columns = { days = "hours / 8" }"#)
+        );
+    }
+    let compile = |(name, written): (String, Value)| {
+        let formula = node.formula(&expression(node, &written), &schemas)?;
+        let column = SchemaRef::from(Schema::new(vec![formula.field(&name)]));
+        schemas[0] = with_columns(&schemas[0], &column);
+        Ok((column, formula))
+    };
+    config.columns.into_iter().map(compile).collect()
+}
+
+fn run(node: &Node<'_>) -> Result<Tables> {
+    let config = node.config()?;
+    let table = node.table(ROWS)?.load()?;
+    let visible = hide_truth(&table, node.run);
+    let (mut columns, mut added) = (table.schema(), Vec::new());
+    let formulas = formulas(node, config, vec![visible.schema()])?;
+    let mut rows = Rows::from(visible);
+    for (column, formula) in formulas {
+        let batch = RecordBatch::try_new(column.clone(), vec![formula.array(&rows, None)?])?;
+        (columns, rows) = (with_columns(&columns, &column), rows.beside(batch.clone()));
+        added.push(batch);
+    }
+    let column =
+        |name: &str| added.iter().chain([&table]).find_map(|it| it.column_by_name(name)).cloned();
+    Ok(vec![(ROWS, assemble(&columns, table.num_rows(), column)?)])
+}
+
+fn build(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
+    let formulas = formulas(node, node.config()?, vec![node.schema(ROWS)?, node.schema(ITEMS)?])?;
+    let added = formulas
+        .iter()
+        .fold(Schema::empty().into(), |all: SchemaRef, (column, _)| with_columns(&all, column));
+    computed([(ROWS, node.beside(&added)?)], move |cell| {
+        let mut added = Rows::blank();
+        for (column, formula) in &formulas {
+            let row = cell.current().clone().beside(added.clone());
+            let value = match formula.array(&row, Some(cell.item())) {
+                Err(_) if cell.is_guessed() => new_null_array(column.field(0).data_type(), 1),
+                value => value?,
+            };
+            added = added
+                .beside(RecordBatch::try_new(column.clone(), vec![value]).map_err(Error::from)?);
+        }
+        cell.push_beside(ROWS, added);
+        Ok(())
+    })
+}
