@@ -1,9 +1,11 @@
-//! The row that travels through the graph: one spec or part, in one round.
+//! The row that travels through the graph: one spec or part, as it stands in one round.
 
 use std::fmt;
+use std::sync::Arc;
 
+use super::record::Record;
 use super::rules::answer::Axis;
-use crate::model::Step;
+use crate::Hash;
 use crate::table::{row, words};
 
 words! {
@@ -28,15 +30,9 @@ impl Axes {
         }
     }
 
-    pub(super) fn has(self, axis: Axis) -> bool {
-        matches!(
-            (self, axis),
-            (Self::Both, _) | (Self::Class, Axis::Class) | (Self::Score, Axis::Score)
-        )
-    }
-
     pub(super) fn each(self) -> impl Iterator<Item = Axis> {
-        Axis::BOTH.into_iter().filter(move |axis| self.has(*axis))
+        let left_out = [(Self::Score, Axis::Class), (Self::Class, Axis::Score)];
+        Axis::BOTH.into_iter().filter(move |axis| !left_out.contains(&(self, *axis)))
     }
 }
 
@@ -79,65 +75,37 @@ macro_rules! of_a_job {
 pub(super) use of_a_job;
 
 row! {
-    /// A job in one round. A job's rounds follow each other in its table.
+    /// A job in one round.
     pub(super) struct Job {
         /// The number of its spec, if the request gave several.
-        pub spec: Option<u32>,
+        pub spec_number: Option<u32>,
         /// The number of its part, if it comes from a split.
-        pub part: Option<u32>,
-        /// 1, and one more for each ruling.
-        pub round: u32,
+        pub part_number: Option<u32>,
+        /// The spec.
+        pub spec: Arc<str>,
+        /// What the part covers.
+        pub part: Option<Arc<str>>,
+        /// The assessor's analysis, with the rulings after it.
+        pub impact: Arc<str>,
+        /// The factual rulings so far.
+        pub rulings: String,
+        /// The hash of the sources that its agents can read.
+        pub manifest_hash: Hash,
         /// The axes that this round sizes.
         pub axes: Axes,
         /// Whether this round is a double run.
         pub twice: bool,
         /// Whether the assessor runs in this round. If not, the analysis of the round before holds.
         pub assess: bool,
-        /// Whether it can be sized: false where the assessor has not got to an analysis.
-        pub ready: bool,
-        /// The spec.
-        pub spec_text: String,
-        /// What the part covers.
-        pub part_text: Option<String>,
-        /// The assessor's analysis.
-        pub impact_text: String,
-        /// The factual rulings so far, as they are appended to the analysis.
-        pub rulings: String,
+        /// Whether it has turned out too large to size whole.
+        pub split: bool,
+        /// What its rounds have come to.
+        pub record: Record,
     }
 }
 
-of_a_job!(Job);
-
 impl Job {
-    /// The first round of a job.
-    pub fn new(JobId { spec, part }: JobId, spec_text: String) -> Self {
-        Self {
-            spec,
-            part,
-            round: 1,
-            axes: Axes::Both,
-            twice: false,
-            assess: true,
-            ready: true,
-            spec_text,
-            part_text: None,
-            impact_text: String::new(),
-            rulings: String::new(),
-        }
-    }
-
-    /// The analysis as the sizing agents read it.
-    pub fn analysis(&self) -> String {
-        [&*self.impact_text, &self.rulings].concat()
-    }
-
-    /// The place of an agent's call for this job and round.
-    pub fn step(&self, agent: &Step) -> Step {
-        Step { part: self.job().label().map(Into::into), round: self.round, ..agent.clone() }
-    }
-
-    /// Each job's rounds.
-    pub fn by_job(rounds: &[Self]) -> impl Iterator<Item = &[Self]> {
-        rounds.chunk_by(|a, b| a.job() == b.job())
+    pub fn id(&self) -> JobId {
+        JobId { spec: self.spec_number, part: self.part_number }
     }
 }

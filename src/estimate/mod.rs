@@ -1,15 +1,17 @@
 //! Estimating tickets: a request becomes a spec and an impact analysis, and two isolated agents size it.
 //!
-//! `rules` holds the protocol as plain functions. The `operators` apply them to each `job` of a ticket;
-//! `rounds` folds a job's answers into its result, and `totals` the jobs into the ticket's. `stand_in`
-//! is how the `builtin` models answer, and `tables` what a run leaves.
+//! The order of the steps is in `pipelines/estimate`. Here, `rules` holds the protocol as plain
+//! functions. `agents` lends them to the `model` nodes as contracts, with tools and a `stand_in` each.
+//! The `operators` keep the books: a `job` has a `record` of its rounds, `totals` adds the jobs up to
+//! the ticket's result, and `tables` is what a run leaves.
 
+mod agents;
 pub mod board;
 mod commands;
 mod export;
 mod job;
 mod operators;
-mod rounds;
+mod record;
 mod rules;
 mod stand_in;
 mod tables;
@@ -48,5 +50,6 @@ static PIPELINES: [Shipped; 2] = [
 /// Adds the pipelines `estimate` and `price`, all that they name, and their commands.
 pub fn register(registry: &mut Registry) {
     registry.add_all(&PIPELINES).add_all(commands::COMMANDS);
-    registry.add_all(operators::OPERATORS).add_all(board::OPERATORS);
+    registry.add_all(operators::OPERATORS).add_all(board::OPERATORS).add_all(operators::REMOVED);
+    agents::register(registry);
 }

@@ -72,6 +72,7 @@ row! {
 
 row! {
     /// A row of `answers`: one answer of the classifier or the scorer, accepted or not.
+    #[derive(serde::Serialize, serde::Deserialize)]
     pub struct AnswerRow {
         /// The number of the spec, where a request gave several.
         pub spec: Option<u32>,

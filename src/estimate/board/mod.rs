@@ -15,6 +15,7 @@ mod tickets;
 
 pub use names::Names;
 pub use run::{Action, Board, Outcome, Report};
+pub(super) use tickets::unreadable;
 
 use crate::graph::Operator;
 

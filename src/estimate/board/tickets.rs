@@ -1,5 +1,7 @@
 //! `read_tickets`: tickets from a file or from a board.
 
+use arrow::array::RecordBatch;
+use arrow::datatypes::{Field, FieldRef, Schema};
 use itertools::Itertools;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -9,6 +11,7 @@ use super::names::same;
 use super::task::{TASK_FIELDS, Task, is_gid};
 use crate::graph::{Node, Operator, Tables};
 use crate::table::read::{self, ItemKind};
+use crate::table::{text_at, with_metadata};
 use crate::{Error, Result, bail};
 
 pub const OPERATOR: Operator = Operator::table("read_tickets", run);
@@ -33,13 +36,32 @@ fn run(node: &Node<'_>) -> Result<Tables> {
         Some(address) => {
             let fetch = || Source::parse(address)?.fetch(&Client::from_environment()?);
             let rows = node.run.pinned(address, fetch).map_err(|error| error.at(address))?;
-            read::tickets_in(address, &rows, columns)
+            read::tickets_in(address, &rows, columns).and_then(|mut tickets| {
+                tickets.batch = marked(&tickets.batch)?;
+                Ok(tickets)
+            })
         }
         None => read::items(path, ItemKind::Tickets, columns),
     };
     let tickets = tickets.map_err(|error| error.at(format_args!("input `{input}`")))?;
     tickets.notices.into_iter().for_each(|notice| node.run.notice(notice));
     Ok(vec![("rows", tickets.batch)])
+}
+
+/// Marks the board's own column, since a column of a user's file may have any name.
+fn marked(tickets: &RecordBatch) -> Result<RecordBatch> {
+    let mark = |field: &FieldRef| match field.name() == UNREADABLE {
+        true => with_metadata(Field::clone(field), UNREADABLE, SCHEME.to_owned()),
+        false => Field::clone(field),
+    };
+    let schema = Schema::new(tickets.schema_ref().fields().iter().map(mark).collect_vec());
+    Ok(RecordBatch::try_new(schema.into(), tickets.columns().to_vec())?)
+}
+
+/// Why a board could not read this ticket.
+pub fn unreadable(ticket: &RecordBatch) -> Option<&str> {
+    let mut fields = ticket.schema_ref().fields().iter();
+    text_at(ticket.column(fields.position(|field| field.metadata().contains_key(UNREADABLE))?), 0)
 }
 
 enum Source<'a> {
@@ -77,7 +99,7 @@ impl<'a> Source<'a> {
             Self::Tasks(ref gids) => {
                 let read = |gid: &&str| match Task::read(client, gid) {
                     Ok(task) => Ok(row(task)),
-                    Err(Fault::Task(error)) => Ok(unreadable(gid, &error.to_string())),
+                    Err(Fault::Task(error)) => Ok(unread(gid, &error.to_string())),
                     Err(fault) => Err(fault.into()),
                 };
                 gids.iter().map(read).collect()
@@ -95,7 +117,7 @@ impl<'a> Source<'a> {
 
 fn row(task: Task) -> Value {
     if task.name.trim().is_empty() && task.notes.trim().is_empty() {
-        return unreadable(&task.gid, "the task has neither a name nor a description");
+        return unread(&task.gid, "the task has neither a name nor a description");
     }
     let own = [
         ("item_id", task.gid.into()),
@@ -115,6 +137,6 @@ fn row(task: Task) -> Value {
     row.into()
 }
 
-fn unreadable(gid: &str, reason: &str) -> Value {
+fn unread(gid: &str, reason: &str) -> Value {
     json!({"item_id": gid, "title": format!("Asana task {gid}"), "text": "", UNREADABLE: reason})
 }

@@ -146,18 +146,14 @@ fn the_specifier_and_the_assessor_read_the_manifest_and_nothing_else() {
 }
 
 #[test]
-fn a_ticket_that_could_not_be_read_fails_alone_and_costs_nothing() {
+fn a_column_of_the_users_may_have_any_name() {
     let story = Story::new([]);
-    story
-        .sandbox
-        .write("tickets.csv", "id,title,unreadable\nT1,Filter,\nT2,Unknown,no such task\n");
-    story.run("estimate").exits(1);
-    assert!(
-        story
-            .lines("cells", "item_id status reason")
-            .contains(&"T2 failed no such task".to_owned())
-    );
-    assert_eq!(story.lines("calls", "item_id"), ["T1"; 4]);
+    let header = "id,title,unreadable,round,spec,part,escalated,rejections,variant";
+    story.sandbox.write("tickets.csv", format!("{header}\nT1,Filter,no,a,b,c,yes,MINE,d\n"));
+    story.run("estimate").exits(0);
+    assert_eq!(story.lines("estimates", "spec part outcome round"), ["- - scored 1"]);
+    assert_eq!(story.lines("calls", "role"), ["specifier", "assessor", "classifier", "scorer"]);
+    assert!(!story.sandbox.svep("show run T1 spec").exits(0).stdout.contains("MINE"));
 }
 
 #[test]

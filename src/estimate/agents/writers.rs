@@ -1,0 +1,210 @@
+//! The contracts of those who write: the specifier, the assessor and the splitter. Each answers in
+//! JSON, which becomes a document that must pass the precheck.
+
+use std::borrow::Cow;
+
+use arrow::datatypes::SchemaRef;
+use itertools::Itertools;
+use serde::de::DeserializeOwned;
+use serde_json::json;
+
+use crate::estimate::board::unreadable;
+use crate::estimate::job::Job;
+use crate::estimate::operators::NoKeys;
+use crate::estimate::rules::documents::{Impact, Parts, Specs, document_hash};
+use crate::estimate::rules::precheck::{impact_defects, parts_defects, spec_defects};
+use crate::estimate::rules::schema;
+use crate::estimate::tables::{Document, DocumentKind};
+use crate::estimate::tickets::request;
+use crate::graph::{Brief, Cell, Checked, ITEMS, Node, ROWS, Rule, Variable, extract_json};
+use crate::model::OutputSchema;
+use crate::table::{Row, row, text_at};
+use crate::{Halt, Hash, Result};
+
+const DOCUMENTS: &str = "documents";
+
+row! {
+    struct Ticket {
+        title: String,
+        text: String,
+    }
+}
+
+row! {
+    /// What else the specifier is told, where its row has it.
+    struct Concerns {
+        escalated: Option<bool>,
+        risks: Option<String>,
+        rejections: Option<String>,
+    }
+}
+
+row! {
+    /// One iteration of a ticket's specs, which are approved or rejected together.
+    pub struct Draft {
+        /// The list of the specs.
+        pub specs: String,
+        /// The specs as one text.
+        pub draft: String,
+        /// The hash of that text.
+        pub draft_hash: Hash,
+        /// The specs with the blocks that only the reviewer reads.
+        pub for_reviewer: String,
+        /// The hash of the sources that the specifier could read.
+        pub manifest_hash: Hash,
+    }
+}
+
+row! {
+    struct Split {
+        /// The list of what each part covers.
+        parts: String,
+    }
+}
+
+/// The title and the text of the cell's ticket.
+pub fn ticket<'c>(cell: &'c Cell<'_>) -> (&'c str, &'c str) {
+    let field = |name| cell.item().column_by_name(name).and_then(|array| text_at(array, 0));
+    (field("title").unwrap_or_default(), field("text").unwrap_or_default())
+}
+
+/// The JSON of a reply as a `T`, or the error to send back.
+fn parse<T: DeserializeOwned>(reply: &str) -> Result<T, Vec<String>> {
+    let value = extract_json(reply).map_err(|error| vec![error])?.value;
+    serde_json::from_value(value)
+        .map_err(|error| vec![format!("the answer has the wrong shape: {error}")])
+}
+
+fn unless<T>(defects: Vec<String>, value: T) -> Result<T, Vec<String>> {
+    if defects.is_empty() { Ok(value) } else { Err(defects) }
+}
+
+struct Specifier {
+    schema: OutputSchema,
+    manifest_hash: Hash,
+}
+
+pub fn spec(node: &Node<'_>) -> Result<Box<dyn Rule>> {
+    node.config::<NoKeys>()?;
+    node.expect::<Ticket>(ITEMS)?;
+    let manifest_hash = super::tools::repository(node)?.hash();
+    Ok(Box::new(Specifier { schema: OutputSchema::new("specs", schema::specs()), manifest_hash }))
+}
+
+impl Rule for Specifier {
+    fn variables(&self) -> &[&'static str] {
+        &["ticket", "escalated", "risks", "rejections"]
+    }
+
+    fn columns(&self) -> Option<SchemaRef> {
+        Some(Draft::schema())
+    }
+
+    fn outputs(&self) -> Vec<(&'static str, SchemaRef)> {
+        vec![(DOCUMENTS, Document::schema())]
+    }
+
+    fn brief<'a>(&'a self, cell: &Cell<'_>, brief: &mut Brief<'a>) -> Result<(), Halt> {
+        if let Some(reason) = unreadable(cell.item()) {
+            return Err(Halt::failed(reason));
+        }
+        let (Concerns { escalated, risks, rejections }, (title, text)) =
+            (cell.row()?, ticket(cell));
+        let risks = (escalated == Some(true))
+            .then(|| risks.as_deref().unwrap_or("a risk").replace('_', " "));
+        brief.variables.extend([
+            ("ticket", request(title, text).as_str().into()),
+            ("escalated", Variable::data(risks.is_some())),
+            ("risks", Variable::data(risks)),
+            ("rejections", rejections.unwrap_or_default().as_str().into()),
+        ]);
+        brief.schema = Some(Cow::Borrowed(&self.schema));
+        Ok(())
+    }
+
+    fn check(&self, cell: &Cell<'_>, reply: &str) -> Result<Checked> {
+        Ok(parse(reply).and_then(|specs| self.draft(cell, specs)).into())
+    }
+}
+
+impl Specifier {
+    fn draft(&self, cell: &Cell<'_>, Specs { specs }: Specs) -> Result<Draft, Vec<String>> {
+        let ((title, text), manifest_hash) = (ticket(cell), self.manifest_hash);
+        let (request, texts) =
+            (request(title, text), specs.iter().map(|spec| spec.markdown()).collect_vec());
+        let mut defects = texts.iter().flat_map(|spec| spec_defects(spec, &request)).collect_vec();
+        defects.extend(specs.is_empty().then(|| "there is no spec".to_owned()));
+        unless(defects, ())?;
+
+        let documents = specs.iter().zip(&texts).zip(1..).flat_map(|((written, text), number)| {
+            let (spec, version) = ((specs.len() > 1).then_some(number), cell.round());
+            [
+                (DocumentKind::Spec, text.clone()),
+                (DocumentKind::Reviewer, written.reviewer_markdown()),
+            ]
+            .map(|(kind, text)| Document {
+                spec,
+                part: None,
+                kind,
+                version,
+                hash: document_hash(&text),
+                manifest_hash,
+                text,
+            })
+        });
+        let (documents, draft) = (documents.collect_vec(), texts.join("\n"));
+        let for_reviewer = documents.iter().map(|document| &document.text).join("\n");
+        cell.push(DOCUMENTS, documents);
+        Ok(Draft {
+            specs: json!(texts).to_string(),
+            draft_hash: document_hash(&draft),
+            draft,
+            for_reviewer,
+            manifest_hash,
+        })
+    }
+}
+
+/// One who writes about a job: the shape of the answer, and the row that is made of it.
+struct Writer<R>(OutputSchema, fn(Job, &str) -> Result<R, Vec<String>>);
+
+impl<R: Row> Writer<R> {
+    fn build(self, node: &Node<'_>) -> Result<Box<dyn Rule>> {
+        node.config::<NoKeys>()?;
+        node.expect::<Job>(ROWS)?;
+        Ok(Box::new(self))
+    }
+}
+
+impl<R: Row> Rule for Writer<R> {
+    fn columns(&self) -> Option<SchemaRef> {
+        Some(R::schema())
+    }
+
+    fn brief<'a>(&'a self, cell: &Cell<'_>, brief: &mut Brief<'a>) -> Result<(), Halt> {
+        brief.schema = Some(Cow::Borrowed(&self.0));
+        Ok(cell.row::<Job>().map(drop)?)
+    }
+
+    fn check(&self, cell: &Cell<'_>, reply: &str) -> Result<Checked> {
+        Ok(self.1(cell.row()?, reply).into())
+    }
+}
+
+pub fn impact(node: &Node<'_>) -> Result<Box<dyn Rule>> {
+    let read = |job: Job, reply: &str| {
+        let analysis = parse::<Impact>(reply)?.markdown(&job.spec, job.part.as_deref());
+        let defects = impact_defects(&analysis, &job.spec);
+        unless(defects, Job { impact: (analysis + &job.rulings).into(), ..job })
+    };
+    Writer(OutputSchema::new("impact", schema::impact()), read).build(node)
+}
+
+pub fn parts(node: &Node<'_>) -> Result<Box<dyn Rule>> {
+    let read = |job: Job, reply: &str| {
+        let Parts { parts } = parse(reply)?;
+        let scopes = json!(parts.iter().map(ToString::to_string).collect_vec());
+        unless(parts_defects(&parts, &job.spec), Split { parts: scopes.to_string() })
+    };
+    Writer(OutputSchema::new("parts", schema::parts()), read).build(node)
+}

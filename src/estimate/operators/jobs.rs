@@ -1,0 +1,114 @@
+//! What a job's round is to do: the first round, the double run, and the round after a ruling.
+
+use itertools::Itertools;
+
+use super::rounds::Dispute;
+use super::{ANSWERS, JOBS, NoKeys};
+use crate::estimate::agents::Sizing;
+use crate::estimate::job::{Axes, Job};
+use crate::estimate::rules::documents::quoted_ruling;
+use crate::estimate::rules::gate::Trigger;
+use crate::estimate::tables::{Ruling, RulingKind};
+use crate::graph::{CellOperator, Decided, Node, ROWS, computed};
+use crate::table::{Row, row};
+use crate::{Hash, Result};
+
+const RULINGS: &str = "rulings";
+
+row! {
+    /// A member of a draft's specs.
+    struct Spec {
+        spec: std::sync::Arc<str>,
+        spec_number: Option<u32>,
+        manifest_hash: Hash,
+    }
+}
+
+row! {
+    /// How many specs the draft had, or else the member of a job's parts.
+    struct Member {
+        spec_count: Option<u32>,
+        part: Option<std::sync::Arc<str>>,
+        part_number: Option<u32>,
+        rulings: Option<String>,
+    }
+}
+
+/// `estimate.job`: a spec, or a part of one, becomes a job.
+pub fn first_round(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
+    node.config::<NoKeys>()?;
+    node.expect::<Spec>(ROWS)?;
+    computed([(JOBS, Job::schema())], |cell| {
+        let Spec { spec, spec_number, manifest_hash } = cell.row()?;
+        let Member { spec_count, part, part_number, rulings } = cell.row()?;
+        let job = Job {
+            spec_number: spec_number.filter(|_| spec_count != Some(1)),
+            part_number,
+            spec,
+            part,
+            impact: "".into(),
+            rulings: rulings.unwrap_or_default(),
+            manifest_hash,
+            axes: Axes::Both,
+            twice: false,
+            assess: true,
+            split: false,
+            record: Default::default(),
+        };
+        cell.push(JOBS, [job]);
+        Ok(())
+    })
+}
+
+/// `estimate.trigger`: sets `twice` on a job whose first run calls for a second.
+pub fn trigger(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
+    let trigger: Trigger = node.config()?;
+    node.expect::<Job>(ROWS).and(node.expect::<Sizing>(ANSWERS))?;
+    node.despite_halts();
+    computed([(JOBS, Job::schema())], move |cell| {
+        let (job, answers) = (cell.row::<Job>()?, cell.rows::<Sizing>(ANSWERS)?);
+        let accepted =
+            answers.iter().filter_map(|answer| Some((answer.outcome?, answer.score))).collect_vec();
+        let wanted =
+            job.twice || accepted.iter().any(|(outcome, score)| trigger.fires(*outcome, *score));
+        // A second run is not paid for while the first lacks an axis.
+        cell.push(
+            JOBS,
+            [Job { twice: wanted && accepted.len() == job.axes.each().count(), ..job }],
+        );
+        Ok(())
+    })
+}
+
+/// `estimate.ruling`: a person's answer to a dispute gives the job another round.
+pub fn ruling(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
+    node.config::<NoKeys>()?;
+    node.expect::<Job>(ROWS).and(node.expect::<Dispute>(ROWS)).and(node.expect::<Decided>(ROWS))?;
+    computed([(JOBS, Job::schema()), (RULINGS, Ruling::schema())], |cell| {
+        let Decided { decision, decision_text, decision_by, decision_at, .. } = cell.row()?;
+        let Some((decision, date)) = decision.zip(decision_at) else { return Ok(()) };
+        let (job, kind) = (cell.row::<Job>()?, decision.parse().unwrap_or(RulingKind::Factual));
+        let is_weighting = kind == RulingKind::Weighting;
+        let ruling = Ruling {
+            spec: job.spec_number,
+            part: job.part_number,
+            round: cell.round() + 1,
+            kind,
+            changes_fact: decision == "correction",
+            axes: if is_weighting { cell.row::<Dispute>()?.disagreeing } else { Axes::Both },
+            text: decision_text.unwrap_or_default(),
+            ruled_by: decision_by.unwrap_or_default(),
+            date,
+        };
+        let mut next =
+            Job { axes: ruling.axes, twice: is_weighting, assess: ruling.changes_fact, ..job };
+        if !is_weighting {
+            let quoted = quoted_ruling(ruling.round, date.date_naive(), &ruling.text);
+            next.impact = format!("{}{quoted}", next.impact).into();
+            next.rulings += &quoted;
+        }
+        cell.push(JOBS, [next]);
+        cell.push(RULINGS, [ruling]);
+        Ok(())
+    })
+}
