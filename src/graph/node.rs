@@ -316,7 +316,7 @@ impl<'a> Node<'a> {
     /// The columns of a row of `rows` once it has these too. The item's own are always at hand, and
     /// are not repeated.
     pub fn beside(&self, added: &Schema) -> Result<SchemaRef> {
-        Ok(handed_on(&self.schema(ROWS)?, self.port(ROWS)?.is_item, added))
+        Ok(handed_on(&*self.schema(ROWS)?, self.port(ROWS)?.is_item, added))
     }
 
     /// Gives the node's templates a variable that is the same for every row.

@@ -1,5 +1,7 @@
 //! The engine's promises, on `ask` and on pipelines of a user's own.
 
+mod any_pipeline;
+mod cases;
 mod continuing;
 mod folders;
 mod init;
