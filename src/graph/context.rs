@@ -3,12 +3,11 @@
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use indexmap::{IndexMap, IndexSet};
-use parking_lot::Mutex;
+use indexmap::IndexMap;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
 
+use super::findings::Findings;
 use super::params::Values;
 use crate::journal::Journal;
 use crate::table::read::Columns;
@@ -49,22 +48,7 @@ pub struct Context {
     /// All that the pipeline can name.
     pub registry: Registry,
     /// What operators have reported.
-    pub findings: Mutex<Findings>,
-}
-
-/// What operators report while the graph is built.
-#[derive(Debug, Default)]
-pub struct Findings {
-    /// Things to tell the user.
-    pub notices: IndexSet<String>,
-    /// How many of them have been told.
-    pub told: usize,
-    /// Values to pin once the run starts.
-    pub pins: IndexMap<String, Value>,
-    /// Content hashes for `run.json`.
-    pub hashes: IndexMap<String, Hash>,
-    /// The roles that `--column` can name.
-    pub roles: IndexSet<&'static str>,
+    pub findings: Findings,
 }
 
 impl Context {
@@ -79,17 +63,17 @@ impl Context {
 
     /// Tells the user something, once, on stderr.
     pub fn notice(&self, text: impl Into<String>) {
-        self.findings.lock().notices.insert(text.into());
+        self.findings.add_notice(text.into());
     }
 
     /// Records the hash of something that a folder holds, so that `run.json` shows when it changes.
     pub fn record_hash(&self, label: impl Into<String>, hash: Hash) {
-        self.findings.lock().hashes.insert(label.into(), hash);
+        self.findings.add_hash(label.into(), hash);
     }
 
     /// The user's `--column` choices, for a reader that knows these roles.
     pub fn columns_for(&self, roles: &[&'static str]) -> &Columns {
-        self.findings.lock().roles.extend(roles);
+        self.findings.add_roles(roles);
         &self.columns
     }
 
@@ -100,17 +84,12 @@ impl Context {
         name: &str,
         fetch: impl FnOnce() -> Result<T>,
     ) -> Result<T> {
-        let known = self
-            .journal
-            .index()
-            .pin(name)
-            .cloned()
-            .or_else(|| self.findings.lock().pins.get(name).cloned());
+        let known = self.journal.index().pin(name).cloned().or_else(|| self.findings.pin(name));
         if let Some(value) = known {
             return Ok(serde_json::from_value(value)?);
         }
         let value = fetch()?;
-        self.findings.lock().pins.insert(name.to_owned(), serde_json::to_value(&value)?);
+        self.findings.add_pin(name, serde_json::to_value(&value)?);
         Ok(value)
     }
 }

@@ -16,6 +16,7 @@ mod engine_tables;
 mod execute;
 mod expression;
 mod extract;
+mod findings;
 mod formula;
 mod keyed_table;
 mod keys;
@@ -47,13 +48,14 @@ pub use attempts::{AttemptRow, Ending};
 pub use cell::Cell;
 pub use checked::Graph;
 pub use compile::compile;
-pub use context::{Context, Findings, Variant};
+pub use context::{Context, Variant};
 pub use engine_tables::{CallRow, CellRow, EngineTable};
 pub use execute::{
     Branches, CellRun, Guess, Mode, Pass, Progress, SHARED, Sink, Sweep, TableSink, Written,
 };
 pub use expression::{Expression, ValueType, no_params};
 pub use extract::{Extracted, extract_json, json_values, without_thinking};
+pub use findings::Findings;
 pub use formula::{Condition, Formula};
 pub use keys::Placed;
 pub use ledger::{BlockRow, TokensRow};

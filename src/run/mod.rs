@@ -179,7 +179,7 @@ impl Run {
         sweep.run.settle_in(&dir)?;
         let folder = RunFolder { dir, manifest };
         folder.save(&lock)?;
-        for (name, value) in std::mem::take(&mut sweep.run.findings.lock().pins) {
+        for (name, value) in sweep.run.findings.take_pins() {
             sweep.run.journal.pin(&name, value)?;
         }
         Ok(Started { runtime, sweep, guards, folder, lock })

@@ -85,11 +85,15 @@ fn check_flags_apply(arguments: &Arguments, graph: &Graph, run: &Context) -> Res
         ("--primary", arguments.primary.is_some(), compares, "compares no variants"),
         ("--fail-if", !arguments.fail_if.is_empty(), compares, "compares no variants"),
     ];
+    if arguments.shard.is_some() && graph.joins_items() {
+        let error = Error::new(format!("`{name}` has a node that needs all the items at once"));
+        return Err(error.at("--shard").hint("run it in one piece"));
+    }
     let ignored = flags.into_iter().filter(|&(_, given, applies, _)| given && !applies);
     let ignored = ignored.map(|(flag, .., why)| {
         Error::new(format!("`{name}` {why}")).at(flag).hint("leave the flag out")
     });
-    let roles = run.findings.lock().roles.clone();
+    let roles = run.findings.roles();
     let unread = run.columns.roles().filter(|role| !roles.contains(role));
     Error::all(
         ignored.chain(unread.map(|role| Error::unknown("role", role, &roles).at("--column"))),
@@ -109,6 +113,19 @@ fn resolve_models(
         Models::resolve(config, &arguments.limits(), &slots, run.journal.index().spent().clone())?;
 
     let mut problems = Vec::new();
+    for (name, _) in graph.own_declarations() {
+        let is_compared = run.variants.iter().any(|variant| variant.name == *name);
+        if is_compared || models.of_variant(name).next().is_none() {
+            let error = Error::new(format!(
+                "a node has `variant = \"{name}\"`, and the run has no model apart under that name"
+            ));
+            problems.push(
+                error.hint(
+                    "only the judge's model stands apart from the variants that are compared",
+                ),
+            );
+        }
+    }
     for (index, variant) in run.variants.iter().enumerate() {
         for (_, declared) in graph.declarations(index) {
             let used = declared.steps.iter().map(|step| models.model(&variant.name, step));
@@ -227,7 +244,7 @@ fn hashes(sweep: &Sweep) -> Result<IndexMap<String, Option<Hash>>> {
         .into_par_iter()
         .map(|(label, path)| Ok((label, hash_file(path)?)))
         .collect::<Result<_>>()?;
-    let found = sweep.run.findings.lock().hashes.clone();
+    let found = sweep.run.findings.hashes();
     let known = sweep
         .graph
         .pipeline

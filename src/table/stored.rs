@@ -178,6 +178,11 @@ impl TableWriter {
         Ok(self.writer.write(batch)?)
     }
 
+    /// Writes out the rows so far, and frees the memory that each column takes meanwhile.
+    pub fn end_row_group(&mut self) -> Result<()> {
+        Ok(self.writer.flush()?)
+    }
+
     /// Completes the file.
     pub fn finish(self) -> Result<Table> {
         self.writer.close()?;

@@ -9,6 +9,7 @@
 
 mod call;
 mod frame;
+mod gather;
 mod guess;
 mod node_run;
 mod partition;
@@ -134,10 +135,7 @@ impl Sweep {
 
     /// What operators have had to say since this was last asked.
     pub fn take_notices(&self) -> Vec<String> {
-        let findings = &mut *self.run.findings.lock();
-        let untold = findings.notices.iter().skip(findings.told).cloned().collect();
-        findings.told = findings.notices.len();
-        untold
+        self.run.findings.take_notices()
     }
 
     /// Each variant with each of its phases, after those that shared nodes are billed to.

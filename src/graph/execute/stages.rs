@@ -5,9 +5,9 @@ use std::sync::{Arc, OnceLock};
 use foldhash::HashMap;
 use itertools::Itertools;
 
+use super::gather::keyed;
 use super::node_run::{NodeRun, RowHalt};
 use super::partition::Partition;
-use super::tables::keyed;
 use super::{Pass, Sweep};
 use crate::graph::checked::{StageTable, Whole};
 use crate::graph::hide_truth;
@@ -138,7 +138,7 @@ impl SoFar<'_> {
                             .map(move |(key, rows)| (key.unwrap_or(walk.seat.key.clone()), rows))
                     })
                     .collect_vec();
-                keyed(table, rows.iter().map(|(key, rows)| (key, rows.clone())).collect())?.into()
+                keyed(table, rows)?.into()
             }
             Whole::Summary { node, output } => {
                 if !self.summaries.contains_key(&node) {

@@ -31,7 +31,8 @@ enum Step {
 fn steps() -> impl Strategy<Value = Vec<Step>> {
     let plain = proptest::sample::select(vec![Step::Ask, Step::Ask, Step::AskSome, Step::Derive]);
     let nested = plain.prop_recursive(2, 4, 2, |inner| {
-        let ways = proptest::sample::select(vec![Step::FanOut as fn(_) -> _, Step::Loop, Step::Fold]);
+        let ways =
+            proptest::sample::select(vec![Step::FanOut as fn(_) -> _, Step::Loop, Step::Fold]);
         (ways, proptest::collection::vec(inner, 1..=2)).prop_map(|(way, steps)| way(steps))
     });
     let wide = proptest::sample::select(vec![Step::AcrossVariants, Step::AcrossItems, Step::Once]);
@@ -65,32 +66,50 @@ impl Author<'_> {
         let beside = |other: &str| format!("reads = {{ rows = '{table}', all = '{other}' }}");
         match step {
             Step::Ask => self.ask(file, &reads, "{{ n }}"),
-            Step::AskSome => self.ask(file, &format!("{reads}\nwhen = 'n > 1'\notherwise = 'pass'"), "{{ n }}"),
-            Step::Derive => self.node(file, &format!("op = 'derive'\n{reads}\ncolumns.n = '(n + 1) % 4'")),
+            Step::AskSome => {
+                self.ask(file, &format!("{reads}\nwhen = 'n > 1'\notherwise = 'pass'"), "{{ n }}")
+            }
+            Step::Derive => {
+                self.node(file, &format!("op = 'derive'\n{reads}\ncolumns.n = '(n + 1) % 4'"))
+            }
             Step::FanOut(inner) => {
-                let members = self.node(file, &format!("op = 'explode'\n{reads}\ncolumn = 'list'\nas = 'member'"));
+                let members = self.node(
+                    file,
+                    &format!("op = 'explode'\n{reads}\ncolumn = 'list'\nas = 'member'"),
+                );
                 let last = self.steps(file, members, inner);
-                let all = self.node(file, &format!("op = 'collect'\nreads = '{last}'\ncolumns.all = 'n'"));
+                let all = self
+                    .node(file, &format!("op = 'collect'\nreads = '{last}'\ncolumns.all = 'n'"));
                 self.ask(file, &format!("reads = '{all}'"), "{{ all }}")
             }
             Step::Loop(inner) | Step::Fold(inner) => {
                 let mut part = "ports = ['rows']\n".to_owned();
                 let name = format!("{}.toml", self.steps(&mut part, "rows".into(), inner));
                 self.0.write(&name, part);
-                let how = if matches!(step, Step::Loop(_)) { "until = 'n == 0'\nmax = 2" } else { "over = 'list'\nas = 'turn'" };
+                let how = if matches!(step, Step::Loop(_)) {
+                    "until = 'n == 0'\nmax = 2"
+                } else {
+                    "over = 'list'\nas = 'turn'"
+                };
                 self.node(file, &format!("use = '{name}'\n{reads}\n{how}"))
             }
             Step::AcrossVariants => {
-                let all = self.node(file, &format!("op = 'collect'\nscope = 'item'\n{reads}\ncolumns.all = 'n'"));
+                let all = self.node(
+                    file,
+                    &format!("op = 'collect'\nscope = 'item'\n{reads}\ncolumns.all = 'n'"),
+                );
                 self.ask(file, &beside(&all), "{{ all[0].all }}")
             }
             Step::AcrossItems => {
-                let query = format!("query = 'select variant, sum(n) as n from {table} group by variant'");
+                let query =
+                    format!("query = 'select variant, sum(n) as n from {table} group by variant'");
                 let all = self.node(file, &format!("op = 'sql'\n{query}"));
                 self.ask(file, &beside(&all), "{{ all }}")
             }
             Step::Once => {
-                let keys = format!("reads = {{ all = '{table}' }}\nprompt = '{{{{ all | map(attribute=\"n\") | list }}}}'");
+                let keys = format!(
+                    "reads = {{ all = '{table}' }}\nprompt = '{{{{ all | map(attribute=\"n\") | list }}}}'"
+                );
                 let all = self.node(file, &format!("op = 'model'\nscope = 'run'\n{keys}"));
                 self.ask(file, &beside(&all), "{{ all[0].answer }}")
             }
@@ -114,14 +133,18 @@ fn model(pace: u64) -> Server {
 
 fn svep(sandbox: &Sandbox, command: &str, server: &Server, threads: &str) -> Output {
     let variants = ["a", "b"].map(|name| server.variant(name)).join(" ");
-    let mut command = sandbox.command(&format!("{command} own.toml --tickets t.csv {variants} --set max_output_tokens=20"));
+    let mut command = sandbox.command(&format!(
+        "{command} own.toml --tickets t.csv {variants} --set max_output_tokens=20"
+    ));
     command.env("RAYON_NUM_THREADS", threads).output().unwrap().into()
 }
 
 /// The nodes' tables, the cells and the calls that were used, each in the order that it has.
 fn tables(sandbox: &Sandbox, dir: &str) -> Vec<Vec<Value>> {
     let names = svep::journal::RunFolder::open(&sandbox.path(dir)).unwrap().manifest.tables;
-    let own = names.iter().filter(|name| name.starts_with('n') || ["cells", "tokens"].contains(&name.as_str()));
+    let own = names
+        .iter()
+        .filter(|name| name.starts_with('n') || ["cells", "tokens"].contains(&name.as_str()));
     let calls = sandbox.rows(dir, "calls").into_iter().filter(|call| call["used"] == true);
     let calls = calls.map(|call| json!([call["call_key"], call["reply"]]));
     own.map(|name| sandbox.rows(dir, name)).chain([calls.collect()]).collect()

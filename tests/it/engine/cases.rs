@@ -40,10 +40,17 @@ fn check(folder: &Path) {
         sandbox.write(file.file_name().unwrap().to_str().unwrap(), std::fs::read(&file).unwrap());
     }
     let has = |name: &str| folder.join(name).exists();
-    let case: Case = if has("case.toml") { toml::from_str(&sandbox.read("case.toml")).unwrap() } else { Case::default() };
+    let case: Case = if has("case.toml") {
+        toml::from_str(&sandbox.read("case.toml")).unwrap()
+    } else {
+        Case::default()
+    };
     let items = if has("items.csv") { "items.csv" } else { "items.jsonl" };
     let model = if has("replies.jsonl") { "scripted:replies.jsonl" } else { "builtin:echo" };
-    let mut output = sandbox.svep(&format!("run pipeline.toml --tickets {items} --variant a={model} {} --out out", case.flags));
+    let mut output = sandbox.svep(&format!(
+        "run pipeline.toml --tickets {items} --variant a={model} {} --out out",
+        case.flags
+    ));
     for (position, answer) in case.answers.iter().enumerate() {
         output.exits(3);
         let question = &sandbox.column("out", "questions", "question_id")[position];
@@ -61,7 +68,9 @@ fn check(folder: &Path) {
             Value::String(text) => text.clone(),
             other => other.to_string(),
         };
-        let found = rows.iter().map(|row| columns.iter().map(|name| shown(row.get(name).expect(name))).collect_vec());
+        let found = rows
+            .iter()
+            .map(|row| columns.iter().map(|name| shown(row.get(name).expect(name))).collect_vec());
         let expected = expected.deserialize::<Vec<String>>().map(Result::unwrap);
         assert_eq!(found.collect_vec(), expected.collect_vec(), "{}", file.display());
     }
@@ -69,8 +78,10 @@ fn check(folder: &Path) {
 
 #[test]
 fn each_pipeline_gives_its_expected_tables() {
-    let folders = files(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/pipelines")).collect_vec();
+    let folders =
+        files(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/pipelines")).collect_vec();
     assert!(folders.len() > 10);
-    let failed = folders.par_iter().filter(|folder| std::panic::catch_unwind(|| check(folder)).is_err());
+    let failed =
+        folders.par_iter().filter(|folder| std::panic::catch_unwind(|| check(folder)).is_err());
     assert_eq!(failed.collect::<Vec<_>>(), [] as [&std::path::PathBuf; 0]);
 }
