@@ -32,6 +32,15 @@ impl Secrets {
         line
     }
 
+    /// Takes the keys out of a text that is otherwise kept as it is.
+    #[cfg(feature = "estimate")]
+    pub fn clean_text(&self, text: &mut String) {
+        self.0
+            .iter()
+            .filter(|key| key.len() >= SHORTEST_IN_ANSWERS)
+            .for_each(|key| redact(text, key));
+    }
+
     pub fn clean_reply(&self, reply: &mut Reply) {
         for key in self.0.iter().filter(|key| key.len() >= SHORTEST_IN_ANSWERS) {
             let said = &mut reply.said;

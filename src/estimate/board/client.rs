@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
+use backon::{ExponentialBuilder, Retryable};
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue, RETRY_AFTER};
 use reqwest::{Method, StatusCode, Url};
 use serde::Deserialize;
@@ -17,13 +18,12 @@ const BASE_URL: &str = "ASANA_BASE_URL";
 const ASANA: &str = "https://app.asana.com/api/1.0";
 /// The largest page that Asana gives.
 const PAGE: &str = "100";
-const TRIES: u32 = 6;
+const RETRIES: usize = 5;
+const FIRST_WAIT: Duration = Duration::from_millis(200);
 const TIMEOUT: Duration = Duration::from_secs(60);
 const USUAL_WAIT: Duration = Duration::from_secs(30);
 /// Asana's quotas are per minute, so a much longer wait is not one of them.
 const LONGEST_WAIT: Duration = Duration::from_secs(300);
-/// Anything shorter is a placeholder, and may be an ordinary word in a ticket.
-const SHORTEST_TOKEN: usize = 16;
 const MOST_BYTES: usize = 64 << 20;
 
 /// Why a request gave nothing.
@@ -47,7 +47,7 @@ impl From<Fault> for Error {
 /// A connection to Asana. Its methods block.
 pub struct Client {
     base: Url,
-    token: String,
+    secrets: Secrets,
     http: reqwest::Client,
     runtime: tokio::runtime::Runtime,
 }
@@ -91,7 +91,7 @@ impl Client {
         let builder = if is_loopback(&base) { builder.no_proxy() } else { builder };
         let http = builder.build().map_err(|error| Error::new(causes(&error)))?;
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        Ok(Self { base, token, http, runtime })
+        Ok(Self { base, secrets: Secrets::from_iter([token]), http, runtime })
     }
 
     /// One object, with these comma-separated fields.
@@ -140,22 +140,20 @@ impl Client {
         url: Url,
         body: Option<&str>,
     ) -> Result<Envelope<T>, Fault> {
-        let mut tries = 1;
-        loop {
-            let (fault, wait) = match self.runtime.block_on(self.exchange(&method, &url, body)) {
-                Ok(response) => match self.read(&response) {
-                    Ok(envelope) => return Ok(envelope),
-                    Err(fault) => (fault, response.wait),
-                },
-                Err(fault) => (fault, None),
-            };
-            let may_pass = body.is_none() && matches!(fault, Fault::Unknown(_));
-            match wait.or(may_pass.then(|| Duration::from_millis(100 << tries))) {
-                Some(wait) if tries < TRIES && wait <= LONGEST_WAIT => std::thread::sleep(wait),
-                _ => return Err(fault),
-            }
-            tries += 1;
-        }
+        let once = || async {
+            let response =
+                self.exchange(&method, &url, body).await.map_err(|fault| (fault, None))?;
+            self.read(&response).map_err(|fault| (fault, response.wait))
+        };
+        let may_pass = |fault: &Fault| body.is_none() && matches!(fault, Fault::Unknown(_));
+        let backoff = ExponentialBuilder::new().with_min_delay(FIRST_WAIT).with_max_times(RETRIES);
+        let tries = once
+            .retry(backoff)
+            .when(|(fault, asked): &(Fault, Option<Duration>)| {
+                asked.map_or(may_pass(fault), |wait| wait <= LONGEST_WAIT)
+            })
+            .adjust(|(_, asked), usual| usual.map(|usual| asked.unwrap_or(usual)));
+        self.runtime.block_on(tries).map_err(|(fault, _)| fault)
     }
 
     async fn exchange(
@@ -192,9 +190,7 @@ impl Client {
         }
         // What is read here ends up in the journal and in prompts.
         let mut body = String::from_utf8_lossy(&bytes).into_owned();
-        if self.token.len() >= SHORTEST_TOKEN {
-            body = body.replace(&self.token, "[redacted]");
-        }
+        self.secrets.clean_text(&mut body);
         Ok(Response { status, wait, body })
     }
 
@@ -217,7 +213,7 @@ impl Client {
     }
 
     fn error(&self, message: &str) -> Error {
-        Error::new(Secrets::from_iter([self.token.clone()]).clean_error(message))
+        Error::new(self.secrets.clean_error(message))
     }
 }
 
