@@ -28,6 +28,7 @@ pub(super) fn close(finished: Finished, format: Format, registry: &Registry) -> 
             "calls_sent": finished.sent,
             "calls_replayed": finished.replayed,
             "spent_usd": finished.spent.cost(),
+            "spent_usd_at_most": finished.spent.greatest_cost(),
             "guards": finished.verdicts,
             "variants": folder.manifest.variants,
             "summary": json_rows(&main_table()?),
@@ -72,7 +73,15 @@ fn account(Finished { folder, sent, replayed, spent, .. }: &Finished) -> String 
         (Tokens(0), _) => "tokens unknown".to_owned(),
         (tokens, _) => format!("at least {tokens} tokens"),
     };
-    format!("Cells: {cells}. {calls}. Spent in all: {tokens}, {cost}.")
+    let most = match spent.greatest_cost() {
+        _ if spent.greatest_tokens() <= spent.tokens() => String::new(),
+        Some(cost) => format!(" With unknown bills at their reservations: at most {cost}."),
+        None => format!(
+            " With unknown bills at their reservations: at most {} tokens.",
+            spent.greatest_tokens()
+        ),
+    };
+    format!("Cells: {cells}. {calls}. Spent in all: {tokens}, {cost}.{most}")
 }
 
 fn next_steps(folder: &RunFolder) -> Result<String> {

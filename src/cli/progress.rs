@@ -14,7 +14,7 @@ pub(super) struct Bar(ProgressBar);
 impl Bar {
     pub fn new() -> Self {
         let style = ProgressStyle::with_template(
-            "{wide_bar} {human_pos}/{human_len} cells  {msg}  {eta} left",
+            "{wide_bar} {human_pos}/{human_len} cells  {msg}  {prefix}  {eta} left",
         );
         let bar = ProgressBar::no_length().with_style(style.expect("the template is valid"));
         Self(bar.with_finish(ProgressFinish::AndClear))
@@ -30,6 +30,11 @@ impl Watcher for Bar {
         self.0.set_length(cells);
         self.0.set_position(progress.cells.load(Relaxed));
         self.0.set_message(format!("{rate:.1} calls/s  {cost}"));
+    }
+
+    fn traffic(&self, in_flight: usize, holdup: Option<&str>) {
+        let holdup = holdup.map(|holdup| format!(" ({holdup})")).unwrap_or_default();
+        self.0.set_prefix(format!("{in_flight} in flight{holdup}"));
     }
 
     fn notice(&self, text: &str) {

@@ -1,6 +1,5 @@
 //! Reading the journal: an index of where everything stands, with the texts left on disk.
 
-use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
@@ -8,12 +7,11 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use foldhash::{HashMap, HashSet};
-use indexmap::IndexSet;
 use serde_json::Value;
 
 use super::record::{Answer, Intent, Record, filed_under};
 use super::scan::{Outline, scan};
-use crate::model::{Outcome, Reply, Spent};
+use crate::model::{Outcome, Reply, Tally};
 use crate::{CellKey, Error, Hash, Result, Status, Tokens, bail};
 
 /// Where a line stands.
@@ -30,9 +28,6 @@ struct Try {
     intent: Location,
     reply: Option<Location>,
     earlier: Option<u32>,
-    counted: u32,
-    /// A position in [`Index::models`].
-    model: u16,
     queued: bool,
     claimed: AtomicBool,
 }
@@ -70,11 +65,7 @@ pub struct Index {
     answers: HashMap<Hash, Answer>,
     pins: HashMap<String, Value>,
     notes: Vec<(String, Value)>,
-    /// The models that were asked.
-    models: IndexSet<String, foldhash::fast::RandomState>,
-    spent: Spent,
-    /// While reading: the replies that a later line may amend, which are not yet in `spent`.
-    amendable: BTreeMap<u32, Reply>,
+    tally: Tally,
 }
 
 /// The journal's files, oldest first.
@@ -107,14 +98,6 @@ impl Index {
             scan(&path, &is_wanted, |record, place| index.add(record, place))?;
             index.files.push((path, file));
         }
-        for (sent, reply) in std::mem::take(&mut index.amendable) {
-            if reply.outcome != Outcome::Queued {
-                index.spend(sent, &reply);
-            }
-        }
-        for lost in index.tries.iter().filter(|sent| sent.reply.is_none()) {
-            index.spent.add_lost(Tokens(lost.counted.into()));
-        }
         Ok(index)
     }
 
@@ -125,10 +108,9 @@ impl Index {
         let location = Location { offset: start, bytes, file: self.files.len() as u32 };
         match record {
             Record::Block { hash, .. } => drop(self.blocks.insert(hash, location)),
-            Record::Intent { key, counted, call } => {
-                let model = u16::try_from(self.models.insert_full(call.model).0);
-                let Ok(model) = model else { bail!("it names too many models") };
-                self.add_try(key, counted, model, location);
+            Record::Intent { key, counted, reserved, call } => {
+                self.tally.intent(key, &call.model, counted, reserved);
+                self.add_try(key, location);
             }
             Record::Reply { key, reply } => {
                 let Some(&latest) = self.latest_try.get(&key) else {
@@ -136,12 +118,7 @@ impl Index {
                 };
                 let sent = &mut self.tries[latest as usize];
                 (sent.reply, sent.queued) = (Some(location), reply.outcome == Outcome::Queued);
-                if reply.outcome.is_answer() {
-                    self.amendable.remove(&latest);
-                    self.spend(latest, &reply);
-                } else {
-                    self.amendable.insert(latest, reply.into_owned());
-                }
+                self.tally.reply(key, &reply);
             }
             Record::Ended { cell, status } => self.cell_mut(&cell).status = Some(status),
             Record::Retry { cell } => {
@@ -158,27 +135,14 @@ impl Index {
         Ok(())
     }
 
-    fn spend(&mut self, sent: u32, reply: &Reply) {
-        self.spent.add_stored(&self.models[usize::from(self.tries[sent as usize].model)], reply);
-    }
-
-    fn add_try(&mut self, key: Hash, counted: Tokens, model: u16, intent: Location) {
+    fn add_try(&mut self, key: Hash, intent: Location) {
         let mut earlier = self.latest_try.insert(key, self.tries.len() as u32);
         // A try that was queued for a batch and then made again was never sent.
         if let Some(unsent) = earlier.map(|at| &self.tries[at as usize]).filter(|sent| sent.queued)
         {
             earlier = unsent.earlier;
         }
-        let counted = counted.0.try_into().unwrap_or(u32::MAX);
-        self.tries.push(Try {
-            intent,
-            reply: None,
-            earlier,
-            counted,
-            model,
-            queued: false,
-            claimed: false.into(),
-        });
+        self.tries.push(Try { intent, reply: None, earlier, queued: false, claimed: false.into() });
     }
 
     fn cell_mut(&mut self, cell: &CellKey) -> &mut CellState {
@@ -247,7 +211,7 @@ impl Index {
     }
 
     fn exchange(&self, sent: &Try) -> Result<Exchange> {
-        let Record::Intent { key, counted, call } = self.record(sent.intent)? else {
+        let Record::Intent { key, counted, call, .. } = self.record(sent.intent)? else {
             bail!("the journal changed while it was being read");
         };
         Ok(Exchange { key, counted, intent: call, reply: self.reply(sent)? })
@@ -299,7 +263,7 @@ impl Index {
     }
 
     /// What all the run's calls have cost, used or not.
-    pub fn spent(&self) -> &Spent {
-        &self.spent
+    pub fn tally(&self) -> &Tally {
+        &self.tally
     }
 }

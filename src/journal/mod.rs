@@ -22,7 +22,7 @@ pub use index::{CellState, Exchange, Index};
 pub use manifest::{FORMAT, Manifest, ReportEntry, ReportPlace, VariantRecord};
 pub use record::{Answer, CitedMessage, Intent};
 
-use crate::model::{BatchLog, Call, Reply};
+use crate::model::{BatchLog, Call, Reply, Reservation};
 use crate::{CellKey, Hash, Result, Status};
 use record::{Outgoing, Record};
 use writer::Writer;
@@ -101,7 +101,13 @@ impl Journal {
 
     /// Records that a request is about to be sent, after any of its blocks that are new.
     /// Once a write has failed this always fails, so that nothing more is spent.
-    pub fn intent(&self, call: &Call<'_>, intent: &Intent, urgency: Urgency) -> Result<()> {
+    pub fn intent(
+        &self,
+        call: &Call<'_>,
+        intent: &Intent,
+        reserved: &Reservation,
+        urgency: Urgency,
+    ) -> Result<()> {
         let writer = &mut *self.writer.lock();
         writer.check()?;
         if urgency == Urgency::Now {
@@ -113,8 +119,13 @@ impl Journal {
                     .encode(&mut writer.lines);
             }
         }
-        Outgoing::Intent { key: call.key, counted: call.counted, call: intent }
-            .encode(&mut writer.lines);
+        Outgoing::Intent {
+            key: call.key,
+            counted: call.counted,
+            reserved: Some(*reserved),
+            call: intent,
+        }
+        .encode(&mut writer.lines);
         flush(writer, urgency)
     }
 

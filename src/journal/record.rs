@@ -7,7 +7,7 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::model::{Message, Reply, Speaker, Step, ToolCall};
+use crate::model::{Message, Reply, Reservation, Speaker, Step, ToolCall};
 use crate::{CellKey, Error, Hash, Result, Status, Tokens};
 
 /// One line of the journal. Its two bulky parts are type parameters, so that an index can skip them.
@@ -20,8 +20,8 @@ use crate::{CellKey, Error, Hash, Result, Status, Tokens};
 pub(super) enum Record<'a, Text = String, Detail = Intent> {
     /// A piece of a prompt. It stands before any intent that cites it.
     Block { hash: Hash, text: Text },
-    /// A request is about to be sent.
-    Intent { key: Hash, counted: Tokens, call: Detail },
+    /// A request is about to be sent. Format 1 did not record what it `reserved`.
+    Intent { key: Hash, counted: Tokens, reserved: Option<Reservation>, call: Detail },
     /// What came of the latest intent with this key. A second reply to one intent amends the first.
     Reply { key: Hash, reply: Cow<'a, Reply> },
     /// A cell came to this status.

@@ -1,7 +1,6 @@
 //! An HTTP endpoint: where a model's requests go, which key goes with them, and the exchange itself.
 
 use std::net::IpAddr;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -11,6 +10,7 @@ use reqwest::{Client, Method, RequestBuilder, Response, Url};
 
 use super::config::{Config, EndpointConfig, Provider, Settings, Target, parse_url};
 use super::fault::{Class, Fault};
+use super::quota::Quota;
 use super::secret::Secrets;
 use crate::{Error, Result, bail};
 
@@ -141,7 +141,6 @@ pub(super) struct Endpoint {
     /// The headers of every request, unless the key is missing or unfit.
     headers: Result<HeaderMap>,
     client: OnceLock<Result<Client, String>>,
-    has_answered: AtomicBool,
 }
 
 impl Endpoint {
@@ -159,7 +158,6 @@ impl Endpoint {
                 || described.forwards_to_openai,
             address,
             client: OnceLock::new(),
-            has_answered: AtomicBool::new(false),
         }
     }
 
@@ -207,33 +205,35 @@ impl Endpoint {
     }
 
     /// Posts `body` from a task of its own, so that the caller's thread is woken only once. Gives
-    /// the body of a success, and the time that it took.
+    /// the body of a success, the time that it took, and what was said of rate limits.
     pub async fn post(
         self: &Arc<Self>,
         url: Url,
         body: Vec<u8>,
         timeout: Duration,
-    ) -> (Result<Bytes, Fault>, Duration) {
+    ) -> (Result<Bytes, Fault>, Duration, Quota) {
         let endpoint = self.clone();
         let task = tokio::spawn(async move {
-            let started = Instant::now();
+            let (started, mut quota) = (Instant::now(), Quota::default());
             let exchange = async {
                 let mut request = reqwest::Request::new(Method::POST, url);
                 *request.body_mut() = Some(body.into());
                 let response = endpoint.client()?.execute(request).await;
+                quota = response.as_ref().map_or(quota, |response| Quota::of(response.headers()));
                 endpoint.read(endpoint.check(response).await?).await
             };
             let result = tokio::time::timeout(timeout, exchange).await;
-            (result.unwrap_or_else(|_| Err(Fault::timeout(timeout))), started.elapsed())
+            (result.unwrap_or_else(|_| Err(Fault::timeout(timeout))), started.elapsed(), quota)
         });
         let _ends_with_us = Abort(task.abort_handle());
-        task.await.unwrap_or_else(|why| (Err(Fault::unanswered(why.to_string())), Duration::ZERO))
+        task.await.unwrap_or_else(|why| {
+            (Err(Fault::unanswered(why.to_string())), Duration::ZERO, Quota::default())
+        })
     }
 
     /// Lets only a success through.
     pub async fn check(&self, response: reqwest::Result<Response>) -> Result<Response, Fault> {
         let mut response = response.map_err(|error| self.transport_fault(error))?;
-        self.has_answered.store(true, Ordering::Relaxed);
         if response.status().is_success() {
             return Ok(response);
         }
@@ -259,14 +259,11 @@ impl Endpoint {
             .filter_map(|cause| cause.downcast_ref::<std::io::Error>())
             .any(|cause| cause.kind() == std::io::ErrorKind::ConnectionRefused);
         if is_refused {
-            Fault::new(Class::Endpoint, "nothing is listening there")
+            Fault::new(Class::Unreachable, "nothing is listening there")
         } else if !error.is_connect() {
             Fault::unanswered(format!("the connection broke: {}", causes(&error)))
         } else {
-            // A name or a certificate that has worked before has met a passing fault.
-            let worked = self.has_answered.load(Ordering::Relaxed);
-            let class = if worked { Class::Passing } else { Class::Endpoint };
-            Fault::new(class, format!("cannot connect: {}", causes(&error)))
+            Fault::new(Class::Unreachable, format!("cannot connect: {}", causes(&error)))
         }
     }
 }

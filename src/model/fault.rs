@@ -1,20 +1,30 @@
 //! Why a request got no answer, and what follows from that.
 
+use std::hash::BuildHasher;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
+use regex::Regex;
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 
-use super::Reply;
+use super::{Model, Outcome, Reply, Reservation, Route};
+use crate::Tokens;
 
 /// What is done about a fault.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Class {
     /// Try again.
     Passing,
-    /// Try again, and send less.
+    /// The server cannot cope: try again, with fewer at once.
     Overload,
+    /// A limit on calls at once: the same, and it uses up no try.
+    Crowded,
+    /// A rate limit: try again more slowly. It uses up no try.
+    Limited,
+    /// No connection was made.
+    Unreachable,
     /// It may pass, but the server asks for no retry.
     Unretried,
     /// This request is invalid, unless all are: then it is the configuration.
@@ -23,6 +33,10 @@ pub(super) enum Class {
     TooLong,
     /// A content filter turned this request away.
     Filtered,
+    /// Something on the way, such as a firewall, turned this request away, unless it does so with all.
+    Forbidden,
+    /// The API does not let our key use this model.
+    Denied,
     /// The endpoint does not serve this model.
     Model,
     /// The endpoint does not take our key.
@@ -43,8 +57,14 @@ pub(super) struct Fault {
     pub billed: Option<Box<Reply>>,
 }
 
-const SPENT_CODES: &[&str] =
-    &["insufficient_quota", "billing_", "spend_limit", "usage_limit", "budget_exceeded"];
+const SPENT_CODES: &[&str] = &[
+    "insufficient_quota",
+    "billing_",
+    "spend_limit",
+    "usage_limit",
+    "budget_exceeded",
+    "account_deactivated",
+];
 const SPENT_WORDS: &[&str] = &["credit balance", "insufficient credit", "api usage limits"];
 const MODEL_CODES: &[&str] = &["model_not_found", "deploymentnotfound", "invalid_model"];
 const MODEL_WORDS: &[&str] = &["not a valid model", "invalid model", "unknown model"];
@@ -56,6 +76,7 @@ const LENGTH_WORDS: &[&str] = &[
     "prompt is too long",
     "request too large",
 ];
+const CROWDED_WORDS: &[&str] = &["concurren", "parallel", "simultaneous"];
 const FILTER_CODES: &[&str] = &["content_filter", "content_policy", "invalid_prompt"];
 
 impl Fault {
@@ -87,11 +108,15 @@ impl Fault {
         let mut fault = Self::of_error(Some(status), &json);
         let header = |name: &str| headers.get(name)?.to_str().ok();
         fault.class = match (header("x-should-retry"), fault.class) {
-            (Some("false"), Class::Passing | Class::Overload) => Class::Unretried,
-            (Some("true"), Class::Invalid | Class::Model | Class::Access) => Class::Passing,
+            (Some("false"), class) if class.may_pass() => Class::Unretried,
+            (
+                Some("true"),
+                Class::Invalid | Class::Model | Class::Access | Class::Forbidden | Class::Denied,
+            ) => Class::Passing,
             (_, class) => class,
         };
-        fault.wait = retry_after(header("retry-after-ms"), header("retry-after"), Utc::now());
+        let stated = retry_after(header("retry-after-ms"), header("retry-after"), Utc::now());
+        fault.wait = stated.or(fault.wait);
         fault
     }
 
@@ -106,6 +131,9 @@ impl Fault {
         };
         let codes = [&error["code"], &error["type"], &error["details"]["error_code"]];
         let codes = itertools::join(codes.into_iter().filter_map(Value::as_str), " ");
+        // An error inside a success came after the request was taken, and one from a gateway may have.
+        let maybe_billed =
+            status.is_none_or(|status| matches!(status, 408 | 499 | 502 | 504 | 520..=524));
         let status = status.unwrap_or_else(|| implied_status(&error["code"], &codes));
         let class = classify(status, &codes.to_lowercase(), &message.to_lowercase());
         let message = match status {
@@ -113,8 +141,74 @@ impl Fault {
             _ => &message,
         };
         let label = format!("HTTP {status} {codes}");
-        Self::new(class, format!("{}: {message}", label.trim_end()))
+        Self {
+            wait: class.may_pass().then(|| wait_in(error)).flatten(),
+            maybe_billed: maybe_billed && class == Class::Passing,
+            ..Self::new(class, format!("{}: {message}", label.trim_end()))
+        }
     }
+
+    /// Whether it is a rejection that a wrong setting or a blocked account would give to every request.
+    pub fn may_be_general(&self, prompt: Tokens, output_limit: Tokens) -> bool {
+        matches!(self.class, Class::Invalid | Class::Forbidden)
+            || self.class == Class::TooLong && prompt.0 < 2 * output_limit.0
+    }
+
+    /// Whether it is more likely to be so than to be about its own request.
+    pub fn is_likely_general(&self, prompt: Tokens, output_limit: Tokens) -> bool {
+        let names_limit = || self.message.contains(&output_limit.0.to_string());
+        self.class == Class::Forbidden
+            || self.class == Class::TooLong && prompt < output_limit && names_limit()
+    }
+
+    /// The record of a try that ended in this fault.
+    pub fn reply(&self, model: &Model, route: Route, reserved: &Reservation) -> Reply {
+        let outcome = match self.class {
+            Class::Invalid | Class::TooLong => Outcome::Rejected,
+            Class::Filtered => Outcome::Refused,
+            _ => Outcome::Error,
+        };
+        let mut reply =
+            Reply { route, ..Reply::failure(outcome, model.clean_error(&self.message)) };
+        if let Some(billed) = &self.billed {
+            (reply.usage, reply.cost_reported) = (billed.usage, billed.cost_reported);
+            reply.raw_usage.clone_from(&billed.raw_usage);
+            model.clean_reply(&mut reply);
+            model.price(&mut reply);
+        }
+        reply.assumed = (self.maybe_billed && reply.usage.total().is_none()).then_some(*reserved);
+        reply
+    }
+}
+
+impl Class {
+    /// Whether the same request may well be answered later.
+    pub fn may_pass(self) -> bool {
+        matches!(
+            self,
+            Self::Passing | Self::Overload | Self::Crowded | Self::Limited | Self::Unreachable
+        )
+    }
+}
+
+/// The wait that an error object asks for, in a field or in words: `"retryDelay": "56s"`, `try again in 1m3.5s`.
+fn wait_in(error: &Value) -> Option<Duration> {
+    static WAIT: LazyLock<Regex> = LazyLock::new(|| {
+        let field = r#"retry_?(?:delay|after)(?:_?seconds)?"\s*:\s*"?"#;
+        let words = r"(?:try again|retry) (?:in|after) ";
+        let time = r"(?:(\d+)h)?(?:(\d+)m)?(\d+(?:\.\d+)?) ?(ms|mil|m|h)?";
+        Regex::new(&format!("(?i)(?:{field}|{words}){time}")).expect("the pattern is valid")
+    });
+    let text = error.to_string();
+    let found = WAIT.captures(&text)?;
+    let number = |group| found.get(group).and_then(|n| n.as_str().parse().ok()).unwrap_or(0.0);
+    let unit = match &*found.get(4).map_or("", |unit| unit.as_str()).to_lowercase() {
+        "ms" | "mil" => 0.001,
+        "m" => 60.0,
+        "h" => 3600.0,
+        _ => 1.0,
+    };
+    Duration::try_from_secs_f64(3600.0 * number(1) + 60.0 * number(2) + unit * number(3)).ok()
 }
 
 fn body_text(body: &[u8]) -> String {
@@ -151,10 +245,14 @@ fn classify(status: u16, codes: &str, message: &str) -> Class {
         400 if says(MODEL_WORDS) => Class::Model,
         400 if says(&["api key"]) => Class::Access,
         403 if says(&["flagged"]) => Class::Filtered,
-        401 | 403 => Class::Access,
+        403 if coded(&["permission"]) || says(&["access to model"]) => Class::Denied,
+        403 => Class::Forbidden,
+        401 => Class::Access,
         404 => Class::Model,
         413 => Class::TooLong,
-        429 | 503 | 529 => Class::Overload,
+        429 if says(CROWDED_WORDS) => Class::Crowded,
+        429 => Class::Limited,
+        503 | 529 => Class::Overload,
         408 | 409 | 425 | 499.. => Class::Passing,
         400 | 422 => Class::Invalid,
         _ => Class::Endpoint,
@@ -176,10 +274,16 @@ pub(crate) fn retry_after(
     exact.or_else(|| after.and_then(|text| number(text).or_else(|| date(text))))
 }
 
-/// A message without its request ids and times, so that two rejections for one cause are equal.
-pub(super) fn without_ids(message: &str) -> String {
-    let is_id = |word: &&str| word.len() >= 8 && word.contains(|c: char| c.is_ascii_digit());
-    itertools::join(message.split_whitespace().filter(|word| !is_id(word)), " ")
+/// A message without its numbers and ids, so that two rejections for one cause are equal.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Wording(u64);
+
+impl Wording {
+    pub fn of(message: &str) -> Self {
+        let words =
+            message.split_whitespace().filter(|word| !word.contains(|c: char| c.is_ascii_digit()));
+        Self(foldhash::fast::FixedState::default().hash_one(words.collect::<Vec<_>>()))
+    }
 }
 
 #[cfg(test)]
@@ -197,6 +301,22 @@ mod tests {
             (Some("-1"), Some("NaN"), None),
         ] {
             assert_eq!(retry_after(millis, after, now), expected.map(Duration::from_millis));
+        }
+    }
+
+    #[test]
+    fn a_wait_is_also_read_from_the_body() {
+        for (error, expected) in [
+            (r#"{"details": [{"retryDelay": "56s"}]}"#, Some(56_000)),
+            (r#"{"retry_after": 2.5}"#, Some(2500)),
+            (r#"{"message": "Limit 3. Please try again in 120ms."}"#, Some(120)),
+            (r#"{"message": "Please try again in 1m3.5s."}"#, Some(63_500)),
+            (r#"{"message": "Please retry after 6 seconds."}"#, Some(6000)),
+            (r#"{"message": "Try again in 2 minutes"}"#, Some(120_000)),
+            (r#"{"message": "Limit 30 per minute. Try again later"}"#, None),
+        ] {
+            let fault = Fault::of_response(429, &HeaderMap::new(), error.as_bytes());
+            assert_eq!(fault.wait, expected.map(Duration::from_millis), "{error}");
         }
     }
 }

@@ -4,15 +4,16 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::batch::Batches;
-use super::budget::Budget;
+use super::account::Budget;
+use super::batch::{self, Batches};
 use super::endpoint::Env;
 use super::gate::Gate;
 use super::price::Pricing;
 use super::resolve::{Choice, resolve};
 use super::resolved::Backend;
-use super::{Config, Limits, Model, Reply, Spent, Step};
-use crate::{Error, Result, VariantName};
+use super::sending::Sending;
+use super::{Call, Config, Limits, Model, Reply, Route, Spent, Step, Tally, Trail};
+use crate::{Error, Halt, Hash, Result, VariantName};
 
 /// Enough calls at once to tell a broken configuration from one bad request.
 const FEWEST_SLOTS: usize = 8;
@@ -28,13 +29,9 @@ pub struct Models {
 
 impl Models {
     /// Decides everything about the models, with no network. `slots` are the pipeline's phases and
-    /// roles, and `spent` is what earlier passes of this run have used.
-    pub fn resolve(config: &Config, limits: &Limits, slots: &[&str], spent: Spent) -> Result<Self> {
-        let env = |name: &str| {
-            let value = std::env::var(name).ok()?;
-            Some(value.trim().to_owned()).filter(|value| !value.is_empty())
-        };
-        Self::resolve_in(&env, config, limits, slots, spent)
+    /// roles, and `tally` has the tries of this run's earlier passes.
+    pub fn resolve(config: &Config, limits: &Limits, slots: &[&str], tally: Tally) -> Result<Self> {
+        Self::resolve_in(&environment, config, limits, slots, tally)
     }
 
     /// As [`Models::resolve`], with keys and base URLs from `env` and not from the process.
@@ -43,24 +40,46 @@ impl Models {
         config: &Config,
         limits: &Limits,
         slots: &[&str],
-        mut spent: Spent,
+        tally: Tally,
     ) -> Result<Self> {
         let resolved = resolve(config, limits, slots, env)?;
-        spent.reprice(|name, reply| reprice(&resolved.models, name, reply));
-        spent.charge_lost(&resolved.models);
-        let proven = resolved.models.iter().map(|model| spent.proves(model.fingerprint)).collect();
+        let budget = Budget::new(limits, tally.open(&resolved.models));
         Ok(Self {
-            gate: Gate::new(resolved.paces, proven, Budget::new(limits, spent)),
+            gate: Gate::new(resolved.paces, &resolved.models, budget, limits.shards),
             models: resolved.models,
-            batches: Batches::default(),
+            batches: Batches::new(config),
             choices: resolved.choices,
             slots: resolved.slots.max(FEWEST_SLOTS),
         })
     }
 
+    /// Sends `call` until it has a final result, which is returned. Else the cell is pending or waiting.
+    pub async fn send(
+        &self,
+        model: &Model,
+        call: &Call<'_>,
+        trail: &dyn Trail,
+    ) -> Result<Reply, Halt> {
+        let sending = Sending { models: self, model, call, trail };
+        match model.route {
+            Route::StandIn => sending.stand_in().await,
+            _ if self.is_in_batch(call.key) => Err(batch::waiting()),
+            Route::Batch => Box::pin(sending.put_in_batch()).await,
+            // Boxed, so that the futures of cells on stand-ins and of replayed cells stay small.
+            Route::Local | Route::Remote => Box::pin(sending.until_settled()).await,
+        }
+    }
+
+    /// Whether the call `key` waits for a batch that has not been collected.
+    pub fn is_in_batch(&self, key: Hash) -> bool {
+        self.batches.holds(key)
+    }
+
     /// Prices a stored reply of the model `name` anew, if the user has a price for that model.
     pub fn reprice(&self, name: &str, reply: &mut Reply) {
-        reprice(&self.models, name, reply);
+        let is_it =
+            |model: &&Model| model.name == name && matches!(model.pricing, Pricing::Fixed(_));
+        self.models.iter().find(is_it).inspect(|model| model.price(reply));
     }
 
     /// Refuses a missing key or program. Planning and replaying need neither.
@@ -108,13 +127,28 @@ impl Models {
         notices
     }
 
+    /// What the user should read while the pass goes on. Each piece is given once.
+    pub fn take_news(&self) -> Vec<String> {
+        self.gate.take_news()
+    }
+
+    /// How many calls are in flight, and what keeps more from starting.
+    pub fn traffic(&self) -> (usize, Option<&'static str>) {
+        self.gate.traffic()
+    }
+
     /// What the run has used so far, earlier passes included.
     pub fn spent(&self) -> Spent {
-        self.gate.with_budget(|budget| budget.spent.clone())
+        self.gate.with_budget(|budget| budget.account.spent())
+    }
+
+    /// What the tries of another journal come to, at these models' prices.
+    pub fn spent_in(&self, tally: Tally) -> Spent {
+        tally.open(&self.models).spent()
     }
 }
 
-fn reprice(models: &[Model], name: &str, reply: &mut Reply) {
-    let is_it = |model: &&Model| model.name == name && matches!(model.pricing, Pricing::Fixed(_));
-    models.iter().find(is_it).inspect(|model| model.price(reply));
+/// One of the process's variables. An empty one is not set.
+pub(super) fn environment(name: &str) -> Option<String> {
+    Some(std::env::var(name).ok()?.trim().to_owned()).filter(|value| !value.is_empty())
 }

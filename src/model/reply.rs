@@ -4,7 +4,7 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Amount, ToolCall};
+use super::{Reservation, ToolCall};
 use crate::table::words;
 use crate::{Hash, Tokens, Usd};
 
@@ -168,8 +168,8 @@ pub struct Reply {
     pub cost_reported: Option<Usd>,
     /// What the caps count for a request that may have been billed but came with no usage.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub assumed: Option<Amount>,
-    /// On a model's first answer, its fingerprint: later passes then know that its settings work.
+    pub assumed: Option<Reservation>,
+    /// On the first answer to each step, the model's fingerprint.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub proves: Option<Hash>,
     /// The outcome and error that a `wrong_model` reply would have had from the right model.

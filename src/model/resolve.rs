@@ -1,7 +1,6 @@
 //! From the user's configuration to models, with every refusal that needs no network.
 
 use std::sync::Arc;
-use std::time::Instant;
 
 use foldhash::HashMap;
 use serde_json::json;
@@ -9,7 +8,7 @@ use serde_json::json;
 use super::command::Program;
 use super::config::{Config, EndpointConfig, Settings, Target};
 use super::endpoint::{Address, Endpoint, Env, is_loopback};
-use super::gate::{OPEN_LANE, Pace, Seat};
+use super::gate::{Concurrency, OPEN_LANE, Pace, Seat};
 use super::price::{Pricing, Rates, Seller};
 use super::resolved::{Backend, Http, Learned};
 use super::scripted::Script;
@@ -17,9 +16,11 @@ use super::wire::Api;
 use super::{CustomProvider, Limits, Model, Provider, Route};
 use crate::{Error, Hash, Result, Tokens, VariantName, bail};
 
-const REMOTE_CONCURRENCY: usize = 16;
-/// A local server or a program works on few requests at once, and the rest would only time out.
-const LOCAL_CONCURRENCY: usize = 4;
+const HOSTED_CONCURRENCY: Concurrency = Concurrency::Tuned(16, 1024);
+/// A server of one's own may work on few requests at once, and the rest would only time out.
+const OWN_CONCURRENCY: Concurrency = Concurrency::Tuned(4, 1024);
+/// Each call of a program is a process on this machine.
+const LOCAL_CONCURRENCY: Concurrency = Concurrency::Fixed(4);
 /// Leaves a reasoning model room to think, and is within what current hosted models accept.
 const HOSTED_OUTPUT_LIMIT: Tokens = Tokens(16_384);
 /// Fits beside a prompt in the 8k window of a self-hosted server.
@@ -64,7 +65,7 @@ pub(super) fn resolve(
     let out = Resolved {
         models: Vec::new(),
         choices: HashMap::default(),
-        paces: vec![Pace::new(usize::MAX, None, None, Instant::now())],
+        paces: vec![Pace::UNLIMITED],
         slots: 0,
         destinations: vec![Destination::Open],
     };
@@ -187,7 +188,8 @@ impl Resolver<'_> {
         if let Some((lane, known)) = self.endpoints().find(|(_, known)| known.address == address) {
             return Ok((known.clone(), lane));
         }
-        let usual = if is_loopback(&address.base) { LOCAL_CONCURRENCY } else { REMOTE_CONCURRENCY };
+        let usual =
+            if address.base.scheme() == "https" { HOSTED_CONCURRENCY } else { OWN_CONCURRENCY };
         let endpoint = Arc::new(Endpoint::new(address, &described, self.env));
         Ok((endpoint.clone(), self.add_lane(Destination::Http(endpoint), &described, usual)))
     }
@@ -199,15 +201,21 @@ impl Resolver<'_> {
         })
     }
 
-    fn add_lane(&mut self, to: Destination, described: &EndpointConfig, usual: usize) -> usize {
+    fn add_lane(
+        &mut self,
+        to: Destination,
+        described: &EndpointConfig,
+        usual: Concurrency,
+    ) -> usize {
         let given =
             self.limits.concurrency.into_iter().chain(described.concurrency.map(usize::from));
-        let most = given.min().unwrap_or(usual);
+        let concurrency = given.min().map_or(usual, Concurrency::Fixed);
         let shards = f64::from(self.limits.shards.max(1));
-        let [requests, tokens] = [described.requests_per_minute, described.tokens_per_minute]
-            .map(|limit| limit.map(|limit| limit.get() as f64 / shards));
-        self.out.paces.push(Pace::new(most, requests, tokens, Instant::now()));
-        self.out.slots = self.out.slots.saturating_add(most);
+        let [requests_per_minute, tokens_per_minute] =
+            [described.requests_per_minute, described.tokens_per_minute]
+                .map(|limit| limit.map(|limit| limit.get() as f64 / shards));
+        self.out.paces.push(Pace { concurrency, requests_per_minute, tokens_per_minute });
+        self.out.slots = self.out.slots.saturating_add(concurrency.most());
         self.out.destinations.push(to);
         self.out.destinations.len() - 1
     }

@@ -1,7 +1,6 @@
 //! A model with everything about it decided.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
@@ -9,6 +8,7 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 use reqwest::Url;
 
+use super::account::{ModelId, Quote, StepId};
 use super::command::Program;
 use super::config::Settings;
 use super::endpoint::Endpoint;
@@ -17,15 +17,14 @@ use super::naming::same_model;
 use super::price::Pricing;
 use super::scripted::Script;
 use super::wire::{Api, Schemas};
-use super::{Amount, Call, CustomProvider, Outcome, Provider, Reply, Request, Route};
+use super::{Call, CustomProvider, Outcome, Provider, Reply, Request, Route};
 use crate::{Hash, Tokens, Usd, VariantName};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
+const DEFAULT_PATIENCE: Duration = Duration::from_secs(1800);
 const DEFAULT_TRIES: u32 = 6;
 /// From this size on, a prompt that was billed at under half of our count was cut by the server.
 const LONG_PROMPT: Tokens = Tokens(2000);
-/// How many of a provider's tokens are expected per hundred of ours, until a reply shows more.
-const FIRST_PERCENTAGE: u64 = 150;
 
 /// What answers a model's calls.
 pub(super) enum Backend {
@@ -64,8 +63,6 @@ pub(super) struct Learned {
     pub schemas: Schemas,
     /// For each large shared prefix, whether the provider has seen it.
     pub prefixes: Mutex<HashMap<u64, Arc<tokio::sync::Mutex<bool>>>>,
-    /// The most tokens that were billed per hundred counted.
-    percentage: AtomicU64,
     /// The last reported name that was found to be this model.
     alias: Mutex<String>,
 }
@@ -171,12 +168,33 @@ impl Model {
         self.settings.tries.unwrap_or(DEFAULT_TRIES)
     }
 
-    /// The most that `call` is expected to use. The provider counts with a tokenizer of its own,
-    /// and adds framing, the schema and the tools.
-    pub(super) fn claim(&self, call: &Call) -> Amount {
-        let percentage = self.learned.percentage.load(Ordering::Relaxed).max(FIRST_PERCENTAGE);
-        let prompt = (call.counted.0 * percentage).div_ceil(100) + self.framing(&call.request);
-        self.at_most(Tokens(prompt), self.output_limit, self.route)
+    pub(super) fn patience(&self) -> Duration {
+        self.settings.patience.unwrap_or(DEFAULT_PATIENCE)
+    }
+
+    /// What the account needs to know of `call`.
+    pub(super) fn quote(&self, call: &Call) -> Quote {
+        let Request { schema, tools, .. } = call.request;
+        let step = StepId::of(&[
+            &self.fingerprint.to_u64().to_le_bytes(),
+            call.node.as_bytes(),
+            call.step.role.as_bytes(),
+            &[u8::from(schema.is_some()), u8::from(tools.is_empty())],
+        ]);
+        let framing = Tokens(if self.is_stand_in() { 0 } else { self.framing(&call.request) });
+        Quote { step, framing, ..self.plain_quote(call.counted, self.route) }
+    }
+
+    /// The same for a call of which only the prompt's size is known.
+    pub(super) fn plain_quote(&self, counted: Tokens, route: Route) -> Quote {
+        // A long prompt can be in a dearer tier, and the provider's count may put it there.
+        let rates = match &self.pricing {
+            Pricing::Unknown => None,
+            pricing => pricing.rates(Utc::now(), Tokens(counted.0 * 3 / 2)),
+        };
+        let (model, step, output_limit) =
+            (ModelId::of(&self.name), StepId::default(), self.output_limit);
+        Quote { model, step, route, counted, framing: Tokens(0), output_limit, rates }
     }
 
     fn framing(&self, request: &Request) -> u64 {
@@ -186,24 +204,6 @@ impl Model {
                 + serde_json::to_vec(&tool.parameters).map_or(0, |j| j.len())
         });
         (64 + 8 * request.messages.len() + (schema + tools.sum::<usize>()) / 2) as u64
-    }
-
-    pub(super) fn at_most(&self, prompt: Tokens, output: Tokens, route: Route) -> Amount {
-        let rates = match &self.pricing {
-            Pricing::Unknown => None,
-            pricing => pricing.rates(Utc::now(), prompt),
-        };
-        Amount { tokens: prompt + output, cost: rates.map(|r| r.at_most(prompt, output, route)) }
-    }
-
-    /// Notes by how much the provider's count of a prompt exceeded ours.
-    pub(super) fn learn(&self, call: &Call, billed: Tokens) {
-        let over = |billed: u64| billed.saturating_mul(100) / call.counted.0.max(1);
-        if over(billed.0) > FIRST_PERCENTAGE {
-            let percentage = over(billed.0.saturating_sub(self.framing(&call.request)));
-            // Past this the excess is a fixed preamble, which does not grow with the prompt.
-            self.learned.percentage.fetch_max((percentage + 10).min(800), Ordering::Relaxed);
-        }
     }
 
     /// Checks and prices what a provider answered to a prompt of `counted` tokens.
@@ -225,11 +225,6 @@ impl Model {
             let error = self.clean_error(&format!("`{other}` answered in place of `{asked}`"));
             let outcome = std::mem::replace(&mut reply.outcome, Outcome::WrongModel);
             reply.if_meant = Some(Box::new((outcome, reply.error.replace(error))));
-        }
-        if reply.usage.total().is_none() {
-            let prompt = reply.usage.prompt().unwrap_or(counted);
-            let output = reply.usage.output.unwrap_or_else(|| reply.said.tokens());
-            reply.assumed = Some(self.at_most(prompt, output, route));
         }
         self.price(&mut reply);
         reply

@@ -1,88 +1,47 @@
-//! One call from start to end: its tries, and what each kind of fault leads to.
+//! One call that is sent at once: its tries, and what each kind of fault leads to.
 
-use std::hash::BuildHasher;
 use std::time::{Duration, Instant};
 
 use chrono::Utc;
 use tokio::sync::OwnedMutexGuard;
 
-use super::budget::Load;
-use super::fault::{Class, Fault};
-use super::gate::{Blame, Need, Permit, Reach, backoff};
+use super::account::Quote;
+use super::fault::{Class, Fault, Wording};
+use super::gate::{Blame, Downtime, Need, Permit, Reach, backoff};
+use super::quota::Quota;
 use super::resolved::Backend;
-use super::{Amount, Call, Model, Models, Outcome, Provider, Reply, Route, Usage};
-use crate::{Halt, Result, Tokens};
+use super::sending::Sending;
+use super::{Outcome, Provider, Reply, Route, Usage, lenient};
+use crate::{Halt, Tokens};
 
-/// A server that asks for a longer wait than this has run out of something.
-const LONGEST_WAIT: Duration = Duration::from_secs(300);
 /// Providers cache no shorter prefix.
 const CACHED_PREFIX: Tokens = Tokens(1024);
 const LONGEST_WARM_UP: Duration = Duration::from_secs(60);
-
-/// Records a call's tries as they happen. An error from either method interrupts the run.
-pub trait Trail: Sync {
-    /// A try is about to be sent.
-    fn intent(&self) -> Result<()>;
-
-    /// The try ended. With no new intent in between, a second reply amends the first.
-    fn reply(&self, reply: &Reply) -> Result<()>;
-}
+const LONGEST_BACKOFF: Duration = Duration::from_secs(8);
+/// A wait that a server asks for is worth a word from this length on.
+const NOTABLE_WAIT: Duration = Duration::from_secs(5);
 
 /// How one try ended.
 enum Tried {
     Settled(Reply),
-    /// Rejected by a model that has never answered, and so perhaps not for its own sake.
-    Doubted(Reply),
+    /// Rejected, and perhaps not for its own sake.
+    Doubted(Reply, Fault),
     Again(Fault),
+    /// Its model is down, and the gate will say when to try again.
+    Awaited(Fault),
 }
 
-impl Models {
-    /// Sends `call` until it has a final result, which is returned. Else the cell is pending or waiting.
-    pub async fn send(
-        &self,
-        model: &Model,
-        call: &Call<'_>,
-        trail: &dyn Trail,
-    ) -> Result<Reply, Halt> {
-        let sending = Sending { models: self, model, call, trail };
-        match model.route {
-            Route::StandIn => sending.stand_in().await,
-            _ if self.batches.holds(call.key) => Err(super::batch::waiting()),
-            Route::Batch => Box::pin(sending.put_in_batch()).await,
-            // Boxed, so that the futures of cells on stand-ins and of replayed cells stay small.
-            Route::Local | Route::Remote => Box::pin(sending.until_settled()).await,
-        }
-    }
-}
-
-pub(super) struct Sending<'a> {
-    pub models: &'a Models,
-    pub model: &'a Model,
-    pub call: &'a Call<'a>,
-    pub trail: &'a dyn Trail,
+/// What came back from a provider.
+struct Exchanged {
+    result: Result<Reply, Fault>,
+    latency: Duration,
+    quota: Quota,
+    /// Our count of all that a reply with no usage holds, its reasoning included.
+    seen: Option<Tokens>,
 }
 
 impl Sending<'_> {
-    pub fn need(&self, claim: Amount) -> Need {
-        Need {
-            seat: self.model.seat,
-            priority: self.call.priority,
-            claim: Load::of(claim, self.model.route),
-            counted: self.call.counted,
-            bytes: self.call.request.bytes(),
-        }
-    }
-
-    /// Nothing may be spent that cannot be recorded.
-    pub fn recorded(&self, result: Result<()>) -> Result<(), Halt> {
-        result.map_err(|error| {
-            let reason = format!("the run stopped, as it cannot record its calls: {error}");
-            self.models.gate.notice(reason.clone());
-            self.models.gate.interrupt(&reason)
-        })
-    }
-
-    async fn stand_in(&self) -> Result<Reply, Halt> {
+    pub async fn stand_in(&self) -> Result<Reply, Halt> {
         let Self { model, call, .. } = *self;
         let mut reply = match &model.backend {
             Backend::Scripted(script) => script.answer(call),
@@ -96,9 +55,10 @@ impl Sending<'_> {
         reply.route = Route::StandIn;
         model.price(&mut reply);
 
-        let exact = Amount { tokens: call.counted + output, cost: reply.cost };
-        let permit = self.models.gate.enter(Need { bytes: 0, ..self.need(exact) }).await?;
-        self.recorded(self.trail.intent())?;
+        let need = self.need();
+        let quote = Quote { output_limit: output, ..need.quote };
+        let permit = self.models.gate.enter(Need { quote, bytes: 0, ..need }).await?;
+        self.recorded(self.trail.intent(permit.reserved()))?;
         self.record(&permit, &reply)?;
         match reply.outcome.settles() {
             true => Ok(reply),
@@ -106,32 +66,35 @@ impl Sending<'_> {
         }
     }
 
-    async fn until_settled(&self) -> Result<Reply, Halt> {
-        let gate = &self.models.gate;
-        let mut tries = 0;
+    pub async fn until_settled(&self) -> Result<Reply, Halt> {
+        let (gate, mut need) = (&self.models.gate, self.need());
+        let (mut tries, mut faults) = (0, 0);
         loop {
             let warming = self.await_warm_prefix().await;
-            let need = self.need(self.model.claim(self.call));
-            let tried = self.try_once(gate.enter(need).await?).await?;
+            let tried = self.try_once(gate.enter(need.clone()).await?, &need).await?;
             if let (Some(mut is_warm), Tried::Settled(_)) = (warming, &tried) {
                 *is_warm = true;
             }
-            let fault = match tried {
+            let (fault, is_awaited) = match tried {
                 Tried::Settled(reply) => return Ok(reply),
-                Tried::Doubted(reply) => return self.settle_rejection(&need, reply).await,
-                Tried::Again(fault) => fault,
+                Tried::Doubted(reply, fault) => {
+                    return self.settle_doubt(&need, reply, &fault).await;
+                }
+                Tried::Again(fault) => (fault, false),
+                Tried::Awaited(fault) => (fault, true),
             };
-            tries += 1;
-            if tries >= self.model.tries() || fault.class == Class::Unretried {
-                return Err(self.give_up(&fault, tries));
-            }
-            // A wait that the server named is kept by the endpoint's cool-down.
-            if fault.wait.is_none() {
-                let first =
-                    Duration::from_millis(if fault.class == Class::Overload { 1000 } else { 250 });
-                tokio::select! {
-                    () = tokio::time::sleep(backoff(first, tries - 1, Duration::from_secs(60))) => {}
-                    halt = gate.halted(&need) => return Err(halt),
+            // One fault is bad luck. After two the others go first.
+            need.turn.setbacks += u32::from(faults > 0);
+            need.is_fresh &= fault.class != Class::Passing;
+            faults += 1;
+            if !is_awaited {
+                tries += u32::from(!matches!(fault.class, Class::Limited | Class::Crowded));
+                if tries >= self.model.tries() || fault.class == Class::Unretried {
+                    return Err(self.give_up(&fault, tries));
+                }
+                // A wait that the server named is kept by the gate.
+                if fault.wait.is_none() {
+                    gate.pause(need.seat, backoff(faults - 1, LONGEST_BACKOFF)).await?;
                 }
             }
         }
@@ -140,204 +103,190 @@ impl Sending<'_> {
     /// Lets one request put a large shared prefix into the provider's cache before the rest follow.
     /// The one that is to do so gets a guard.
     async fn await_warm_prefix(&self) -> Option<OwnedMutexGuard<bool>> {
-        let Self { model, call, .. } = *self;
-        if call.counted < CACHED_PREFIX {
-            return None;
-        }
-        let size: Tokens = call.request.shared_prefix().map(|block| block.tokens()).sum();
+        let (model, (prefix, size)) = (self.model, self.shared_prefix(CACHED_PREFIX)?);
         let is_cheaper =
             || model.pricing.rates(Utc::now(), size).is_some_and(|r| r.rewards_caching());
-        if size < CACHED_PREFIX || !(model.provider == Provider::Anthropic || is_cheaper()) {
+        if !(model.provider == Provider::Anthropic || is_cheaper()) {
             return None;
         }
-        let blocks: Vec<_> = call.request.shared_prefix().map(|block| block.hash()).collect();
-        let prefix = foldhash::fast::FixedState::default().hash_one(blocks);
         let is_warm = model.learned.prefixes.lock().entry(prefix).or_default().clone();
         let guard = tokio::time::timeout(LONGEST_WARM_UP, is_warm.lock_owned()).await;
         guard.ok().filter(|is_warm| !**is_warm)
     }
 
-    async fn try_once(&self, permit: Permit) -> Result<Tried, Halt> {
-        self.recorded(self.trail.intent())?;
-        let exchanged = self.models.gate.unless_abandoned(self.exchange()).await;
-        let (result, latency) = exchanged.ok_or_else(|| Halt::pending("interrupted in flight"))?;
+    async fn try_once(&self, permit: Permit, need: &Need) -> Result<Tried, Halt> {
+        self.recorded(self.trail.intent(permit.reserved()))?;
+        let Some(exchanged) = self.models.gate.unless_abandoned(self.exchange()).await else {
+            permit.lose();
+            return Err(Halt::pending("interrupted in flight"));
+        };
+        let Self { models, model, call, .. } = *self;
+        let Exchanged { result, latency, quota, seen } = exchanged;
         let latency_ms = Some(latency.as_micros() as f64 / 1000.0);
-        match result {
-            Ok(reply) => self.answered(&permit, Reply { latency_ms, ..reply }),
-            Err(fault) => self.faulted(&permit, fault, latency_ms),
+        let mut reply = match result {
+            Ok(reply) => model.accept(Reply { latency_ms, ..reply }, call.counted, model.route),
+            Err(fault) => return self.faulted(&permit, need, fault, quota, latency_ms),
+        };
+        if reply.usage.total().is_none() {
+            let seen = seen
+                .unwrap_or_default()
+                .max(reply.said.tokens())
+                .max(reply.usage.output.unwrap_or_default());
+            let assumed =
+                models.gate.with_budget(|budget| budget.account.habits.assume(&need.quote, seen));
+            reply.assumed = Some(assumed);
         }
+        if reply.outcome == Outcome::WrongModel {
+            let halt = models.stop_for_mismatch(model, &reply);
+            self.record(&permit, &reply)?;
+            return Err(halt);
+        }
+        let is_first = permit.answered(&reply, latency, model.timeout(), quota);
+        reply.proves = is_first.then_some(model.fingerprint);
+        self.record(&permit, &reply)?;
+        Ok(Tried::Settled(reply))
     }
 
-    async fn exchange(&self) -> (Result<Reply, Fault>, Duration) {
-        let (model, request) = (self.model, &self.call.request);
-        match &model.backend {
+    async fn exchange(&self) -> Exchanged {
+        let (model, request, started) = (self.model, &self.call.request, Instant::now());
+        let result = match &model.backend {
             Backend::Http(http) => {
                 let mut body = Vec::with_capacity(request.bytes() * 9 / 8 + 512);
                 http.api.write(model, request, &mut body);
-                let (body, latency) =
+                let (body, latency, quota) =
                     http.endpoint.post(http.url.clone(), body, model.timeout()).await;
-                (body.and_then(|body| http.api.read(&body)), latency)
+                let mut seen = None;
+                let result = body.and_then(|body| {
+                    let reply = lenient::read(&body, |body| http.api.read(body))?;
+                    seen = reply.usage.total().is_none().then(|| long_texts(&body));
+                    Ok(reply)
+                });
+                return Exchanged { result, latency, quota, seen };
             }
-            Backend::Command(program) => {
-                let started = Instant::now();
-                (Box::pin(program.run(model, request)).await, started.elapsed())
-            }
-            Backend::Custom(provider) => {
-                let started = Instant::now();
-                (Box::pin(provider.run(model, *request)).await, started.elapsed())
-            }
+            Backend::Command(program) => Box::pin(program.run(model, request)).await,
+            Backend::Custom(provider) => Box::pin(provider.run(model, *request)).await,
             Backend::Scripted(_) | Backend::Builtin => unreachable!("stand-ins are never sent"),
-        }
-    }
-
-    fn record(&self, permit: &Permit, reply: &Reply) -> Result<(), Halt> {
-        permit.spend(reply);
-        self.recorded(self.trail.reply(reply))
-    }
-
-    fn answered(&self, permit: &Permit, reply: Reply) -> Result<Tried, Halt> {
-        let Self { models, model, call, .. } = *self;
-        let mut reply = model.accept(reply, call.counted, model.route);
-        reply.usage.prompt().inspect(|billed| model.learn(call, *billed));
-        if reply.outcome == Outcome::WrongModel {
-            let halt = models.stop_for_mismatch(model, &reply);
-            self.record(permit, &reply)?;
-            return Err(halt);
-        }
-        reply.proves = permit.answered(&reply).then_some(model.fingerprint);
-        self.record(permit, &reply)?;
-        Ok(Tried::Settled(reply))
+        };
+        Exchanged { result, latency: started.elapsed(), quota: Quota::default(), seen: None }
     }
 
     fn faulted(
         &self,
         permit: &Permit,
+        need: &Need,
         mut fault: Fault,
+        quota: Quota,
         latency_ms: Option<f64>,
     ) -> Result<Tried, Halt> {
         let Self { models, model, call, .. } = *self;
-        if let Some(wait) = fault.wait.filter(|wait| *wait > LONGEST_WAIT) {
-            fault.message =
-                format!("it asks for a wait of {} s: {}", wait.as_secs(), fault.message);
-            fault.class = Class::Endpoint;
-        }
         fault.message = model.clean_error(&fault.message);
-        let mut reply = Reply { latency_ms, ..fault.reply(model, call.counted, model.route) };
+        let mut reply = Reply { latency_ms, ..fault.reply(model, model.route, permit.reserved()) };
         // Stopped before the slot is given back, so that no other call takes it.
-        let stopped = models.stop_for(model, &fault);
-        let is_doubted = fault.class == Class::Invalid && !models.gate.is_proven(model.seat);
+        let mut stopped = models.stop_for(model, &fault);
+        let (mut is_doubted, mut is_awaited) = (false, false);
+        if fault.may_be_general(call.counted, model.output_limit) {
+            // What is forbidden stays pending whoever is to blame, so only a fresh call has news.
+            let is_news = need.is_fresh || fault.class != Class::Forbidden;
+            is_doubted = is_news && permit.rejected(Wording::of(&fault.message));
+        } else if stopped.is_none() && !reply.outcome.settles() {
+            match self.bear(&fault, permit.faulted(&fault, quota)) {
+                Ok(waits) => is_awaited = waits,
+                Err(halt) => stopped = Some(halt),
+            }
+        }
+        let outcome = reply.outcome;
         if is_doubted {
             reply.outcome = Outcome::Error;
-            permit.rejected(&fault.message);
         }
         self.record(permit, &reply)?;
         match stopped {
             Some(halt) => Err(halt),
-            None if is_doubted => Ok(Tried::Doubted(reply)),
-            None if reply.outcome.settles() => Ok(Tried::Settled(reply)),
-            None => {
-                permit.faulted(&fault);
-                Ok(Tried::Again(fault))
-            }
+            None if is_doubted => Ok(Tried::Doubted(Reply { outcome, ..reply }, fault)),
+            None if outcome.settles() => Ok(Tried::Settled(reply)),
+            None if fault.class == Class::Forbidden => Err(self.give_up(&fault, 1)),
+            None if is_awaited => Ok(Tried::Awaited(fault)),
+            None => Ok(Tried::Again(fault)),
         }
     }
 
-    async fn settle_rejection(&self, need: &Need, reply: Reply) -> Result<Reply, Halt> {
-        match self.models.gate.blame(need).await? {
-            Blame::Request => {
-                let reply = Reply { outcome: Outcome::Rejected, ..reply };
-                self.recorded(self.trail.reply(&reply))?;
-                Ok(reply)
-            }
-            Blame::Configuration(message) => {
-                Err(self.models.stop_for_rejections(self.model, &message))
-            }
+    /// Whether the model is down and is waited for. It is stopped when there is no hope or no patience.
+    fn bear(&self, fault: &Fault, downtime: Option<Downtime>) -> Result<bool, Halt> {
+        let Self { models, model, .. } = *self;
+        let (patience, wait, why) =
+            (model.patience(), fault.wait.unwrap_or_default(), &fault.message);
+        let stop = |cause: String, hint: &str| Err(models.stop(model, Reach::Model, &cause, hint));
+        let longer = || {
+            format!(
+                "resume when it is back, or wait longer with {}=SECONDS",
+                model.flag("patience")
+            )
+        };
+        let announce = || {
+            models.gate.announce("outage", || {
+                let (place, patience) = (model.place(), indicatif::HumanDuration(patience));
+                format!("waiting for {place}, for up to {patience} (`patience`): {why}")
+            });
+        };
+        if wait > patience {
+            return stop(format!("it asks for a wait of {} s: {why}", wait.as_secs()), &longer());
+        } else if wait >= NOTABLE_WAIT {
+            announce();
         }
+        let Some(Downtime { lasted, probes, has_answered }) = downtime else { return Ok(false) };
+        let says_later = matches!(fault.class, Class::Limited | Class::Crowded | Class::Overload);
+        if !has_answered && !says_later {
+            return match fault.class {
+                Class::Unreachable => stop(why.clone(), "resume when that is put right"),
+                _ if probes + 1 >= model.tries() => {
+                    stop(format!("it keeps failing: {why}"), "resume when it is back")
+                }
+                _ => Ok(fault.class != Class::Unretried),
+            };
+        }
+        if lasted + wait >= patience {
+            return stop(
+                format!("it keeps failing, after {} s of waiting: {why}", lasted.as_secs()),
+                &longer(),
+            );
+        }
+        if probes > 0 || fault.class == Class::Unreachable {
+            announce();
+        }
+        Ok(fault.class != Class::Unretried)
+    }
+
+    async fn settle_doubt(&self, need: &Need, reply: Reply, fault: &Fault) -> Result<Reply, Halt> {
+        let is_general = match self.models.gate.blame(need, Wording::of(&fault.message)).await? {
+            Blame::Request => false,
+            Blame::Configuration => true,
+            Blame::Unproven => fault.is_likely_general(self.call.counted, self.model.output_limit),
+        };
+        if is_general {
+            return Err(self.models.stop_for_rejections(self.model, fault));
+        } else if !reply.outcome.settles() {
+            return Err(self.give_up(fault, 1));
+        }
+        self.recorded(self.trail.reply(&reply))?;
+        Ok(reply)
     }
 
     fn give_up(&self, fault: &Fault, tries: u32) -> Halt {
-        if self.models.gate.is_down(self.model.seat) {
-            let cause = format!("it keeps failing: {}", fault.message);
-            return self.models.stop(self.model, Reach::Endpoint, &cause, "resume when it is back");
-        }
+        let (variant, item, why) = (&self.model.variant, &self.call.cell.item_id, &fault.message);
+        self.models.gate.notice(
+            format!("unanswered {variant}"),
+            format!(
+                "variant `{variant}` has calls with no answer, such as one of item `{item}`: {why}\n  \
+                 hint: resume tries them again, after all others"
+            ),
+        );
         let tries = if tries == 1 { "1 try".to_owned() } else { format!("{tries} tries") };
-        Halt::pending(format!("no answer after {tries}: {}", fault.message))
+        Halt::pending(format!("no answer after {tries}: {why}"))
     }
 }
 
-impl Fault {
-    /// The record of a try that ended in this fault.
-    pub(super) fn reply(&self, model: &Model, counted: Tokens, route: Route) -> Reply {
-        let outcome = match self.class {
-            Class::Invalid | Class::TooLong => Outcome::Rejected,
-            Class::Filtered => Outcome::Refused,
-            _ => Outcome::Error,
-        };
-        let mut reply =
-            Reply { route, ..Reply::failure(outcome, model.clean_error(&self.message)) };
-        if let Some(billed) = &self.billed {
-            (reply.usage, reply.cost_reported) = (billed.usage, billed.cost_reported);
-            reply.raw_usage.clone_from(&billed.raw_usage);
-            model.clean_reply(&mut reply);
-            model.price(&mut reply);
-        }
-        reply.assumed = self.maybe_billed.then(|| model.at_most(counted, Tokens(0), route));
-        reply
-    }
-}
-
-impl Models {
-    /// Stops the variant or the endpoint, if the fault is theirs.
-    pub(super) fn stop_for(&self, model: &Model, fault: &Fault) -> Option<Halt> {
-        let address = model.http().map(|http| &http.endpoint.address);
-        let (reach, hint) = match (fault.class, address.map(|a| a.key_variable.as_deref())) {
-            (Class::Model, _) => (
-                Reach::Variant,
-                "check the model's name, and the URL, which for most servers ends in /v1"
-                    .to_owned(),
-            ),
-            (Class::Access, Some(None)) => (
-                Reach::Endpoint,
-                format!(
-                    "a URL of your own gets a key only if you name its variable: {}=NAME",
-                    model.flag("api_key_env")
-                ),
-            ),
-            (Class::Access, Some(Some(variable))) => {
-                (Reach::Endpoint, format!("check the key in {variable}, then resume"))
-            }
-            (Class::Access | Class::Endpoint, _) => {
-                (Reach::Endpoint, "resume when that is put right".to_owned())
-            }
-            _ => return None,
-        };
-        Some(self.stop(model, reach, &model.clean_error(&fault.message), &hint))
-    }
-
-    pub(super) fn stop_for_mismatch(&self, model: &Model, reply: &Reply) -> Halt {
-        let reported = model.clean_error(reply.model_reported.as_deref().unwrap_or_default());
-        let hint =
-            format!("if that is the model you mean: {}={reported}", model.flag("stands_for"));
-        self.stop(model, Reach::Variant, reply.error.as_deref().unwrap_or_default(), &hint)
-    }
-
-    pub(super) fn stop_for_rejections(&self, model: &Model, message: &str) -> Halt {
-        let hint = "check its settings, such as `max_output_tokens`, `temperature`, `effort` and \
-                    `structured_output`";
-        self.stop(
-            model,
-            Reach::Variant,
-            &format!("every request is rejected alike: {message}"),
-            hint,
-        )
-    }
-
-    fn stop(&self, model: &Model, reach: Reach, cause: &str, hint: &str) -> Halt {
-        let subject = match (reach, model.url()) {
-            (Reach::Variant, _) => format!("variant `{}`", model.variant),
-            (Reach::Endpoint, Some(url)) => format!("endpoint {url}"),
-            (Reach::Endpoint, None) => format!("command `{}`", model.name),
-        };
-        self.gate.stop(model.seat, reach, &format!("{subject} was stopped: {cause}"), hint)
-    }
+/// Our count of the texts in a reply's body that are longer than a name or an id.
+fn long_texts(body: &[u8]) -> Tokens {
+    const LONGEST_NAME: usize = 100;
+    let body = String::from_utf8_lossy(body);
+    body.split('"').filter(|text| text.len() > LONGEST_NAME).map(crate::tokens::count).sum()
 }

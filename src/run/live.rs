@@ -19,6 +19,9 @@ pub trait Watcher {
     /// Called several times a second.
     fn progress(&self, progress: &Progress, cells: u64, spent: &Spent);
 
+    /// Called as often, with the calls in flight and what keeps more from starting.
+    fn traffic(&self, _in_flight: usize, _holdup: Option<&str>) {}
+
     /// Called with something that the user should read.
     fn notice(&self, text: &str);
 }
@@ -51,6 +54,9 @@ pub(super) async fn watch(
         tokio::select! {
             sink = &mut running => return Ok((sink?, interrupted)),
             _ = ticks.tick() => {
+                let (in_flight, holdup) = sweep.models.traffic();
+                watcher.traffic(in_flight, holdup);
+                sweep.models.take_news().iter().for_each(|news| watcher.notice(news));
                 watcher.progress(&pass.progress, sweep.cells(), &sweep.models.spent());
                 tick += 1;
                 if tick % TICKS_PER_SYNC == 0 {

@@ -81,7 +81,7 @@ pub fn merge(shards: &[RunFolder], out: &Path, registry: &Registry) -> Result<Fi
     let pass = Pass::new(&sweep, Mode::Replay);
     let sink =
         runtime()?.block_on(pass.run(TableSink::new(&sweep, Staging::create(out, &lock)?)?))?;
-    let spent = sweep.run.journal.index().spent().clone();
+    let spent = sweep.models.spent_in(sweep.run.journal.index().tally().clone());
     Ok(Finished { spent, ..publish(sweep, pass, sink, folder, &lock, &guards)? })
 }
 

@@ -110,7 +110,7 @@ fn resolve_models(
     let steps = declarations().flat_map(|(_, declared)| &declared.steps);
     let slots: Vec<_> = steps.flat_map(|step| [&*step.phase, &*step.role]).unique().collect();
     let models =
-        Models::resolve(config, &arguments.limits(), &slots, run.journal.index().spent().clone())?;
+        Models::resolve(config, &arguments.limits(), &slots, run.journal.index().tally().clone())?;
 
     let mut problems = Vec::new();
     for (name, _) in graph.own_declarations() {

@@ -15,6 +15,7 @@ mod engine;
 mod estimate;
 mod formats;
 mod inputs;
+mod money;
 mod providers;
 mod report;
 #[cfg(feature = "savings")]

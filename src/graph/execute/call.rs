@@ -11,7 +11,7 @@ use crate::graph::Cell;
 use crate::graph::engine_tables::CallRow;
 use crate::graph::ledger::Prompt;
 use crate::journal::{Intent, Journal, Urgency};
-use crate::model::{Call, Message, Model, Outcome, Reply, Request, Step, Trail};
+use crate::model::{Call, Message, Model, Outcome, Reply, Request, Reservation, Step, Trail};
 use crate::{Halt, Hash, Result};
 
 impl Cell<'_> {
@@ -123,8 +123,8 @@ struct Recorder<'a> {
 }
 
 impl Trail for Recorder<'_> {
-    fn intent(&self) -> Result<()> {
-        self.journal.intent(self.call, self.intent, self.urgency)?;
+    fn intent(&self, reserved: &Reservation) -> Result<()> {
+        self.journal.intent(self.call, self.intent, reserved, self.urgency)?;
         self.sent.fetch_add(1, Relaxed);
         let mut tries = self.tries.lock();
         // One that was queued for a batch and is made again was never sent.
@@ -140,5 +140,9 @@ impl Trail for Recorder<'_> {
             *latest = Some(reply.clone());
         }
         self.journal.reply(self.call.key, reply, self.urgency)
+    }
+
+    fn has_failed(&self) -> bool {
+        self.tries.lock().iter().flatten().any(|reply| reply.outcome == Outcome::Error)
     }
 }

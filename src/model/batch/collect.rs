@@ -1,33 +1,29 @@
-//! Before a pass: finding the run's open batches, and taking in the results of those that ended.
+//! Before a pass: finding the run's open batches, and asking which of them have ended.
 
 use std::time::Duration;
 
 use chrono::{TimeDelta, Utc};
-use foldhash::HashMap;
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::remote::{Listed, Remote};
-use super::{Batch, BatchLog, Note, unanswered};
-use crate::model::budget::Load;
-use crate::model::fault::without_ids;
+use super::remote::Remote;
+use super::{Batch, BatchLog, Note};
 use crate::model::fault::{Class, Fault};
-use crate::model::gate::IDENTICAL_REJECTIONS;
-use crate::model::{Model, Models, Outcome, Reply, Route};
-use crate::{Error, Hash, Result, Tokens};
+use crate::model::{Model, Models};
+use crate::{Error, Result};
 
 /// Neither provider keeps results for longer.
 const KEPT_FOR: TimeDelta = TimeDelta::days(31);
 
 /// Whether a batch's calls still wait for it.
 #[derive(PartialEq)]
-enum Standing {
+pub(super) enum Standing {
     Open,
     Closed,
 }
 
 /// Why a batch could not be collected now.
-enum Trouble {
+pub(super) enum Trouble {
     Provider(Fault),
     Journal(Error),
 }
@@ -44,37 +40,31 @@ impl From<Error> for Trouble {
     }
 }
 
-/// The batches that have no closing note, each with its id if that was recorded.
-fn open_batches(log: &dyn BatchLog) -> Result<Vec<(Batch, Option<String>)>> {
-    let mut batches = IndexMap::new();
-    for note in log.notes() {
-        match serde_json::from_value(note)? {
-            Note::Submitting(batch) => drop(batches.insert(batch.tag.clone(), (batch, None))),
-            Note::Submitted { tag, id } => {
-                drop(batches.entry(tag).and_modify(|open| open.1 = Some(id)))
-            }
-            Note::Closed { tag } => drop(batches.shift_remove(&tag)),
-        }
-    }
-    Ok(batches.into_values().collect())
-}
-
 impl Models {
     /// Records the results of the batches that have ended. The calls of the others go on waiting.
     pub async fn collect_batches(&self, log: &dyn BatchLog) -> Result<()> {
         let mut open = Vec::new();
-        for (batch, id) in open_batches(log)? {
+        for (batch, id) in self.open_batches(log)? {
             let fitting =
                 self.models.iter().filter(|m| m.fingerprint == batch.model && m.http().is_some());
-            let Some(model) = fitting.max_by_key(|model| model.variant == batch.variant) else {
-                self.gate.notice(format!(
-                    "a batch of variant `{}` is open, and is not collected while its model is changed",
-                    batch.variant));
+            let current = fitting.max_by_key(|model| model.variant == batch.variant);
+            let origin = batch.origin.as_ref().filter(|_| current.is_none());
+            let former =
+                origin.and_then(|origin| origin.resolve(&batch.variant, &self.batches.config).ok());
+            let successor =
+                || self.models.iter().find(|m| m.variant == batch.variant && m.http().is_some());
+            let Some(model) = current.or(former.as_ref()).or_else(successor) else {
+                let notice = format!(
+                    "a batch of variant `{}` is open, and cannot be collected without that variant",
+                    batch.variant
+                );
+                self.gate.notice(&batch.tag, notice);
                 open.push(batch);
                 continue;
             };
+            let (remote, is_current) = (Remote::of(model), current.is_some());
             let collector =
-                Collector { models: self, model, remote: Remote::of(model), batch: &batch, log };
+                Collector { models: self, model, is_current, remote, batch: &batch, log };
             match self.gate.unless_abandoned(collector.collect(id)).await {
                 Some(Err(Trouble::Journal(error))) => return Err(error),
                 Some(Err(Trouble::Provider(fault))) => {
@@ -91,25 +81,45 @@ impl Models {
 
     /// Makes the calls of open batches wait, and asks no provider. Collecting does this too.
     pub fn hold_batches(&self, log: &dyn BatchLog) -> Result<()> {
-        self.hold(&open_batches(log)?.into_iter().map(|(batch, _)| batch).collect_vec());
+        self.hold(&self.open_batches(log)?.into_iter().map(|(batch, _)| batch).collect_vec());
         Ok(())
     }
 
+    /// The batches that have no closing note, each with its id if that was recorded.
+    fn open_batches(&self, log: &dyn BatchLog) -> Result<Vec<(Batch, Option<String>)>> {
+        let mut batches = IndexMap::new();
+        for note in log.notes() {
+            match serde_json::from_value(note)? {
+                Note::Submitting(batch) => drop(batches.insert(batch.tag.clone(), (batch, None))),
+                Note::Submitted { tag, id } => {
+                    drop(batches.entry(tag).and_modify(|open| open.1 = Some(id)))
+                }
+                Note::Closed { tag } => drop(batches.shift_remove(&tag)),
+                Note::Limited { model, tokens } => self.batches.room.lock().limit(model, tokens),
+            }
+        }
+        Ok(batches.into_values().collect())
+    }
+
     fn hold(&self, open: &[Batch]) {
-        let mut reserved = Load::default();
-        open.iter().for_each(|batch| reserved.add(batch.reserved));
-        self.gate.with_budget(|budget| budget.reopen(reserved));
         let calls = open.iter().flat_map(|batch| &batch.calls);
         *self.batches.held.write() = calls.map(|(key, _)| *key).collect();
+        self.batches.room.lock().hold(open);
+        self.gate.with_budget(|budget| {
+            budget.account.keep_queued(|key| self.batches.holds(key));
+            budget.reopen();
+        });
     }
 }
 
-struct Collector<'a> {
-    models: &'a Models,
-    model: &'a Model,
-    remote: Remote<'a>,
-    batch: &'a Batch,
-    log: &'a dyn BatchLog,
+pub(super) struct Collector<'a> {
+    pub models: &'a Models,
+    pub model: &'a Model,
+    /// Whether `model` is still one of the run's.
+    pub is_current: bool,
+    pub remote: Remote<'a>,
+    pub batch: &'a Batch,
+    pub log: &'a dyn BatchLog,
 }
 
 impl Collector<'_> {
@@ -124,8 +134,7 @@ impl Collector<'_> {
             Err(Trouble::Provider(fault))
                 if fault.class == Class::Model && Utc::now() - self.batch.at > KEPT_FOR =>
             {
-                let lost =
-                    unanswered(Outcome::Error, "the provider no longer has the batch's results");
+                let lost = Fault::unanswered("the provider no longer has the batch's results");
                 Ok(self.close(self.batch.calls.iter().map(|(key, _)| *key), &lost)?)
             }
             result => result,
@@ -159,82 +168,6 @@ impl Collector<'_> {
             return Ok(Standing::Open);
         }
         // Its calls stay queued, which the journal takes as never sent.
-        Note::Closed { tag: self.batch.tag.clone() }.write(self.log)?;
-        Ok(Standing::Closed)
-    }
-
-    /// Records the results of `listed` and closes the batch, unless they turn out to be another's.
-    async fn take_in(&self, listed: &Listed, is_ours: bool) -> Result<Standing, Trouble> {
-        let mut missing: HashMap<Hash, Tokens> = self.batch.calls.iter().copied().collect();
-        let (mut faults, mut recorded, mut has_answer) = (Vec::new(), Ok(()), false);
-        for url in &listed.results {
-            let each = |id: &str, result: Result<Reply, Fault>| {
-                let key =
-                    id.strip_prefix(&self.batch.tag).and_then(|key| key.get(1..)?.parse().ok());
-                let Some((key, counted)) = key.and_then(|key| missing.remove_entry(&key)) else {
-                    return;
-                };
-                match result {
-                    Ok(reply) if recorded.is_ok() => {
-                        recorded = self.answered(key, counted, reply, !has_answer);
-                        has_answer = true;
-                    }
-                    Ok(_) => {}
-                    Err(fault) => faults.push((key, counted, fault)),
-                }
-            };
-            self.remote.read_results(url, each).await?;
-        }
-        recorded?;
-        if !is_ours && missing.len() == self.batch.calls.len() {
-            return Ok(Standing::Open);
-        }
-        self.record_faults(&faults)?;
-        let ending = self.model.clean_error(&listed.ending);
-        if !missing.is_empty() {
-            self.models.gate.notice(format!("variant `{}`: {ending}", self.batch.variant));
-        }
-        Ok(self.close(missing.into_keys().sorted(), &unanswered(Outcome::Error, &ending))?)
-    }
-
-    fn answered(&self, key: Hash, counted: Tokens, reply: Reply, is_first: bool) -> Result<()> {
-        let mut reply = self.model.accept(reply, counted, Route::Batch);
-        if reply.outcome == Outcome::WrongModel {
-            self.models.stop_for_mismatch(self.model, &reply);
-        }
-        reply.proves = is_first.then_some(self.model.fingerprint);
-        self.record(key, &reply)
-    }
-
-    fn record_faults(&self, faults: &[(Hash, Tokens, Fault)]) -> Result<()> {
-        let is_proven =
-            self.models.gate.with_budget(|budget| budget.spent.proves(self.model.fingerprint));
-        let rejections = faults.iter().filter(|(.., fault)| fault.class == Class::Invalid);
-        let counts = rejections.counts_by(|(.., fault)| without_ids(&fault.message));
-        for (key, counted, fault) in faults {
-            let mut reply = fault.reply(self.model, *counted, Route::Batch);
-            if !is_proven
-                && counts
-                    .get(&without_ids(&fault.message))
-                    .is_some_and(|n| *n >= IDENTICAL_REJECTIONS)
-            {
-                reply.outcome = Outcome::Error;
-                self.models
-                    .stop_for_rejections(self.model, &self.model.clean_error(&fault.message));
-            }
-            self.models.stop_for(self.model, fault);
-            self.record(*key, &reply)?;
-        }
-        Ok(())
-    }
-
-    fn record(&self, key: Hash, reply: &Reply) -> Result<()> {
-        self.models.gate.with_budget(|budget| budget.spent.add(reply));
-        self.log.reply(key, reply)
-    }
-
-    fn close(&self, mut unanswered: impl Iterator<Item = Hash>, reply: &Reply) -> Result<Standing> {
-        unanswered.try_for_each(|key| self.log.reply(key, reply))?;
         Note::Closed { tag: self.batch.tag.clone() }.write(self.log)?;
         Ok(Standing::Closed)
     }

@@ -6,7 +6,10 @@
 //! that the batch may or may not exist, and the provider's list (`remote`) is asked which.
 
 mod collect;
+mod origin;
 mod remote;
+mod results;
+mod room;
 mod spool;
 
 use chrono::{DateTime, Utc};
@@ -15,14 +18,15 @@ use parking_lot::{Mutex, RwLock};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use origin::Origin;
 use remote::Remote;
+use room::Room;
 use spool::Spool;
 
-use super::budget::Load;
 use super::fault::{Class, Fault};
 use super::gate::{Need, OPEN_LANE, Seat};
-use super::send::Sending;
-use super::{Model, Models, Outcome, Reply, Route};
+use super::sending::Sending;
+use super::{Config, Model, Models, Outcome, Reply, Route};
 use crate::{Halt, Hash, Result, Tokens, VariantName};
 
 /// The journal, as batches need it.
@@ -41,8 +45,18 @@ pub trait BatchLog: Sync {
 #[serde(tag = "event", rename_all = "snake_case")]
 enum Note {
     Submitting(Batch),
-    Submitted { tag: String, id: String },
-    Closed { tag: String },
+    Submitted {
+        tag: String,
+        id: String,
+    },
+    Closed {
+        tag: String,
+    },
+    /// The provider takes no more than this in all open batches of the model with this fingerprint.
+    Limited {
+        model: Hash,
+        tokens: Tokens,
+    },
 }
 
 impl Note {
@@ -60,7 +74,9 @@ struct Batch {
     model: Hash,
     at: DateTime<Utc>,
     bytes: usize,
-    reserved: Load,
+    /// Format 1 did not record it.
+    #[serde(default)]
+    origin: Option<Origin>,
     /// Each call's key and counted tokens.
     calls: Vec<(Hash, Tokens)>,
 }
@@ -71,9 +87,18 @@ pub(super) struct Batches {
     held: RwLock<HashSet<Hash>>,
     /// By model. The last of each is still being filled.
     spools: Mutex<HashMap<usize, Vec<Spool>>>,
+    room: Mutex<Room>,
+    /// The run's endpoints and prices, with no variant.
+    config: Config,
 }
 
 impl Batches {
+    pub fn new(of_run: &Config) -> Self {
+        let mut config = Config::default();
+        (config.endpoints, config.prices) = (of_run.endpoints.clone(), of_run.prices.clone());
+        Self { config, ..Self::default() }
+    }
+
     pub fn holds(&self, key: Hash) -> bool {
         self.held.read().contains(&key)
     }
@@ -85,11 +110,6 @@ impl Batches {
             format!("{count} {requests} in batches that have not ended\n  hint: resume later; a batch can take 24 hours")
         })
     }
-
-    fn release(&self, batch: &Batch) {
-        let mut held = self.held.write();
-        batch.calls.iter().for_each(|(key, _)| _ = held.remove(key));
-    }
 }
 
 pub(super) fn waiting() -> Halt {
@@ -99,84 +119,93 @@ pub(super) fn waiting() -> Halt {
 impl Sending<'_> {
     pub async fn put_in_batch(&self) -> Result<Reply, Halt> {
         let Self { models, model, call, trail } = *self;
-        let need = self.need(model.claim(call));
-        if let Some(halt) = models.gate.halt(&need) {
+        if let Some(halt) = models.gate.halt(model.seat) {
             return Err(halt);
         }
         let seat = Seat { lane: OPEN_LANE, ..model.seat };
-        let permit = models.gate.enter(Need { seat, ..need }).await?;
+        let permit = models.gate.enter(Need { seat, ..self.need() }).await?;
+        if !models.batches.room.lock().take(model.fingerprint, call.counted) {
+            let full =
+                format!("the provider's queue has no room for more requests to `{}`", model.name);
+            let notice =
+                format!("{full}\n  hint: resume when its batches have ended, to send the next");
+            models.gate.notice(&full, notice);
+            return Err(Halt::pending(full));
+        }
         let mut body = Vec::new();
         Remote::of(model).api().write(model, &call.request, &mut body);
 
-        self.recorded(trail.intent())?;
+        self.recorded(trail.intent(permit.reserved()))?;
         self.recorded(
             trail.reply(&Reply { route: Route::Batch, ..Reply::bare(Outcome::Queued, Utc::now()) }),
         )?;
         let mut spools = models.batches.spools.lock();
-        let added =
-            Spool::add(spools.entry(seat.model).or_default(), model, call, need.claim, &body);
+        let added = Spool::add(spools.entry(seat.model).or_default(), model, call, &body);
         drop(spools);
         self.recorded(added)?;
-        permit.keep_reserved();
+        permit.queue(call.key);
         models.batches.held.write().insert(call.key);
         Err(waiting())
     }
 }
 
 impl Models {
-    /// Submits the requests that this pass put aside. A provider's fault is a notice, not an error.
-    pub async fn submit_batches(&self, log: &dyn BatchLog) -> Result<()> {
+    /// Submits the requests that this pass put aside, and says how many of them were not sent after
+    /// all. A provider's fault is a notice, not an error.
+    pub async fn submit_batches(&self, log: &dyn BatchLog) -> Result<u64> {
         let mut spools: Vec<_> = self.batches.spools.lock().drain().collect();
         spools.sort_by_key(|(model, _)| *model);
+        let mut unsent = 0;
         for (model, spools) in spools {
             for spool in spools {
                 let submitted = self.submit(&self.models[model], spool, log);
-                self.gate.unless_abandoned(submitted).await.transpose()?;
+                unsent += self.gate.unless_abandoned(submitted).await.transpose()?.unwrap_or(0);
             }
         }
-        Ok(())
+        Ok(unsent)
     }
 
-    async fn submit(&self, model: &Model, spool: Spool, log: &dyn BatchLog) -> Result<()> {
+    async fn submit(&self, model: &Model, spool: Spool, log: &dyn BatchLog) -> Result<u64> {
         let (mut batch, requests) = spool.finish()?;
         if self.gate.is_interrupted() {
-            self.batches.release(&batch);
-            return Ok(());
+            return self.take_back(&batch, "the run was interrupted", log);
         }
+        let refused = |batch: &Batch, fault: Fault| {
+            self.tell(model, "a batch was not submitted", &fault);
+            self.take_back(batch, &model.clean_error(&fault.message), log)
+        };
         let remote = Remote::of(model);
         let creation = match remote.prepare(&batch, requests).await {
             Ok(creation) => creation,
-            Err(fault) => return self.not_submitted(model, &batch, &fault, log),
+            Err(fault) => return refused(&batch, fault),
         };
         batch.at = Utc::now();
         Note::Submitting(batch.clone()).write(log)?;
         match remote.create(creation).await {
-            Ok(id) => Note::Submitted { tag: batch.tag, id }.write(log),
+            Ok(id) => Note::Submitted { tag: batch.tag, id }.write(log).map(|()| 0),
             // Only a clear refusal proves that there is no batch.
             Err(fault)
                 if matches!(fault.class, Class::Passing | Class::Overload | Class::Unretried) =>
             {
                 self.tell(model, "a batch may not have been submitted", &fault);
-                Ok(())
+                Ok(0)
             }
             Err(fault) => {
-                self.not_submitted(model, &batch, &fault, log)?;
-                Note::Closed { tag: batch.tag }.write(log)
+                let unsent = refused(&batch, fault)?;
+                Note::Closed { tag: batch.tag }.write(log).map(|()| unsent)
             }
         }
     }
 
-    fn not_submitted(
-        &self,
-        model: &Model,
-        batch: &Batch,
-        fault: &Fault,
-        log: &dyn BatchLog,
-    ) -> Result<()> {
-        self.tell(model, "a batch was not submitted", fault);
-        self.batches.release(batch);
-        let reply = unanswered(Outcome::Error, &model.clean_error(&fault.message));
-        batch.calls.iter().try_for_each(|(key, _)| log.reply(*key, &reply))
+    /// Frees the calls of a batch that was not sent, and says how many they are.
+    fn take_back(&self, batch: &Batch, why: &str, log: &dyn BatchLog) -> Result<u64> {
+        let reply = unanswered(Outcome::Error, &format!("not sent: {why}"));
+        for (key, _) in &batch.calls {
+            self.batches.held.write().remove(key);
+            self.gate.with_budget(|budget| budget.account.unqueue(*key));
+            log.reply(*key, &reply)?;
+        }
+        Ok(batch.calls.len() as u64)
     }
 
     fn tell(&self, model: &Model, what: &str, fault: &Fault) {
@@ -185,7 +214,8 @@ impl Models {
             Class::Model => "this endpoint may have no batch API; if so, run without --batch",
             _ => "resume to go on; nothing is submitted twice",
         };
-        self.gate.notice(format!("variant `{variant}`: {what}: {why}\n  hint: {hint}"));
+        let topic = format!("variant `{variant}`: {what}");
+        self.gate.notice(&topic, format!("{topic}: {why}\n  hint: {hint}"));
     }
 }
 

@@ -14,7 +14,7 @@ use crate::model::fault::{Class, Fault};
 use crate::model::gate::backoff;
 use crate::model::resolved::Http;
 use crate::model::wire::Api;
-use crate::model::{Model, Reply};
+use crate::model::{Model, Reply, lenient};
 
 /// How far the provider's clock may be from ours.
 const CLOCK_SLACK: TimeDelta = TimeDelta::days(1);
@@ -27,6 +27,8 @@ pub(super) struct Listed {
     pub has_ended: bool,
     /// Why requests have no result, such as that the batch expired.
     pub ending: String,
+    /// Whether it failed for holding more tokens than the provider lets wait.
+    pub is_too_large: bool,
     pub results: Vec<Url>,
     /// Our tag, where the API keeps one.
     tag: Option<String>,
@@ -157,6 +159,7 @@ impl<'a> Remote<'a> {
                 Some(why) => format!("the batch is {status}: {why}"),
                 None => format!("the batch is {status}, with no result for this request"),
             },
+            is_too_large: batch["errors"]["data"][0]["code"] == "token_limit_exceeded",
             results,
             tag: batch["metadata"]["svep"].as_str().map(String::from),
             size: counts.filter_map(Value::as_u64).sum(),
@@ -165,20 +168,19 @@ impl<'a> Remote<'a> {
     }
 
     /// Reads a file of results a line at a time, and gives `each` its `custom_id` and its result.
+    /// Says whether every line could be read.
     pub async fn read_results(
         &self,
         url: &Url,
         mut each: impl FnMut(&str, Result<Reply, Fault>),
-    ) -> Result<(), Fault> {
+    ) -> Result<bool, Fault> {
         let mut response = self.get(url.clone(), TRANSFER_TIMEOUT).await?;
-        let mut rest = Vec::new();
-        let mut line = |line: &[u8]| {
-            if !line.trim_ascii().is_empty() {
-                let parsed: Line =
-                    serde_json::from_slice(line).map_err(|_| Fault::garbled(line))?;
-                each(&parsed.custom_id, self.result(&parsed));
-            }
-            Ok(())
+        let (mut rest, mut is_whole) = (Vec::new(), true);
+        let mut is_read = |line: &[u8]| {
+            let parsed = lenient::read(String::from_utf8_lossy(line).as_bytes(), |line| {
+                serde_json::from_slice(line).map(|line: Line| (self.result(&line), line.custom_id))
+            });
+            parsed.map(|(result, id)| each(&id, result)).is_ok() || line.trim_ascii().is_empty()
         };
         while let Some(chunk) =
             response.chunk().await.map_err(|e| self.http.endpoint.transport_fault(e))?
@@ -186,11 +188,14 @@ impl<'a> Remote<'a> {
             let whole = memchr::memrchr(b'\n', &chunk).map(|end| rest.len() + end);
             rest.extend_from_slice(&chunk);
             if let Some(whole) = whole {
-                rest[..whole].split(|byte| *byte == b'\n').try_for_each(&mut line)?;
+                rest[..whole]
+                    .split(|byte| *byte == b'\n')
+                    .for_each(|line| is_whole &= is_read(line));
                 rest.drain(..whole);
             }
         }
-        line(&rest)
+        // A last line that is cut short means that the download was.
+        if is_read(&rest) { Ok(is_whole) } else { Err(Fault::garbled(&rest)) }
     }
 
     fn result(&self, line: &Line) -> Result<Reply, Fault> {
@@ -201,8 +206,10 @@ impl<'a> Remote<'a> {
             (Some(status @ 300..), Some(body)) => {
                 Err(Fault::of_response(status, &Default::default(), body.get().as_bytes()))
             }
-            (_, Some(body)) => self.api().read(body.get().as_bytes()),
-            _ if !result.error.is_null() => Err(Fault::of_error(None, &result.error)),
+            (_, Some(body)) => lenient::read(body.get().as_bytes(), |body| self.api().read(body)),
+            _ if !result.error.is_null() => {
+                Err(Fault { maybe_billed: false, ..Fault::of_error(None, &result.error) })
+            }
             _ => Err(Fault::new(
                 Class::Passing,
                 format!("the request was {} in its batch", result.kind),
@@ -225,10 +232,12 @@ impl<'a> Remote<'a> {
         loop {
             tries += 1;
             match self.http.endpoint.check(request()?.send().await).await {
-                Err(Fault { class: Class::Passing | Class::Overload, wait, .. })
-                    if tries < self.model.tries() =>
+                Err(Fault { class, wait, .. })
+                    if class.may_pass()
+                        && class != Class::Unreachable
+                        && tries < self.model.tries() =>
                 {
-                    let usual = || backoff(Duration::from_millis(250), tries - 1, LONGEST);
+                    let usual = || backoff(tries - 1, LONGEST);
                     tokio::time::sleep(wait.unwrap_or_else(usual).min(LONGEST)).await;
                 }
                 result => return result,

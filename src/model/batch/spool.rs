@@ -5,9 +5,8 @@ use std::io::{BufWriter, Read, Seek, Write};
 
 use chrono::Utc;
 
-use super::Batch;
+use super::{Batch, Origin};
 use crate::Result;
-use crate::model::budget::Load;
 use crate::model::{Call, Model, Provider};
 
 /// More than what surrounds one request's body.
@@ -28,13 +27,7 @@ fn capacity(provider: Provider) -> (usize, usize) {
 
 impl Spool {
     /// Adds a request to the last of `spools`, or to a new one if that is full.
-    pub fn add(
-        spools: &mut Vec<Self>,
-        model: &Model,
-        call: &Call,
-        claim: Load,
-        body: &[u8],
-    ) -> Result<()> {
+    pub fn add(spools: &mut Vec<Self>, model: &Model, call: &Call, body: &[u8]) -> Result<()> {
         let (most_calls, most_bytes) = capacity(model.provider);
         let size = body.len() + ENVELOPE;
         let has_room = |spool: &Self| {
@@ -60,7 +53,6 @@ impl Spool {
             .try_for_each(|part| file.write_all(part))?;
         batch.calls.push((call.key, call.counted));
         batch.bytes += size;
-        batch.reserved.add(claim);
         Ok(())
     }
 
@@ -71,7 +63,7 @@ impl Spool {
             model: model.fingerprint,
             at: Utc::now(),
             bytes: 0,
-            reserved: Load::default(),
+            origin: Some(Origin::of(model)),
             calls: Vec::new(),
         };
         Ok(Self { batch, file: BufWriter::new(tempfile::tempfile()?) })

@@ -17,6 +17,7 @@ pub const SETTINGS: &[&str] = &[
     "extra_body",
     "timeout",
     "tries",
+    "patience",
     "endpoint",
     "api_key_env",
     "context_window",
@@ -52,6 +53,7 @@ pub(crate) struct Settings {
     pub extra_body: Option<Map<String, Value>>,
     pub timeout: Option<Duration>,
     pub tries: Option<u32>,
+    pub patience: Option<Duration>,
     pub endpoint: Option<String>,
     pub api_key_env: Option<String>,
     pub context_window: Option<Tokens>,
@@ -80,6 +82,11 @@ impl Settings {
                 self.timeout = Some(Duration::from_secs_f64(seconds));
             }
             "tries" => self.tries = Some(count()?),
+            "patience" => {
+                let valid = |seconds: &f64| (0.0..=604_800.0).contains(seconds);
+                let seconds = parse(key, text, "a number of seconds, up to a week", valid)?;
+                self.patience = Some(Duration::from_secs_f64(seconds));
+            }
             "endpoint" => self.endpoint = Some(word()?),
             "api_key_env" => self.api_key_env = Some(variable_name(text)?),
             "context_window" => self.context_window = Some(Tokens(count()?.into())),
@@ -118,6 +125,7 @@ impl Settings {
             extra_body: top.extra_body.or(self.extra_body),
             timeout: top.timeout.or(self.timeout),
             tries: top.tries.or(self.tries),
+            patience: top.patience.or(self.patience),
             endpoint: top.endpoint.or(self.endpoint),
             api_key_env: top.api_key_env.or(self.api_key_env),
             context_window: top.context_window.or(self.context_window),

@@ -1,26 +1,40 @@
-//! The gate that every call passes. It lets a call in when its endpoint has a slot and is neither
-//! cooling down nor at a rate limit, and the budget has room for it; earlier items go first.
+//! The gate that every call passes. It lets a call in when its endpoint's `window` has a slot, its
+//! model is neither at a rate limit (`throttle`) nor down (`health`) nor under suspicion (`doubts`),
+//! and the budget has room for it. Earlier items go first.
 //!
 //! All of that is decided together under one lock (`state`), so no call holds one resource while it
 //! waits for another. This file adds the waiting and the waking.
 
-mod pace;
+mod doubts;
+mod files;
+mod health;
+mod permit;
+mod rate;
 mod state;
+mod throttle;
+mod track;
+mod tuner;
+mod window;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use indexmap::IndexSet;
 use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::{oneshot, watch};
 
-pub(super) use pace::{Pace, backoff};
-pub(super) use state::IDENTICAL_REJECTIONS;
-use state::{Lane, Standing, State, Waiter};
+pub(super) use doubts::IDENTICAL_REJECTIONS;
+pub(super) use permit::{Downtime, Permit};
+pub(super) use rate::backoff;
+pub(super) use track::{Pace, Turn};
+pub(super) use window::Concurrency;
 
-use super::Reply;
-use super::budget::{Budget, Load};
-use super::fault::Fault;
-use crate::{Error, Halt, Tokens};
+use super::Model;
+use super::account::{Budget, Quote};
+use super::fault::Wording;
+use crate::{Error, Halt, ItemId};
+use state::State;
+use track::{Lane, Track, Waiter};
 
 /// The lane of the calls that need no slot: stand-ins, and requests put aside for a batch.
 pub(super) const OPEN_LANE: usize = 0;
@@ -33,21 +47,35 @@ pub(super) struct Seat {
     pub model: usize,
 }
 
-/// What a call takes up while it is in flight.
-#[derive(Debug, Clone, Copy)]
+/// A call that asks to be let in.
+#[derive(Debug, Clone)]
 pub(super) struct Need {
     pub seat: Seat,
-    pub priority: usize,
-    pub claim: Load,
-    pub counted: Tokens,
+    pub item: ItemId,
+    pub turn: Turn,
+    pub quote: Quote,
     pub bytes: usize,
+    /// Whether it has never failed in a way that may be its own fault.
+    pub is_fresh: bool,
 }
 
 /// What a fault stops.
 #[derive(Debug, Clone, Copy)]
 pub(super) enum Reach {
     Variant,
+    /// One model of an endpoint, in every variant.
+    Model,
     Endpoint,
+}
+
+/// What caused a rejection.
+#[derive(Debug, PartialEq)]
+pub(super) enum Blame {
+    Request,
+    /// Every request is turned away alike.
+    Configuration,
+    /// The step has never been answered, and there is too little to send to find out why.
+    Unproven,
 }
 
 pub(super) struct Gate {
@@ -58,19 +86,27 @@ pub(super) struct Gate {
 }
 
 impl Gate {
-    /// `proven` says of each model whether it has answered in an earlier pass.
-    pub fn new(paces: Vec<Pace>, proven: Vec<bool>, budget: Budget) -> Arc<Self> {
-        let lane = |pace| Lane { pace, queue: Default::default(), stopped: None };
+    /// `paces` has one entry for each lane.
+    pub fn new(mut paces: Vec<Pace>, models: &[Model], budget: Budget, shards: u32) -> Arc<Self> {
+        let notice = share_files(&mut paces[OPEN_LANE + 1..]);
+        let mut names = IndexSet::from([(OPEN_LANE, "")]);
+        let track_of =
+            models.iter().map(|model| names.insert_full((model.seat.lane, &*model.name)).0);
+        let (track_of, now) = (track_of.collect(), Instant::now());
         let state = State {
-            lanes: paces.into_iter().map(lane).collect(),
-            models: proven.into_iter().map(Standing::new).collect(),
+            lanes: paces.into_iter().map(|pace| Lane::new(pace, now)).collect(),
+            tracks: names.iter().map(|&(lane, _)| Track { lane, ..Track::default() }).collect(),
+            track_of,
             stopped_variants: Default::default(),
             interrupted: None,
             budget,
-            notices: Vec::new(),
+            shards: f64::from(shards.max(1)),
+            notices: Default::default(),
+            news: [("files", notice)].into(),
             arrivals: 0,
             bytes: 0,
             in_flight: 0,
+            awaits_budget: false,
             alarm: None,
         };
         let (stops, abandoned) = (watch::Sender::new(()), watch::Sender::new(false));
@@ -79,20 +115,20 @@ impl Gate {
 
     /// Waits for the call's turn.
     pub async fn enter(self: &Arc<Self>, need: Need) -> Result<Permit, Halt> {
-        let (verdict, awaited) = oneshot::channel();
+        let ((verdict, awaited), seat) = (oneshot::channel(), need.seat);
         {
             let mut state = self.state.lock();
-            if let Some(halt) = state.halt(&need) {
+            if let Some(halt) = state.halt(seat) {
                 return Err(halt.clone());
             }
             state.arrivals += 1;
-            let turn = (need.priority, state.arrivals);
-            state.lanes[need.seat.lane].queue.insert(turn, Waiter { need, verdict });
+            let (track, turn) = (state.track(seat), (need.turn, state.arrivals));
+            state.tracks[track].queue.insert(turn, Waiter { need, verdict });
             self.admit(state);
         }
         let permit = awaited.await.expect("every waiter gets a verdict")?;
         // Something may have been stopped between the verdict and this task's turn on a thread.
-        self.halt(&need).map_or(Ok(permit), Err)
+        self.halt(seat).map_or(Ok(permit), Err)
     }
 
     /// Lets in whoever can go now, and sets a timer for those who wait on the clock.
@@ -104,8 +140,7 @@ impl Gate {
         // A permit that nobody awaits any more is dropped here, and that takes the lock.
         drop(state);
         for (Waiter { need, verdict }, decision) in decided {
-            let permit = |()| Permit { gate: self.clone(), need, started: now };
-            _ = verdict.send(decision.map(permit));
+            _ = verdict.send(decision.map(|place| Permit { gate: self.clone(), need, place }));
         }
         if let Some(at) = opening {
             let gate = self.clone();
@@ -118,39 +153,42 @@ impl Gate {
         }
     }
 
-    /// Why a call may not be sent at all.
-    pub fn halt(&self, need: &Need) -> Option<Halt> {
-        self.state.lock().halt(need).cloned()
+    /// Why a model's calls may not be sent at all.
+    pub fn halt(&self, seat: Seat) -> Option<Halt> {
+        self.state.lock().halt(seat).cloned()
     }
 
-    /// Ends when the call is halted, and says why.
-    pub async fn halted(&self, need: &Need) -> Halt {
+    /// Sleeps, unless the model's calls are halted first.
+    pub async fn pause(&self, seat: Seat, time: Duration) -> Result<(), Halt> {
         let mut stops = self.stops.subscribe();
-        loop {
-            if let Some(halt) = self.halt(need) {
-                return halt;
+        let halted = async {
+            loop {
+                if let Some(halt) = self.halt(seat) {
+                    return halt;
+                }
+                _ = stops.changed().await;
             }
-            _ = stops.changed().await;
-        }
+        };
+        tokio::time::timeout(time, halted).await.map_or(Ok(()), Err)
     }
 
-    /// Stops a variant or an endpoint for the rest of the process. The first cause is the one told.
+    /// Stops calls for the rest of the process. The first cause is the one told.
     pub fn stop(self: &Arc<Self>, seat: Seat, reach: Reach, reason: &str, hint: &str) -> Halt {
         let mut state = self.state.lock();
-        let halt = Halt::pending(reason);
-        let is_first = match reach {
-            Reach::Endpoint => state.lanes[seat.lane].stopped.is_none(),
-            Reach::Variant => !state.stopped_variants.contains_key(&seat.variant),
+        let (halt, track) = (Halt::pending(reason), state.track(seat));
+        let first = match reach {
+            Reach::Endpoint => state.lanes[seat.lane].stopped.get_or_insert(halt),
+            Reach::Model => state.tracks[track].stopped.get_or_insert(halt),
+            Reach::Variant => state.stopped_variants.entry(seat.variant).or_insert(halt),
         };
-        if is_first {
-            match reach {
-                Reach::Endpoint => state.lanes[seat.lane].stopped = Some(halt.clone()),
-                Reach::Variant => drop(state.stopped_variants.insert(seat.variant, halt.clone())),
-            }
-            state.notice(Error::new(reason).hint(hint).to_string());
-            self.evict(state);
+        let first = first.clone();
+        let notice = || Error::new(reason).hint(hint).to_string();
+        if let indexmap::map::Entry::Vacant(topic) = state.notices.entry(first.reason().to_owned())
+        {
+            topic.insert(notice());
         }
-        halt
+        self.evict(state);
+        first
     }
 
     pub fn interrupt(self: &Arc<Self>, reason: &str) -> Halt {
@@ -186,104 +224,82 @@ impl Gate {
         }
     }
 
-    pub fn is_proven(&self, seat: Seat) -> bool {
-        self.state.lock().models[seat.model].proven
-    }
-
-    pub fn is_down(&self, seat: Seat) -> bool {
-        self.state.lock().lanes[seat.lane].pace.is_down()
-    }
-
-    /// After a rejection by a model that has never answered: waits to see whose fault it was. That
-    /// is the request's if another is answered, or if the run has nothing else to send.
-    pub async fn blame(&self, need: &Need) -> Result<Blame, Halt> {
+    /// After a rejection that is in doubt: waits to see whose fault it was, at most until the run has
+    /// nothing else to send.
+    pub async fn blame(&self, need: &Need, wording: Wording) -> Result<Blame, Halt> {
         const LOOK_EVERY: Duration = Duration::from_millis(20);
         const QUIET_LOOKS: u32 = 25;
-        let (mut quiet, mut arrivals) = (0, 0);
-        while quiet < QUIET_LOOKS {
+        let (mut quiet, mut arrivals, step) = (0, 0, need.quote.step);
+        loop {
             {
                 let state = self.state.lock();
-                let standing = &state.models[need.seat.model];
-                if standing.proven {
-                    break;
+                let habits = &state.budget.account.habits;
+                let doubts = &state.tracks[state.track(need.seat)].doubts[&step];
+                if habits.is_acquitted(step, wording) && !doubts.has(wording) {
+                    return Ok(Blame::Request);
                 }
-                if let Some(halt) = state.halt(need) {
+                if let Some(halt) = state.halt(need.seat) {
                     return Err(halt.clone());
-                }
-                if let (Some(message), 0) = (&standing.suspicion, standing.in_flight) {
-                    return Ok(Blame::Configuration(message.clone()));
                 }
                 quiet = if state.is_idle() && state.arrivals == arrivals { quiet + 1 } else { 0 };
                 arrivals = state.arrivals;
+                let is_quiet = quiet >= QUIET_LOOKS;
+                if doubts.is_convicted(wording) || is_quiet && doubts.is_common(wording) {
+                    return Ok(Blame::Configuration);
+                } else if is_quiet {
+                    return Ok(if habits.is_proven(step) {
+                        Blame::Request
+                    } else {
+                        Blame::Unproven
+                    });
+                }
             }
             tokio::time::sleep(LOOK_EVERY).await;
         }
-        Ok(Blame::Request)
     }
 
     pub fn with_budget<T>(&self, work: impl FnOnce(&mut Budget) -> T) -> T {
         work(&mut self.state.lock().budget)
     }
 
-    pub fn notice(&self, notice: String) {
-        self.state.lock().notice(notice);
+    /// Tells the user when the pass has ended, unless something on this topic is told already.
+    pub fn notice(&self, topic: impl Into<String>, notice: String) {
+        self.state.lock().notices.entry(topic.into()).or_insert(notice);
+    }
+
+    /// Tells the user now, unless something on this topic has been told.
+    pub fn announce(&self, topic: &'static str, news: impl FnOnce() -> String) {
+        self.state.lock().news.entry(topic).or_insert_with(|| Some(news()));
+    }
+
+    pub fn take_news(&self) -> Vec<String> {
+        self.state.lock().news.values_mut().filter_map(Option::take).collect()
     }
 
     pub fn notices(&self) -> Vec<String> {
         let state = self.state.lock();
-        state.notices.iter().cloned().chain(state.budget.notices()).collect()
+        let told = state.news.values().flatten().chain(state.notices.values());
+        told.cloned().chain(state.budget.notices()).collect()
+    }
+
+    /// How many calls are in flight, and what keeps more from starting.
+    pub fn traffic(&self) -> (usize, Option<&'static str>) {
+        let state = self.state.lock();
+        (state.in_flight, state.holdup(Instant::now()))
     }
 }
 
-/// What caused a rejection.
-pub(super) enum Blame {
-    Request,
-    /// With the message that every request gets.
-    Configuration(String),
-}
-
-/// A slot and a reservation, which are given back when this is dropped.
-pub(super) struct Permit {
-    gate: Arc<Gate>,
-    need: Need,
-    started: Instant,
-}
-
-impl Permit {
-    /// Counts what the call spent.
-    pub fn spend(&self, reply: &Reply) {
-        self.gate.state.lock().budget.spent.add(reply);
+/// Keeps the lanes' calls within the limit on open files. Says so if that is less than was asked for.
+fn share_files(paces: &mut [Pace]) -> Option<String> {
+    let wanted = paces.iter().map(|pace| pace.concurrency.most()).fold(0, usize::saturating_add);
+    let room = files::make_room(wanted);
+    let each = (room / paces.len().max(1)).max(1);
+    let mut is_cut = false;
+    for pace in paces.iter_mut().filter(|_| wanted > room) {
+        is_cut |= matches!(pace.concurrency, Concurrency::Fixed(most) if most > each);
+        pace.concurrency = pace.concurrency.at_most(each);
     }
-
-    /// The model answered, so its endpoint is well and its settings work. Says whether that is news.
-    pub fn answered(&self, reply: &Reply) -> bool {
-        let further = reply.usage.total().unwrap_or_default().saturating_sub(self.need.counted);
-        let mut state = self.gate.state.lock();
-        state.lanes[self.need.seat.lane].pace.answered(further, Instant::now());
-        !std::mem::replace(&mut state.models[self.need.seat.model].proven, true)
-    }
-
-    /// The endpoint had a fault that may pass.
-    pub fn faulted(&self, fault: &Fault) {
-        let mut state = self.gate.state.lock();
-        state.lanes[self.need.seat.lane].pace.faulted(fault, self.started, Instant::now());
-    }
-
-    /// A model that has never answered rejected the request.
-    pub fn rejected(&self, message: &str) {
-        self.gate.state.lock().models[self.need.seat.model].rejected(message);
-    }
-
-    /// The request went into a batch, and its reservation with it.
-    pub fn keep_reserved(&self) {
-        self.gate.state.lock().budget.in_batches.add(self.need.claim);
-    }
-}
-
-impl Drop for Permit {
-    fn drop(&mut self) {
-        let mut state = self.gate.state.lock();
-        state.end(&self.need);
-        self.gate.admit(state);
-    }
+    is_cut.then(|| {
+        format!("the limit on open files allows {each} calls in flight per endpoint\n  hint: raise `ulimit -Hn`")
+    })
 }

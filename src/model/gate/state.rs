@@ -1,90 +1,74 @@
 //! Who goes next: the gate's rules, on plain data and a given time.
 
-use std::collections::BTreeMap;
 use std::time::Instant;
 
 use foldhash::HashMap;
-use tokio::sync::oneshot;
+use indexmap::IndexMap;
 
-use super::{Need, Pace, Permit};
+use super::track::{Lane, Track, Turn, Waiter};
+use super::tuner::Ticket;
+use super::{Need, Seat};
 use crate::Halt;
-use crate::model::budget::{Budget, Room};
-use crate::model::fault::without_ids;
+use crate::model::Reservation;
+use crate::model::account::{Budget, Room};
 
 /// The most prompt text in flight. One request may be larger, and then goes alone.
 const BYTES_IN_FLIGHT: usize = 128 << 20;
-/// This many identical rejections, with no answer before them, blame the configuration.
-pub(in crate::model) const IDENTICAL_REJECTIONS: usize = 5;
 
-pub(super) struct Waiter {
-    pub need: Need,
-    pub verdict: oneshot::Sender<Result<Permit, Halt>>,
-}
-
-/// One endpoint's queue, by item and then by arrival.
-pub(super) struct Lane {
-    pub pace: Pace,
-    pub queue: BTreeMap<(usize, u64), Waiter>,
-    pub stopped: Option<Halt>,
-}
-
-/// Whether one model's settings are known to work.
-#[derive(Default)]
-pub(super) struct Standing {
-    pub proven: bool,
-    pub in_flight: usize,
-    rejections: HashMap<String, usize>,
-    /// The rejection that came too often. Nothing more is sent until the calls in flight are back.
-    pub suspicion: Option<String>,
-}
-
-impl Standing {
-    pub fn new(proven: bool) -> Self {
-        Self { proven, ..Self::default() }
-    }
-
-    pub fn rejected(&mut self, message: &str) {
-        let count = self.rejections.entry(without_ids(message)).or_default();
-        *count += 1;
-        if *count >= IDENTICAL_REJECTIONS {
-            self.suspicion = Some(message.to_owned());
-        }
-    }
-
-    fn is_held(&self) -> bool {
-        !self.proven && self.suspicion.is_some()
-    }
+/// What a call holds once it is let in.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Place {
+    pub reserved: Reservation,
+    /// Its number among the starts of its track.
+    pub serial: u64,
+    pub ticket: Ticket,
 }
 
 pub(super) struct State {
     pub lanes: Vec<Lane>,
-    pub models: Vec<Standing>,
+    pub tracks: Vec<Track>,
+    /// Each model's track.
+    pub track_of: Vec<usize>,
     pub stopped_variants: HashMap<usize, Halt>,
     pub interrupted: Option<Halt>,
     pub budget: Budget,
-    pub notices: Vec<String>,
+    /// How many processes share each rate limit.
+    pub shards: f64,
+    /// What is told when the pass has ended, and what cannot wait for that. Each is by its topic.
+    pub notices: IndexMap<String, String>,
+    pub news: IndexMap<&'static str, Option<String>>,
     pub arrivals: u64,
     pub bytes: usize,
     pub in_flight: usize,
+    /// Whether the first call that could otherwise go waits for room under a cap.
+    pub awaits_budget: bool,
     /// When a timer will next look at the queues.
     pub alarm: Option<Instant>,
 }
 
 impl State {
+    pub fn track(&self, seat: Seat) -> usize {
+        if seat.lane == super::OPEN_LANE { 0 } else { self.track_of[seat.model] }
+    }
+
     /// Why a call may not be sent at all.
-    pub fn halt(&self, need: &Need) -> Option<&Halt> {
-        let variant = || self.stopped_variants.get(&need.seat.variant);
-        self.interrupted.as_ref().or(self.lanes[need.seat.lane].stopped.as_ref()).or_else(variant)
+    pub fn halt(&self, seat: Seat) -> Option<&Halt> {
+        let stopped = [
+            &self.interrupted,
+            &self.lanes[seat.lane].stopped,
+            &self.tracks[self.track(seat)].stopped,
+        ];
+        stopped.into_iter().flatten().next().or_else(|| self.stopped_variants.get(&seat.variant))
     }
 
     /// Takes out every waiter that has been halted.
     pub fn evict(&mut self) -> Vec<(Waiter, Halt)> {
         let mut evicted = Vec::new();
-        for lane in 0..self.lanes.len() {
-            for (turn, waiter) in std::mem::take(&mut self.lanes[lane].queue) {
-                match self.halt(&waiter.need).cloned() {
+        for track in 0..self.tracks.len() {
+            for (turn, waiter) in std::mem::take(&mut self.tracks[track].queue) {
+                match self.halt(waiter.need.seat).cloned() {
                     Some(halt) => evicted.push((waiter, halt)),
-                    None => drop(self.lanes[lane].queue.insert(turn, waiter)),
+                    None => drop(self.tracks[track].queue.insert(turn, waiter)),
                 }
             }
         }
@@ -92,74 +76,111 @@ impl State {
     }
 
     /// Takes out the earliest waiter that can be let in or must be turned away.
-    pub fn next(&mut self, now: Instant) -> Option<(Waiter, Result<(), Halt>)> {
+    pub fn next(&mut self, now: Instant) -> Option<(Waiter, Result<Place, Halt>)> {
         let mut after = None;
-        // Once a call waits for budget, later ones must not take it from under it.
-        let mut budget_is_awaited = false;
+        self.awaits_budget = false;
         loop {
-            let (turn, need) = self
-                .heads(now)
-                .filter(|(turn, _)| Some(*turn) > after)
-                .min_by_key(|(turn, _)| *turn)?;
+            let (turn, index) = self.heads(now).filter(|(turn, _)| Some(*turn) > after).min()?;
             after = Some(turn);
-            if budget_is_awaited && self.budget.limits(need.claim) {
+            let track = &self.tracks[index];
+            let Need { item, quote, bytes, .. } = &track.queue[&turn].need;
+            let reserved = self.budget.account.habits.reserve(quote);
+            // Once a call waits for budget, later ones must not take it from under it.
+            if self.awaits_budget && self.budget.limits(&reserved) {
                 continue;
             }
-            let verdict = match self.budget.room(need.claim) {
-                Room::Never(reason) => Err(Halt::pending(reason)),
+            let refusal = match self.budget.room(item, quote, &reserved, track.in_flight) {
+                Room::Never(reason) => Some(Halt::pending(reason)),
                 Room::Later => {
-                    budget_is_awaited = true;
+                    self.awaits_budget = true;
+                    self.advise(index);
                     continue;
                 }
-                Room::Now if self.bytes > 0 && self.bytes + need.bytes > BYTES_IN_FLIGHT => {
-                    return None;
-                }
-                Room::Now => {
-                    self.start(&need, now);
-                    Ok(())
-                }
+                Room::Now if self.bytes > 0 && self.bytes + bytes > BYTES_IN_FLIGHT => return None,
+                Room::Now => None,
             };
-            return Some((self.lanes[need.seat.lane].queue.remove(&turn)?, verdict));
+            let waiter = self.tracks[index].queue.remove(&turn)?;
+            let verdict = refusal.map_or_else(|| Ok(self.start(&waiter.need, reserved, now)), Err);
+            return Some((waiter, verdict));
         }
     }
 
-    /// The first waiter of each lane that is open.
-    fn heads(&self, now: Instant) -> impl Iterator<Item = ((usize, u64), Need)> {
-        let open = self.lanes.iter().filter(move |l| l.pace.opens_at().is_some_and(|at| at <= now));
-        open.filter_map(|lane| lane.queue.first_key_value())
-            .filter(|(_, waiter)| !self.models[waiter.need.seat.model].is_held())
-            .map(|(turn, waiter)| (*turn, waiter.need))
+    /// The first turn of each track that is open.
+    fn heads(&self, now: Instant) -> impl Iterator<Item = ((Turn, u64), usize)> {
+        self.tracks.iter().enumerate().filter_map(move |(index, track)| {
+            track.opens_at(&self.lanes[track.lane], now).filter(|at| *at <= now)?;
+            Some((*track.queue.first_key_value()?.0, index))
+        })
     }
 
-    /// When the first lane opens that has waiters and is held up by time alone.
+    /// Says once that a typed cap keeps calls waiting which the endpoint would take.
+    fn advise(&mut self, track: usize) {
+        let track = &self.tracks[track];
+        let wanted = self.lanes[track.lane].window.wanted();
+        if track.in_flight + track.queue.len() >= wanted
+            && !self.news.contains_key("cap")
+            && let Some((_, first)) = track.queue.first_key_value()
+            && let Some(advice) = self.budget.advice(&first.need.quote, wanted)
+        {
+            self.news.insert("cap", Some(advice));
+        }
+    }
+
+    /// When the first track opens that has waiters and is held up by time alone.
     pub fn next_opening(&self, now: Instant) -> Option<Instant> {
-        let waiting = self.lanes.iter().filter(|lane| !lane.queue.is_empty());
-        waiting.filter_map(|lane| lane.pace.opens_at()).filter(|at| *at > now).min()
+        let openings =
+            self.tracks.iter().filter_map(|track| track.opens_at(&self.lanes[track.lane], now));
+        openings.filter(|at| *at > now).min()
     }
 
     pub fn is_idle(&self) -> bool {
-        self.in_flight == 0 && self.lanes.iter().all(|lane| lane.queue.is_empty())
+        self.in_flight == 0 && self.tracks.iter().all(|track| track.queue.is_empty())
     }
 
-    fn start(&mut self, need: &Need, now: Instant) {
-        self.lanes[need.seat.lane].pace.start(need.counted, now);
-        self.models[need.seat.model].in_flight += 1;
-        self.budget.reserve(need.claim);
+    /// What keeps the earliest waiter from starting.
+    pub fn holdup(&self, now: Instant) -> Option<&'static str> {
+        if self.tracks.iter().any(|track| track.health.outage.is_some() && track.stopped.is_none())
+        {
+            return Some("waiting for the endpoint");
+        }
+        let waiting =
+            self.tracks.iter().filter_map(|track| Some((track.queue.first_key_value()?.0, track)));
+        let (_, track) = waiting.min_by_key(|(turn, _)| **turn)?;
+        let lane = &self.lanes[track.lane];
+        Some(match track.opens_at(lane, now) {
+            _ if self.awaits_budget => "the cap has no room for more",
+            None => lane.window.bound(),
+            Some(_) if lane.rates.free_at().or(track.throttle.free_at()).is_some() => {
+                "at the rate limit"
+            }
+            Some(_) => "the prompts fill the memory for requests",
+        })
+    }
+
+    fn start(&mut self, need: &Need, reserved: Reservation, now: Instant) -> Place {
+        let index = self.track(need.seat);
+        let (lane, track) = (&mut self.lanes[need.seat.lane], &mut self.tracks[index]);
+        track.starts += 1;
+        track.in_flight += 1;
+        track.doubts.entry(need.quote.step).or_default().in_flight += 1;
+        track.health.start(track.starts);
+        track.throttle.start(track.starts, need.quote.counted, now);
+        lane.rates.charge(1, need.quote.counted.0, now);
+        self.budget.reserve(&reserved);
         self.bytes += need.bytes;
         self.in_flight += 1;
+        Place { reserved, serial: track.starts, ticket: lane.window.start(need.quote.step, now) }
     }
 
-    pub fn end(&mut self, need: &Need) {
-        self.lanes[need.seat.lane].pace.end();
-        self.models[need.seat.model].in_flight -= 1;
-        self.budget.release(need.claim);
+    pub fn end(&mut self, need: &Need, place: &Place) {
+        let index = self.track(need.seat);
+        let track = &mut self.tracks[index];
+        track.in_flight -= 1;
+        track.doubts.entry(need.quote.step).or_default().in_flight -= 1;
+        track.health.end(place.serial);
+        self.lanes[need.seat.lane].window.end(place.ticket);
+        self.budget.release(&place.reserved);
         self.bytes -= need.bytes;
         self.in_flight -= 1;
-    }
-
-    pub fn notice(&mut self, notice: String) {
-        if !self.notices.contains(&notice) {
-            self.notices.push(notice);
-        }
     }
 }

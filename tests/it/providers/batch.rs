@@ -17,6 +17,7 @@ fn vendors() -> impl Iterator<Item = (Setup, BatchServer)> {
         let setup = setup.variant("a", &format!("{provider}:m@{}/v1", vendor.server.url));
         let setup = setup.set("timeout", "2").set("max_output_tokens", "10").limit(|limits| {
             (limits.batch, limits.max_tokens) = (true, Some(Tokens(1_000_000)));
+            limits.max_cost = Some(svep::Usd(1e6));
         });
         (setup, vendor)
     })
@@ -127,8 +128,9 @@ async fn open_batches_keep_their_reservation_across_passes() {
     for (setup, vendor) in vendors() {
         let setup = setup.limit(|limits| limits.max_tokens = Some(Tokens(200)));
         let run = setup.start();
-        for run in [&run, &setup.resume(&run)] {
-            assert_eq!(pass(run, 3).await.unwrap(), [Waiting, Waiting, Pending]);
+        for _ in 0..2 {
+            let run = setup.resume(&run);
+            assert_eq!(pass(&run, 3).await.unwrap(), [Waiting, Waiting, Pending]);
             assert_says(&run.notices(), "open batches reserve");
         }
         vendor.end_all();

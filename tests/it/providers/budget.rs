@@ -72,11 +72,12 @@ async fn with_no_cap_a_run_stops_at_twenty_dollars() {
 }
 
 #[tokio::test]
-async fn a_lost_prompt_counts_as_billed() {
+async fn a_try_that_was_lost_with_no_reservation_on_record_counts_at_the_present_one() {
     let server = greedy();
-    let mut setup = priced(&server, 3000);
-    setup.lost = Some(Tokens(3000));
-    assert_eq!(statuses(&setup.start().items(4).await), [Done, Done, Done, Pending]);
+    let setup = priced(&server, 1000).limit(|limits| limits.max_cost = Some(Usd(5.0)));
+    let earlier = setup.start();
+    earlier.journal.tally.lock().intent(svep::Hash::of("lost"), "m", Tokens(600), None);
+    assert_eq!(statuses(&setup.resume(&earlier).items(4).await), [Done, Done, Done, Pending]);
 }
 
 #[tokio::test]
@@ -86,7 +87,8 @@ async fn replies_with_no_usage_still_use_up_a_cap() {
     let server = always(http(200, reply));
     let run = priced(&server, 1).limit(|limits| limits.max_tokens = Some(Tokens(5000))).start();
     run.items(50).await;
-    assert_eq!(server.requests().len(), 5);
+    // Each counts at its whole reservation, of a little over 1,000.
+    assert_eq!(server.requests().len(), 4);
 }
 
 #[tokio::test]

@@ -165,7 +165,7 @@ async fn claude_succeeds_only_if_everything_says_so() {
         let run = setup.start();
         _ = run.hello().await;
         assert_eq!(
-            (run.journal.outcomes(), !run.notices().is_empty()),
+            (run.journal.outcomes(), run.notices().contains("was stopped")),
             (vec![outcome], stops),
             "{output}"
         );

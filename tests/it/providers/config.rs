@@ -43,7 +43,7 @@ fn a_role_goes_before_its_phase_and_that_before_the_variant() {
     assert_eq!(described("plain", "score", "x"), ("typical", None, Some("low"), None));
     assert_eq!(run.model("plain", "judge", "x").provider(), Provider::Anthropic);
     assert_eq!(run.model("big", "score", "x").output_limit(), Tokens(77));
-    assert_eq!(run.models.slots(), 30 + 4);
+    assert_eq!(run.models.slots(), 30 + 1024);
 }
 
 #[test]

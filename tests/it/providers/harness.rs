@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use serde_json::Value;
 use svep::model::{
     BatchLog, Call, Config, Limits, Message, Model, Models, Outcome, OutputSchema, Reply, Request,
-    Said, Speaker, Spent, Step, Tool, Trail,
+    Reservation, Said, Speaker, Step, Tally, Tool, Trail,
 };
 use svep::tokens::Block;
 use svep::{CellKey, Error, Halt, Hash, Result, Status};
@@ -18,6 +18,7 @@ pub type Sent = Result<Reply, Halt>;
 pub struct Journal {
     tries: Mutex<Vec<(Hash, Option<Reply>)>>,
     notes: Mutex<Vec<Value>>,
+    pub tally: Mutex<Tally>,
     /// The kind of record that cannot be written: `intent`, `reply`, or a note's event.
     pub fails_on: Mutex<Option<&'static str>>,
 }
@@ -57,22 +58,31 @@ impl BatchLog for Journal {
     fn reply(&self, key: Hash, reply: &Reply) -> Result<()> {
         self.check("reply")?;
         let stored = serde_json::from_str(&serde_json::to_string(reply)?)?;
+        self.tally.lock().reply(key, &stored);
         self.tries.lock().iter_mut().rfind(|(k, _)| *k == key).unwrap().1 = Some(stored);
         Ok(())
     }
 }
 
-struct CallTrail<'a>(&'a Journal, Hash);
+struct CallTrail<'a>(&'a Journal, &'a Model, &'a Call<'a>);
 
 impl Trail for CallTrail<'_> {
-    fn intent(&self) -> Result<()> {
-        self.0.check("intent")?;
-        self.0.tries.lock().push((self.1, None));
+    fn intent(&self, reserved: &Reservation) -> Result<()> {
+        let Self(journal, model, call) = self;
+        journal.check("intent")?;
+        journal.tries.lock().push((call.key, None));
+        journal.tally.lock().intent(call.key, model.name(), call.counted, Some(*reserved));
         Ok(())
     }
 
     fn reply(&self, reply: &Reply) -> Result<()> {
-        self.0.reply(self.1, reply)
+        self.0.reply(self.2.key, reply)
+    }
+
+    fn has_failed(&self) -> bool {
+        let is_error = |reply: &Reply| reply.outcome == Outcome::Error;
+        let tries = self.0.tries.lock();
+        tries.iter().any(|(key, reply)| *key == self.2.key && reply.as_ref().is_some_and(is_error))
     }
 }
 
@@ -81,8 +91,6 @@ impl Trail for CallTrail<'_> {
 pub struct Setup {
     config: Config,
     limits: Limits,
-    /// The prompt of a request that an earlier process lost.
-    pub lost: Option<svep::Tokens>,
     env: Vec<(&'static str, String)>,
 }
 
@@ -136,13 +144,11 @@ impl Setup {
     }
 
     fn resolve(&self, journal: Arc<Journal>) -> Result<Run> {
-        let mut spent = Spent::default();
-        journal.replies().iter().for_each(|reply| spent.add(reply));
-        self.lost.inspect(|counted| spent.add_lost(*counted));
+        let tally = journal.tally.lock().clone();
         let env = |name: &str| self.env.iter().find(|(k, _)| *k == name).map(|(_, v)| v.clone());
         let slots = ["ask", "score", "judge"];
         Ok(Run {
-            models: Models::resolve_in(&env, &self.config, &self.limits, &slots, spent)?,
+            models: Models::resolve_in(&env, &self.config, &self.limits, &slots, tally)?,
             journal,
         })
     }
@@ -259,7 +265,7 @@ impl Run {
             priority: ask.item,
         };
         let model = self.models.model(&cell.variant, &ask.step);
-        self.models.send(model, &call, &CallTrail(&self.journal, key)).await
+        self.models.send(model, &call, &CallTrail(&self.journal, model, &call)).await
     }
 
     pub async fn hello(&self) -> Sent {
