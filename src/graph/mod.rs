@@ -32,7 +32,6 @@ mod plugin;
 mod published;
 mod row_view;
 mod source;
-mod splitter;
 mod template;
 mod variable;
 mod wiring;
@@ -69,8 +68,7 @@ pub use pipeline::Pipeline;
 pub use plugin::{Brief, Checked, Plugin, Rule, StandIn, Toolbox};
 pub use row_view::{RowView, cell_value};
 pub use source::{Place, Shipped};
-pub use splitter::INSTRUCTIONS;
-pub use template::Template;
+pub use template::{INSTRUCTIONS, Template};
 pub use variable::{Nested, Variable};
 
 /// The table that has a row per item, and the port on which every cell operator finds its own.

@@ -76,7 +76,7 @@ impl From<Block> for Variable {
 /// A list or an object that is written out as the JSON that it was read from.
 #[derive(Debug)]
 pub struct Nested {
-    pub(super) text: Arc<str>,
+    text: Arc<str>,
     value: Value,
 }
 

@@ -39,9 +39,7 @@ pub fn environment() -> Environment<'static> {
     environment.add_test("json", |value: &Value| {
         !is_null(value) && serde_json::from_str::<serde::de::IgnoredAny>(&text(value)).is_ok()
     });
-    environment.add_filter("words", |value: &Value| {
-        text(value).split_whitespace().filter(|word| word.contains(char::is_alphanumeric)).count()
-    });
+    environment.add_filter("words", |value: &Value| crate::tokens::words(&text(value)));
     environment.add_filter("tokens", |value: &Value| crate::tokens::count(&text(value)).0);
 
     // `select` and its like compare through these.

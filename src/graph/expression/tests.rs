@@ -15,8 +15,9 @@ fn row() -> serde_json::Value {
 
 fn compile(source: &str) -> Result<Expression> {
     let row = row();
-    let typed =
-        |(name, value): (&String, _)| (name.clone(), ValueType::of_value(&Serde(value).into()));
+    let typed = |(name, value): (&String, &serde_json::Value)| {
+        (name.clone(), ValueType::of_value(&Serde(value).into()))
+    };
     let known: Vec<_> = row.as_object().unwrap().iter().map(typed).collect();
     let source = Placed { value: source.to_owned(), place: Place::named("--where") };
     Expression::compile(&source, &known, no_params)

@@ -1,16 +1,24 @@
 //! Prompt templates, which render to named blocks.
 
+mod comparisons;
+mod splitter;
+
+use std::ops::Range;
+
 use indexmap::IndexSet;
+use itertools::Itertools;
 use minijinja::value::Serde;
 use minijinja::{Environment, ErrorKind, UndefinedBehavior, Value};
 
+use self::splitter::{Constants, Context, Layout, Splitter};
 use super::expression::{self, PARAMS};
 use super::keys::Placed;
 use super::source::Place;
-use super::splitter::{Constants, Splitter};
 use super::variable::Variable;
-use crate::tokens::{BlockCache, Text};
+use crate::tokens::{Block, BlockCache, Text};
 use crate::{Error, Result};
+
+pub use splitter::INSTRUCTIONS;
 
 const NAME: &str = "template";
 
@@ -69,17 +77,32 @@ impl Template {
                 .extend(outcome.err().map(|error| error.at(source.place.below(line.unwrap_or(0)))));
         }
         let params = params.into_iter().map(|(name, value)| match value {
-            serde_json::Value::String(text) => (name, template.constants.add(text).into()),
+            serde_json::Value::String(text) => (
+                name,
+                template.constants.params.push_mut(Block::new(INSTRUCTIONS, text)).text().into(),
+            ),
             other => (name, Value::from(Serde(other))),
         });
         let params = Value::from_pairs(params);
         template.environment.add_global(PARAMS, params);
         Error::all(problems)?;
-        let trial = template
-            .compiled()
-            .render(Value::from_pairs(template.variables().map(|name| (name, "x"))));
+        template.rewrite(&source.value).map_err(|error| template.error(&error))?;
+        let samples = template.variables().map(|name| (name, "x".into())).collect_vec();
+        let trial = template.compiled().render(context(&samples, false));
         trial.map(drop).or_else(|error| template.refuse_if_hopeless(&error))?;
         Ok(template)
+    }
+
+    /// Puts in the source's place one that compares as expressions do, and marks its blocks.
+    fn rewrite(&mut self, source: &str) -> Result<(), minijinja::Error> {
+        let source = edited(source, comparisons::edits(source));
+        let tree = minijinja::machinery::parse(&source, NAME, self.environment.syntax().clone())?;
+        let layout = Layout::of(&tree);
+        let words = layout.words.iter().unique().map(|words| Block::new(INSTRUCTIONS, *words));
+        self.constants.words = words.collect();
+        let marks = layout.edits(|name| self.variables.contains(name)).collect();
+        self.environment.add_function(comparisons::FUNCTION, comparisons::compared);
+        self.environment.add_template_owned(NAME, edited(&source, marks))
     }
 
     /// Renders with each of these sets of variables, to find the mistakes that minijinja sees only when it
@@ -90,7 +113,7 @@ impl Template {
     ) -> Result<()> {
         let mut undefined = None;
         for (number, variables) in trials.enumerate() {
-            match self.compiled().render(context(&variables)) {
+            match self.compiled().render(context(&variables, false)) {
                 Err(error) if error.kind() == ErrorKind::UndefinedError => {
                     undefined = undefined.or((number == 0).then_some(error));
                 }
@@ -117,21 +140,17 @@ impl Template {
 
     /// Fails on an error that no other row would be spared.
     fn refuse_if_hopeless(&self, error: &minijinja::Error) -> Result<()> {
-        if error.kind() == ErrorKind::OutOfFuel {
-            return Err(self.error(error));
-        }
         use ErrorKind::{
             TemplateNotFound, UnknownFilter, UnknownFunction, UnknownMethod, UnknownTest,
         };
-        if matches!(
-            error.kind(),
-            UnknownFilter | UnknownTest | UnknownFunction | UnknownMethod | TemplateNotFound
-        ) {
-            return Err(self
-                .error(error)
-                .hint("minijinja's built-in filters are available, as in {{ text | trim }}"));
+        match error.kind() {
+            UnknownFilter | UnknownTest | UnknownFunction | UnknownMethod | TemplateNotFound => {
+                let hint = "minijinja's built-in filters are available, as in {{ text | trim }}";
+                Err(self.error(error).hint(hint))
+            }
+            ErrorKind::OutOfFuel => Err(self.error(error)),
+            _ => Ok(()),
         }
-        Ok(())
     }
 
     fn compiled(&self) -> minijinja::Template<'_, '_> {
@@ -149,15 +168,14 @@ impl Template {
 
     /// Renders to plain text.
     pub fn render_text(&self, variables: &[(&str, Variable)]) -> Result<String> {
-        self.compiled().render(context(variables)).map_err(|error| self.error(&error))
+        self.compiled().render(context(variables, false)).map_err(|error| self.error(&error))
     }
 
     /// Renders to blocks, which `cache` keeps from being counted again.
     pub fn render(&self, variables: &[(&str, Variable)], cache: &BlockCache) -> Result<Text> {
-        let template = self.compiled();
-        let mut splitter = Splitter::new(template.source(), &self.constants, variables, cache);
-        template
-            .render_captured_to(context(variables), &mut splitter)
+        let mut splitter = Splitter::new(&self.constants, variables, cache);
+        self.compiled()
+            .render_captured_to(context(variables, true), &mut splitter)
             .map_err(|error| self.error(&error))?;
         Ok(splitter.finish())
     }
@@ -175,8 +193,20 @@ fn environment() -> Environment<'static> {
     environment
 }
 
-fn context(variables: &[(&str, Variable)]) -> Value {
-    Value::from_pairs(variables.iter().map(|(name, variable)| (*name, variable.value())))
+fn context(variables: &[(&str, Variable)], marks: bool) -> Value {
+    let values = variables.iter().map(|(name, variable)| ((*name).into(), variable.clone()));
+    Value::from_object(Context { values: values.collect(), marks })
+}
+
+/// The text with each of these stretches replaced.
+fn edited(text: &str, mut edits: Vec<(Range<usize>, String)>) -> String {
+    edits.sort_by_key(|(stretch, _)| (stretch.start, stretch.end));
+    let (mut edited, mut copied) = (String::new(), 0);
+    for (stretch, replacement) in edits {
+        edited.extend([&text[copied..stretch.start], &replacement]);
+        copied = stretch.end;
+    }
+    edited + &text[copied..]
 }
 
 #[cfg(test)]
@@ -184,8 +214,6 @@ mod tests {
     use std::sync::Arc;
 
     use super::*;
-    use crate::graph::INSTRUCTIONS;
-    use crate::tokens::Block;
 
     fn compile(source: &str) -> Result<Template> {
         let source = Placed { value: source.to_owned(), place: Place::start_of("p.md") };
@@ -234,6 +262,46 @@ mod tests {
         let pairs = first.0.iter().zip(&second.0);
         let reused = pairs.map(|(a, b)| Arc::ptr_eq(a.text(), b.text()));
         assert_eq!(Vec::from_iter(reused), [true, false, true, false, false]);
+    }
+
+    #[test]
+    fn a_variable_is_a_block_only_where_it_goes_straight_out() {
+        for (source, expected) in [
+            (
+                "å{{ ticket or 'none' }}{{ scale or 'none' }}",
+                "instructions:å ticket:T instructions:none",
+            ),
+            ("{% for x in [1] %}{{ ticket if x }}{% endfor %}{{ scale }}", "ticket:T"),
+            ("{% for ticket in ['U'] %}{{ ticket }}{% endfor %}", "instructions:U"),
+            ("{% filter lower %}{{ ticket }}{% endfilter %}", "instructions:t"),
+            ("{% set all %}{{ ticket }}!{% endset %}{{ all | length }}", "instructions:2"),
+            ("{% raw %}{{ ticket < 1 }}{% endraw %}", "instructions:{{ ticket < 1 }}"),
+        ] {
+            let variables = [("ticket", "T".into()), ("scale", "".into())];
+            let text = compile(source).unwrap().render(&variables, &BlockCache::default());
+            let Text(blocks) = text.unwrap();
+            let mut seen = blocks.iter().map(|block| format!("{}:{}", block.name(), block.text()));
+            assert_eq!(seen.join(" "), expected);
+        }
+    }
+
+    #[test]
+    fn comparisons_mean_what_they_do_in_expressions() {
+        let render =
+            |source| compile(source)?.render_text(&[("n", "5.50".into()), ("ticket", "T".into())]);
+        for (source, expected) in [
+            ("{% if n > 100 %}a{% elif not n|float+1 <= 6 and 1<n<6 %}b{% endif %}", "b"),
+            ("{% for x in [1, 9] if (x > n) == true %}{{ x }}{% endfor %}", "9"),
+            (
+                "{% set low = n == 5.5 %}{{ [low, {'a': n >= 6}.a, [] != ''] | tojson }}",
+                "[true, false, true]",
+            ),
+            ("{{ 'x' if ticket is not none == true else 'y' }} 1 < 2", "x 1 < 2"),
+        ] {
+            assert_eq!(render(source).as_deref(), Ok(expected), "{source}");
+        }
+        let error = render("\n{{ ticket > 1 }}").unwrap_err().to_string();
+        assert!(error.starts_with("p.md:2: the text \"T\" cannot be compared"), "{error}");
     }
 
     #[test]
