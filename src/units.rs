@@ -4,8 +4,6 @@ use std::{fmt, iter::Sum, ops, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-use crate::table::{column_as, text_column};
-
 macro_rules! id {
     ($(#[$meta:meta])* $name:ident) => {
         $(#[$meta])*
@@ -37,8 +35,6 @@ macro_rules! id {
                 f.pad(self)
             }
         }
-
-        text_column!($name);
     };
 }
 
@@ -53,7 +49,7 @@ id! {
 }
 
 macro_rules! amount {
-    ($name:ident, $inner:ty) => {
+    ($name:ident) => {
         impl ops::Add for $name {
             type Output = Self;
 
@@ -73,8 +69,6 @@ macro_rules! amount {
                 amounts.fold(Self::default(), ops::Add::add)
             }
         }
-
-        column_as!($name, $inner, |amount| amount.0, |inner| Some(Self(inner)));
     };
 }
 
@@ -88,8 +82,8 @@ pub struct Tokens(pub u64);
 #[derive(Debug, Clone, Copy, Default, PartialEq, PartialOrd, Serialize, Deserialize)]
 pub struct Usd(pub f64);
 
-amount!(Tokens, u64);
-amount!(Usd, f64);
+amount!(Tokens);
+amount!(Usd);
 
 impl Tokens {
     /// What is left when `other` is taken away, or zero.
@@ -125,20 +119,36 @@ pub struct CellKey {
     pub repeat: u32,
 }
 
-crate::table::words! {
-    /// How a cell ended. Where its nodes end differently, the one that is last here is the cell's.
-    pub enum Status {
-        /// It has a result.
-        Done,
-        /// The protocol ended it, and a person must take over.
-        Stopped,
-        /// The contract stayed broken, or a request was refused.
-        Failed,
-        /// It needs a person's answer or a provider's batch.
-        Waiting,
-        /// It was interrupted or out of budget, or its endpoint or variant was stopped.
-        Pending,
-    }
+/// How a cell ended. Where its nodes end differently, the one that is last here is the cell's.
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    strum::AsRefStr,
+    strum::Display,
+    strum::EnumString,
+    strum::VariantArray,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Status {
+    /// It has a result.
+    Done,
+    /// The protocol ended it, and a person must take over.
+    Stopped,
+    /// The contract stayed broken, or a request was refused.
+    Failed,
+    /// It needs a person's answer or a provider's batch.
+    Waiting,
+    /// It was interrupted or out of budget, or its endpoint or variant was stopped.
+    Pending,
 }
 
 impl Status {

@@ -1,7 +1,7 @@
 //! Data on stdout, as a table for people or as CSV or JSON for programs.
 
 use std::borrow::Cow;
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 
 use arrow::array::{Array, RecordBatch};
 use comfy_table::{CellAlignment, ContentArrangement};
@@ -43,10 +43,15 @@ pub fn print_json(value: &impl serde::Serialize) -> Result<()> {
     print_raw(format!("{}\n", serde_json::to_string_pretty(value)?).as_bytes())
 }
 
-/// Prints bytes as they are. A reader that has gone away, such as `head`, is no error.
+/// Prints bytes as they are, unless a terminal would act on them. A reader that has gone away, such as `head`, is no error.
 pub fn print_raw(bytes: &[u8]) -> Result<()> {
     let mut stdout = io::stdout().lock();
-    match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
+    let shown =
+        stdout.is_terminal().then(|| printable(&String::from_utf8_lossy(bytes)).into_owned());
+    match stdout
+        .write_all(shown.as_ref().map_or(bytes, String::as_bytes))
+        .and_then(|()| stdout.flush())
+    {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
         _ => Ok(()),
     }

@@ -6,6 +6,7 @@ use arrow::array::RecordBatch;
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use pulldown_cmark::{Event, Parser};
 use rayon::prelude::*;
 use serde_json::{Value, json};
 
@@ -78,13 +79,43 @@ fn write_documents(
     each_row(&run.table("documents")?, |cell, document: Document| {
         let (job, Document { kind, version, text, .. }) = (document.job(), &document);
         if latest[&(cell.clone(), series(*kind, job))] != *version {
-            return folders.write(&cell, job, &format!("{kind}-v{version}.md"), text);
+            return folders.write(
+                &cell,
+                job,
+                &format!("{kind}-v{version}.md"),
+                &without_html(text),
+            );
         }
         if *kind == DocumentKind::Spec {
-            folders.write(&cell, job, "request.md", &requests[&cell.item_id])?;
+            folders.write(&cell, job, "request.md", &without_html(&requests[&cell.item_id]))?;
         }
-        folders.write(&cell, job, &format!("{kind}.md"), text)
+        folders.write(&cell, job, &format!("{kind}.md"), &without_html(text))
     })
+}
+
+/// Markdown whose tags show as text, so that no viewer runs or hides what a model or a customer wrote.
+fn without_html(markdown: &str) -> String {
+    let mut escaped = markdown.to_owned();
+    // What was inside a block of HTML is Markdown afterwards, and can change what follows.
+    loop {
+        let events = Parser::new(&escaped).into_offset_iter();
+        let html =
+            events.filter(|(event, _)| matches!(event, Event::Html(_) | Event::InlineHtml(_)));
+        let tags = Vec::from_iter(
+            html.flat_map(|(_, at)| at).filter(|&at| escaped.as_bytes()[at] == b'<'),
+        );
+        if tags.is_empty() {
+            return escaped;
+        }
+        tags.into_iter().rev().for_each(|at| escaped.insert(at, '\\'));
+    }
+}
+
+/// A document as it was before it was exported, which is how answers quote it.
+pub fn read_document(path: &Path) -> Result<String> {
+    let text = crate::table::read::text(path)?;
+    let with_html = text.replace("\\<", "<");
+    Ok(if without_html(&with_html) == text { with_html } else { text })
 }
 
 fn write_states(run: &RunFolder, folders: &Folders) -> Result<usize> {
@@ -199,6 +230,16 @@ where
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn html_is_exported_as_text_and_read_back_as_it_was() {
+        let text = "<script>x()</script>\n\nA <img src=x> `List<T>` and 1 < 2";
+        let exported = without_html(text);
+        assert_eq!(exported, "\\<script>x()\\</script>\n\nA \\<img src=x> `List<T>` and 1 < 2");
+        let file = tempfile::NamedTempFile::new().unwrap();
+        fs_err::write(file.path(), exported).unwrap();
+        assert_eq!(read_document(file.path()).unwrap(), text);
+    }
 
     #[test]
     fn an_id_never_leaves_its_folder_or_meets_another() {

@@ -12,7 +12,7 @@ use arrow::datatypes::{
 use chrono::{DateTime, Utc};
 use rayon::prelude::*;
 
-use crate::{Error, Hash, Result};
+use crate::{Error, Hash, ItemId, Result, Status, Tokens, Usd, VariantName};
 
 /// The key under which a field's metadata holds its documentation.
 pub const DESCRIPTION: &str = "description";
@@ -179,11 +179,13 @@ macro_rules! native_column {
 native_column!(bool, DataType::Boolean, BooleanArray, AsArray::as_boolean);
 native_column!(i64, DataType::Int64, Int64Array, AsArray::as_primitive::<Int64Type>);
 native_column!(f64, DataType::Float64, Float64Array, AsArray::as_primitive::<Float64Type>);
-text_column!(String, Arc<str>);
+text_column!(String, Arc<str>, ItemId, VariantName, Status);
 // Every count is a signed 64-bit column, so that subtracting two in a notebook cannot wrap.
 column_as!(u32, i64, |n| i64::from(*n), |n| n.try_into().ok());
 column_as!(u64, i64, |n| i64::try_from(*n).unwrap_or(i64::MAX), |n| n.try_into().ok());
 column_as!(usize, u64, |n| *n as u64, |n| n.try_into().ok());
+column_as!(Tokens, u64, |tokens| tokens.0, |count| Some(Self(count)));
+column_as!(Usd, f64, |usd| usd.0, |amount| Some(Self(amount)));
 column_as!(Hash, String, Hash::to_string, |text| text.parse().ok());
 
 impl Column for DateTime<Utc> {

@@ -75,3 +75,11 @@ fn objects(
     };
     (0..batch.num_rows()).map(object).collect()
 }
+
+/// The JSON Pointer for a path such as `$.steps[0].hours`, whose `$.` may be left out.
+pub fn json_pointer(path: &str) -> Option<String> {
+    let steps = path.strip_prefix('$').unwrap_or(path).split(['.', '[', ']']);
+    let steps = steps.filter(|step| !step.is_empty()).map(|step| step.trim_matches(['"', '\'']));
+    let escaped = |step: &str| format!("/{}", step.replace('~', "~0").replace('/', "~1"));
+    (!path.contains(['*', '?']) && !path.contains("..")).then(|| steps.map(escaped).collect())
+}

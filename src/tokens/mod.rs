@@ -37,3 +37,8 @@ pub fn count(text: &str) -> Tokens {
     let parts: Vec<&str> = seams::parts(text, PART_BYTES).collect();
     Tokens(parts.into_par_iter().map(counter::count_here).sum())
 }
+
+/// The number of words in `text`. A dash or a bullet between spaces is none.
+pub fn words(text: &str) -> usize {
+    text.split_whitespace().filter(|word| word.contains(char::is_alphanumeric)).count()
+}

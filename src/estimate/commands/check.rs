@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 
 use crate::cli::{Exit, Format, output};
+use crate::estimate::export::read_document;
 use crate::estimate::{
     Axis, Comparison, Contract, Decision, Plainness, Quotable, Scale, Verdict, Written, deviation,
     impact_defects, repairs, spec_defects,
@@ -112,15 +113,15 @@ impl Args {
         let holds = match &self.check {
             Check::Precheck { dir } => print_errors(precheck(dir)?, format),
             Check::Contract { answer, spec, impact, expect_id } => {
-                let (spec, impact) = (read::text(spec)?, read::text(impact)?);
+                let (spec, impact) = (read_document(spec)?, read_document(impact)?);
                 let sources = &Quotable::new(&spec, &impact);
                 let contract = Contract { id: expect_id.as_deref(), sources, scale };
                 let answer = read_answer(answer)?;
                 print_errors(contract.breaches(Axis::of(&answer), &answer), format)
             }
             Check::Repair { answer, spec, impact } => {
-                let impact = impact.as_deref().map(read::text).transpose()?.unwrap_or_default();
-                repair(answer, &Quotable::new(&read::text(spec)?, &impact), format)
+                let impact = impact.as_deref().map(read_document).transpose()?.unwrap_or_default();
+                repair(answer, &Quotable::new(&read_document(spec)?, &impact), format)
             }
             Check::CompareClasses(pair) => {
                 self.print_comparison(&pair.compare(Axis::Class, scale)?, format)
@@ -196,9 +197,10 @@ fn parse_answer<'a>(text: &'a str, path: &Path) -> Result<Written<'a>> {
 }
 
 fn precheck(dir: &Path) -> Result<Vec<String>> {
-    let (spec, impact) = (read::text(&dir.join("spec.md"))?, read::text(&dir.join("impact.md"))?);
+    let (spec, impact) =
+        (read_document(&dir.join("spec.md"))?, read_document(&dir.join("impact.md"))?);
     let request = dir.join("request.md");
-    let request = if request.exists() { read::text(&request)? } else { String::new() };
+    let request = if request.exists() { read_document(&request)? } else { String::new() };
     Ok([spec_defects(&spec, &request), impact_defects(&impact, &spec)].concat())
 }
 

@@ -1,8 +1,12 @@
 //! SQL over a set of tables, and over nothing else.
 //!
-//! `statement` checks a query and finds what it reads; polars runs it. polars has Arrow types of its
+//! `statement` checks a query and finds what it reads; polars runs it, with svep's `functions` and a
+//! corrected `plan`. polars has Arrow types of its
 //! own, so tables cross over, both ways, as parquet.
 
+mod functions;
+mod nested;
+mod plan;
 mod statement;
 
 use std::io::Cursor;
@@ -10,7 +14,8 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, RecordBatchReader, StringArray};
 use arrow::compute::{self, CastOptions, SortColumn};
-use arrow::datatypes::{DataType, TimeUnit};
+use arrow::datatypes::{DataType, Field, Schema, TimeUnit};
+use indexmap::IndexSet;
 use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_reader::{ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
 use polars::io::HiveOptions;
@@ -19,10 +24,14 @@ use polars::prelude::{
     PolarsError, ScanArgsParquet, SerReader,
 };
 use polars::sql::SQLContext;
+use serde_json::Value;
 
 use self::statement::{Outline, outline};
-use super::{Table, column_names, read};
-use crate::{Error, Result};
+use super::{Table, column_names, is_nested, read};
+use crate::{Error, Result, bail};
+
+/// A result's columns may hold this much text each.
+const MOST_BYTES: usize = i32::MAX as usize;
 
 /// The tables that a query reads, without those that its `WITH` defines.
 pub fn tables_named(sql: &str) -> Result<Vec<String>> {
@@ -30,7 +39,7 @@ pub fn tables_named(sql: &str) -> Result<Vec<String>> {
 }
 
 /// Runs one `SELECT`. The result has only text, `Int64`, `Float64`, boolean and timestamp columns.
-/// Grouped or joined rows with no `ORDER BY` come sorted, so that they are the same every time.
+/// Its rows come in the same order every time, and sorted if they are grouped or joined with no `ORDER BY`.
 pub fn query(sql: &str, tables: &[(String, Table)]) -> Result<RecordBatch> {
     on_deep_stack(|| answer(sql, tables))
 }
@@ -57,12 +66,19 @@ fn answer(sql: &str, tables: &[(String, Table)]) -> Result<RecordBatch> {
 }
 
 fn run(sql: &str, outline: &Outline, tables: &[&(String, Table)]) -> Result<RecordBatch> {
-    let mut context = SQLContext::new();
+    let mut context = SQLContext::new().with_function_registry(Arc::new(functions::Functions));
     for (name, table) in tables {
         context.register(name, frame(table, outline).map_err(|error| error.at(name))?);
     }
-    let result = context.execute(sql).and_then(LazyFrame::collect);
-    batch(result.map_err(|error| explained(&error, tables))?)
+    let mut query = outline.query.clone();
+    let sql = if nested::read_as_json(&mut query) { &query.to_string() } else { sql };
+    let result = context.execute(sql).and_then(plan::corrected).and_then(LazyFrame::collect);
+    let fields = tables.iter().flat_map(|(_, table)| table.schema().fields().to_vec());
+    let columns = fields.filter(|field| is_nested(field)).map(|field| field.name().clone());
+    batch(
+        result.map_err(|error| explained(&error, tables))?,
+        &nested::names(&query, columns.collect()),
+    )
 }
 
 fn frame(table: &Table, outline: &Outline) -> Result<LazyFrame> {
@@ -88,7 +104,16 @@ fn frame(table: &Table, outline: &Outline) -> Result<LazyFrame> {
     frame.map_err(Error::new)
 }
 
-fn batch(mut frame: DataFrame) -> Result<RecordBatch> {
+/// The columns with `nested` names hold JSON.
+fn batch(mut frame: DataFrame, nested: &IndexSet<String>) -> Result<RecordBatch> {
+    for column in frame.columns() {
+        if column
+            .str()
+            .is_ok_and(|texts| texts.iter().flatten().map(str::len).sum::<usize>() > MOST_BYTES)
+        {
+            bail!("the result's column `{}` is past the limit of 2 GiB", column.name());
+        }
+    }
     let mut bytes = Vec::new();
     let writer = ParquetWriter::new(&mut bytes).with_compression(ParquetCompression::Uncompressed);
     writer.finish(&mut frame).map_err(Error::new)?;
@@ -99,12 +124,33 @@ fn batch(mut frame: DataFrame) -> Result<RecordBatch> {
             .build()?;
     let schema = reader.schema();
     let batch = compute::concat_batches(&schema, &reader.collect::<Result<Vec<_>, _>>()?)?;
-    let columns = column_names(&schema).into_iter().zip(batch.columns());
-    let columns = columns.map(|(name, array)| Ok((name, plain(array)?, true)));
-    Ok(RecordBatch::try_from_iter_with_nullable(columns.collect::<Result<Vec<_>>>()?)?)
+    let column = |(name, array): (&str, &ArrayRef)| {
+        // A join puts the table's name after a column's.
+        let holds_json =
+            nested.contains(name.split(':').next().unwrap_or(name)) || nested.contains(name);
+        let values = plain(array, holds_json)?;
+        let field = Field::new(name, values.data_type().clone(), true);
+        let is_nested =
+            array.data_type().is_nested() || holds_json && *values.data_type() == DataType::Utf8;
+        Ok((if is_nested { super::nested(field) } else { field }, values))
+    };
+    let columns = column_names(&schema).into_iter().zip(batch.columns()).map(column);
+    let (fields, arrays): (Vec<_>, Vec<_>) = columns.collect::<Result<_>>()?;
+    Ok(RecordBatch::try_new(Schema::new(fields).into(), arrays)?)
 }
 
-fn plain(array: &ArrayRef) -> Result<ArrayRef> {
+/// A list of JSON texts as a list of what they stand for.
+fn with_members_read(mut list: Value) -> Value {
+    for member in list.as_array_mut().into_iter().flatten() {
+        let json = member.as_str().filter(|text| text.starts_with(['[', '{']));
+        if let Some(read) = json.and_then(|json| serde_json::from_str(json).ok()) {
+            *member = read;
+        }
+    }
+    list
+}
+
+fn plain(array: &ArrayRef, holds_json: bool) -> Result<ArrayRef> {
     let target = match array.data_type() {
         DataType::Boolean => DataType::Boolean,
         DataType::Timestamp(unit, zone) => DataType::Timestamp(*unit, zone.clone()),
@@ -112,7 +158,9 @@ fn plain(array: &ArrayRef) -> Result<ArrayRef> {
         integer if integer.is_integer() => DataType::Int64,
         number if number.is_numeric() => DataType::Float64,
         nested if nested.is_nested() => {
-            let json = |row| array.is_valid(row).then(|| read::nested_json(array, row).to_string());
+            let read = if holds_json { with_members_read } else { std::convert::identity };
+            let json =
+                |row| array.is_valid(row).then(|| read(read::nested_json(array, row)).to_string());
             return Ok(Arc::new((0..array.len()).map(json).collect::<StringArray>()));
         }
         _ => DataType::Utf8,
@@ -137,7 +185,7 @@ fn explained(error: &PolarsError, tables: &[&(String, Table)]) -> Error {
         message.split_once(opening)?.1.split(&opening[opening.len() - 1..]).next()
     });
     let schemas: Vec<_> = tables.iter().map(|(_, table)| table.schema()).collect();
-    let known: indexmap::IndexSet<_> = schemas.iter().flat_map(column_names).collect();
+    let known: IndexSet<_> = schemas.iter().flat_map(column_names).collect();
     match missing {
         Some(name) if !known.contains(name) => Error::unknown("column", name, known),
         _ => Error::new(message),

@@ -9,7 +9,9 @@ use sqlparser::ast::{
 };
 use sqlparser::dialect::GenericDialect;
 use sqlparser::parser::{Parser, ParserOptions};
+use sqlparser::tokenizer::Tokenizer;
 
+use super::nested;
 use crate::{Error, Result, bail};
 
 const MOST_BYTES: usize = 64 << 10;
@@ -18,13 +20,15 @@ const MOST_BYTES: usize = 64 << 10;
 const MOST_DEPTH: usize = 100;
 
 /// The outline of a query that reads nothing but named tables.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Outline {
+    /// The query itself.
+    pub query: Query,
     /// The tables that it reads, without those that it defines.
     pub tables: IndexSet<String>,
     /// Every name that may be a column, or `None` if it takes columns without naming them.
     pub columns: Option<IndexSet<String>>,
-    /// Whether its rows come in an order that depends on threads and hashing.
+    /// Whether it groups or joins rows, and leaves their order open.
     pub is_unordered: bool,
 }
 
@@ -33,10 +37,13 @@ pub fn outline(sql: &str) -> Result<Outline> {
     if sql.len() > MOST_BYTES {
         bail!("the query is past the limit of 64 KiB");
     }
+    let mut tokens =
+        Tokenizer::new(&GenericDialect, sql).tokenize_with_location().map_err(Error::new)?;
+    nested::tighten_arrows(&mut tokens)?;
     let statements = Parser::new(&GenericDialect)
         .with_options(ParserOptions::new().with_trailing_commas(true))
-        .try_with_sql(sql)
-        .and_then(|mut parser| parser.parse_statements())
+        .with_tokens_with_locations(tokens)
+        .parse_statements()
         .map_err(Error::new)?;
     let [Statement::Query(query)] = &statements[..] else {
         return Err(Error::new("this is not one query").hint("write a single SELECT"));
@@ -51,6 +58,7 @@ pub fn outline(sql: &str) -> Result<Outline> {
             .hint("give the part another name"));
     }
     Ok(Outline {
+        query: Query::clone(query),
         tables: walk.tables,
         columns: (!walk.takes_all).then_some(walk.names),
         is_unordered: walk.shuffles && !walk.sorts,
