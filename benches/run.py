@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from harness import calls, commands, compute, install, scaling, shapes
+from harness import calls, commands, compute, install, scaling, scoring, shapes
 from harness.bench import Bench
 from harness.figures import Figure, Timing, markdown
 from harness.process import BenchError
@@ -20,6 +20,7 @@ WORKLOADS: dict[str, Callable[[Bench], Iterable[Figure | Timing]]] = {
     "inspect": calls.inspect,
     "ask-slots": calls.ask_slots,
     "estimate-slots": calls.estimate_slots,
+    "rescore": scoring.rescore,
     "tokens": compute.tokens,
     "bundle": compute.bundle,
     "validate": compute.validate,

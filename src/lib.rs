@@ -33,7 +33,7 @@
 //!    call, and every cell has a row whatever happened to it.
 //! 3. **Unknown is null, never zero.**
 //! 4. **Code judges, models propose.** Checks are deterministic, and refuse instead of mending.
-//! 5. **Differences come with their uncertainty**, and svep never names a winner.
+//! 5. **Differences come with their uncertainty**, and no verdict rests on replies that were not read.
 //!
 //! # Architecture
 //!
@@ -43,7 +43,7 @@
 //! |---|---|
 //! | [`cli`] | Arguments as typed, terminal output and exit codes |
 //! | [`run`] | Arguments to a checked sweep, and a sweep to a run folder: run, plan and merge |
-//! | [`estimate`], [`savings`], [`documents`], [`ops`], [`analysis`], [`report`] | The domains: rules as plain functions on plain types, and thin operators around them |
+//! | [`estimate`], [`savings`], [`documents`], [`ops`], [`score`], [`analysis`], [`report`] | The domains: rules as plain functions on plain types, and thin operators around them |
 //! | [`graph`] | Pipeline file to checked graph to execution; knows no domain |
 //! | [`journal`] | The durable record, and the folder around it |
 //! | [`model`] | Providers, with retry, limits, budget and prices around them once |
@@ -77,6 +77,7 @@ pub mod report;
 pub mod run;
 #[cfg(feature = "savings")]
 pub mod savings;
+pub mod score;
 mod standard;
 pub mod table;
 pub mod tokens;

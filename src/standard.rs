@@ -1,6 +1,6 @@
 //! What svep comes with. This is the one place that names the domains.
 
-use include_dir::{DirEntry, File, include_dir};
+use include_dir::{Dir, DirEntry, File, include_dir};
 
 use crate::cli::{self, ExampleInput};
 use crate::graph::Shipped;
@@ -9,7 +9,7 @@ use crate::{Registry, analysis, documents, ops};
 static ASK: Shipped = Shipped {
     name: "ask",
     files: include_dir!("$CARGO_MANIFEST_DIR/pipelines/ask"),
-    example: "--tickets fixtures/tickets.csv --set 'prompt=Classify: {{ text }}' --variant a=builtin:echo",
+    example: "--tickets fixtures/triage/tickets.csv --config fixtures/triage/sweep.toml --truth label",
 };
 
 static TICKETS: ExampleInput = ExampleInput(DirEntry::File(File::new(
@@ -17,12 +17,17 @@ static TICKETS: ExampleInput = ExampleInput(DirEntry::File(File::new(
     include_bytes!("../fixtures/tickets.csv"),
 )));
 
+static TRIAGE: ExampleInput = ExampleInput(DirEntry::Dir(Dir::new(
+    "fixtures/triage",
+    include_dir!("$CARGO_MANIFEST_DIR/fixtures/triage").entries(),
+)));
+
 impl Registry {
     /// The general operators, the pipeline `ask`, and the commands that every pipeline has use for.
     pub fn engine() -> Self {
         let mut registry = Self::default();
         registry.add_all(ops::OPERATORS).add_all(analysis::OPERATORS).add_all(documents::OPERATORS);
-        registry.add(&ASK).add(&TICKETS).add_all(cli::COMMANDS);
+        registry.add(&ASK).add(&TICKETS).add(&TRIAGE).add_all(cli::COMMANDS);
         registry
     }
 

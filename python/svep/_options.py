@@ -39,16 +39,21 @@ class Options(Caps, total=False):
     variant: Mapping[str, str] | Sequence[str] | None
     config: StrPath | None
     set: Mapping[str, object] | None
+    vary: Mapping[str, Sequence[object]] | None
     repeats: int | None
     where: str | None
     limit: int | None
     shard: str | None
     seed: int | None
     truth: Data | None
+    check: Mapping[str, str] | None
+    by: str | Sequence[str] | None
+    baseline: str | None
     primary: str | None
     margin: float | None
     fail_if: str | Sequence[str] | None
     against: StrPath | None
+    junit: StrPath | None
     batch: bool
 
 
@@ -57,7 +62,7 @@ def flags(options: Mapping[str, object], frames: Path) -> list[str]:
 
     def text(keyword: str, value: object) -> str:
         if isinstance(value, os.PathLike):
-            return ("@" if keyword == "set" else "") + os.fsdecode(value)
+            return ("@" if keyword in ("set", "vary") else "") + os.fsdecode(value)
         if isinstance(value, type) and hasattr(value, "model_json_schema"):
             return json.dumps(value.model_json_schema())
         if is_frame(value):
@@ -73,6 +78,9 @@ def flags(options: Mapping[str, object], frames: Path) -> list[str]:
                 pass
             case True:
                 yield flag
+            case Mapping() if keyword == "vary":
+                for name, entries in value.items():
+                    yield from (f"{flag}={name}={text(keyword, entry)}" for entry in entries)
             case Mapping():
                 given = ((name, entry) for name, entry in value.items() if entry is not None)
                 yield from (f"{flag}={name}={text(keyword, entry)}" for name, entry in given)

@@ -1,19 +1,15 @@
 //! The operator `compare`.
 
 use arrow::array::{Array, AsArray};
-use rayon::prelude::*;
+use itertools::Itertools;
 
 use super::comparison::{comparison, item_metrics};
-use super::config::Config;
-use super::grid::{Grid, KEY};
-use super::metric::Metric;
-use super::results::Results;
-use super::stats::Resampler;
-use super::truth::{Judge, Truth};
-use super::{DifferenceRow, PrimaryRow, SummaryRow, Unit, primary, spend};
-use crate::graph::{Node, Operator, Tables};
-use crate::table::{Row, Table, column};
-use crate::{Result, Status, VariantName};
+use super::estimates::{Findings, baseline_first};
+use super::{DifferenceRow, PrimaryRow, SliceRow, SummaryRow};
+use crate::graph::{ITEM_ID, Node, Operator, Tables};
+use crate::score::{ClassRow, Config, ConfusionRow, Grid, Results, Scores};
+use crate::table::Row;
+use crate::{Error, Result};
 
 /// The operators of this module.
 pub const OPERATORS: &[Operator] = &[Operator::table("compare", compare)
@@ -23,95 +19,39 @@ fn compare(node: &Node<'_>) -> Result<Tables> {
     let (config, run): (Config, _) = (node.config()?, node.run);
     let results = node.has("results").then(|| node.table("results")).transpose()?;
     let (items, cells, calls) = (node.table("items")?, node.table("cells")?, node.table("calls")?);
-    let variants: Vec<VariantName> = run.variants.iter().map(|it| it.name.clone()).collect();
-    let ids = items.select(&["item_id"])?;
-    let ids = ids.column(0).as_string();
-    let read_truth =
-        |source| Truth::read(source, &items, &Grid::new(ids, &[], 0), run.columns.decimal());
-    let truth = run.truth.as_deref().map(read_truth).transpose().map_err(|it| it.at("--truth"))?;
+    let variants = run.variants.iter().map(|it| it.name.clone()).collect();
+    let variants = baseline_first(variants, run.scoring.baseline.as_deref())?;
+    let ids = items.select(&[ITEM_ID])?;
+    let ids = ids.column(0).as_string::<i32>();
 
     // Before any cell has run, only the tables' columns and the metrics' names are wanted.
     let ids = ids.slice(0, if cells.num_rows()? == 0 { 0 } else { ids.len() });
     let mut grid = Grid::new(&ids, &variants, run.repeats as usize);
-    let first_try_failed = read_cells(&mut grid, &cells)?;
-    let results = Results::new(&grid, &config, results.as_ref())?;
-    let judge = truth
-        .map(|truth| Judge::new(truth, &results))
-        .transpose()
-        .map_err(|it| it.at("--truth"))?;
+    grid.read_statuses(&cells)?;
+    let scores = Scores::new(Results::new(&grid, &config, results.as_ref())?, &items, run)?;
+    let metrics = scores.metrics(&cells, &calls, node.phases)?;
+    if let Some(name) = metrics.iter().map(|metric| &metric.name).duplicates().next() {
+        let error = Error::new(format!("there are two metrics called `{name}`"));
+        return Err(error.hint("give your own another name"));
+    }
+    let Findings { summary, differences, primary, slices } =
+        Findings::new(&metrics, &scores.results, &items, &run.scoring, run.seed)?;
 
-    let mut metrics = judge.as_ref().map(Judge::metrics).unwrap_or_default();
-    metrics.extend(results.agreement());
-    metrics.extend(results.metrics()?);
-    metrics.extend(outcome_rates(&grid, &first_try_failed));
-    metrics.extend(spend::metrics(&grid, &calls, node.phases)?);
-
-    let resampler = Resampler::new(run.seed);
-    let asked = (run.primary.as_deref(), run.margin);
-    let primary =
-        primary::verdicts(asked, &metrics, &grid, resampler).map_err(|it| it.at("--primary"))?;
-    let each = || metrics.par_iter();
-    let mut summary: Vec<_> = each().flat_map_iter(|it| it.summary(&grid, resampler)).collect();
-    let mut differences: Vec<_> =
-        each().flat_map_iter(|it| it.differences(&grid, resampler)).collect();
-    let beside_agreement =
-        summary.iter().position(|row| row.metric == "self_agreement").unwrap_or(0);
-    let kappa = results.kappa(resampler)?;
-    differences.extend(kappa.iter().map(|row| short_of_one(row, &grid)));
-    summary.splice(beside_agreement..beside_agreement, kappa);
-
-    Ok(vec![
-        ("comparison", comparison(&results, judge.as_ref())?),
+    let mut tables = vec![
+        ("comparison", comparison(&scores)?),
         ("summary", SummaryRow::to_batch(&summary)),
         ("differences", DifferenceRow::to_batch(&differences)),
         ("item_metrics", item_metrics(&grid, &metrics)?),
         ("primary", PrimaryRow::to_batch(&primary)),
-    ])
-}
-
-/// Kappa is itself relative to the baseline, whose own is 1. That needs no test.
-fn short_of_one(kappa: &SummaryRow, grid: &Grid<'_>) -> DifferenceRow {
-    let [difference, ci_low, ci_high] =
-        [kappa.estimate, kappa.ci_low, kappa.ci_high].map(|value| Some(value? - 1.0));
-    DifferenceRow {
-        variant: kappa.variant.clone(),
-        metric: kappa.metric.clone(),
-        n_pairs: kappa.n,
-        n_dropped: grid.items - kappa.n,
-        difference,
-        ci_low,
-        ci_high,
-        p_value: None,
-        p_adjusted: None,
-        baseline: grid.variants[0].clone(),
-        unit: kappa.unit,
+    ];
+    if let Some((classes, confusion)) =
+        scores.grades.and_then(|it| it.class_tables(&scores.results))
+    {
+        tables.push(("classes", ClassRow::to_batch(&classes)));
+        tables.push(("confusion", ConfusionRow::to_batch(&confusion)));
     }
-}
-
-/// Gives the grid its statuses, and returns for each cell whether its first try failed.
-fn read_cells(grid: &mut Grid<'_>, cells: &Table) -> Result<Vec<bool>> {
-    let mut first_try_failed = vec![false; grid.cells()];
-    for batch in cells.scan(&[&KEY[..], &["status", "first_try_failed"]].concat())? {
-        let batch = batch?;
-        let outcomes =
-            column(&batch, "status")?.into_iter().zip(column(&batch, "first_try_failed")?);
-        for (cell, outcome) in grid.locate(&batch)?.into_iter().zip(outcomes) {
-            if let Some(cell) = cell.filter(|cell| *cell < grid.cells()) {
-                (grid.status[cell], first_try_failed[cell]) = outcome;
-            }
-        }
+    if !run.scoring.by.is_empty() {
+        tables.push(("slices", SliceRow::to_batch(&slices)));
     }
-    Ok(first_try_failed)
-}
-
-fn outcome_rates(grid: &Grid<'_>, first_try_failed: &[bool]) -> [Metric; 4] {
-    let rate = |name, holds: &dyn Fn(usize) -> bool| {
-        Metric::new(name, Unit::Rate, grid.means(|cell| Some(holds(cell).into())))
-    };
-    [
-        rate("done_rate", &|cell| grid.status[cell] == Status::Done),
-        rate("stopped_rate", &|cell| grid.status[cell] == Status::Stopped),
-        rate("failed_rate", &|cell| grid.status[cell] == Status::Failed),
-        rate("first_try_failed_rate", &|cell| first_try_failed[cell]),
-    ]
+    Ok(tables)
 }

@@ -3,17 +3,15 @@
 use std::sync::Arc;
 
 use arrow::array::{
-    ArrayRef, BooleanArray, Float64Array, Int64Array, RecordBatch, StringBuilder, UInt64Array,
+    ArrayRef, BooleanArray, Float64Array, Int64Array, RecordBatch, StringBuilder, StringViewArray,
+    UInt64Array,
 };
-use arrow::compute::{concat, take};
-use arrow::datatypes::{Field, Schema};
+use arrow::compute::{cast, concat, take};
+use arrow::datatypes::{DataType, Field, Schema};
 use itertools::Itertools;
 
-use super::grid::Grid;
-use super::metric::Metric;
-use super::results::Results;
-use super::truth::Judge;
 use crate::graph::SHARED;
+use crate::score::{Checked, Config, Grid, Metric, Results, Scores};
 use crate::table::{DESCRIPTION, text_array};
 use crate::{Error, Result};
 
@@ -23,6 +21,20 @@ pub const BASELINE_PREFIX: &str = "baseline_";
 pub const DECIDES: &str = "decides";
 /// The metadata key under which a column of ordered classes lists them, one to a line.
 pub const CLASSES: &str = "classes";
+/// Goes before a check's name, for its value in a cell.
+pub const CHECK_PREFIX: &str = "check_";
+/// The metadata key under which the column `differs` has the keys that decided it, as JSON.
+const RULE: &str = "rule";
+
+/// The keys that decided `differs` in a table `comparison`. One of format 1 does not have them.
+pub(super) fn rule(comparison: &Schema) -> Option<Config> {
+    serde_json::from_str(comparison.field_with_name("differs").ok()?.metadata().get(RULE)?).ok()
+}
+
+/// The column of a table `comparison` that `parsed` was read from.
+pub fn read_column(comparison: &Schema) -> Option<String> {
+    rule(comparison)?.truth?.pop()
+}
 
 #[derive(Default)]
 struct Columns {
@@ -37,6 +49,13 @@ impl Columns {
         self.mark(DESCRIPTION, description);
     }
 
+    /// As [`Self::push`], unless the pipeline has a column of this name.
+    fn offer(&mut self, name: &str, description: &str, array: ArrayRef) {
+        if !self.fields.iter().any(|field| field.name().eq_ignore_ascii_case(name)) {
+            self.push(name, description, array);
+        }
+    }
+
     fn mark(&mut self, key: &str, value: &str) {
         if let Some(field) = self.fields.last_mut() {
             field.metadata_mut().insert(key.to_owned(), value.to_owned());
@@ -48,21 +67,21 @@ impl Columns {
             self.fields.iter().map(Field::name).duplicates_by(|name| name.to_lowercase()).next()
         {
             let error = Error::new(format!("`{table}` would have two columns called `{name}`"));
-            return Err(error.hint("rename the pipeline's own"));
+            return Err(error.hint("rename the pipeline's own, or the check"));
         }
         Ok(RecordBatch::try_new(Arc::new(Schema::new(self.fields)), self.arrays)?)
     }
 }
 
 /// A row per item, variant and repeat, in that order, with the baseline's result beside each.
-pub fn comparison(results: &Results<'_>, judge: Option<&Judge<'_>>) -> Result<RecordBatch> {
+pub fn comparison(Scores { results, grades, checks }: &Scores<'_>) -> Result<RecordBatch> {
     let grid = results.grid;
     let units = itertools::iproduct!(0..grid.items, 0..grid.variants.len())
         .map(|(item, variant)| variant * grid.items + item);
     let cells: Vec<usize> = units.flat_map(|unit| grid.cells_of(unit)).collect();
     let baselines: Vec<usize> = cells.iter().map(|cell| grid.baseline_of(*cell)).collect();
     let items: UInt64Array = cells.iter().map(|cell| grid.item_of(*cell) as u64).collect();
-    let variants = cells.iter().map(|cell| Some(&*grid.variants[cell / grid.repeats / grid.items]));
+    let variants = cells.iter().map(|cell| Some(&*grid.variants[grid.variant_of(*cell)]));
     let repeats = cells.iter().map(|cell| (cell % grid.repeats) as i64 + 1);
     let statuses =
         |cells: &[usize]| text_array(cells.iter().map(|cell| Some(grid.status[*cell].as_ref())));
@@ -82,18 +101,25 @@ pub fn comparison(results: &Results<'_>, judge: Option<&Judge<'_>>) -> Result<Re
         statuses(&baselines),
     );
     push_results(&mut columns, results, [&cells, &baselines])?;
-    if let Some(judge) = judge {
-        columns.push(
-            "truth",
-            "The right answer, from `--truth`.",
-            take(&judge.truth.labels, &items, None)?,
-        );
-        let marks: BooleanArray = cells.iter().map(|cell| judge.is_right(*cell)).collect();
-        columns.push(
-            "matches_truth",
-            "Whether the cell is right; null if it is unfinished or not judged.",
-            Arc::new(marks),
-        );
+    if results.readings.is_some() {
+        let parsed = cells.iter().map(|cell| Some(results.answer(*cell)?.shown()));
+        let about = "The answer that was read from the reply; null if it has none, or several.";
+        columns.offer("parsed", about, Arc::new(parsed.collect::<StringViewArray>()));
+    }
+    if let Some(grades) = grades {
+        let truths: StringViewArray = (0..grid.items).map(|item| grades.written(item)).collect();
+        columns.push("truth", "The right answer, from `--truth`.", take(&truths, &items, None)?);
+        let marks = cells.iter().map(|cell| grades.is_right(results, *cell));
+        let marks: ArrayRef = Arc::new(marks.collect::<BooleanArray>());
+        let about =
+            "Whether the cell is right; null if it is unfinished or its item is not graded.";
+        columns.offer("correct", about, marks.clone());
+        columns.push("matches_truth", "The same as `correct`.", marks);
+    }
+    for Checked { name, is_rate, values } in checks {
+        let values: Float64Array = cells.iter().map(|cell| values[*cell]).collect();
+        let values = cast(&values, if *is_rate { &DataType::Boolean } else { &DataType::Float64 })?;
+        columns.push(&format!("{CHECK_PREFIX}{name}"), "What the check gave for the cell.", values);
     }
     let (differs, fields) = differences(results, &cells);
     columns.push(
@@ -101,6 +127,7 @@ pub fn comparison(results: &Results<'_>, judge: Option<&Judge<'_>>) -> Result<Re
         "Whether the status or a compared column differs; null if a side is unfinished.",
         differs,
     );
+    columns.mark(RULE, &serde_json::to_string(&results.rule())?);
     columns.push("differing_fields", "The names of those that do, separated by commas.", fields);
     columns.finish("comparison")
 }
@@ -132,6 +159,10 @@ fn push_results(columns: &mut Columns, results: &Results<'_>, sides: [&[usize]; 
             &description,
             take(values, &baseline, None)?,
         );
+    }
+    for name in results.rule().computed_with() {
+        let about = "A result that says whether two cells can be compared.";
+        columns.offer(name, about, take(results.column(name)?.column(0), &own, None)?);
     }
     Ok(())
 }

@@ -3,44 +3,46 @@
 use std::fmt;
 use std::path::Path;
 
-use arrow::array::{Array, AsArray, Float64Array, RecordBatch};
-use foldhash::HashMap;
+use arrow::array::Array;
+use indexmap::IndexMap;
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::SummaryRow;
-use super::expression::{Condition, Name};
-use super::grid::mean;
+use super::condition::{Condition, End, Figure, Measure, Whose};
+use super::diff::paired_variants;
+use super::measured::{Measured, at};
+use super::rebased;
+use super::stats::{Interval, Sample};
 use crate::graph::SHARED;
 use crate::journal::RunFolder;
-use crate::table::{Table, column, text_at};
+use crate::score::{is_mean, mean};
+use crate::table::{Table, column};
 use crate::{Error, Result, VariantName};
 
-/// The names of the metrics in a `summary` table.
-pub fn metric_names(summary: &Table) -> Result<Vec<String>> {
-    Ok(column(&summary.select(&["metric"])?, "metric")?.into_iter().unique().collect())
-}
-
 /// Checked conditions, and the run that they compare with.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Guards {
-    conditions: Vec<(String, Condition)>,
+    conditions: Vec<Condition>,
     previous: Option<Measured>,
+    baseline: Option<String>,
+    pairs_by_position: bool,
 }
 
 /// What came of one condition for one variant.
 #[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct Verdict {
+pub struct GuardResult {
     /// The condition as it was written.
     pub condition: String,
     /// The variant.
     pub variant: VariantName,
     /// Whether the condition is true, or has a null in it.
     pub failed: bool,
-    /// The value of its left side.
+    /// The value of its left side, if it is one comparison.
     pub left: Option<f64>,
     /// The value of its right side.
     pub right: Option<f64>,
+    /// The value of each name in it.
+    pub values: IndexMap<String, Option<f64>>,
     /// The number of items that the values are taken over.
     pub items: usize,
     /// Why a side is null.
@@ -48,169 +50,232 @@ pub struct Verdict {
 }
 
 impl Guards {
-    /// Parses the conditions and reads the earlier run, so that any mistake shows before a call.
-    pub fn new(expressions: &[String], against: Option<&Path>, metrics: &[String]) -> Result<Self> {
-        if against.is_some() && expressions.is_empty() {
-            return Err(Error::new("--against is only used by --fail-if")
-                .hint("add a condition, such as --fail-if 'tokens_per_item > 1.1 * previous'"));
+    /// Checks the conditions against a run's table `summary`, which may be that before any call,
+    /// and reads the earlier run.
+    pub fn new(
+        conditions: &[String],
+        against: Option<&Path>,
+        summary: impl FnOnce() -> Result<Table>,
+    ) -> Result<Self> {
+        if conditions.is_empty() {
+            let error = Error::new("--against is only used by --fail-if")
+                .hint("add a condition, such as --fail-if 'tokens_per_item > 1.1 * previous'");
+            return if against.is_some() { Err(error) } else { Ok(Self::default()) };
         }
         let read = |dir| Measured::read(&RunFolder::open(dir)?);
         let previous = against.map(read).transpose().map_err(|error| error.at("--against"))?;
+        let summary = summary()?.select(&["variant", "metric"])?;
+        let metrics = column(&summary, "metric")?.into_iter().unique().collect_vec();
+        let variants = column(&summary, "variant")?.into_iter().unique().collect_vec();
         let parse = |text: &String| {
-            let condition =
-                Condition::parse(text, metrics).and_then(|it| available(it, previous.as_ref()));
-            Ok((text.clone(), condition.map_err(|error| error.at(format!("--fail-if '{text}'")))?))
+            let condition = Condition::new(text, &metrics, &variants);
+            let condition = condition.and_then(|it| available(it, previous.as_ref()));
+            condition.map_err(|error| error.at(format!("--fail-if '{text}'")))
         };
-        let (conditions, errors): (_, Vec<Error>) =
-            expressions.iter().map(parse).partition_result();
-        Error::all(errors).map(|()| Self { conditions, previous })
+        let (conditions, errors): (_, Vec<Error>) = conditions.iter().map(parse).partition_result();
+        Error::all(errors).map(|()| Self { conditions, previous, ..Self::default() })
     }
 
-    /// A verdict for each condition and each variant that has its metrics.
-    pub fn check(&self, run: &RunFolder) -> Result<Vec<Verdict>> {
+    /// With the earlier run's variants paired as a [`Diff`](super::Diff) has them, and not by name alone.
+    #[must_use]
+    pub fn paired_as_in_diff(self) -> Self {
+        Self { pairs_by_position: true, ..self }
+    }
+
+    /// With another baseline than the run's own.
+    #[must_use]
+    pub fn with_baseline(self, baseline: Option<String>) -> Self {
+        Self { baseline, ..self }
+    }
+
+    /// What each condition comes to, for each variant that it is about.
+    pub fn check(&self, run: &RunFolder) -> Result<Vec<GuardResult>> {
         if self.conditions.is_empty() {
             return Ok(Vec::new());
         }
-        let current = Measured::read(run)?;
-        let mut verdicts = Vec::new();
-        let shared = SHARED.into();
-        for variant in run.manifest.variants.iter().map(|variant| &variant.name).chain([&shared]) {
-            let sides = Sides::new(variant, &current, self.previous.as_ref());
-            for (text, condition) in &self.conditions {
-                if condition.names.iter().all(|name| current.row(variant, &name.metric).is_some()) {
-                    verdicts.push(sides.judge(text, condition));
-                }
+        let mut current = Measured::read(run)?;
+        if let Some(baseline) = &self.baseline {
+            current.adopt(rebased(run, baseline)?);
+        }
+        let previous = self.previous.as_ref().unwrap_or(&current);
+        let (common, paired) =
+            (current.common_items(previous), paired_variants(previous, &current));
+        let mut results = Vec::new();
+        for (variant, condition) in current.variants.iter().cartesian_product(&self.conditions) {
+            let earlier = paired.iter().find(|[_, new]| self.pairs_by_position && new == variant);
+            let names = [variant, earlier.map_or(variant, |[old, _]| old)];
+            let sides = Sides { runs: [&current, previous], names, common: &common };
+            if sides.is_subject_of(condition) {
+                results.push(sides.judge(condition)?);
             }
         }
-        Ok(verdicts)
+        let is_idle = |it: &&Condition| !results.iter().any(|result| result.condition == it.text);
+        let idle = self.conditions.iter().filter(is_idle).map(about_nothing).collect_vec();
+        Ok([results, idle].concat())
+    }
+}
+
+/// A condition that no variant has the figures for must not pass in silence.
+fn about_nothing(condition: &Condition) -> GuardResult {
+    GuardResult {
+        condition: condition.text.clone(),
+        variant: "any variant".into(),
+        failed: true,
+        left: None,
+        right: None,
+        values: IndexMap::new(),
+        items: 0,
+        reason: Some("no variant has these figures".to_owned()),
     }
 }
 
 fn available(condition: Condition, previous: Option<&Measured>) -> Result<Condition> {
-    for Name { metric, .. } in condition.names.iter().filter(|name| name.is_previous) {
+    let looks_back = |it: &&Figure| it.whose == Whose::Previous || it.measure == Measure::Change;
+    for Figure { metric, .. } in condition.figures.values().filter(looks_back) {
         let Some(previous) = previous else {
-            return Err(Error::new("`previous` needs an earlier run").hint("add --against DIR"));
+            return Err(
+                Error::new("`previous` and `change` need an earlier run").hint("add --against DIR")
+            );
         };
-        let mut known = previous.summary.iter().map(|row| &row.metric).unique();
-        if !known.clone().contains(metric) {
-            return Err(Error::unknown("metric of the earlier run", metric, &mut known));
+        if !previous.metrics().contains(metric) {
+            return Err(Error::unknown("metric of the earlier run", metric, previous.metrics()));
         }
     }
     Ok(condition)
 }
 
-/// A run's metrics, in all and per item.
-#[derive(Debug)]
-struct Measured {
-    summary: Vec<SummaryRow>,
-    items: RecordBatch,
+/// One variant in this run and in the previous one. With no previous run, both are this one.
+struct Sides<'a> {
+    runs: [&'a Measured; 2],
+    names: [&'a VariantName; 2],
+    /// For each item that both have, its position in each.
+    common: &'a [[usize; 2]],
 }
 
-impl Measured {
-    fn read(run: &RunFolder) -> Result<Self> {
-        Ok(Self {
-            summary: run.table("summary")?.rows()?,
-            items: run.table("item_metrics")?.load()?,
+impl Sides<'_> {
+    /// The run and the variant that a figure is of.
+    fn owner<'f>(&'f self, figure: &'f Figure) -> (usize, &'f VariantName) {
+        match &figure.whose {
+            Whose::Each => (0, self.names[0]),
+            Whose::Variant(name) => (0, name),
+            Whose::Baseline => (0, self.runs[0].baseline().unwrap_or(self.names[0])),
+            Whose::Previous => (1, self.names[1]),
+        }
+    }
+
+    /// A condition is about each variant that has its metrics, unless all its figures say whose they are.
+    fn is_subject_of(&self, condition: &Condition) -> bool {
+        let (figures, variant) = (condition.figures.values(), self.names[0]);
+        let of = |whose: fn(&Whose) -> bool| figures.clone().find(|it| whose(&it.whose));
+        let named = of(|it| matches!(it, Whose::Variant(_))).or(of(|it| *it == Whose::Baseline));
+        if let (None, Some(named)) = (of(|it| *it == Whose::Each), named) {
+            return self.owner(named).1 == variant;
+        }
+        let is_rival =
+            self.runs[0].baseline().is_some_and(|it| it != variant) && **variant != *SHARED;
+        figures.clone().all(|it| match (&it.whose, it.measure) {
+            (Whose::Variant(name), _) => name != variant,
+            (Whose::Baseline, _) | (_, Measure::Difference) => is_rival,
+            _ => self.runs[0].row(variant, &it.metric).is_some(),
         })
     }
 
-    fn row(&self, variant: &VariantName, metric: &str) -> Option<&SummaryRow> {
-        self.summary.iter().find(|row| row.variant == *variant && row.metric == metric)
-    }
-
-    /// The id and the row of each of a variant's items.
-    fn rows<'a>(&'a self, variant: &'a str) -> impl Iterator<Item = (&'a str, usize)> {
-        let [ids, variants] = [0, 1].map(|column| self.items.column(column));
-        let rows =
-            (0..self.items.num_rows()).filter(move |row| text_at(variants, *row) == Some(variant));
-        rows.filter_map(|row| Some((text_at(ids, row)?, row)))
-    }
-
-    fn per_item(&self, metric: &str) -> Option<&Float64Array> {
-        self.items.column_by_name(metric)?.as_primitive_opt()
-    }
-}
-
-/// One variant in this run and in the previous one. With no previous run, both are this one.
-struct Sides<'a> {
-    variant: &'a VariantName,
-    runs: [&'a Measured; 2],
-    /// For each item that both have, its row in each.
-    shared: Vec<[usize; 2]>,
-    have_the_same_items: bool,
-}
-
-impl<'a> Sides<'a> {
-    fn new(
-        variant: &'a VariantName,
-        current: &'a Measured,
-        previous: Option<&'a Measured>,
-    ) -> Self {
-        let runs = [current, previous.unwrap_or(current)];
-        let earlier: HashMap<_, _> = runs[1].rows(variant).collect();
-        let shared: Vec<_> =
-            current.rows(variant).filter_map(|(id, row)| Some([row, *earlier.get(id)?])).collect();
-        let have_the_same_items = runs.iter().all(|run| run.rows(variant).count() == shared.len());
-        Self { variant, runs, shared, have_the_same_items }
-    }
-
-    fn judge(&self, text: &str, condition: &Condition) -> Verdict {
-        let side = |name: &Name| usize::from(name.is_previous);
-        let per_item = |name: &Name| self.runs[side(name)].per_item(&name.metric);
-        let is_complete = |rows: &&[usize; 2]| {
-            condition
-                .names
-                .iter()
-                .all(|name| per_item(name).is_none_or(|it| it.is_valid(rows[side(name)])))
+    fn judge(&self, condition: &Condition) -> Result<GuardResult> {
+        let figures = condition.figures.values();
+        let per_item = |figure: &Figure| {
+            let (side, variant) = self.owner(figure);
+            let is_per_item =
+                is_mean(&figure.metric) && figure.measure == Measure::Mean && figure.end.is_none();
+            Some((side, self.runs[side].values(variant, &figure.metric).filter(|_| is_per_item)?))
         };
-        let items: Vec<_> = self.shared.iter().filter(is_complete).collect();
-        let value = |name: &Name| match per_item(name) {
-            Some(values) => mean(items.iter().map(|rows| values.value(rows[side(name)]))),
-            // Kappa is no mean over items, so it cannot be taken over some of them.
-            None if !self.have_the_same_items => None,
-            None => self.runs[side(name)].row(self.variant, &name.metric)?.estimate,
+        let columns = figures.clone().map(per_item).collect_vec();
+        let is_complete = |item: &&[usize; 2]| {
+            columns.iter().flatten().all(|(side, it)| it.is_valid(item[*side]))
         };
-        let [left, right] = condition.sides(&condition.names.iter().map(value).collect_vec());
-        let is_true = left.zip(right).map(|(left, right)| condition.is_true(left, right));
-        Verdict {
-            condition: text.to_owned(),
-            variant: self.variant.clone(),
+        let has_variant = self.runs[1].variants.contains(self.names[1]);
+        let items = self.common.iter().filter(|_| has_variant).filter(is_complete).collect_vec();
+        let value = |(figure, column): (&Figure, &Option<_>)| match column {
+            Some((side, values)) => mean(items.iter().filter_map(|item| at(values, item[*side]))),
+            None => self.published(figure),
+        };
+        let values = figures.zip(&columns).map(value).collect_vec();
+        let ([left, right], is_true) = (condition.sides(&values), condition.is_true(&values)?);
+        let why_null = match items.len() {
+            _ if !has_variant => "the earlier run has no variant of this name",
+            _ if self.common.is_empty() => "the two runs have no item in common",
+            0 => "no item has a value for it",
+            _ => "it is undefined on these items",
+        };
+        Ok(GuardResult {
+            condition: condition.text.clone(),
+            variant: self.names[0].clone(),
             failed: is_true.unwrap_or(true),
             left,
             right,
+            values: condition.figures.keys().cloned().zip(values).collect(),
             items: items.len(),
-            reason: is_true.is_none().then(|| self.why_null(items.len()).to_owned()),
-        }
+            reason: is_true.is_none().then(|| why_null.to_owned()),
+        })
     }
 
-    fn why_null(&self, items: usize) -> &'static str {
-        match items {
-            _ if self.runs[1].rows(self.variant).next().is_none() => {
-                "the earlier run has no variant of this name"
+    /// A figure that is no plain mean over the common items: an interval's end, a difference, kappa.
+    fn published(&self, figure @ Figure { metric, measure, end, .. }: &Figure) -> Option<f64> {
+        let (side, variant) = self.owner(figure);
+        let is_whole = self.runs.iter().all(|run| run.ids.len() == self.common.len());
+        if !is_whole && !is_mean(metric) {
+            return None;
+        }
+        let row = self.runs[side].row(variant, metric)?;
+        let (point, (low, high)) = match measure {
+            Measure::Mean => (row.estimate, (row.ci_low, row.ci_high)),
+            Measure::Difference => {
+                let mut rows = self.runs[0].differences.iter();
+                let row = rows.find(|row| row.variant == *variant && row.metric == *metric)?;
+                (row.difference, (row.ci_low, row.ci_high))
             }
-            _ if self.shared.is_empty() => "the two runs have no item in common",
-            0 => "no item has a value for it",
-            _ => "it is undefined on these items",
+            Measure::Change => {
+                let earlier = if variant == self.names[0] { self.names[1] } else { variant };
+                let (now, before) =
+                    (self.runs[0].values(variant, metric)?, self.runs[1].values(earlier, metric)?);
+                let gap = |item: &[usize; 2]| Some(at(&now, item[0])? - at(&before, item[1])?);
+                let gaps = self.common.iter().filter_map(gap).collect_vec();
+                let sample = Sample::of_gaps(row.unit, &gaps);
+                (sample.mean(), Interval::ends(sample.interval(self.runs[0].resampler())))
+            }
+        };
+        match end {
+            None => point,
+            Some(End::Low) => low,
+            Some(End::High) => high,
         }
     }
 }
 
-impl fmt::Display for Verdict {
+impl GuardResult {
+    /// The values that decided it.
+    pub fn detail(&self) -> String {
+        // Single precision drops the digits that are only rounding.
+        let value = |(name, value): (&String, &Option<f64>)| {
+            Some(format!("{name} is {}", (*value)? as f32))
+        };
+        let found = match (&self.reason, self.left.zip(self.right)) {
+            (Some(reason), _) => return format!("a side is null, since {reason}"),
+            (None, Some((left, right))) => format!("{} against {}", left as f32, right as f32),
+            (None, None) => self.values.iter().filter_map(value).join(", "),
+        };
+        format!("{found}, over {} item{}", self.items, if self.items == 1 { "" } else { "s" })
+    }
+}
+
+impl fmt::Display for GuardResult {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { condition, variant, items, .. } = self;
+        let outcome = if self.failed { "FAILED" } else { "passed" };
         write!(
             f,
-            "{} --fail-if '{condition}' for {variant}: ",
-            if self.failed { "FAILED" } else { "passed" }
-        )?;
-        match (self.left, self.right) {
-            (Some(left), Some(right)) => {
-                // Single precision drops the digits that are only rounding.
-                let (left, right) = (left as f32, right as f32);
-                let plural = if *items == 1 { "" } else { "s" };
-                write!(f, "{left} against {right}, over {items} item{plural}")
-            }
-            _ => write!(f, "a side is null, since {}", self.reason.as_deref().unwrap_or_default()),
-        }
+            "{outcome} --fail-if '{}' for {}: {}",
+            self.condition,
+            self.variant,
+            self.detail()
+        )
     }
 }

@@ -1,27 +1,32 @@
-//! Comparison and statistics, for any pipeline.
+//! From metrics to statistics, for any pipeline.
 //!
-//! The operator `compare` lays the run's cells out on a `grid` of variant x item x repeat. From
-//! there `results`, `spend` and `truth` each give `metric`s, which hold one value per variant and
-//! item, and `stats` turns those into the rows of `tables`. [`Guards`] reads the published tables
-//! back, for `--fail-if`.
+//! The operator `compare` has [`score`](crate::score) make the metrics. `estimates`, `primary` and
+//! `slices` turn them into the rows of `tables`, by the methods in `stats`. `measured` reads a
+//! finished run's metrics back: for another baseline, for a [`Diff`] of two runs, and for the
+//! [`Guards`] of `--fail-if`.
 
 mod compare;
 mod comparison;
-mod config;
-mod expression;
-mod grid;
+mod condition;
+mod diff;
+mod doubt;
+mod estimates;
 mod guards;
-mod metric;
+mod junit;
+mod measured;
 mod primary;
-mod results;
-mod spend;
+mod rebase;
+mod slices;
 mod stats;
 mod tables;
-mod truth;
-mod values;
 
 pub use compare::OPERATORS;
-pub use comparison::{BASELINE_PREFIX, CLASSES, DECIDES};
-pub use guards::{Guards, Verdict, metric_names};
-pub use stats::Margin;
-pub use tables::{DifferenceRow, PrimaryRow, SummaryRow, Unit};
+pub use comparison::{BASELINE_PREFIX, CHECK_PREFIX, CLASSES, DECIDES, read_column};
+pub use diff::{ChangeRow, Diff, ItemChange};
+pub use doubt::Doubt;
+pub use estimates::Findings;
+pub use guards::{GuardResult, Guards};
+pub use junit::junit;
+pub use rebase::rebased;
+pub use stats::{ALPHA, Margin};
+pub use tables::{DifferenceRow, Direction, PrimaryRow, SliceRow, SummaryRow};

@@ -1,19 +1,23 @@
 //! `--primary METRIC --margin X`: can this variant stand in for the baseline?
 
-use super::grid::Grid;
-use super::metric::Metric;
-use super::stats::Resampler;
-use super::{Margin, PrimaryRow, Unit};
+use super::stats::Sample;
+use super::{DifferenceRow, Direction, Doubt, Margin, PrimaryRow, SummaryRow};
+use crate::graph::Scoring;
+use crate::score::{Better, Grid, Metric, Unit};
 use crate::{Error, Result};
+
+/// The metrics that only a run with `--truth` has.
+pub const NEED_TRUTH: [&str; 5] = ["accuracy", "mae", "coverage", "macro_f1", "unread_rate"];
 
 /// A verdict for each variant but the baseline, or none if neither flag was given.
 pub fn verdicts(
-    (name, margin): (Option<&str>, Option<f64>),
+    asked: &Scoring,
     metrics: &[Metric],
     grid: &Grid<'_>,
-    resampler: Resampler,
+    summary: &[SummaryRow],
+    differences: &[DifferenceRow],
 ) -> Result<Vec<PrimaryRow>> {
-    let (name, margin) = match (name, margin) {
+    let (name, margin) = match (&asked.primary, asked.margin) {
         (None, None) => return Ok(Vec::new()),
         (Some(name), Some(margin)) => (name, margin),
         _ => {
@@ -22,21 +26,67 @@ pub fn verdicts(
         }
     };
     let metric = usable(name, margin, metrics, grid)?;
-    let row = |variant| {
-        let pairs = metric.pairs(grid, variant);
-        let sample = metric.sample(&pairs);
-        let verdict = Margin::judge(sample.interval(resampler), margin);
-        let is_open = verdict == Margin::Undecided;
-        PrimaryRow {
-            variant: grid.variants[variant].clone(),
-            metric: name.to_owned(),
-            margin,
-            verdict,
-            n_pairs: pairs.len(),
-            items_needed: is_open.then(|| sample.items_to_decide(margin)).flatten(),
-        }
+    let row = |(variant, row): (usize, &DifferenceRow)| {
+        let verdict = verdict(row, metric.better, margin, summary);
+        let is_open = verdict.verdict == Margin::Undecided
+            && objection(row, metric.better, margin, summary).is_none();
+        let gaps = metric.gaps(grid, variant, 0..grid.items);
+        let needed = || Sample::of_gaps(metric.unit, &gaps).items_to_decide(margin);
+        PrimaryRow { items_needed: is_open.then(needed).flatten(), ..verdict }
     };
-    Ok((1..grid.variants.len()).map(row).collect())
+    Ok((1..).zip(differences.iter().filter(|row| row.metric == *name)).map(row).collect())
+}
+
+/// Why the figures of a difference cannot be taken at their word.
+fn objection(
+    row: &DifferenceRow,
+    better: Option<Better>,
+    margin: f64,
+    summary: &[SummaryRow],
+) -> Option<String> {
+    let is_zero = |variant| {
+        summary
+            .iter()
+            .any(|it| it.variant == variant && it.metric == row.metric && it.estimate == Some(0.0))
+    };
+    let is_hopeless = row.metric == "accuracy"
+        && [row.baseline.clone(), row.variant.clone()].into_iter().all(is_zero);
+    let hopeless = || {
+        "neither has one right answer, so the replies and the truth may not be of a kind".to_owned()
+    };
+    Doubt::of(row, summary).objection(row, better, margin).or_else(|| is_hopeless.then(hopeless))
+}
+
+fn verdict(
+    row: &DifferenceRow,
+    better: Option<Better>,
+    margin: f64,
+    summary: &[SummaryRow],
+) -> PrimaryRow {
+    let objection = objection(row, better, margin, summary);
+    let interval = row.interval().filter(|_| objection.is_none());
+    let verdict = Margin::judge(interval, margin);
+    let no_worse = |better| match better {
+        Better::Higher => interval.is_some_and(|it| it.low >= -margin),
+        Better::Lower => interval.is_some_and(|it| it.high <= margin),
+    };
+    let reason = match row.n_pairs {
+        0 => "no item has a value on both sides",
+        _ if interval.is_none() => "there are too few items for an interval",
+        _ => "the interval crosses the margin",
+    };
+    PrimaryRow {
+        variant: row.variant.clone(),
+        metric: row.metric.clone(),
+        margin,
+        verdict,
+        n_pairs: row.n_pairs,
+        items_needed: None,
+        direction: Direction::of(row.difference.filter(|_| objection.is_none()), better),
+        no_worse: better.map(no_worse),
+        reason: (verdict == Margin::Undecided)
+            .then(|| objection.unwrap_or_else(|| reason.to_owned())),
+    }
 }
 
 fn usable<'a>(
@@ -66,8 +116,7 @@ fn usable<'a>(
 /// The error for a metric that the run does not have.
 pub fn unknown_metric<'a>(name: &str, known: impl Iterator<Item = &'a String>) -> Error {
     let known: Vec<_> = known.collect();
-    if matches!(name, "accuracy" | "mae" | "coverage") && !known.iter().any(|it| *it == "accuracy")
-    {
+    if NEED_TRUTH.contains(&name) && !known.iter().any(|it| *it == "accuracy") {
         return Error::new(format!("unknown metric `{name}`")).hint("it needs --truth");
     }
     Error::unknown("metric", name, known)

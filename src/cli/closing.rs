@@ -5,11 +5,13 @@ use serde_json::json;
 
 use super::output::{self, notice};
 use super::{Exit, Format};
+use crate::analysis::junit;
 use crate::graph::QuestionRow;
 use crate::journal::RunFolder;
-use crate::run::Finished;
+use crate::report::Report;
+use crate::run::{Arguments, Finished};
 use crate::table::json_rows;
-use crate::{Registry, Result, Status, Tokens, report};
+use crate::{Registry, Result, Status, Tokens};
 
 pub(super) fn close(finished: Finished, format: Format, registry: &Registry) -> Result<Exit> {
     let folder = &finished.folder;
@@ -19,7 +21,8 @@ pub(super) fn close(finished: Finished, format: Format, registry: &Registry) -> 
             .load()
     };
     match format {
-        Format::Table => output::print(report::closing(folder, registry)?.trim_end())?,
+        Format::Table => output::print(Report::of(folder, registry).closing()?.trim_end())?,
+        Format::Markdown => output::print(&Report::of(folder, registry).summary_markdown()?)?,
         Format::Csv => format.print(&main_table()?)?,
         Format::Json => output::print_json(&json!({
             "dir": folder.dir,
@@ -38,6 +41,9 @@ pub(super) fn close(finished: Finished, format: Format, registry: &Registry) -> 
 
     notice(format_args!("\n{}", account(&finished)));
     finished.verdicts.iter().for_each(notice);
+    if let Some(path) = Arguments::stored_in(folder)?.junit {
+        junit(&path, &finished.verdicts, folder.manifest.completed)?;
+    }
     finished.notices.iter().for_each(|text| notice(format_args!("note: {text}")));
     let has = |status| folder.manifest.cells.contains_key(&status);
     let exit = match () {

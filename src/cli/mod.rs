@@ -2,6 +2,7 @@
 
 mod closing;
 mod describe;
+mod diff;
 mod init;
 pub mod output;
 mod parser;
@@ -49,6 +50,7 @@ pub(crate) const COMMANDS: &[Command] = &[
     command!("merge", SWEEP, run::Merge, format, registry),
     command!("show", READ, show::Args, format),
     command!("report", READ, report::Args, format, registry),
+    command!("diff", READ, diff::Args, format),
     command!("query", READ, query::Args, format),
     command!("init", TOOLS, init::Args, registry),
     command!("describe", TOOLS, describe::Args, format, registry),

@@ -20,6 +20,8 @@ pub enum Format {
     Csv,
     /// An array with an object per row.
     Json,
+    /// Markdown, for a pull request or a wiki.
+    Markdown,
 }
 
 impl Format {
@@ -29,6 +31,15 @@ impl Format {
             Self::Table => print(&aligned(batch)),
             Self::Csv => print_raw(&csv(batch).map_err(Error::new)?),
             Self::Json => print_json(&json_rows(batch)),
+            Self::Markdown => {
+                let row =
+                    |row| batch.columns().iter().map(|it| readable(json_at(it, row))).collect();
+                let header = column_names(batch.schema_ref());
+                print(
+                    crate::report::markdown_table(&header, (0..batch.num_rows()).map(row))
+                        .trim_end(),
+                )
+            }
         }
     }
 }

@@ -1,19 +1,29 @@
 //! `svep query`.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::Schema;
+use itertools::Itertools;
 
 use super::{Exit, Format};
 use crate::journal::RunFolder;
-use crate::table::{Table, sql};
+use crate::table::{Table, field, sql, stack, text_array, union_schema};
 use crate::{Result, bail};
 
-/// Run SQL over a run's tables.
+/// The column that says which of several runs a row is from.
+const RUN: &str = "run";
+
+/// Run SQL over the tables of one run or several.
 #[derive(Debug, clap::Args)]
-#[command(after_help = "Example:
-  svep query runs/first 'select status, count(*) as cells from cells group by status'")]
+#[command(after_help = "Examples:
+  svep query runs/first 'select status, count(*) as cells from cells group by status'
+  svep query runs/* \"select run, variant, estimate from summary where metric = 'accuracy'\"")]
 pub struct Args {
-    /// The run folder.
-    dir: PathBuf,
+    /// Run folders. With several, each table has all their rows, and a column `run`.
+    #[arg(required = true, value_name = "DIR")]
+    runs: Vec<PathBuf>,
     /// One SELECT, such as "SELECT variant, sum(cost_usd) FROM calls GROUP BY variant".
     #[arg(allow_hyphen_values = true)]
     sql: String,
@@ -24,12 +34,12 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, format: Format) -> Result<Exit> {
-        let run = RunFolder::open(&self.dir)?;
-        let open = |name: String| run.table(&name).map(|table| (name, table));
+        let runs: Vec<_> = self.runs.iter().map(|dir| RunFolder::open(dir)).try_collect()?;
+        let open = |name: String| table(&runs, &name).map(|table| (name, table));
         let tables = sql::tables_named(&self.sql)?.into_iter().map(open);
         let result = sql::query(&self.sql, &tables.collect::<Result<Vec<_>>>()?)?;
         match &self.out {
-            Some(path) if is_table_of(&run, path) => {
+            Some(path) if runs.iter().any(|run| is_table_of(run, path)) => {
                 bail!("`{}` is one of the run's tables; give --out another name", path.display())
             }
             Some(path) => drop(Table::from(result).save(path)?),
@@ -37,6 +47,32 @@ impl Args {
         }
         Ok(Exit::Success)
     }
+}
+
+/// The table of one run as it is, or those of the runs that have it, one below the other.
+fn table(runs: &[RunFolder], name: &str) -> Result<Table> {
+    let lacks = |run: &RunFolder| run.manifest.published_at.is_some() && !run.has(name);
+    if runs.len() == 1 || runs.iter().all(lacks) {
+        return runs[0].table(name);
+    }
+    let named = runs.iter().zip(RunFolder::names(runs)).filter(|(run, _)| !lacks(run));
+    let batches: Vec<_> = named
+        .map(|(run, label)| with_run(&run.table(name)?.load()?, name, &label))
+        .try_collect()?;
+    let schema = union_schema(batches.iter().map(RecordBatch::schema)).map_err(|it| it.at(name))?;
+    Ok(stack(batches, &schema)?.into())
+}
+
+/// A table's own column `run`, such as the second opinions that `calls` numbers, becomes `TABLE_run`.
+fn with_run(batch: &RecordBatch, table: &str, run: &str) -> Result<RecordBatch> {
+    let own = batch.schema_ref().fields().iter().map(|own| match own.name() == RUN {
+        true => own.as_ref().clone().with_name(format!("{table}_{RUN}")).into(),
+        false => own.clone(),
+    });
+    let fields = [Arc::new(field::<String>(RUN, "The run's folder."))].into_iter().chain(own);
+    let names = text_array(std::iter::repeat_n(Some(run), batch.num_rows()));
+    let columns = [&[names], batch.columns()].concat();
+    Ok(RecordBatch::try_new(Schema::new(fields.collect_vec()).into(), columns)?)
 }
 
 fn is_table_of(run: &RunFolder, path: &Path) -> bool {

@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 
 use super::{Exit, Format, output};
-use crate::analysis::{Guards, Verdict, metric_names};
+use crate::analysis::{GuardResult, Guards, junit};
 use crate::journal::RunFolder;
+use crate::report::Report;
 use crate::table::{Row, row};
-use crate::{Registry, Result, report};
+use crate::{Registry, Result};
 
 /// Write report.html, comparison.md and summary.md for one run or several. Calls nothing.
 #[derive(Debug, clap::Args)]
@@ -22,12 +23,18 @@ pub struct Args {
     /// Where to write [default: the run's folder; for several runs, the current folder].
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
+    /// Compare with this variant, in place of the run's baseline. The run's tables stay as they are.
+    #[arg(long, value_name = "NAME")]
+    baseline: Option<String>,
     /// Exit with 1 if this is true for a variant, as in 'tokens_per_item.spec > 1.1 * previous'.
     #[arg(long, value_name = "EXPR", allow_hyphen_values = true)]
     fail_if: Vec<String>,
     /// The earlier run that `previous` means.
     #[arg(long, value_name = "DIR")]
     against: Option<PathBuf>,
+    /// Write the conditions' results to this file, as JUnit XML.
+    #[arg(long, value_name = "FILE", requires = "fail_if")]
+    junit: Option<PathBuf>,
 }
 
 row! {
@@ -42,9 +49,13 @@ impl Args {
             self.runs.iter().map(|dir| RunFolder::open(dir)).collect::<Result<_>>()?;
         let verdicts: Vec<_> = runs.iter().map(|run| self.guard(run)).collect::<Result<_>>()?;
         let beside = if let [only] = &self.runs[..] { only } else { Path::new(".") };
-        let files = write(&runs, self.out.as_deref().unwrap_or(beside), registry)?;
+        let report = Report { runs: &runs, baseline: self.baseline.as_deref(), registry };
+        let files = write(&report, self.out.as_deref().unwrap_or(beside))?;
+        let finished = runs.iter().all(|run| run.manifest.completed);
+        self.junit.as_ref().map(|path| junit(path, &verdicts.concat(), finished)).transpose()?;
         match format {
             Format::Table => output::print(&files.join("\n"))?,
+            Format::Markdown => output::print(&report.summary_markdown()?)?,
             Format::Csv => format.print(&Written::to_batch(&files.map(|file| Written { file })))?,
             Format::Json => {
                 output::print_json(&json!({ "files": files, "guards": verdicts.concat() }))?
@@ -58,22 +69,18 @@ impl Args {
         Ok(if verdicts.iter().flatten().any(|it| it.failed) { Exit::Failed } else { Exit::Success })
     }
 
-    fn guard(&self, run: &RunFolder) -> Result<Vec<Verdict>> {
-        let metrics = if self.fail_if.is_empty() {
-            Vec::new()
-        } else {
-            metric_names(&run.table("summary")?)?
-        };
-        Guards::new(&self.fail_if, self.against.as_deref(), &metrics)?.check(run)
+    fn guard(&self, run: &RunFolder) -> Result<Vec<GuardResult>> {
+        let guards = Guards::new(&self.fail_if, self.against.as_deref(), || run.table("summary"))?;
+        guards.with_baseline(self.baseline.clone()).check(run)
     }
 }
 
-fn write(runs: &[RunFolder], dir: &Path, registry: &Registry) -> Result<[String; 3]> {
+fn write(report: &Report<'_>, dir: &Path) -> Result<[String; 3]> {
     let paths @ [page, comparison, summary] =
         &["report.html", "comparison.md", "summary.md"].map(|name| dir.join(name));
     fs_err::create_dir_all(dir)?;
-    report::write_html(runs, page, registry)?;
-    fs_err::write(comparison, report::comparison_markdown(runs, registry)?)?;
-    fs_err::write(summary, report::summary_markdown(runs, registry)?)?;
+    report.write_html(page)?;
+    fs_err::write(comparison, report.comparison_markdown()?)?;
+    fs_err::write(summary, report.summary_markdown()?)?;
     Ok(paths.each_ref().map(|path| path.display().to_string()))
 }

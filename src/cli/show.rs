@@ -103,7 +103,7 @@ impl Args {
         match format {
             Format::Table => output::print(&steps.iter().join("\n"))?,
             Format::Json => output::print_json(&steps)?,
-            Format::Csv => bail!("a step is not a table; use --format json"),
+            Format::Csv | Format::Markdown => bail!("a step is not a table; use --format json"),
         }
         Ok(Exit::Success)
     }

@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 
 use super::findings::Findings;
 use super::params::Values;
+use super::scoring::Scoring;
 use crate::journal::Journal;
 use crate::table::read::Columns;
 use crate::{Hash, Registry, Result, VariantName};
@@ -33,12 +34,8 @@ pub struct Context {
     pub repeats: u32,
     /// `--seed`.
     pub seed: u64,
-    /// `--truth`: a column of the items, which no cell sees, or a file.
-    pub truth: Option<String>,
-    /// `--primary`.
-    pub primary: Option<String>,
-    /// `--margin`.
-    pub margin: Option<f64>,
+    /// What is asked of the results.
+    pub scoring: Scoring,
     /// The paths given for each input. A required input that is missing has no entry.
     pub inputs: IndexMap<String, Vec<PathBuf>>,
     /// `--column`.

@@ -31,6 +31,7 @@ mod pipeline;
 mod plugin;
 mod published;
 mod row_view;
+mod scoring;
 mod source;
 mod template;
 mod variable;
@@ -66,7 +67,9 @@ pub use params::{Input, Param, Values};
 pub use people::{Decided, Question, QuestionRow, question_id};
 pub use pipeline::Pipeline;
 pub use plugin::{Brief, Checked, Plugin, Rule, StandIn, Toolbox};
+pub(crate) use row_view::snake_case;
 pub use row_view::{RowView, cell_value};
+pub use scoring::{ReadingOption, Scoring};
 pub use source::{Place, Shipped};
 pub use template::{INSTRUCTIONS, Template};
 pub use variable::{Nested, Variable};
@@ -82,7 +85,7 @@ pub(crate) const MEMBERS: &str = "members";
 
 /// A table as cells see it: without the `--truth` column, if its rows belong to items.
 pub(crate) fn hide_truth(batch: &RecordBatch, run: &Context) -> RecordBatch {
-    let Some(truth) = run.truth.as_ref().map(|truth| truth.trim().to_lowercase()) else {
+    let Some(truth) = run.scoring.truth.as_ref().map(|truth| truth.trim().to_lowercase()) else {
         return batch.clone();
     };
     if batch.column_by_name(ITEM_ID).is_none() {

@@ -290,7 +290,7 @@ impl<'a> Node<'a> {
         variables: &[impl AsRef<str>],
     ) -> Result<Template> {
         let param = |name: &str| self.seen.lock().params.param(self.bindings, name);
-        let truth = self.run.truth.as_ref().map(|truth| truth.trim().to_lowercase());
+        let truth = self.run.scoring.truth.as_ref().map(|truth| truth.trim().to_lowercase());
         let truth =
             truth.filter(|truth| !variables.iter().any(|variable| variable.as_ref() == truth));
         let known: Vec<_> = variables.iter().map(AsRef::as_ref).chain(truth.as_deref()).collect();

@@ -72,6 +72,19 @@ impl RunFolder {
         Ok(None)
     }
 
+    /// A name for each run: as much of the end of its path as tells it from the others.
+    pub fn names(runs: &[Self]) -> Vec<String> {
+        let path = |run: &Self| fs_err::canonicalize(&run.dir).unwrap_or_else(|_| run.dir.clone());
+        let paths: Vec<_> = runs.iter().map(path).collect();
+        let name = |path: &PathBuf| {
+            let parts: Vec<_> = path.iter().collect();
+            let ends = (0..parts.len()).rev().map(|first| PathBuf::from_iter(&parts[first..]));
+            let is_own = |end: &PathBuf| paths.iter().all(|it| it == path || !it.ends_with(end));
+            ends.into_iter().find(is_own).unwrap_or_default().display().to_string()
+        };
+        paths.iter().map(name).collect()
+    }
+
     /// Whether the run has a table of this name.
     pub fn has(&self, name: &str) -> bool {
         self.manifest.tables.iter().any(|table| table == name)

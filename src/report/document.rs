@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use crate::analysis::Unit;
+use crate::score::Unit;
 
 /// How much a report says.
 #[derive(Debug, Clone, Copy, PartialEq)]

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use serde_json::Value;
 
 use crate::Usd;
-use crate::analysis::Unit;
+use crate::score::Unit;
 
 /// Stands for a null.
 pub const UNKNOWN: &str = "unknown";
@@ -104,6 +104,15 @@ pub fn clip(text: &str, most: usize) -> String {
 /// The start of a text, on one line.
 pub fn line(text: &str, most: usize) -> String {
     clip(&text.split_whitespace().take(most).join(" "), most)
+}
+
+/// The end of a text, on one line. A reply's answer comes last.
+pub fn ending(text: &str, most: usize) -> String {
+    let text = text.split_whitespace().join(" ");
+    match text.char_indices().rev().nth(most) {
+        Some((start, first)) => format!("…{}", text[start + first.len_utf8()..].trim_start()),
+        None => text,
+    }
 }
 
 /// A column's or metric's name in words: `split_rate` is `Split rate`.

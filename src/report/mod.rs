@@ -5,6 +5,7 @@
 //! that escape users' text. This file decides which sections go where. What is particular to a
 //! pipeline is in the `[report]` of its file, which `listings` shows.
 
+mod diff;
 pub(crate) mod document;
 pub(crate) mod figures;
 mod render;
@@ -13,11 +14,14 @@ pub(crate) mod sections;
 
 use std::path::Path;
 
-use document::{Depth, Part};
+use document::{Cell, Depth, Part, Sheet};
 pub use listings::check;
 use run::Run;
-use sections::{classes, items, listings, metrics, overview, tokens, tradeoff};
+use sections::{
+    classes, items, labels, listings, metrics, overview, slices, tokens, tradeoff, verdicts,
+};
 
+use crate::analysis::{Diff, GuardResult};
 use crate::journal::RunFolder;
 use crate::{Registry, Result};
 
@@ -26,12 +30,16 @@ type Section = fn(&Run<'_>) -> Result<Vec<Part>>;
 const PAGE: &[Section] = &[
     overview::title,
     overview::caveats,
-    metrics::verdicts,
+    verdicts::verdicts,
     tokens::dominant_block,
     overview::variants,
     listings::headlines,
     metrics::tables,
     tradeoff::cost_against_error,
+    slices::slices,
+    labels::per_class,
+    labels::confusion,
+    labels::unread,
     listings::results,
     listings::charts,
     listings::details,
@@ -50,11 +58,14 @@ const COMPARISON: &[Section] =
 const SUMMARY: &[Section] = &[
     overview::title,
     overview::caveats,
-    metrics::verdicts,
+    verdicts::verdicts,
     tokens::dominant_block,
     overview::variants,
     listings::headlines,
     metrics::tables,
+    slices::slices,
+    labels::per_class,
+    labels::unread,
     listings::results,
     listings::details,
     tokens::phases,
@@ -63,52 +74,86 @@ const SUMMARY: &[Section] = &[
 ];
 
 const CLOSING: &[Section] = &[
+    verdicts::verdicts,
     listings::results,
     listings::headlines,
+    metrics::tables,
+    slices::slices,
+    labels::per_class,
     items::first_disagreements,
+    labels::unread,
     listings::remarks,
     overview::reasons,
-    metrics::tables,
     tokens::phases,
     tokens::dominant_block,
-    metrics::verdicts,
     overview::caveats,
 ];
 
-/// Writes one self-contained page about the runs.
-pub fn write_html(runs: &[RunFolder], path: &Path, registry: &Registry) -> Result<()> {
-    Ok(fs_err::write(
-        path,
-        render::html(&compose(runs, PAGE, Depth::Full { runs: runs.len() }, registry)?),
-    )?)
+/// A report on some runs, to be written in any of its forms.
+pub struct Report<'a> {
+    /// The runs.
+    pub runs: &'a [RunFolder],
+    /// Another baseline than the runs' own.
+    pub baseline: Option<&'a str>,
+    /// What the runs' pipelines were made with.
+    pub registry: &'a Registry,
 }
 
-/// The items side by side, as Markdown.
-pub fn comparison_markdown(runs: &[RunFolder], registry: &Registry) -> Result<String> {
-    Ok(render::markdown(&compose(runs, COMPARISON, Depth::Full { runs: runs.len() }, registry)?))
-}
-
-/// The metrics, tokens and cost, as Markdown.
-pub fn summary_markdown(runs: &[RunFolder], registry: &Registry) -> Result<String> {
-    Ok(render::markdown(&compose(runs, SUMMARY, Depth::Full { runs: runs.len() }, registry)?))
-}
-
-/// The summary that a run ends with in the terminal.
-pub fn closing(run: &RunFolder, registry: &Registry) -> Result<String> {
-    Ok(render::terminal(&compose(std::slice::from_ref(run), CLOSING, Depth::Brief, registry)?))
-}
-
-fn compose(
-    folders: &[RunFolder],
-    sections: &[Section],
-    depth: Depth,
-    registry: &Registry,
-) -> Result<Vec<Part>> {
-    let runs: Vec<_> =
-        folders.iter().map(|it| Run::read(it, depth, registry)).collect::<Result<_>>()?;
-    let mut parts = if runs.len() > 1 { metrics::across_runs(&runs) } else { Vec::new() };
-    for (run, section) in itertools::iproduct!(&runs, sections) {
-        parts.extend(section(run).map_err(|error| error.at(run.folder.dir.display()))?);
+impl<'a> Report<'a> {
+    /// The report on one run, as it is.
+    pub fn of(run: &'a RunFolder, registry: &'a Registry) -> Self {
+        Self { runs: std::slice::from_ref(run), baseline: None, registry }
     }
-    Ok(parts)
+
+    /// Writes one self-contained page.
+    pub fn write_html(&self, path: &Path) -> Result<()> {
+        Ok(fs_err::write(path, render::html(&self.in_full(PAGE)?))?)
+    }
+
+    /// The items side by side, as Markdown.
+    pub fn comparison_markdown(&self) -> Result<String> {
+        Ok(render::markdown(&self.in_full(COMPARISON)?))
+    }
+
+    /// The metrics, tokens and cost, as Markdown.
+    pub fn summary_markdown(&self) -> Result<String> {
+        Ok(render::markdown(&self.in_full(SUMMARY)?))
+    }
+
+    /// The summary that a run ends with in the terminal.
+    pub fn closing(&self) -> Result<String> {
+        Ok(render::terminal(&self.compose(CLOSING, Depth::Brief)?))
+    }
+
+    fn in_full(&self, sections: &[Section]) -> Result<Vec<Part>> {
+        self.compose(sections, Depth::Full { runs: self.runs.len() })
+    }
+
+    fn compose(&self, sections: &[Section], depth: Depth) -> Result<Vec<Part>> {
+        let read = |(folder, name)| Run::read(folder, name, depth, self.baseline, self.registry);
+        let runs = self.runs.iter().zip(RunFolder::names(self.runs)).map(read);
+        let runs = runs.collect::<Result<Vec<_>>>()?;
+        let mut parts = if runs.len() > 1 { metrics::across_runs(&runs) } else { Vec::new() };
+        for (run, section) in itertools::iproduct!(&runs, sections) {
+            parts.extend(section(run).map_err(|error| error.at(run.folder.dir.display()))?);
+        }
+        Ok(parts)
+    }
+}
+
+/// The difference between an old run and a new one, for the terminal.
+pub fn diff_text(diff: &Diff, runs: [&RunFolder; 2]) -> Result<String> {
+    Ok(render::terminal(&diff::parts(diff, runs)?))
+}
+
+/// The same for a pull request, with what came of its conditions.
+pub fn diff_markdown(diff: &Diff, runs: [&RunFolder; 2], guards: &[GuardResult]) -> Result<String> {
+    let guards = sections::headed("Conditions", guards.iter().map(|it| Part::Note(it.to_string())));
+    Ok(render::markdown(&diff::parts(diff, runs)?.into_iter().chain(guards).collect::<Vec<_>>()))
+}
+
+/// Rows of text under a header, as a Markdown table.
+pub fn markdown_table(header: &[&str], rows: impl Iterator<Item = Vec<String>>) -> String {
+    let rows = rows.map(|row| row.into_iter().map(Cell::text).collect());
+    render::markdown(&[Part::Table(Sheet::new(header, rows))])
 }

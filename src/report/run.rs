@@ -10,10 +10,10 @@ use serde_json::{Map, Value};
 
 use super::document::Depth;
 use super::figures;
-use crate::analysis::{DifferenceRow, PrimaryRow, SummaryRow};
+use crate::analysis::{DifferenceRow, Findings, PrimaryRow, SliceRow, SummaryRow, rebased};
 use crate::graph::{Pipeline, Shipped};
 use crate::journal::{ReportEntry, RunFolder};
-use crate::table::{Row, Table, column_names, json_rows, parquet_reader};
+use crate::table::{Row, Table, json_rows, parquet_reader};
 use crate::{Registry, Result};
 
 /// The metric of cost.
@@ -24,6 +24,8 @@ pub const COST_PER_THOUSAND: &str = "cost_per_1,000_items";
 /// A run, with the small tables that several sections need.
 pub struct Run<'a> {
     pub folder: &'a RunFolder,
+    /// What the page calls it.
+    pub name: String,
     pub depth: Depth,
     pub registry: &'a Registry,
     /// What its pipeline wants shown, as far as the run has the tables.
@@ -33,29 +35,43 @@ pub struct Run<'a> {
     pub summary: Vec<SummaryRow>,
     pub differences: Vec<DifferenceRow>,
     pub primary: Vec<PrimaryRow>,
+    pub slices: Vec<SliceRow>,
+    /// Whether those four are against another baseline than the tables are.
+    pub is_rebased: bool,
 }
 
 impl<'a> Run<'a> {
-    pub fn read(folder: &'a RunFolder, depth: Depth, registry: &'a Registry) -> Result<Self> {
+    pub fn read(
+        folder: &'a RunFolder,
+        name: String,
+        depth: Depth,
+        baseline: Option<&str>,
+        registry: &'a Registry,
+    ) -> Result<Self> {
         let cells = folder.table("cells")?.num_rows()?;
         let items = if folder.has("items") { folder.table("items")?.num_rows()? } else { 0 };
-        let repeats = cells.checked_div(items * folder.manifest.variants.len()).unwrap_or(0);
-        let run = Self {
+        let Findings { summary, differences, primary, slices } = match baseline {
+            Some(baseline) => rebased(folder, baseline)?,
+            None => Findings {
+                summary: rows(folder, "summary")?,
+                differences: rows(folder, "differences")?,
+                primary: rows(folder, "primary")?,
+                slices: rows(folder, "slices")?,
+            },
+        };
+        let mut run = Self {
             folder,
+            name,
             depth,
             registry,
             entries: entries(folder, registry),
             items,
-            repeats,
-            summary: Vec::new(),
-            differences: Vec::new(),
-            primary: Vec::new(),
-        };
-        let mut run = Self {
-            summary: run.rows("summary")?,
-            differences: run.rows("differences")?,
-            primary: run.rows("primary")?,
-            ..run
+            repeats: cells.checked_div(items * folder.manifest.variants.len()).unwrap_or(0),
+            summary,
+            differences,
+            primary,
+            slices,
+            is_rebased: baseline.is_some(),
         };
         if !run.is_brief() {
             run.enlarge_small_costs();
@@ -87,21 +103,22 @@ impl<'a> Run<'a> {
 
     /// A table, if the run has it with these columns. A user's pipeline may use any name for its own.
     pub fn table(&self, name: &str, columns: &[&str]) -> Result<Option<Table>> {
-        let table = self.folder.has(name).then(|| self.folder.table(name)).transpose()?;
-        Ok(table.filter(|table| columns.iter().all(|name| table.schema().index_of(name).is_ok())))
+        table(self.folder, name, columns)
     }
 
     /// All the rows of a table, or none if the run does not have it.
     pub fn rows<R: Row>(&self, name: &str) -> Result<Vec<R>> {
-        self.table(name, &column_names(&R::schema()))?.map_or(Ok(Vec::new()), |table| table.rows())
+        rows(self.folder, name)
     }
 
     pub fn metric(&self, variant: &str, metric: &str) -> Option<&SummaryRow> {
         self.summary.iter().find(|row| &*row.variant == variant && row.metric == metric)
     }
 
+    /// The baseline first.
     pub fn variants(&self) -> Vec<&str> {
-        self.folder.manifest.variants.iter().map(|variant| &*variant.name).collect()
+        let all = self.folder.manifest.variants.iter().map(|variant| &*variant.name);
+        self.differences.first().map(|row| &*row.baseline).into_iter().chain(all).unique().collect()
     }
 
     /// The columns that name a row's cell, as far as the run has more than one of each.
@@ -133,6 +150,15 @@ impl<'a> Run<'a> {
     }
 }
 
+fn table(folder: &RunFolder, name: &str, columns: &[&str]) -> Result<Option<Table>> {
+    let table = folder.has(name).then(|| folder.table(name)).transpose()?;
+    Ok(table.filter(|table| columns.iter().all(|name| table.schema().index_of(name).is_ok())))
+}
+
+fn rows<R: Row>(folder: &RunFolder, name: &str) -> Result<Vec<R>> {
+    table(folder, name, R::required().as_slice())?.map_or(Ok(Vec::new()), |table| table.rows())
+}
+
 /// A pipeline that says nothing of its report has its tables shown as the shipped pipelines show theirs.
 fn entries(folder: &RunFolder, registry: &Registry) -> IndexMap<String, ReportEntry> {
     let mut entries = folder.manifest.report.clone().unwrap_or_else(|| {
@@ -150,6 +176,10 @@ impl Record {
     /// A value; null if there is no such column.
     pub fn get(&self, column: &str) -> &Value {
         self.0.get(column).unwrap_or(&Value::Null)
+    }
+
+    pub fn has(&self, column: &str) -> bool {
+        self.0.contains_key(column)
     }
 
     pub fn text(&self, column: &str) -> String {

@@ -6,6 +6,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+use crate::graph::{ReadingOption, Scoring};
 use crate::model::Limits;
 use crate::{Error, Result, Tokens, Usd};
 
@@ -50,6 +51,9 @@ pub struct Arguments {
     /// A parameter or a model setting, for all variants or for one. @FILE reads the value from a file.
     #[arg(long, value_name = "[VARIANT.]PARAM=VALUE", help_heading = "Variants")]
     pub set: Vec<String>,
+    /// A value to try. Each variant runs with each value of a parameter, and with each mix of several.
+    #[arg(long, value_name = "PARAM=VALUE", help_heading = "Variants")]
+    pub vary: Vec<String>,
     /// How many times each item goes through each variant [default: 1].
     #[arg(long, value_name = "N", help_heading = "Variants")]
     pub repeats: Option<NonZeroU32>,
@@ -70,6 +74,15 @@ pub struct Arguments {
     /// The right answers: a column of the items, or a file of id and label. No prompt sees them.
     #[arg(long, value_name = "COLUMN", help_heading = "Analysis")]
     pub truth: Option<String>,
+    /// A metric of your own, such as 'short=answer | length < 400'. Can be repeated.
+    #[arg(long, value_name = "NAME=EXPR", help_heading = "Analysis")]
+    pub check: Vec<String>,
+    /// Also give the metrics for each value of this column of the items. Can be repeated.
+    #[arg(long, value_name = "COLUMN", help_heading = "Analysis")]
+    pub by: Vec<String>,
+    /// The variant that the others are compared with [default: the first].
+    #[arg(long, value_name = "NAME", help_heading = "Analysis")]
+    pub baseline: Option<String>,
     /// The metric that decides whether a variant can stand in for the baseline.
     #[arg(long, value_name = "METRIC", requires = "margin", help_heading = "Analysis")]
     pub primary: Option<String>,
@@ -82,6 +95,9 @@ pub struct Arguments {
     /// The run that `previous` means in --fail-if.
     #[arg(long, value_name = "DIR", requires = "fail_if", help_heading = "Analysis")]
     pub against: Option<PathBuf>,
+    /// Write the results of --fail-if to this file, as JUnit XML.
+    #[arg(long, value_name = "FILE", requires = "fail_if", help_heading = "Analysis")]
+    pub junit: Option<PathBuf>,
 
     /// Use the provider's batch API: half the price, and the run waits for it.
     #[arg(long, help_heading = "Spending")]
@@ -131,6 +147,10 @@ impl Arguments {
         let sweep = |arguments: &Self| Self {
             caps: Caps::default(),
             batch: false,
+            check: Vec::new(),
+            by: Vec::new(),
+            baseline: None,
+            junit: None,
             primary: None,
             margin: None,
             fail_if: Vec::new(),
@@ -162,6 +182,33 @@ impl Arguments {
             Ok((format!("--input {name}"), name, path.into()))
         });
         flags.chain(named).collect()
+    }
+
+    /// What is asked of the results.
+    pub(super) fn scoring(&self, reading: Vec<ReadingOption>) -> Result<Scoring> {
+        let check = |text: &String| {
+            let (name, what) = assignment(text, "--check", "NAME=EXPRESSION")?;
+            let is_name = name.starts_with(char::is_alphabetic)
+                && name.chars().all(|c| c.is_alphanumeric() || "_-".contains(c));
+            if !is_name || what.starts_with('=') {
+                let error =
+                    Error::new(format!("`{text}` does not start with a name")).at("--check");
+                return Err(
+                    error.hint("write NAME=EXPRESSION, as in 'short=answer | length < 400'")
+                );
+            }
+            Ok((name.to_owned(), what.to_owned()))
+        };
+        Ok(Scoring {
+            truth: self.truth.clone(),
+            reading,
+            checks: self.check.iter().map(check).collect::<Result<_>>()?,
+            by: self.by.clone(),
+            baseline: self.baseline.clone(),
+            primary: self.primary.clone(),
+            margin: self.margin,
+            all_items: Default::default(),
+        })
     }
 
     pub(super) fn limits(&self) -> Limits {

@@ -6,6 +6,7 @@
 
 mod arguments;
 mod changes;
+mod grid;
 mod live;
 mod location;
 mod merge;
@@ -25,11 +26,12 @@ pub use live::Watcher;
 pub use merge::merge;
 pub use plan::{Plan, PlanRow, plan};
 
-use crate::analysis::{Guards, Verdict};
+use crate::analysis::{GuardResult, Guards};
 use crate::graph::{Mode, Pass, Sweep, TableSink};
 use crate::journal::{Journal, Lock, Manifest, RunFolder, Staging};
 use crate::model::Spent;
-use crate::{Error, Registry, Result, report};
+use crate::report::Report;
+use crate::{Error, Registry, Result};
 
 /// A run that is ready to start or to continue.
 pub struct Run {
@@ -59,7 +61,7 @@ pub struct Finished {
     /// Why an endpoint, a variant or the budget stopped, and how to go on.
     pub notices: Vec<String>,
     /// What came of each `--fail-if` for each variant.
-    pub verdicts: Vec<Verdict>,
+    pub verdicts: Vec<GuardResult>,
     /// The errors of summary nodes, and of the report.
     pub failures: Vec<Error>,
 }
@@ -244,12 +246,7 @@ fn publish(
     }
     let mut failures = sweep.publish(written, &mut folder, lock)?;
     failures.extend(
-        report::write_html(
-            std::slice::from_ref(&folder),
-            &folder.dir.join("report.html"),
-            &sweep.run.registry,
-        )
-        .err(),
+        Report::of(&folder, &sweep.run.registry).write_html(&folder.dir.join("report.html")).err(),
     );
     Ok(Finished {
         verdicts: guards.check(&folder)?,

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use super::Arguments;
 use super::select::start_order;
 use super::settings::{NO_MODEL, Settings};
-use crate::analysis::{Guards, metric_names};
+use crate::analysis::Guards;
 use crate::graph::{Context, Graph, Pipeline, Sweep, compile};
 use crate::journal::{FORMAT, Journal, Manifest, VariantRecord};
 use crate::model::{Config, Model, Models};
@@ -27,7 +27,7 @@ pub(super) fn prepare(
     registry: &Registry,
 ) -> Result<Sweep> {
     let mut pipeline = Pipeline::load(&arguments.pipeline, registry)?;
-    let Settings { mut config, inputs, variants, mut problems } =
+    let Settings { mut config, inputs, variants, reading, mut problems } =
         Settings::resolve(arguments, &pipeline)?;
     config.custom = registry.all().collect();
     pipeline.problems.append(&mut problems);
@@ -36,9 +36,7 @@ pub(super) fn prepare(
         variants,
         repeats: arguments.repeats.map_or(1, Into::into),
         seed: arguments.seed,
-        truth: arguments.truth.clone(),
-        primary: arguments.primary.clone(),
-        margin: arguments.margin,
+        scoring: arguments.scoring(reading)?,
         inputs,
         columns: Columns::parse(&arguments.column)?,
         journal,
@@ -82,6 +80,16 @@ fn check_flags_apply(arguments: &Arguments, graph: &Graph, run: &Context) -> Res
         ("--limit", arguments.limit.is_some(), has_items, "has no items"),
         ("--shard", arguments.shard.is_some(), has_items, "has no items"),
         ("--truth", arguments.truth.is_some(), compares, "compares no variants"),
+        (
+            "--set read and --set pattern",
+            !run.scoring.reading.is_empty(),
+            compares,
+            "compares no variants",
+        ),
+        ("--check", !arguments.check.is_empty(), compares, "compares no variants"),
+        ("--by", !arguments.by.is_empty(), compares, "compares no variants"),
+        ("--baseline", arguments.baseline.is_some(), compares, "compares no variants"),
+        ("--vary", !arguments.vary.is_empty(), graph.has_cells(), "has no variants"),
         ("--primary", arguments.primary.is_some(), compares, "compares no variants"),
         ("--fail-if", !arguments.fail_if.is_empty(), compares, "compares no variants"),
     ];
@@ -166,10 +174,8 @@ fn resolve_models(
 
 /// The `--fail-if` conditions, checked against the metrics that the sweep will have.
 pub(super) fn guards(arguments: &Arguments, sweep: &Sweep) -> Result<Guards> {
-    let summary =
-        sweep.graph.summary_before_run("summary").filter(|_| !arguments.fail_if.is_empty());
-    let metrics = summary.map(|summary| metric_names(&summary.clone().into())).transpose()?;
-    Guards::new(&arguments.fail_if, arguments.against.as_deref(), &metrics.unwrap_or_default())
+    let summary = sweep.graph.summary_before_run("summary").ok_or_else(Error::already_reported);
+    Guards::new(&arguments.fail_if, arguments.against.as_deref(), || Ok(summary?.clone().into()))
 }
 
 /// `run.json` for a sweep that has yet to publish anything.

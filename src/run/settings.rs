@@ -6,7 +6,8 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::arguments::{Arguments, assignment};
-use crate::graph::{Pipeline, Place, Placed, Values, Variant};
+use super::grid::{self, Point};
+use crate::graph::{Pipeline, Place, Placed, ReadingOption, Values, Variant};
 use crate::model::{Config, SETTINGS};
 use crate::{Error, Result, VariantName};
 
@@ -22,6 +23,7 @@ pub(super) struct Settings {
     pub config: Config,
     pub inputs: Inputs,
     pub variants: Vec<Variant>,
+    pub reading: Vec<ReadingOption>,
     /// Inputs that are missing or misnamed. The graph can be checked without them.
     pub problems: Vec<Error>,
 }
@@ -51,10 +53,15 @@ impl Settings {
             }
         }
 
+        let points = grid::points(&config.variants(), &arguments.vary)?;
+        config.replace_variants(points.iter().map(|point| (&point.name, &point.origin)));
+
         let mut overrides = Overrides {
             pipeline,
             variants: config.variants(),
+            points: &points,
             given: Vec::new(),
+            reading: Vec::new(),
             problems: Vec::new(),
         };
         if let Some(path) = &arguments.config {
@@ -65,8 +72,16 @@ impl Settings {
             let set = overrides.add_flag(text, &mut config);
             overrides.problems.extend(set.err());
         }
+        for Point { name, values, .. } in &points {
+            for (key, value) in values {
+                let place = Place::named(format_args!("--vary {key}"));
+                let set = overrides.set(Some(name), key, value, place, &mut config);
+                overrides.problems.extend(set.err());
+            }
+        }
+        let reading = std::mem::take(&mut overrides.reading);
         match overrides.finish() {
-            Ok(variants) => Ok(Self { config, inputs, variants, problems }),
+            Ok(variants) => Ok(Self { config, inputs, variants, reading, problems }),
             Err(error) => {
                 Err(Error::all(pipeline.problems.iter().cloned().chain(problems).chain([error]))
                     .unwrap_err())
@@ -131,7 +146,9 @@ fn resolve_inputs(
 struct Overrides<'a> {
     pipeline: &'a Pipeline,
     variants: Vec<VariantName>,
+    points: &'a [Point<'a>],
     given: Vec<(Option<VariantName>, String, crate::graph::Placed)>,
+    reading: Vec<ReadingOption>,
     problems: Vec<Error>,
 }
 
@@ -144,7 +161,14 @@ impl Overrides<'_> {
         place: Place,
         folder: &Path,
     ) {
+        let is_reading =
+            ReadingOption::KEYS.contains(&name) && !self.pipeline.params.contains_key(name);
+        if let Some(value) = value.as_str().filter(|_| is_reading) {
+            let (variant, key) = (variant.cloned(), name.to_owned());
+            return self.reading.push(ReadingOption { variant, key, value: value.to_owned() });
+        }
         let known = self.pipeline.params.keys().map(String::as_str).chain(SETTINGS.iter().copied());
+        let known = known.chain(ReadingOption::KEYS);
         let param = self
             .pipeline
             .params
@@ -169,22 +193,35 @@ impl Overrides<'_> {
     fn add_flag(&mut self, text: &str, config: &mut Config) -> Result<()> {
         let (key, value) = assignment(text, "--set", "[VARIANT.]PARAM=VALUE")?;
         let place = Place::named(format_args!("--set {key}"));
-        // A variant's name may hold dots itself, as `gpt-4.1` does.
-        let prefixed = self.variants.iter().filter_map(|variant| {
-            Some((variant, key.strip_prefix(&**variant)?.strip_prefix('.')?))
+        // A variant's name may hold dots itself, as `gpt-4.1` does. Before a grid, it means all its copies.
+        let names = self.points.iter().flat_map(|it| [(&it.name, it), (&it.origin, it)]);
+        let prefixed = names.filter_map(|(name, point)| {
+            Some((key.strip_prefix(&**name)?.strip_prefix('.')?, &point.name))
         });
-        let (variant, name) =
-            match (prefixed.max_by_key(|(variant, _)| variant.len()), key.split_once('.')) {
-                (Some((variant, name)), _) => (Some(variant.clone()), name),
-                (None, Some((variant, _))) if !Config::is_setting(key) => {
-                    return Err(Error::unknown("variant", variant, &self.variants).at(place));
-                }
-                (None, _) => (None, key),
-            };
-        if Config::is_setting(name) && !self.pipeline.params.contains_key(name) {
-            return config.set(variant.as_ref(), name, value).map_err(|error| error.at(place));
+        let prefixed = prefixed.unique().min_set_by_key(|(name, _)| name.len());
+        match key.split_once('.') {
+            _ if !prefixed.is_empty() => prefixed.into_iter().try_for_each(|(name, variant)| {
+                self.set(Some(variant), name, value, place.clone(), config)
+            }),
+            Some((variant, _)) if !Config::is_setting(key) => {
+                Err(Error::unknown("variant", variant, &self.variants).at(place))
+            }
+            _ => self.set(None, key, value, place, config),
         }
-        self.add(variant.as_ref(), name, &value.into(), place, Path::new(""));
+    }
+
+    fn set(
+        &mut self,
+        variant: Option<&VariantName>,
+        name: &str,
+        value: &str,
+        place: Place,
+        config: &mut Config,
+    ) -> Result<()> {
+        if Config::is_setting(name) && !self.pipeline.params.contains_key(name) {
+            return config.set(variant, name, value).map_err(|error| error.at(place));
+        }
+        self.add(variant, name, &value.into(), place, Path::new(""));
         Ok(())
     }
 

@@ -66,7 +66,10 @@ impl Args {
         if let Some(path) = &self.out {
             fs_err::write(path, serde_json::to_string_pretty(cut)? + "\n")?;
         }
-        if self.out.is_some() || self.check.is_some() || format == Format::Csv {
+        if self.out.is_some()
+            || self.check.is_some()
+            || matches!(format, Format::Csv | Format::Markdown)
+        {
             format.print(&Delivered::to_batch(&delivered(cut)))?;
         } else {
             output::print_json(cut)?;

@@ -29,6 +29,9 @@ pub trait Row: Clone + Send + Sync + 'static {
     /// The table's columns. Each carries its documentation as [`DESCRIPTION`] metadata.
     fn schema() -> SchemaRef;
 
+    /// The columns that are not optional. A table that an earlier release wrote may lack the others.
+    fn required() -> Vec<&'static str>;
+
     /// Turns rows into columns.
     fn to_batch(rows: &[Self]) -> RecordBatch {
         Self::gather(&Vec::from_iter(rows))
@@ -50,6 +53,9 @@ pub trait Row: Clone + Send + Sync + 'static {
 
 /// A Rust type that a column can hold.
 pub trait Column: Sized {
+    /// Whether it can be null.
+    const IS_OPTIONAL: bool = false;
+
     /// The column's Arrow type.
     fn data_type() -> DataType;
 
@@ -63,6 +69,8 @@ pub trait Column: Sized {
 }
 
 impl<T: Column> Column for Option<T> {
+    const IS_OPTIONAL: bool = true;
+
     fn data_type() -> DataType {
         T::data_type()
     }
@@ -258,6 +266,11 @@ macro_rules! row {
                     .into()
                 });
                 SCHEMA.clone()
+            }
+
+            fn required() -> Vec<&'static str> {
+                let columns = [$((stringify!($field), <$type as $crate::table::Column>::IS_OPTIONAL)),+];
+                columns.iter().filter(|column| !column.1).map(|column| column.0.trim_start_matches("r#")).collect()
             }
 
             fn from_batch(batch: &::arrow::array::RecordBatch) -> $crate::Result<Vec<Self>> {

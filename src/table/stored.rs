@@ -11,8 +11,8 @@ use parquet::basic::Compression;
 use parquet::file::metadata::ParquetMetaData;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 
-use super::Row;
 use super::views::{plain_schema, with_views};
+use super::{Row, conform};
 use crate::{Error, Result};
 
 /// A file is read this many rows at a time, or about this many bytes.
@@ -112,11 +112,12 @@ impl Table {
         self.select(&column_names(&self.schema()))
     }
 
-    /// Every row, reading only the columns that `R` has.
+    /// Every row, reading only the columns that `R` has. An optional one that is missing is null.
     pub fn rows<R: Row>(&self) -> Result<Vec<R>> {
-        let mut rows = Vec::new();
-        for batch in self.scan(&column_names(&R::schema()))? {
-            rows.append(&mut R::from_batch(&batch?)?);
+        let (wanted, own, mut rows) = (R::schema(), self.schema(), Vec::new());
+        let present = column_names(&wanted).into_iter().filter(|name| own.index_of(name).is_ok());
+        for batch in self.scan(&present.chain(R::required()).collect::<Vec<_>>())? {
+            rows.append(&mut R::from_batch(&conform(batch?, &wanted)?)?);
         }
         Ok(rows)
     }

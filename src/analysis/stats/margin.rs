@@ -1,6 +1,6 @@
 //! Whether a difference is small enough not to matter.
 
-use super::{Interval, Sample};
+use super::{ALPHA, Interval, Sample};
 
 crate::table::words! {
     /// Where the interval of a difference lies, against a margin on both sides of zero.
@@ -30,7 +30,8 @@ impl Sample<'_> {
     /// number when the mean lies on the margin, or the values are too few to show their spread.
     pub fn items_to_decide(self, margin: f64) -> Option<usize> {
         const OUT_OF_REACH: usize = 1 << 30;
-        let decides = |items| Margin::judge(self.interval_with(items), margin) != Margin::Undecided;
+        let decides =
+            |items| Margin::judge(self.interval_with(items, ALPHA), margin) != Margin::Undecided;
         let (mut too_few, mut enough) = (self.values.len(), OUT_OF_REACH);
         if !decides(enough) {
             return None;

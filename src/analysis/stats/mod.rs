@@ -13,10 +13,12 @@ mod tests;
 pub use kappa::weighted_kappa;
 pub use margin::Margin;
 pub use resample::Resampler;
-use statrs::distribution::{ContinuousCDF, StudentsT};
+use statrs::distribution::{ContinuousCDF, Normal, StudentsT};
 
-/// The 97.5th percentile of the standard normal distribution: all intervals are 95% intervals.
-const Z: f64 = 1.959_963_984_540_054;
+use crate::score::Unit;
+
+/// How often an interval may miss, or a test find what is not there.
+pub const ALPHA: f64 = 0.05;
 
 /// With fewer items than this a bootstrap interval is too narrow, so there is none.
 const FEWEST_FOR_BOOTSTRAP: usize = 20;
@@ -41,6 +43,13 @@ pub enum Kind {
     RateDifferences,
 }
 
+impl Interval {
+    /// The two ends of an interval that may be missing.
+    pub fn ends(interval: Option<Self>) -> (Option<f64>, Option<f64>) {
+        interval.map(|it| (it.low, it.high)).unzip()
+    }
+}
+
 /// One value per item.
 #[derive(Debug, Clone, Copy)]
 pub struct Sample<'a> {
@@ -50,7 +59,20 @@ pub struct Sample<'a> {
     pub values: &'a [f64],
 }
 
-impl Sample<'_> {
+impl<'a> Sample<'a> {
+    /// A metric's values.
+    pub fn of(unit: Unit, values: &'a [f64]) -> Self {
+        Self { kind: if unit == Unit::Rate { Kind::Rates } else { Kind::Numbers }, values }
+    }
+
+    /// Differences between a metric's paired values.
+    pub fn of_gaps(unit: Unit, values: &'a [f64]) -> Self {
+        Self {
+            kind: if unit == Unit::Rate { Kind::RateDifferences } else { Kind::Numbers },
+            values,
+        }
+    }
+
     /// The mean, unless there are no values.
     pub fn mean(self) -> Option<f64> {
         (!self.values.is_empty()).then(|| mean(self.values))
@@ -60,8 +82,13 @@ impl Sample<'_> {
     pub fn interval(self, resampler: Resampler) -> Option<Interval> {
         match self.kind {
             Kind::Numbers => resampler.bootstrap(self.values),
-            _ => self.interval_with(self.values.len()),
+            _ => self.interval_with(self.values.len(), ALPHA),
         }
+    }
+
+    /// The interval of one of `among` means, so wide that they hold all together (Bonferroni).
+    pub fn interval_among(self, among: usize) -> Option<Interval> {
+        self.interval_with(self.values.len(), ALPHA / among as f64)
     }
 
     /// The two-sided p-value of paired differences, for the hypothesis that their mean is zero.
@@ -70,15 +97,17 @@ impl Sample<'_> {
     }
 
     /// The interval that `items` items would give, if they were like these.
-    fn interval_with(self, items: usize) -> Option<Interval> {
+    fn interval_with(self, items: usize, alpha: f64) -> Option<Interval> {
         let mean = self.mean()?;
         match self.kind {
-            Kind::Rates => Some(score::Counts::of(self.values, items).wilson()),
-            Kind::RateDifferences => Some(score::Counts::of(self.values, items).tango()),
+            Kind::Rates => Some(score::Counts::of_rates(self.values, items).wilson(normal(alpha))),
+            Kind::RateDifferences => {
+                Some(score::Counts::of_differences(self.values, items).tango(normal(alpha)))
+            }
             Kind::Numbers if self.values.len() < 2 || items < FEWEST_FOR_BOOTSTRAP => None,
             Kind::Numbers => {
                 let variance = squares(self.values, mean) / (self.values.len() - 1) as f64;
-                let reach = student(items) * (variance / items as f64).sqrt();
+                let reach = student(items, alpha) * (variance / items as f64).sqrt();
                 Some(Interval { low: mean - reach, high: mean + reach })
             }
         }
@@ -110,11 +139,16 @@ fn squares(values: &[f64], around: f64) -> f64 {
     values.iter().map(|value| (value - around) * (value - around)).sum()
 }
 
-/// The 97.5th percentile of Student's t for the mean of `n` values.
-fn student(n: usize) -> f64 {
+/// The size that a standard normal value exceeds with the chance `alpha`.
+fn normal(alpha: f64) -> f64 {
+    Normal::standard().inverse_cdf(1.0 - alpha / 2.0)
+}
+
+/// The same of Student's t, for the mean of `n` values.
+fn student(n: usize, alpha: f64) -> f64 {
     const AS_GOOD_AS_NORMAL: usize = 2_000;
     match StudentsT::new(0.0, 1.0, (n - 1) as f64) {
-        Ok(t) if n < AS_GOOD_AS_NORMAL => t.inverse_cdf(0.975),
-        _ => Z,
+        Ok(t) if n < AS_GOOD_AS_NORMAL => t.inverse_cdf(1.0 - alpha / 2.0),
+        _ => normal(alpha),
     }
 }

@@ -10,7 +10,7 @@ use rand_distr::{Binomial, StandardNormal};
 use statrs::function::erf::erfc;
 
 use super::score::mcnemar;
-use super::{FEWEST_FOR_BOOTSTRAP, Interval, mean, squares, student};
+use super::{ALPHA, FEWEST_FOR_BOOTSTRAP, Interval, mean, squares, student};
 
 const HEAVY: usize = 64;
 
@@ -106,7 +106,7 @@ fn split(values: &mut [f64], centre: f64) -> (&[f64], &[f64]) {
 /// The expanded percentile interval of a statistic's resampled values: the plain one is too narrow
 /// for `n` items by the same factor as a normal interval is narrower than Student's.
 pub(super) fn percentiles(mut resampled: Vec<f64>, n: usize) -> Interval {
-    let reach = student(n) * (n as f64 / (n - 1) as f64).sqrt();
+    let reach = student(n, ALPHA) * (n as f64 / (n - 1) as f64).sqrt();
     let tail = erfc(reach / std::f64::consts::SQRT_2) / 2.0;
     let last = resampled.len() - 1;
     let rank = ((tail * (last + 2) as f64).round() as usize).saturating_sub(1);

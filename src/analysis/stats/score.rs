@@ -2,7 +2,7 @@
 
 use statrs::function::factorial::ln_binomial;
 
-use super::{Interval, Z, mean, squares};
+use super::{Interval, mean, squares};
 
 /// How many of `n` values are +1 and how many are -1; the rest are 0.
 #[derive(Debug, Clone, Copy)]
@@ -13,16 +13,30 @@ pub struct Counts {
 }
 
 impl Counts {
-    /// The counts that hold as much information as `items` values like these, from -1 to 1.
-    ///
+    /// The counts that hold as much information as `items` rates like these.
+    pub fn of_rates(values: &[f64], items: usize) -> Self {
+        Self::weighted(
+            values,
+            items,
+            values.iter().sum::<f64>().clamp(0.0, values.len() as f64),
+            0.0,
+        )
+    }
+
+    /// The same for differences between rates. The jackknife's values can lie beyond -1 and 1.
+    pub fn of_differences(values: &[f64], items: usize) -> Self {
+        let up: f64 = values.iter().map(|value| value.max(0.0)).sum();
+        let down: f64 = values.iter().map(|value| (-value).max(0.0)).sum();
+        let excess = ((up + down - values.len() as f64) / 2.0).clamp(0.0, up.min(down));
+        Self::weighted(values, items, up - excess, down - excess)
+    }
+
     /// Means over repeats vary less than plain yes/no values, and so count for more by the ratio of
     /// the two variances. Both variances get two more items that vary fully, so that a few items
     /// in near agreement do not count for much. For whole values the ratio is 1.
-    pub fn of(values: &[f64], items: usize) -> Self {
+    fn weighted(values: &[f64], items: usize, up: f64, down: f64) -> Self {
         const DOUBT: f64 = 2.0;
         let (n, mean) = (values.len() as f64, mean(values));
-        let up: f64 = values.iter().map(|value| value.max(0.0)).sum();
-        let down: f64 = values.iter().map(|value| (-value).max(0.0)).sum();
         let growth = items as f64 / n;
         let if_whole = growth * (up + down - n * mean * mean) + DOUBT;
         let observed = growth * squares(values, mean) + DOUBT;
@@ -31,26 +45,26 @@ impl Counts {
     }
 
     /// Wilson's interval for the share of +1.
-    pub fn wilson(self) -> Interval {
+    pub fn wilson(self, z: f64) -> Interval {
         let lower = |yes: f64| {
-            let reach = Z * (yes * (self.n - yes) / self.n + Z * Z / 4.0).sqrt();
-            if yes > 0.0 { (yes + Z * Z / 2.0 - reach) / (self.n + Z * Z) } else { 0.0 }
+            let reach = z * (yes * (self.n - yes) / self.n + z * z / 4.0).sqrt();
+            if yes > 0.0 { (yes + z * z / 2.0 - reach) / (self.n + z * z) } else { 0.0 }
         };
         Interval { low: lower(self.up), high: 1.0 - lower(self.n - self.up) }
     }
 
     /// Tango's interval for the share of +1 less the share of -1.
-    pub fn tango(self) -> Interval {
+    pub fn tango(self, z: f64) -> Interval {
         let mirrored = Self { up: self.down, down: self.up, ..self };
-        Interval { low: self.lowest_difference(), high: -mirrored.lowest_difference() }
+        Interval { low: self.lowest_difference(z), high: -mirrored.lowest_difference(z) }
     }
 
     /// The lowest difference that the score test does not reject, by bisection.
-    fn lowest_difference(self) -> f64 {
+    fn lowest_difference(self, z: f64) -> f64 {
         let (mut rejected, mut kept) = (-1.0, (self.up - self.down) / self.n);
         for _ in 0..60 {
             let middle = f64::midpoint(rejected, kept);
-            *(if self.score(middle) > Z { &mut rejected } else { &mut kept }) = middle;
+            *(if self.score(middle) > z { &mut rejected } else { &mut kept }) = middle;
         }
         kept
     }

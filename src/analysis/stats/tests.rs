@@ -179,3 +179,55 @@ fn two_copies_of_a_model_are_called_different_5_percent_of_the_time() {
         assert_near(significant, 0.05, 0.025);
     }
 }
+
+/// Three classes of unlike size, and a model that is right with this chance and else guesses.
+fn classified(random: &mut Random, truth: usize, skill: f64) -> (usize, usize) {
+    (truth, if random.random_bool(skill) { truth } else { random.random_range(0..3) })
+}
+
+#[test]
+fn intervals_of_macro_f1_cover_95_percent_of_the_time() {
+    const SWEEPS: usize = 1_000;
+    const SHARES: [f64; 3] = [0.6, 0.3, 0.1];
+    let exactly = |skill: f64| {
+        let stray = (1.0 - skill) / 3.0;
+        SHARES.map(|it| 2.0 * it * (skill + stray) / (it + it * skill + stray)).iter().sum::<f64>()
+            / 3.0
+    };
+    for n in [60, 300] {
+        let mut random = Random::seed_from_u64(n);
+        let mut covered = [0.0; 2];
+        for _ in 0..SWEEPS {
+            let truth = |_| [0, 0, 0, 0, 0, 0, 1, 1, 1, 2][random.random_range(0..10)];
+            let truths: Vec<usize> = (0..n).map(truth).collect();
+            let [good, poor] = [0.8, 0.6].map(|skill| {
+                let items: Vec<_> =
+                    truths.iter().map(|it| classified(&mut random, *it, skill)).collect();
+                crate::score::macro_f1_values(&items, 3)
+            });
+            let gaps: Vec<_> = poor.iter().zip(&good).map(|(poor, good)| poor - good).collect();
+            let samples = [Sample::of(Unit::Rate, &good), Sample::of_gaps(Unit::Rate, &gaps)];
+            let truths = [exactly(0.8), exactly(0.6) - exactly(0.8)];
+            for (covered, sample, truth) in itertools::izip!(&mut covered, samples, truths) {
+                let Interval { low, high } = sample.interval(RESAMPLER).unwrap();
+                *covered += f64::from(low <= truth && truth <= high) / SWEEPS as f64;
+            }
+        }
+        println!("macro F1 and its difference, {n} items: {covered:?}");
+        covered.into_iter().for_each(|covered| assert_near(covered, 0.955, 0.025));
+    }
+}
+
+#[test]
+fn the_intervals_of_ten_slices_hold_together_95_percent_of_the_time() {
+    const SWEEPS: usize = 600;
+    let mut random = Random::seed_from_u64(10);
+    let mut slice = || {
+        let gaps: Vec<_> = (0..80).map(|_| two_copies::<1>(&mut random)).collect();
+        let Interval { low, high } = Sample::of_gaps(Unit::Rate, &gaps).interval_among(10).unwrap();
+        low <= 0.0 && 0.0 <= high
+    };
+    let covered = (0..SWEEPS).filter(|_| (0..10).all(|_| slice())).count() as f64 / SWEEPS as f64;
+    println!("ten slices: {covered}");
+    assert_near(covered, 0.96, 0.025);
+}

@@ -142,7 +142,7 @@ impl Args {
         let whole = json!({"verdict": word, "winner": winner, "differences": differences});
         match format {
             Format::Json => output::print_json(&whole)?,
-            Format::Csv => {
+            Format::Csv | Format::Markdown => {
                 let listed =
                     differences.iter().map(Some).chain(differences.is_empty().then_some(None));
                 let rows = listed.map(|difference| DifferenceRow {
@@ -222,7 +222,9 @@ fn repair(path: &Path, sources: &Quotable, format: Format) -> Result<bool> {
     });
     match format {
         Format::Json => output::print_json(&json!({"holds": true, "repairs": repairs}))?,
-        Format::Csv => format.print(&RepairRow::to_batch(&rows.collect::<Vec<_>>()))?,
+        Format::Csv | Format::Markdown => {
+            format.print(&RepairRow::to_batch(&rows.collect::<Vec<_>>()))?
+        }
         Format::Table if repairs.is_empty() => output::print("every quote is verbatim")?,
         Format::Table => {
             for RepairRow { field, original, repaired } in rows {
@@ -246,7 +248,7 @@ fn print_errors(errors: Vec<String>, format: Format) -> Result<bool> {
     let holds = errors.is_empty();
     match format {
         Format::Json => output::print_json(&json!({"holds": holds, "errors": errors}))?,
-        Format::Csv => {
+        Format::Csv | Format::Markdown => {
             let rows: Vec<_> = errors.into_iter().map(|error| ErrorRow { error }).collect();
             format.print(&ErrorRow::to_batch(&rows))?;
         }

@@ -67,6 +67,15 @@ impl Config {
         Ok(())
     }
 
+    /// Keeps only these variants, each a copy of the one that stands beside its name.
+    pub fn replace_variants<'a>(
+        &mut self,
+        copies: impl Iterator<Item = (&'a VariantName, &'a VariantName)>,
+    ) {
+        self.variants =
+            copies.map(|(name, origin)| (name.clone(), self.variants[origin].clone())).collect();
+    }
+
     /// The variants in order. The first is the baseline.
     pub fn variants(&self) -> Vec<VariantName> {
         self.variants.keys().cloned().collect()

@@ -31,7 +31,10 @@ pub fn confusion(run: &Run<'_>) -> Result<Vec<Part>> {
             .iter()
             .filter(move |it| it.metadata().contains_key(key) && *it.data_type() == DataType::Utf8)
     };
-    let Some(field) = marked(CLASSES).chain(marked(DECIDES)).next().filter(|_| !others.is_empty())
+    let Some(field) = marked(CLASSES)
+        .chain(marked(DECIDES))
+        .next()
+        .filter(|_| !others.is_empty() && !run.is_rebased)
     else {
         return Ok(Vec::new());
     };

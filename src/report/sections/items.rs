@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::headed;
 use crate::analysis::{BASELINE_PREFIX, DECIDES};
 use crate::report::document::{Cell, Item, Part, Sheet};
-use crate::report::figures::{clip, counted, line, number, words};
+use crate::report::figures::{clip, counted, ending, line, number, words};
 use crate::report::run::{Record, Run, find, records};
 use crate::table::{Table, array, column_names, text_at};
 use crate::{Result, Status};
@@ -225,8 +225,11 @@ fn results(cells: &[Record], fields: &[(String, bool)], reasons: &Reasons) -> Sh
     let value = |cell: &Record, field: &str| {
         let reason =
             reasons.get(&key(cell)).filter(|_| field == "status").map(|it| clip(it, LONGEST_TEXT));
-        let differs = differing_fields(cell).contains(&field);
-        Cell::text(clip(&cell.text(field), LONGEST_TEXT)).detail(reason).marked(differs)
+        // With a truth, what is wrong stands out, and not what differs from a baseline that may be wrong.
+        let is_wrong =
+            cell.get("matches_truth").as_bool().map(|is_right| !is_right && field != "status");
+        let stands_out = is_wrong.unwrap_or_else(|| differing_fields(cell).contains(&field));
+        Cell::text(clip(&cell.text(field), LONGEST_TEXT)).detail(reason).marked(stands_out)
     };
     let mut rows = Vec::new();
     for (repeat, (field, _)) in itertools::iproduct!(0..repeats, fields) {
@@ -241,6 +244,18 @@ fn results(cells: &[Record], fields: &[(String, bool)], reasons: &Reasons) -> Sh
             rows.push([name].into_iter().chain(values).collect());
         }
     }
+    for repeat in 0..repeats {
+        let read = variants
+            .iter()
+            .filter_map(|cells| reading(&cells[repeat]))
+            .map(Cell::text)
+            .collect_vec();
+        if read.len() == variants.len() {
+            let name = Cell::text("Read as")
+                .detail((repeats > 1).then(|| format!("repeat {}", repeat + 1)));
+            rows.push([name].into_iter().chain(read).collect());
+        }
+    }
     let caption = cells[0]
         .get("matches_truth")
         .as_bool()
@@ -248,6 +263,18 @@ fn results(cells: &[Record], fields: &[(String, bool)], reasons: &Reasons) -> Sh
     let header =
         [String::new()].into_iter().chain(variants.iter().map(|cells| cells[0].text("variant")));
     Sheet { caption, ..Sheet::new(header, rows) }
+}
+
+/// The answer that was read from a cell and whether it is right, if it was graded.
+fn reading(cell: &Record) -> Option<String> {
+    let mark = if cell.get("matches_truth").as_bool()? { "✓" } else { "✗" };
+    let answer = match (cell.get("parsed").as_str(), cell.text("status")) {
+        (Some(parsed), _) => line(parsed, 40),
+        (None, status) if status != Status::Done.as_ref() => status,
+        (None, _) if cell.has("parsed") => "unread".to_owned(),
+        (None, _) => return None,
+    };
+    Some(format!("{mark} {answer}"))
 }
 
 /// A few lines for the terminal: the first disagreements, or a single variant's first results.
@@ -264,7 +291,9 @@ pub fn first_disagreements(run: &Run<'_>) -> Result<Vec<Part>> {
     let (cells, fields) = (comparison.cells(&chosen)?, comparison.fields());
     let deciding =
         fields.iter().filter(|(_, decides)| *decides).map(|(name, _)| name.as_str()).collect_vec();
-    let row = |cells: &[Record]| {
+    let columns = shown_columns(&comparison.items);
+    let inputs = records(&comparison.items, &columns, &chosen)?;
+    let row = |(cells, input): (&[Record], &Record)| {
         let shown =
             cells.iter().find(|cell| differing_fields(cell).next().is_some()).unwrap_or(&cells[0]);
         let same_repeat =
@@ -275,14 +304,16 @@ pub fn first_disagreements(run: &Run<'_>) -> Result<Vec<Part>> {
         let fields = deciding.iter().copied().filter(differs).collect_vec();
         let outcomes =
             same_repeat.iter().map(|cell| Cell::text(outcome(cell, &fields, deciding.len() > 1)));
-        [Cell::text(shown.text("item_id"))]
+        let title = Some(input.text("title")).filter(|title| !title.is_empty());
+        let text = line(&title.unwrap_or_else(|| input_text(input, &columns)), 40);
+        [Cell::text(line(&shown.text("item_id"), 24)), Cell::text(text)]
             .into_iter()
             .chain(outcomes)
-            .chain([Cell::text(shown.text("truth"))])
+            .chain([Cell::text(ending(&shown.text("truth"), 24))])
             .collect()
     };
-    let header = ["Item"].into_iter().chain(variants).chain(["Truth"]);
-    let sheet = Sheet::new(header, cells.chunks(comparison.cells_per_item).map(row))
+    let header = ["Item", "Text"].into_iter().chain(variants).chain(["Truth"]);
+    let sheet = Sheet::new(header, cells.chunks(comparison.cells_per_item).zip(&inputs).map(row))
         .without_blank_columns();
     let total = counted(comparison.interest.len(), "item");
     let heading = if is_alone {
@@ -295,8 +326,11 @@ pub fn first_disagreements(run: &Run<'_>) -> Result<Vec<Part>> {
 
 /// A cell in a few words: its status unless it is done, and these fields.
 fn outcome(cell: &Record, fields: &[&str], named: bool) -> String {
+    if let Some(reading) = reading(cell).filter(|_| !named) {
+        return reading;
+    }
     let status = Some(cell.text("status")).filter(|status| status != Status::Done.as_ref());
-    let value = |field: &&str| match line(&cell.text(field), 48) {
+    let value = |field: &&str| match ending(&cell.text(field), 48) {
         value if named => format!("{field} {value}"),
         value => value,
     };

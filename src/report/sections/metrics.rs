@@ -2,21 +2,22 @@
 
 use itertools::Itertools;
 
-use super::{headed, overview};
+use super::headed;
+use super::leaderboard::leaderboard;
 use crate::Result;
-use crate::analysis::{DifferenceRow, Margin, PrimaryRow, SummaryRow, Unit};
+use crate::analysis::{ALPHA, DifferenceRow, Doubt, SummaryRow};
 use crate::journal::VariantRecord;
-use crate::report::document::{Cell, Graphic, Part, Sheet, Tile, Tone};
+use crate::report::document::{Cell, Graphic, Part, Sheet, Tile};
 use crate::report::figures::{self, UNKNOWN, amount, change, counted, p_value, relative, span};
 use crate::report::run::{COST, COST_PER_THOUSAND, Run};
+use crate::score::Unit;
 
-const SIGNIFICANT: f64 = 0.05;
 /// The measures of what an item costs, the most telling first.
 pub const SPEND: &[&str] = &[COST, COST_PER_THOUSAND, "tokens_per_item"];
 
 /// The candidates for a headline figure, in groups of which the first known one is taken.
 const HEADLINES: [&[&str]; 4] =
-    [&["mae", "accuracy"], &["agreement", "self_agreement"], SPEND, &["done_rate"]];
+    [&["accuracy", "mae"], &["agreement", "self_agreement"], SPEND, &["done_rate"]];
 
 /// A metric's name in a manager's words.
 pub fn label(metric: &str) -> String {
@@ -24,6 +25,10 @@ pub fn label(metric: &str) -> String {
         "mae" => "Mean absolute error".to_owned(),
         "mae_of_median" => "Guessing the median".to_owned(),
         "accuracy_of_commonest" => "Guessing the commonest label".to_owned(),
+        "macro_f1" => "Macro F1".to_owned(),
+        "pass_at_k" => "Right in some repeat".to_owned(),
+        "majority_accuracy" => "Right by majority of repeats".to_owned(),
+        "unread_rate" => "Unread replies".to_owned(),
         "coverage" => "Share answered with a number".to_owned(),
         "agreement" => "Agreement with the baseline".to_owned(),
         "self_agreement" => "Agreement between repeats".to_owned(),
@@ -34,49 +39,55 @@ pub fn label(metric: &str) -> String {
 }
 
 /// The terminal uses the names that `--fail-if` and `--primary` take.
-fn name_cell(run: &Run<'_>, metric: &str) -> Cell {
+pub(super) fn name_cell(run: &Run<'_>, metric: &str) -> Cell {
     if run.is_brief() { Cell::text(metric) } else { Cell::text(label(metric)) }
 }
 
-fn estimate(row: &SummaryRow) -> String {
-    row.estimate.map_or(UNKNOWN.to_owned(), |value| amount(value, row.unit))
+/// A mean of numbers that only some items have says of how many it is.
+pub(super) fn estimate(row: &SummaryRow) -> String {
+    let value = row.estimate.map_or(UNKNOWN.to_owned(), |value| amount(value, row.unit));
+    match row.coverage.filter(|share| row.unit == Unit::Number && *share < 1.0 && row.n > 0) {
+        Some(share) => format!("{value} (of {})", figures::percent(share)),
+        None => value,
+    }
 }
 
 fn interval(row: &SummaryRow) -> Option<String> {
     span(row.ci_low, row.ci_high, |value| amount(value, row.unit))
 }
 
-fn estimate_cell(row: Option<&SummaryRow>) -> Cell {
+pub(super) fn estimate_cell(row: Option<&SummaryRow>) -> Cell {
     row.map_or_else(Cell::default, |row| {
         Cell::number(estimate(row)).detail(interval(row).filter(|_| row.ci_low != row.ci_high))
     })
 }
 
-fn difference_interval(row: &DifferenceRow) -> Option<String> {
+pub(super) fn difference_interval(row: &DifferenceRow) -> Option<String> {
     span(row.ci_low, row.ci_high, |value| change(value, row.unit))
 }
 
 impl Run<'_> {
-    fn difference(&self, variant: &str, metric: &str) -> Option<&DifferenceRow> {
+    pub(super) fn difference(&self, variant: &str, metric: &str) -> Option<&DifferenceRow> {
         self.differences.iter().find(|row| &*row.variant == variant && row.metric == metric)
     }
 
-    fn estimates(&self, metric: &str) -> Vec<Option<f64>> {
+    pub(super) fn estimates(&self, metric: &str) -> Vec<Option<f64>> {
         self.summary.iter().filter(|row| row.metric == metric).map(|row| row.estimate).collect()
     }
 
-    /// Whether a metric has a row: not if it is unknown throughout, counts a thing that never
-    /// happened, or only repeats another.
-    fn shows(&self, metric: &str) -> bool {
+    /// Whether a metric has a row: not if it is unknown throughout, only repeats another, or is
+    /// svep's own count of a thing that never happened.
+    pub(super) fn shows(&self, metric: &str) -> bool {
         let estimates = self.estimates(metric);
         let is_always = |value| estimates.iter().flatten().all(|estimate| *estimate == value);
         match metric {
             _ if self.primary.iter().any(|row| row.metric == metric) => true,
             _ if estimates.iter().all(Option::is_none) => false,
             "first_try_failed_rate" => estimates != self.estimates("failed_rate"),
-            "accuracy" | "agreement" | "self_agreement" | "mae" | "coverage" => true,
             "done_rate" => !(self.is_brief() && is_always(1.0)),
-            _ if is_always(0.0) => false,
+            "coverage" => !(self.is_brief() && is_always(1.0)),
+            "stopped_rate" | "failed_rate" | "unread_rate" | "latency_s" => !is_always(0.0),
+            _ if is_always(0.0) && SPEND.iter().any(|spend| metric.starts_with(spend)) => false,
             _ if metric.starts_with("tokens_per_item.") => {
                 !self.is_brief() && estimates != self.estimates("tokens_per_item")
             }
@@ -84,7 +95,7 @@ impl Run<'_> {
         }
     }
 
-    fn shown_metrics(&self) -> Vec<&str> {
+    pub(super) fn shown_metrics(&self) -> Vec<&str> {
         self.summary.iter().map(|row| &*row.metric).unique().filter(|it| self.shows(it)).collect()
     }
 
@@ -103,46 +114,7 @@ impl Run<'_> {
     }
 }
 
-/// The answer to `--primary` and `--margin`, for each variant.
-pub fn verdicts(run: &Run<'_>) -> Result<Vec<Part>> {
-    let verdict =
-        |PrimaryRow { variant, metric, margin, verdict, n_pairs, items_needed }: &PrimaryRow| {
-            let row = run.difference(variant, metric)?;
-            let margin = change(*margin, row.unit).replace('+', "±");
-            let name = if run.is_brief() { metric.clone() } else { label(metric).to_lowercase() };
-            let question = format!("{margin} of {} in {name}", row.baseline);
-            let lead = match verdict {
-                Margin::Within => format!("Within the margin: {variant} is within {question}."),
-                Margin::Outside => {
-                    format!("Outside the margin: {variant} is not within {question}.")
-                }
-                Margin::Undecided => format!("Undecided whether {variant} is within {question}."),
-            };
-            let range = difference_interval(row)
-                .map_or("too few for an interval".to_owned(), |it| format!("95% interval {it}"));
-            let found = row.difference.map_or(
-                "No item has a value on both sides.".to_owned(),
-                |difference| {
-                    format!(
-                        "The difference is {} over {} ({range}).",
-                        change(difference, row.unit),
-                        counted(*n_pairs, "item")
-                    )
-                },
-            );
-            let needed = items_needed.map(|items| {
-                format!(" About {} like these would decide it.", counted(items, "item"))
-            });
-            Some(Part::Callout {
-                tone: Tone::Finding,
-                lead,
-                text: found + &needed.unwrap_or_default(),
-            })
-        };
-    Ok(run.primary.iter().filter_map(verdict).collect())
-}
-
-/// A table for each variant against the baseline, or one of a single variant.
+/// The metrics of one variant, of two against each other, or of more as a leaderboard.
 pub fn tables(run: &Run<'_>) -> Result<Vec<Part>> {
     let variants = run.variants();
     if !run.is_sweep() || run.shown_metrics().is_empty() {
@@ -152,10 +124,9 @@ pub fn tables(run: &Run<'_>) -> Result<Vec<Part>> {
         return Ok(of_one_item(run));
     }
     let mut parts = match &variants[..] {
-        [baseline, others @ ..] if !others.is_empty() => {
-            others.iter().flat_map(|variant| against(run, [baseline, variant])).collect()
-        }
-        _ => variants.iter().flat_map(|variant| alone(run, variant)).collect_vec(),
+        [only] => alone(run, only),
+        [baseline, other] => against(run, [baseline, other]),
+        _ => leaderboard(run),
     };
     parts.extend(notes(run).map(Part::Note));
     Ok(parts)
@@ -203,8 +174,7 @@ fn against(run: &Run<'_>, sides @ [baseline, variant]: [&str; 2]) -> Vec<Part> {
         );
         cells
     };
-    let p = if run.variants().len() > 2 { "p (Holm)" } else { "p" };
-    let header = ["Metric", baseline, variant, "Difference", "95% interval", "", p, "Pairs"];
+    let header = ["Metric", baseline, variant, "Difference", "95% interval", "", "p", "Pairs"];
     let sheet =
         Sheet::new(header, run.shown_metrics().into_iter().map(row)).without_blank_columns();
     headed(
@@ -218,9 +188,9 @@ fn noise_floor<'a>(run: &'a Run<'_>, metric: &str) -> Option<&'a SummaryRow> {
     run.metric(run.variants()[0], "self_agreement").filter(|row| metric == "agreement" && row.n > 0)
 }
 
-fn difference_cells(run: &Run<'_>, row: &DifferenceRow) -> Option<[Cell; 5]> {
+pub(super) fn difference_cells(run: &Run<'_>, row: &DifferenceRow) -> Option<[Cell; 5]> {
     let point = row.difference?;
-    let is_clear = row.p_adjusted.is_some_and(|p| p < SIGNIFICANT);
+    let is_clear = is_clear(run, row);
     let margin =
         run.primary.iter().find(|primary| primary.metric == row.metric).map(|it| it.margin);
     let graphic = row.ci_low.zip(row.ci_high).map(|(low, high)| Graphic::Interval {
@@ -240,6 +210,13 @@ fn difference_cells(run: &Run<'_>, row: &DifferenceRow) -> Option<[Cell; 5]> {
     ])
 }
 
+/// Whether a difference is beyond chance, and no unread reply could undo it.
+fn is_clear(run: &Run<'_>, row: &DifferenceRow) -> bool {
+    let better = run.metric(&row.variant, &row.metric).and_then(SummaryRow::good_direction);
+    row.p_adjusted.is_some_and(|p| p < ALPHA)
+        && Doubt::of(row, &run.summary).objection(row, better, 0.0).is_none()
+}
+
 /// Given only where the baseline's mean is over the very items that are paired.
 fn relative_change(run: &Run<'_>, row: &DifferenceRow) -> Option<String> {
     let baseline = run.metric(&row.baseline, &row.metric).filter(|it| it.n == row.n_pairs)?;
@@ -249,7 +226,8 @@ fn relative_change(run: &Run<'_>, row: &DifferenceRow) -> Option<String> {
 /// The headline figures of the last of `variants`.
 fn tiles(run: &Run<'_>, variants: &[&str]) -> Part {
     let tile = |metrics: &&[&'static str]| {
-        let metric = run.first_known(metrics, variants)?;
+        let quality = run.quality().filter(|_| metrics.contains(&"accuracy"));
+        let metric = quality.or(run.first_known(metrics, variants))?;
         let own = run.metric(variants.last()?, metric)?;
         let baseline = run.metric(variants[0], metric).filter(|_| variants.len() > 1);
         let mut detail = match baseline {
@@ -262,17 +240,12 @@ fn tiles(run: &Run<'_>, variants: &[&str]) -> Part {
             .difference(&own.variant, metric)
             .filter(|row| row.p_adjusted.is_some() && baseline.is_some())
         {
-            detail += match row.p_adjusted.is_some_and(|p| p < SIGNIFICANT) {
+            detail += match row.p_adjusted.is_some_and(|p| p < ALPHA) {
                 _ if row.difference == Some(0.0) => "",
-                true => "\nThe gap is beyond chance.",
+                true if is_clear(run, row) => "\nThe gap is beyond chance.",
+                true => "\nUnread replies could undo the gap.",
                 false => "\nThe gap could be chance.",
             };
-        }
-        if let Some(covered) = run
-            .metric(&own.variant, "coverage")
-            .filter(|it| metric == "mae" && it.estimate != Some(1.0))
-        {
-            detail += &format!("\nOver the {} that it answered.", estimate(covered));
         }
         Some(Tile { label: label(metric), value: estimate(own), detail })
     };
@@ -295,7 +268,7 @@ fn notes(run: &Run<'_>) -> impl Iterator<Item = String> {
     let how = "Differences are over the items that both have, and those in bold have p below 0.05. The small figures and the \
         lines are 95% intervals, each line on its own scale around zero; numbers have none below 20 items. \
         Where few items differ, p is the stricter guide. \
-        Failed and stopped cells count as wrong, and their cost counts.";
+        Failed, stopped and unread cells count as wrong, and their cost counts.";
     let floor = match run.shows("self_agreement") {
         true => "The difference in agreement is to how often the baseline agrees with itself.",
         false => {
@@ -322,7 +295,7 @@ pub fn across_runs(runs: &[Run<'_>]) -> Vec<Part> {
         let partial = if manifest.completed { "" } else { ", partial" };
         let model = if variant.stand_in { "stand-in".to_owned() } else { variant.model.clone() };
         let mut cells = vec![
-            Cell::text(overview::name(run))
+            Cell::text(&run.name)
                 .detail(Some(format!("{}{partial}", manifest.started_at.format("%F")))),
             Cell::text(&variant.name).detail(run.calls_models().then_some(model)),
             Cell::number(

@@ -2,11 +2,15 @@
 
 pub mod classes;
 pub mod items;
+pub mod labels;
+pub mod leaderboard;
 pub mod listings;
 pub mod metrics;
 pub mod overview;
+pub mod slices;
 pub mod tokens;
 pub mod tradeoff;
+pub mod verdicts;
 
 use super::document::Part;
 use super::figures::number;

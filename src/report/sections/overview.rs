@@ -24,15 +24,9 @@ pub fn title(run: &Run<'_>) -> Result<Vec<Part>> {
         run.is_sweep().then(|| counted(run.items, "item")),
         (run.repeats > 1).then(|| counted(run.repeats, "repeat")),
         Some(manifest.started_at.format("%-d %B %Y, %H:%M UTC").to_string()),
-        Some(format!("run {}", name(run))),
+        Some(format!("run {}", run.name)),
     ];
     Ok(vec![Part::Title { title, facts: facts.iter().flatten().join(" · ") }])
-}
-
-/// The last part of a run's path. The rest is the author's business, and the page is sent to others.
-pub fn name(run: &Run<'_>) -> String {
-    let dir = fs_err::canonicalize(&run.folder.dir).unwrap_or_else(|_| run.folder.dir.clone());
-    dir.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
 pub fn caveats(run: &Run<'_>) -> Result<Vec<Part>> {
@@ -69,7 +63,7 @@ pub fn variants(run: &Run<'_>) -> Result<Vec<Part>> {
         return Ok(Vec::new());
     }
     let variants = &run.folder.manifest.variants;
-    let row = |(index, variant): (usize, &VariantRecord)| {
+    let row = |variant: &VariantRecord| {
         let is_common = |(name, value): &(&String, _)| {
             variants.iter().all(|it| it.params.get(*name) == Some(*value))
         };
@@ -80,15 +74,17 @@ pub fn variants(run: &Run<'_>) -> Result<Vec<Part>> {
         let model = run.calls_models().then(|| format!("{}:{}", variant.provider, variant.model));
         vec![
             Cell::text(&variant.name).marked(true),
-            Cell::text(if index == 0 && variants.len() > 1 { "baseline" } else { "" }),
+            Cell::text(if *variant.name == *run.variants()[0] && variants.len() > 1 {
+                "baseline"
+            } else {
+                ""
+            }),
             Cell::text(model.unwrap_or_default()),
             Cell::text(own),
         ]
     };
-    let sheet = Sheet::new(
-        ["Variant", "Role", "Model", "Its own settings"],
-        variants.iter().enumerate().map(row),
-    );
+    let sheet =
+        Sheet::new(["Variant", "Role", "Model", "Its own settings"], variants.iter().map(row));
     Ok(vec![Part::Table(sheet.without_blank_columns())])
 }
 

@@ -5,15 +5,18 @@ use itertools::Itertools;
 use super::headed;
 use super::metrics::{SPEND, label};
 use crate::Result;
-use crate::analysis::Unit;
 use crate::report::document::{Axis, Part, Point, Scatter};
 use crate::report::run::Run;
+use crate::score::Unit;
 
 /// Without a truth, disagreement with the baseline takes the place of error.
 pub fn cost_against_error(run: &Run<'_>) -> Result<Vec<Part>> {
     let variants = run.variants();
     let cost = run.first_known(SPEND, &variants);
-    let error = run.first_known(&["mae", "accuracy", "agreement"], &variants);
+    let error = run
+        .quality()
+        .filter(|metric| *metric == "mae")
+        .or(run.first_known(&["accuracy", "agreement"], &variants));
     let (Some(cost), Some(error), 2..) = (cost, error, variants.len()) else {
         return Ok(Vec::new());
     };

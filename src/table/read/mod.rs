@@ -33,7 +33,7 @@ pub use columns::{Columns, Role};
 pub use grid::Grid;
 pub use items::{ITEM_ROLES, ItemKind, Items, items, tickets_in};
 pub use json::read as json_grid;
-pub use number::{DecimalMark, Number, Undecided, numbers};
+pub use number::{DecimalMark, Number, Undecided, numbers, shown_mark};
 pub(super) use panics::caught;
 pub use sheet::Sheet;
 

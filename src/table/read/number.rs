@@ -73,6 +73,19 @@ pub fn numbers<'a>(
     settle(&cells.into_iter().map(Reading::of).collect_vec(), mark)
 }
 
+/// The decimal mark of the cells that can be read only one way, if they agree.
+pub fn shown_mark<'a>(cells: impl IntoIterator<Item = &'a str>) -> Option<DecimalMark> {
+    agreed_mark(cells.into_iter().map(Reading::of))
+}
+
+fn agreed_mark(readings: impl Iterator<Item = Reading>) -> Option<DecimalMark> {
+    let mut shown = readings.filter_map(|reading| match reading {
+        Reading::Only(mark, _) => Some(mark),
+        _ => None,
+    });
+    shown.all_equal_value().ok()
+}
+
 /// What one cell can be, taken alone.
 #[derive(Debug, Clone, Copy)]
 pub(super) enum Reading {
@@ -113,11 +126,7 @@ pub(super) fn settle(
     readings: &[Reading],
     given: Option<DecimalMark>,
 ) -> Result<Vec<Number>, Undecided> {
-    let mut shown = readings.iter().filter_map(|reading| match reading {
-        Reading::Only(mark, _) => Some(*mark),
-        _ => None,
-    });
-    let mark = shown.all_equal_value().ok().or(given);
+    let mark = agreed_mark(readings.iter().copied()).or(given);
     let number = |(index, reading): (usize, &Reading)| match (*reading, mark) {
         (Reading::Plain(number), _) => Ok(number),
         (Reading::Only(_, value), _)

@@ -1,8 +1,13 @@
 //! `compare` and the guards, on sweeps whose every answer is scripted.
 
+mod checks;
+mod diff;
+mod grids;
 mod guards;
 mod metrics;
 mod pipeline_keys;
+mod reading;
+mod verdicts;
 
 use serde_json::{Value, json};
 

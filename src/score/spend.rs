@@ -5,9 +5,8 @@ use std::sync::Arc;
 use arrow::array::{AsArray, Float64Array, RecordBatch};
 use arrow::datatypes::{Float64Type, Int64Type};
 
-use super::Unit;
 use super::grid::{Grid, KEY, mean};
-use super::metric::Metric;
+use super::metric::{Metric, Unit};
 use crate::Result;
 use crate::model::Outcome;
 use crate::table::{Table, array};

@@ -7,6 +7,7 @@ use arrow::compute::cast;
 use arrow::datatypes::DataType;
 use rust_decimal::prelude::ToPrimitive;
 
+use super::read::bare;
 use crate::Result;
 use crate::table::read::{self, Number};
 
@@ -53,32 +54,22 @@ impl Values {
             return within(a, b, tolerance.unwrap_or(0.0));
         }
         match rows.map(|row| self.label(row?)) {
-            [Some(a), Some(b)] => same_label(&a, &b),
+            [Some(a), Some(b)] => same_label(bare(&a), bare(&b)),
             [a, b] => a == b,
         }
     }
 }
 
-/// In accounts `(2)` is minus two. As an answer or a label it is choice two.
-pub fn unbracketed(text: &str) -> &str {
-    text.strip_prefix('(').and_then(|rest| rest.strip_suffix(')')).unwrap_or(text)
-}
-
 fn written_number(text: &str) -> Option<f64> {
-    let text = unbracketed(text);
-    text.parse().ok().or_else(|| read_number(read::numbers([text], None).ok()?[0]))
-}
-
-/// The number in a cell of a user's file, if it holds one.
-pub fn read_number(cell: Number) -> Option<f64> {
-    match cell {
+    let text = bare(text);
+    text.parse().ok().or_else(|| match read::numbers([text], None).ok()?[0] {
         Number::Value(value) => value.to_f64(),
         Number::Blank | Number::Text => None,
-    }
+    })
 }
 
 /// Whether two numbers are at most `tolerance` apart, as they would be in decimal arithmetic.
-pub fn within(a: f64, b: f64, tolerance: f64) -> bool {
+fn within(a: f64, b: f64, tolerance: f64) -> bool {
     (a - b).abs() <= tolerance + 4.0 * f64::EPSILON * a.abs().max(b.abs())
 }
 

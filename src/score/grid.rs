@@ -7,7 +7,7 @@ use arrow::datatypes::Int64Type;
 use foldhash::HashMap;
 
 use crate::graph::SHARED;
-use crate::table::array;
+use crate::table::{Column, Table, array, column};
 use crate::{Error, Result, Status, VariantName};
 
 /// The columns that name a cell.
@@ -31,6 +31,31 @@ impl<'a> Grid<'a> {
         let items = ids.iter().len();
         let status = vec![Status::Pending; variants.len() * items * repeats];
         Self { ids, variants, items, repeats, status, positions }
+    }
+
+    /// Takes each cell's status from the table `cells`.
+    pub fn read_statuses(&mut self, cells: &Table) -> Result<()> {
+        self.status = self.by_cell(cells, "status", Status::Pending)?;
+        Ok(())
+    }
+
+    /// A column of a table that has a row per cell, in the grid's order.
+    pub fn by_cell<T: Column + Clone>(
+        &self,
+        table: &Table,
+        name: &str,
+        absent: T,
+    ) -> Result<Vec<T>> {
+        let mut values = vec![absent; self.cells()];
+        for batch in table.scan(&[&KEY[..], &[name]].concat())? {
+            let batch = batch?;
+            for (cell, value) in self.locate(&batch)?.into_iter().zip(column(&batch, name)?) {
+                if let Some(cell) = cell.filter(|cell| *cell < self.cells()) {
+                    values[cell] = value;
+                }
+            }
+        }
+        Ok(values)
     }
 
     /// The number of cells, without those of `shared`.
@@ -83,6 +108,11 @@ impl<'a> Grid<'a> {
         cell / self.repeats % self.items
     }
 
+    /// The variant of a cell.
+    pub fn variant_of(&self, cell: usize) -> usize {
+        cell / self.repeats / self.items
+    }
+
     /// The baseline's cell for the same item and repeat.
     pub fn baseline_of(&self, cell: usize) -> usize {
         cell % (self.items * self.repeats)
@@ -91,6 +121,11 @@ impl<'a> Grid<'a> {
     /// Whether a cell has an outcome.
     pub fn is_finished(&self, cell: usize) -> bool {
         self.status[cell].is_finished()
+    }
+
+    /// For each unit, the share of its finished cells of which something holds.
+    pub fn rates(&self, holds: impl Fn(usize) -> bool) -> Float64Array {
+        self.means(|cell| Some(holds(cell).into()))
     }
 
     /// For each unit, the mean of the values that its finished cells have.

@@ -1,17 +1,22 @@
 //! The pipeline's result for each cell: where two differ, and the metrics that follow.
 
 use arrow::array::{Array, Float64Array, RecordBatch, RecordBatchOptions};
-use arrow::datatypes::Schema;
+use arrow::datatypes::{Schema, SchemaRef};
 use itertools::Itertools;
 
 use super::config::{Classes, Config};
 use super::grid::{Grid, KEY, mean};
-use super::metric::{Against, Metric};
-use super::stats::{Resampler, weighted_kappa};
+use super::metric::{Against, Metric, Unit};
+use super::read::Answer;
+use super::readings::{Reading, Readings};
 use super::values::{Values, same_label};
-use super::{SummaryRow, Unit};
 use crate::table::{Table, array, column_names};
-use crate::{Error, Result};
+use crate::{Error, Result, Status};
+
+/// A text of more words than this is prose, which two models seldom write alike.
+const LONGEST_LABEL: usize = 8;
+/// A repeat is compared with at most this many later ones, which keeps the time linear.
+const MOST_PARTNERS: usize = 32;
 
 /// A column that decides whether two cells differ.
 pub struct Compared {
@@ -30,6 +35,8 @@ pub struct Results<'a> {
     /// Each finished cell's row in `batch`, if it has one.
     pub rows: Vec<Option<usize>>,
     pub compared: Vec<Compared>,
+    /// The answers that were read from one of the columns.
+    pub readings: Option<Readings>,
 }
 
 impl<'a> Results<'a> {
@@ -42,6 +49,7 @@ impl<'a> Results<'a> {
             batch: no_columns()?,
             rows: vec![None; grid.cells()],
             compared: Vec::new(),
+            readings: None,
         };
         let Some(table) = table else {
             return if *config == Config::default() { Ok(results) } else { Err(no_results()) };
@@ -85,6 +93,16 @@ impl<'a> Results<'a> {
         }
     }
 
+    /// The answer that was read from a cell's reply.
+    pub fn answer(&self, cell: usize) -> Option<&Answer> {
+        self.readings.as_ref()?.of(cell).answer()
+    }
+
+    /// The columns that the results have.
+    pub fn schema(&self) -> SchemaRef {
+        self.table.map_or_else(|| self.batch.schema(), Table::schema)
+    }
+
     pub fn values(&self, column: &str) -> Result<Values> {
         Values::new(array(&self.batch, column)?)
     }
@@ -99,29 +117,63 @@ impl<'a> Results<'a> {
         by.same(rows, None) || rows.iter().any(|row| row.and_then(|row| by.label(row)).is_none())
     }
 
-    /// The fields in which two cells differ, unless one is unfinished.
+    /// The fields in which two cells differ, unless one is unfinished. No two failures are alike.
     pub fn differing(&self, cells: [usize; 2]) -> Option<impl Iterator<Item = &str>> {
         let [a, b] = cells.map(|cell| self.grid.status[cell]);
+        let are_two = cells[0] != cells[1];
         let differs = move |column: &&Compared| {
-            cells[0] != cells[1]
-                && !column.values.same(cells.map(|cell| self.rows[cell]), column.tolerance)
+            are_two
+                && !self.same(column, cells)
                 && column.comparable_by.as_ref().is_none_or(|by| self.are_comparable(by, cells))
         };
+        let status = (a != b || (are_two && a == Status::Failed)).then_some("status");
         let columns = self.compared.iter().filter(differs).map(|column| column.name.as_str());
-        (a.is_finished() && b.is_finished())
-            .then(|| (a != b).then_some("status").into_iter().chain(columns))
+        (a.is_finished() && b.is_finished()).then(|| status.into_iter().chain(columns))
+    }
+
+    /// The answers that were read from a column's texts, if they stand in for them.
+    fn readings_of(&self, column: &Compared) -> Option<&Readings> {
+        let is_text = matches!(column.values, Values::Texts(_)) && column.tolerance.is_none();
+        self.readings.as_ref().filter(|readings| is_text && readings.column == column.name)
+    }
+
+    fn same(&self, column: &Compared, cells: [usize; 2]) -> bool {
+        match self.readings_of(column).map(|readings| cells.map(|cell| readings.of(cell))) {
+            Some([Reading::Read(a), Reading::Read(b)]) => a.is(b),
+            Some([Reading::Unread, _] | [_, Reading::Unread]) => false,
+            _ => column.values.same(cells.map(|cell| self.rows[cell]), column.tolerance),
+        }
+    }
+
+    /// Whether most of a column's texts are prose, from which no answer was read.
+    fn is_free_text(&self, column: &Compared) -> bool {
+        let (Values::Texts(texts), None) = (&column.values, self.readings_of(column)) else {
+            return false;
+        };
+        // A value of JSON ends at a quotation mark, so many short fields are no prose.
+        let is_prose = |text: &&str| {
+            text.split("\",\"").any(|value| value.split_whitespace().nth(LONGEST_LABEL).is_some())
+        };
+        2 * texts.iter().flatten().filter(is_prose).count() > texts.len() - texts.null_count()
     }
 
     fn agree(&self, cells: [usize; 2]) -> Option<f64> {
         self.differing(cells).map(|mut fields| fields.next().is_none().into())
     }
 
-    /// `agreement` with the baseline, and `self_agreement` between all pairs of an item's repeats.
-    /// With no column to compare, neither is known.
+    /// `agreement` with the baseline, and `self_agreement` between pairs of an item's repeats.
+    /// With no column to compare, or with free text in one, neither is known.
     pub fn agreement(&self) -> Vec<Metric> {
         let grid = self.grid;
-        let agree = |cells| self.agree(cells).filter(|_| !self.compared.is_empty());
-        let repeats = |unit| grid.cells_of(unit).tuple_combinations().map(|(a, b)| [a, b]);
+        let is_known =
+            !self.compared.is_empty() && !self.compared.iter().any(|it| self.is_free_text(it));
+        let agree = |cells| is_known.then(|| self.agree(cells)).flatten();
+        let repeats = |unit| {
+            let cells = grid.cells_of(unit);
+            cells
+                .clone()
+                .flat_map(move |a| (a + 1..cells.end).take(MOST_PARTNERS).map(move |b| [a, b]))
+        };
         let own: Float64Array =
             grid.units().map(|unit| mean(repeats(unit).filter_map(agree))).collect();
         let with_baseline = grid.means(|cell| match grid.baseline_of(cell) {
@@ -146,8 +198,10 @@ impl<'a> Results<'a> {
 
     fn metric(&self, name: &str, column: &str, is_share: bool) -> Result<Metric> {
         let (grid, values) = (self.grid, self.values(column)?);
-        let means = grid.means(|cell| values.number(self.rows[cell]?));
         let is_rate = is_share || matches!(values, Values::Flags(_));
+        let unmet = |cell: usize| (is_rate && grid.status[cell] == Status::Failed).then_some(0.0);
+        let means =
+            grid.means(|cell| self.rows[cell].and_then(|row| values.number(row)).or(unmet(cell)));
         if let Some(stray) =
             means.iter().flatten().find(|mean| is_rate && !(0.0..=1.0).contains(mean))
         {
@@ -162,34 +216,31 @@ impl<'a> Results<'a> {
         Ok(metric.against(Against::Comparable(grid.units().map(comparable).collect())))
     }
 
-    /// `weighted_kappa` of each variant with the baseline, over the cells where both give a class.
-    pub fn kappa(&self, resampler: Resampler) -> Result<Vec<SummaryRow>> {
-        let Some(Classes { column, classes }) = &self.config.kappa else { return Ok(Vec::new()) };
-        let (grid, values) = (self.grid, self.values(column)?);
-        let class = |cell: usize| {
-            let label = values.label(self.rows[cell]?)?;
+    /// Each cell's place among the pipeline's ordered classes, if it has such.
+    pub fn ranks(&self) -> Result<Option<Vec<Option<usize>>>> {
+        let Some(Classes { column, classes }) = &self.config.kappa else { return Ok(None) };
+        let values = self.values(column)?;
+        let rank = |row: &Option<usize>| {
+            let label = values.label((*row)?)?;
             classes.iter().position(|class| same_label(class, &label))
         };
-        let ratings = |unit| {
-            grid.cells_of(unit)
-                .filter_map(|cell| class(grid.baseline_of(cell)).zip(class(cell)))
-                .collect()
-        };
-        let row = |variant| {
-            let (n, estimate, interval) =
-                weighted_kappa(grid.units_of(variant).map(ratings), resampler);
-            SummaryRow {
-                variant: grid.variants[variant].clone(),
-                metric: "weighted_kappa".to_owned(),
-                n,
-                estimate,
-                ci_low: interval.map(|interval| interval.low),
-                ci_high: interval.map(|interval| interval.high),
-                unit: Unit::Number,
-                n_left_out: 0,
-            }
-        };
-        Ok((1..grid.variants.len()).map(row).collect())
+        Ok(Some(self.rows.iter().map(rank).collect()))
+    }
+
+    /// The keys that say when two cells agree, by which they can be compared with another baseline.
+    pub fn rule(&self) -> Config {
+        let Config { tolerance, comparable_by, kappa, metrics, shares, .. } = self.config.clone();
+        let is_relative = |(_, column): &(String, String)| comparable_by.contains_key(column);
+        Config {
+            columns: Some(self.compared.iter().map(|column| column.name.clone()).collect()),
+            truth: self.readings.as_ref().map(|readings| vec![readings.column.clone()]),
+            metrics: metrics.into_iter().filter(is_relative).collect(),
+            shares: shares.into_iter().filter(is_relative).collect(),
+            tolerance,
+            comparable_by,
+            kappa,
+            ..Config::default()
+        }
     }
 }
 
@@ -220,16 +271,7 @@ fn needed_columns<'a>(
     deciding: &'a [String],
     table: &Table,
 ) -> Result<Vec<&'a str>> {
-    let named = itertools::chain!(
-        deciding,
-        &config.where_null,
-        config.comparable_by.iter().flat_map(|(column, by)| [column, by]),
-        config.metrics.values(),
-        config.shares.values(),
-        config.kappa.iter().map(|kappa| &kappa.column),
-        config.truth.iter().flatten(),
-        &config.leave_out,
-    );
+    let named = deciding.iter().chain(config.computed_with());
     let needed: Vec<&str> = named.map(String::as_str).chain(KEY).collect();
     let schema = table.schema();
     let known = column_names(&schema);

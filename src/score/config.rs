@@ -1,10 +1,10 @@
 //! The keys of a `compare` node.
 
 use indexmap::IndexMap;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 /// All are optional, and all but the metrics' names are columns of the port `results`.
-#[derive(Debug, Default, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     /// Only rows where these are null count.
@@ -29,7 +29,23 @@ pub struct Config {
     pub leave_out: Option<String>,
 }
 
-#[derive(Debug, PartialEq, Deserialize)]
+impl Config {
+    /// The columns that its keys name, but for those that are only shown.
+    pub fn computed_with(&self) -> impl Iterator<Item = &String> {
+        itertools::chain!(
+            self.columns.iter().flatten(),
+            &self.where_null,
+            self.comparable_by.iter().flat_map(|(column, by)| [column, by]),
+            self.metrics.values(),
+            self.shares.values(),
+            self.kappa.iter().map(|kappa| &kappa.column),
+            self.truth.iter().flatten(),
+            &self.leave_out,
+        )
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Classes {
     pub column: String,

@@ -1,0 +1,221 @@
+//! Two runs, paired by item.
+
+use arrow::array::Array;
+use itertools::Itertools;
+use serde::Serialize;
+
+use super::measured::{Measured, at};
+use super::stats::{ALPHA, Interval, Sample};
+use super::{DifferenceRow, Direction, Doubt, SummaryRow};
+use crate::graph::SHARED;
+use crate::journal::RunFolder;
+use crate::score::{Unit, is_mean, is_yardstick, mean};
+use crate::table::row;
+use crate::{Error, Result, VariantName};
+
+row! {
+    /// One metric of one variant, in two runs.
+    pub struct ChangeRow {
+        /// The variant, as the new run calls it.
+        pub variant: VariantName,
+        /// The metric.
+        pub metric: String,
+        /// The number of items that have a value in both.
+        pub n_pairs: usize,
+        /// Its mean over those in the old run.
+        pub old: f64,
+        /// And in the new.
+        pub new: f64,
+        /// The new less the old.
+        pub change: f64,
+        /// The lower end of its 95% interval.
+        pub ci_low: Option<f64>,
+        /// The upper end of its 95% interval.
+        pub ci_high: Option<f64>,
+        /// Two-sided, by the sign-flip test.
+        pub p_value: Option<f64>,
+        /// `better` or `worse`, if the change is beyond chance and no unread reply could undo it.
+        pub direction: Option<Direction>,
+        /// `rate`, `tokens`, `usd`, `seconds` or `number`.
+        pub unit: Unit,
+    }
+}
+
+/// The items that a variant has got right or wrong since the old run.
+#[derive(Debug, Serialize)]
+pub struct ItemChange {
+    /// The variant, as the new run calls it.
+    pub variant: VariantName,
+    /// `accuracy` or a check.
+    pub metric: String,
+    /// The ids of the items that it does better on.
+    pub fixed: Vec<String>,
+    /// And of those that it does worse on.
+    pub broken: Vec<String>,
+}
+
+/// What changed from one run to another.
+#[derive(Debug)]
+pub struct Diff {
+    /// Each variant's name in the old run and in the new.
+    pub variants: Vec<[VariantName; 2]>,
+    /// The number of items that both have, that only the old has, and that only the new has.
+    pub items: [usize; 3],
+    /// Each metric that both have.
+    pub changes: Vec<ChangeRow>,
+    /// What was fixed and what broke.
+    pub item_changes: Vec<ItemChange>,
+    /// What a reader must know before trusting the figures.
+    pub cautions: Vec<String>,
+}
+
+/// Each variant's name in the old run and the new. Where no name is in both, they go by position.
+pub(super) fn paired_variants(old: &Measured, new: &Measured) -> Vec<[VariantName; 2]> {
+    let same = new.variants.iter().filter(|name| old.variants.contains(name));
+    if same.clone().all(|name| **name == *SHARED) && old.variants.len() == new.variants.len() {
+        return old
+            .variants
+            .iter()
+            .zip(&new.variants)
+            .map(|(old, new)| [old.clone(), new.clone()])
+            .collect();
+    }
+    same.map(|name| [name.clone(), name.clone()]).collect()
+}
+
+impl Diff {
+    /// Pairs the items by id, and the variants by name.
+    pub fn new(old: &RunFolder, new: &RunFolder) -> Result<Self> {
+        let runs @ [before, after] = &[Measured::read(old)?, Measured::read(new)?];
+        let (variants, common) = (paired_variants(before, after), before.common_items(after));
+        if variants.is_empty() {
+            let [old, new] = runs.each_ref().map(|run| run.variants.iter().join(", "));
+            let error =
+                Error::new(format!("the runs have no variant in common: {old} against {new}"));
+            return Err(error.hint("give the variants that are to be compared the same name"));
+        }
+        if common.is_empty() {
+            return Err(
+                Error::new("the runs have no item in common").hint("items are paired by their ids")
+            );
+        }
+        let items = [common.len(), before.ids.len() - common.len(), after.ids.len() - common.len()];
+        let unfinished = [old, new].into_iter().filter(|run| !run.manifest.completed);
+        let unfinished =
+            unfinished.map(|run| format!("the run in {} is unfinished", run.dir.display()));
+        let unpaired = runs.iter().enumerate().flat_map(|(side, run)| {
+            let alone = run
+                .variants
+                .iter()
+                .filter(|name| !variants.iter().any(|it| it[side] == **name))
+                .collect_vec();
+            alone
+                .into_iter()
+                .map(move |name| format!("only the {} run has {name}", ["old", "new"][side]))
+        });
+        let cautions = unfinished.chain(unpaired).collect();
+        let mut diff = Self {
+            variants: Vec::new(),
+            items,
+            changes: Vec::new(),
+            item_changes: Vec::new(),
+            cautions,
+        };
+        for names in variants {
+            diff.add(&Sides { runs, names: &names, common: &common });
+            diff.variants.push(names);
+        }
+        Ok(diff)
+    }
+
+    fn add(&mut self, sides: &Sides<'_>) {
+        let Sides { runs, names, .. } = sides;
+        let [old, new] =
+            [0, 1].map(|side| format!("{} in the {} run", names[side], ["old", "new"][side]));
+        let doubt =
+            Doubt::new([&old, &new], |side, metric| runs[side].row(&names[side], metric)?.estimate);
+        self.cautions.extend(doubt.unsound());
+        let is_whole = self.items[1..] == [0, 0];
+        let rows = runs[1]
+            .summary
+            .iter()
+            .filter(|row| row.variant == names[1] && !is_yardstick(&row.metric));
+        for row in rows.filter(|row| is_whole || is_mean(&row.metric)) {
+            let pairs = sides.pairs(&row.metric);
+            self.changes.extend(change(row, &pairs, &doubt, &runs[1]));
+            if (row.metric == "accuracy" || row.is_check()) && !pairs.is_empty() {
+                let ids = |moved: fn(&f64, &f64) -> bool| {
+                    let moved = pairs.iter().filter(|(_, [old, new])| moved(new, old));
+                    moved.map(|(item, _)| runs[1].ids.value(*item).to_owned()).collect()
+                };
+                let (variant, metric) = (row.variant.clone(), row.metric.clone());
+                self.item_changes.push(ItemChange {
+                    variant,
+                    metric,
+                    fixed: ids(f64::gt),
+                    broken: ids(f64::lt),
+                });
+            }
+        }
+    }
+}
+
+/// One variant in the old run and in the new.
+struct Sides<'a> {
+    runs: &'a [Measured; 2],
+    names: &'a [VariantName; 2],
+    common: &'a [[usize; 2]],
+}
+
+impl Sides<'_> {
+    /// Each item that has a metric in both, by its position in the new run, with the two values.
+    fn pairs(&self, metric: &str) -> Vec<(usize, [f64; 2])> {
+        let [Some(old), Some(new)] =
+            [0, 1].map(|side| self.runs[side].values(&self.names[side], metric))
+        else {
+            return Vec::new();
+        };
+        let pair =
+            |&[before, after]: &[usize; 2]| Some((after, [at(&old, before)?, at(&new, after)?]));
+        self.common.iter().filter_map(pair).collect()
+    }
+}
+
+fn change(
+    row: &SummaryRow,
+    pairs: &[(usize, [f64; 2])],
+    doubt: &Doubt,
+    run: &Measured,
+) -> Option<ChangeRow> {
+    let gaps = pairs.iter().map(|(_, [old, new])| new - old).collect_vec();
+    let sample = Sample::of_gaps(row.unit, &gaps);
+    let (ci_low, ci_high) = Interval::ends(sample.interval(run.resampler()));
+    let gap = DifferenceRow {
+        variant: row.variant.clone(),
+        metric: row.metric.clone(),
+        n_pairs: gaps.len(),
+        n_dropped: 0,
+        difference: sample.mean(),
+        ci_low,
+        ci_high,
+        p_value: sample.p_value(run.resampler()),
+        p_adjusted: None,
+        baseline: row.variant.clone(),
+        unit: row.unit,
+    };
+    let better = row.good_direction();
+    let is_clear = gap.p_value? < ALPHA && doubt.objection(&gap, better, 0.0).is_none();
+    Some(ChangeRow {
+        old: mean(pairs.iter().map(|(_, values)| values[0]))?,
+        new: mean(pairs.iter().map(|(_, values)| values[1]))?,
+        change: gap.difference?,
+        direction: Direction::of(gap.difference.filter(|_| is_clear), better),
+        variant: gap.variant,
+        metric: gap.metric,
+        n_pairs: gap.n_pairs,
+        ci_low,
+        ci_high,
+        p_value: gap.p_value,
+        unit: row.unit,
+    })
+}

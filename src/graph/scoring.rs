@@ -1,0 +1,43 @@
+//! What the user asks to know of a run's results. No call depends on any of it.
+
+use std::sync::OnceLock;
+
+use crate::VariantName;
+use crate::table::Table;
+
+/// The flags that `compare` reads.
+#[derive(Debug, Default)]
+pub struct Scoring {
+    /// `--truth`: a column of the items, which no cell sees, or a file.
+    pub truth: Option<String>,
+    /// `--set read=...` and `--set pattern=...`.
+    pub reading: Vec<ReadingOption>,
+    /// `--check`: each metric's name and what makes it.
+    pub checks: Vec<(String, String)>,
+    /// `--by`.
+    pub by: Vec<String>,
+    /// `--baseline`.
+    pub baseline: Option<String>,
+    /// `--primary`.
+    pub primary: Option<String>,
+    /// `--margin`.
+    pub margin: Option<f64>,
+    /// The items before `--where`, `--limit` and `--shard`, kept from when the graph was checked.
+    pub all_items: OnceLock<Table>,
+}
+
+/// A setting that says how replies are read.
+#[derive(Debug, Clone)]
+pub struct ReadingOption {
+    /// The variant, unless it is for all.
+    pub variant: Option<VariantName>,
+    /// One of [`Self::KEYS`].
+    pub key: String,
+    /// Its value.
+    pub value: String,
+}
+
+impl ReadingOption {
+    /// What `--set` calls them.
+    pub const KEYS: [&str; 2] = ["read", "pattern"];
+}

@@ -1,0 +1,172 @@
+//! What the run found, in a sentence for each variant.
+
+use itertools::Itertools;
+
+use super::metrics::{difference_interval, estimate, label};
+use crate::Result;
+use crate::analysis::{ALPHA, DifferenceRow, Direction, Doubt, Margin, PrimaryRow};
+use crate::report::document::{Part, Tone};
+use crate::report::figures::{change, counted, words};
+use crate::report::run::Run;
+
+/// More variants than this share one callout, since the leaderboard has their figures.
+const MOST_CALLOUTS: usize = 3;
+
+/// What is said of one variant.
+pub struct Statement {
+    /// In a word or two, for a table.
+    pub short: &'static str,
+    lead: String,
+    text: String,
+}
+
+impl Run<'_> {
+    /// The metric that says best how good a variant is: `--primary`, the truth's, or the first check.
+    pub fn quality(&self) -> Option<&str> {
+        let all = |metric| self.estimates(metric).into_iter().flatten();
+        // On a short scale, or where nobody hits the number, how far off an answer is says more.
+        let is_scale = all("accuracy_of_commonest").any(|it| (0.1..0.5).contains(&it))
+            || all("accuracy").all(|it| it < 0.05);
+        let of_truth = if is_scale { ["mae", "accuracy"] } else { ["accuracy", "mae"] };
+        let checks = self.summary.iter().filter(|row| row.is_check()).map(|row| &*row.metric);
+        let primary = self.primary.first().map(|row| &*row.metric);
+        primary.or_else(|| of_truth.into_iter().chain(checks).find(|it| all(it).next().is_some()))
+    }
+
+    /// How a variant stands to the baseline in [`Self::quality`].
+    pub(super) fn statement(&self, variant: &str) -> Option<Statement> {
+        let row = self.difference(variant, self.quality()?)?;
+        Some(match self.primary.iter().find(|primary| *primary.variant == *variant) {
+            Some(primary) => against_margin(self, row, primary),
+            None => against_zero(self, row),
+        })
+    }
+
+    fn metric_name(&self, metric: &str) -> String {
+        if self.is_brief() { metric.to_owned() } else { label(metric).to_lowercase() }
+    }
+}
+
+/// The verdicts, and what a reader must know before trusting them.
+pub fn verdicts(run: &Run<'_>) -> Result<Vec<Part>> {
+    let variants = run.variants();
+    let stated = variants.iter().filter_map(|it| Some((*it, run.statement(it)?))).collect_vec();
+    let finding = |lead, text| Part::Callout { tone: Tone::Finding, lead, text };
+    let mut parts = if stated.len() > MOST_CALLOUTS {
+        let metric = run.metric_name(run.quality().unwrap_or_default());
+        let groups = stated.iter().into_group_map_by(|(_, statement)| statement.short);
+        let group = |(short, members): (&str, Vec<&(&str, Statement)>)| {
+            format!("{}: {}.", words(short), members.iter().map(|it| it.0).join(", "))
+        };
+        let text = groups.into_iter().sorted_by_key(|(short, _)| *short).map(group).join(" ");
+        vec![finding(format!("Against {} in {metric}.", variants[0]), text)]
+    } else {
+        stated.into_iter().map(|(_, it)| finding(it.lead, it.text)).collect()
+    };
+    parts.extend(trivial_guess(run));
+    Ok(parts)
+}
+
+fn against_margin(run: &Run<'_>, row: &DifferenceRow, primary: &PrimaryRow) -> Statement {
+    let DifferenceRow { variant, baseline, .. } = row;
+    let (metric, margin) =
+        (run.metric_name(&row.metric), change(primary.margin, row.unit).replace('+', ""));
+    let question = format!("{variant} is within ±{margin} of {baseline} in {metric}");
+    let (short, lead) = match (primary.verdict, primary.no_worse) {
+        (Margin::Within, _) => ("within the margin", format!("Within the margin: {question}.")),
+        (Margin::Outside, _) => {
+            let way = way(row, primary.direction);
+            (
+                way,
+                format!(
+                    "Outside the margin: {variant} is {way} than {baseline} in {metric}, by more than {margin}."
+                ),
+            )
+        }
+        (Margin::Undecided, Some(true)) => (
+            "no worse",
+            format!(
+                "No worse: {variant} loses less than {margin} to {baseline} in {metric}, and may gain more than that."
+            ),
+        ),
+        (Margin::Undecided, _) => {
+            let reason = primary.reason.as_ref().map(|it| format!(": {it}")).unwrap_or_default();
+            ("undecided", format!("Undecided whether {question}{reason}."))
+        }
+    };
+    let needed = primary.items_needed.filter(|_| primary.no_worse != Some(true));
+    let needed = needed
+        .map(|items| format!(" About {} like these would decide it.", counted(items, "item")));
+    Statement { short, lead, text: figures(run, row) + &needed.unwrap_or_default() }
+}
+
+fn against_zero(run: &Run<'_>, row: &DifferenceRow) -> Statement {
+    let DifferenceRow { variant, baseline, .. } = row;
+    let metric = run.metric_name(&row.metric);
+    let better = run.metric(variant, &row.metric).and_then(|it| it.good_direction());
+    let (short, lead) = match Doubt::of(row, &run.summary).objection(row, better, 0.0) {
+        Some(reason) => {
+            ("undecided", format!("No verdict on {variant} against {baseline}: {reason}."))
+        }
+        None if row.p_adjusted.is_some_and(|p| p < ALPHA) => {
+            let way = way(row, Direction::of(row.difference, better));
+            (way, format!("{variant} is {way} than {baseline} in {metric}."))
+        }
+        None => (
+            "undecided",
+            format!(
+                "These items do not show whether {variant} is better or worse than {baseline} in {metric}."
+            ),
+        ),
+    };
+    Statement { short, lead, text: figures(run, row) }
+}
+
+fn way(row: &DifferenceRow, direction: Option<Direction>) -> &'static str {
+    match direction {
+        Some(Direction::Better) => "better",
+        Some(Direction::Worse) => "worse",
+        None if row.difference > Some(0.0) => "higher",
+        None => "lower",
+    }
+}
+
+fn figures(run: &Run<'_>, row: &DifferenceRow) -> String {
+    let Some(difference) = row.difference else {
+        return "No item has a value on both sides.".to_owned();
+    };
+    let sides =
+        [&row.variant, &row.baseline].map(|side| run.metric(side, &row.metric).map(estimate));
+    let sides = if let [Some(own), Some(base)] = sides {
+        format!("{own} against {base}. ")
+    } else {
+        String::new()
+    };
+    let range = difference_interval(row)
+        .map_or("too few for an interval".to_owned(), |it| format!("95% interval {it}"));
+    format!(
+        "{sides}The difference is {} over {} ({range}).",
+        change(difference, row.unit),
+        counted(row.n_pairs, "item")
+    )
+}
+
+fn trivial_guess(run: &Run<'_>) -> Option<Part> {
+    let (metric, yardstick, guess, sign) = match run.quality()? {
+        "mae" => ("mae", "mae_of_median", "the median", -1.0),
+        _ => ("accuracy", "accuracy_of_commonest", "the commonest label", 1.0),
+    };
+    let gain = |variant: &&str| {
+        Some(
+            sign * (run.metric(variant, metric)?.estimate?
+                - run.metric(variant, yardstick)?.estimate?),
+        )
+    };
+    let best = run.variants().iter().filter_map(gain).max_by(f64::total_cmp)?;
+    let reached = estimate(run.metric(run.variants()[0], yardstick)?);
+    (best <= 1e-12).then(|| Part::Callout {
+        tone: Tone::Caution,
+        lead: "No variant beats the trivial guess.".to_owned(),
+        text: format!("Always answering {guess} gives {reached} in {}.", run.metric_name(metric)),
+    })
+}
