@@ -2,11 +2,16 @@
 
 use super::{Cell, Toolbox};
 use crate::model::{Message, Outcome, OutputSchema, Reply, Request, Speaker, StandIn, Step};
-use crate::tokens::Text;
+use crate::tokens::{Block, Text};
 use crate::{Halt, Tokens};
 
 /// What a model is told in place of tool results that it has no turn left to use.
 const LAST_TURN: &str = "\n\nThat was the last tool call that is allowed. Give your answer now.";
+
+/// The name of the block that tells a model what was wrong with its answer.
+pub const ERRORS: &str = "errors";
+/// The name that a toolbox gives a result which only refuses the call, and is not worth showing again.
+pub const REFUSAL: &str = "tool_refusal";
 
 /// What a model is shown of its rejected answer, besides the prompt.
 #[derive(Debug, Clone, Copy, PartialEq, serde::Deserialize)]
@@ -16,6 +21,18 @@ pub enum Retry {
     Errors,
     /// That, and the answer itself.
     Answer,
+    /// A server that enforces a schema by a grammar leaves a model no way to call a tool. So the schema
+    /// is held back while there are tools, and a retry has the schema, no tools, the answer and all that
+    /// was read. With no tools to begin with, it is `Errors`.
+    WithoutTools,
+}
+
+impl Retry {
+    /// What follows the prompt after a rejected answer.
+    pub fn notice(errors: &[String]) -> String {
+        let errors = errors.join("\n- ");
+        format!("\n\nYour previous answer was not accepted:\n- {errors}\nAnswer again, in full.")
+    }
 }
 
 /// How a model is asked for one answer.
@@ -86,6 +103,8 @@ impl<'a> Agent<'a> {
     ) -> Conversation<T> {
         let mut talk = Talk {
             agent: self,
+            tools: self.tools,
+            read: Vec::new(),
             cell,
             step,
             messages: prompt,
@@ -100,6 +119,10 @@ impl<'a> Agent<'a> {
 
 struct Talk<'a> {
     agent: &'a Agent<'a>,
+    /// The agent's, until they are withdrawn.
+    tools: Option<(&'a dyn Toolbox, u32)>,
+    /// What the tools have served.
+    read: Vec<Block>,
     cell: &'a Cell<'a>,
     step: Step,
     messages: Vec<Message>,
@@ -115,13 +138,14 @@ impl Talk<'_> {
     ) -> Result<T, Halt> {
         let (prompt_messages, prompt_blocks) =
             (self.messages.len(), self.messages.last().map_or(0, |last| last.text.0.len()));
-        let calls_per_attempt = self.turns() + 1;
         let mut attempts_left = self.agent.attempts.max(1);
         loop {
             attempts_left -= 1;
             let reply = self.attempt().await?;
+            let calls = self.tools.map_or(0, |(_, turns)| turns) + 1;
+            let calls_per_retry = if self.withdraws_tools() { 1 } else { calls };
             self.cell
-                .could_go_on(&self.step, (attempts_left + 1) * calls_per_attempt - self.step.turn);
+                .could_go_on(&self.step, calls - self.step.turn + attempts_left * calls_per_retry);
             let flaw = flaw(&reply);
             let was_read = flaw.is_none();
             let verdict = flaw.map_or_else(|| contract(&reply), |flaw| Err(vec![flaw]));
@@ -136,30 +160,36 @@ impl Talk<'_> {
                 Err(errors) => errors,
             };
 
-            let listed = format!(
-                "\n\nYour previous answer was not accepted:\n- {}\nAnswer again, in full.",
-                errors.join("\n- ")
-            );
+            let said =
+                attempts.last().map_or("", |it| super::without_thinking(&it.reply.said.text));
+            let added = self.after_rejection(said, &errors);
             self.messages.truncate(prompt_messages);
             if let Some(last) = self.messages.last_mut() {
                 last.text.0.truncate(prompt_blocks);
-                let rejected =
-                    attempts.last().map(|it| super::without_thinking(&it.reply.said.text));
-                if let Some(said) =
-                    rejected.filter(|it| self.agent.retry == Retry::Answer && !it.is_empty())
-                {
-                    last.text
-                        .0
-                        .push(self.cell.block("reply", format!("\n\nYou answered:\n{said}")));
-                }
-                last.text.0.push(self.cell.block("errors", listed));
+                last.text.0.extend(added);
             }
+            self.tools = self.tools.filter(|_| !self.withdraws_tools());
             self.step.attempt += 1;
         }
     }
 
-    fn turns(&self) -> u32 {
-        self.agent.tools.map_or(0, |(_, turns)| turns)
+    fn withdraws_tools(&self) -> bool {
+        self.agent.retry == Retry::WithoutTools && self.agent.tools.is_some()
+    }
+
+    /// What a retry has after the prompt.
+    fn after_rejection(&self, said: &str, errors: &[String]) -> Vec<Block> {
+        if self.withdraws_tools() {
+            let draft = format!(
+                "\nYour draft:\n{said}\n\nIt was not accepted: {}. Answer in the form that was asked for.",
+                errors.join("; ")
+            );
+            return self.read.iter().cloned().chain([self.cell.block(ERRORS, draft)]).collect();
+        }
+        let shows_answer = self.agent.retry == Retry::Answer && !said.is_empty();
+        let answer =
+            shows_answer.then(|| self.cell.block("reply", format!("\n\nYou answered:\n{said}")));
+        answer.into_iter().chain([self.cell.block(ERRORS, Retry::notice(errors))]).collect()
     }
 
     /// Calls the model, and again with each batch of tool results, until it answers.
@@ -169,7 +199,7 @@ impl Talk<'_> {
             let reply = self.call().await?;
             let wants_tools = reply.outcome == Outcome::Ok && !reply.said.tool_calls.is_empty();
             let Some((toolbox, turns)) =
-                self.agent.tools.filter(|&(_, turns)| wants_tools && self.step.turn <= turns)
+                self.tools.filter(|&(_, turns)| wants_tools && self.step.turn <= turns)
             else {
                 return Ok(reply);
             };
@@ -177,6 +207,9 @@ impl Talk<'_> {
             let mut results = Vec::with_capacity(said.tool_calls.len());
             for call in &said.tool_calls {
                 let result = toolbox.call(self.cell, &self.step, call).await?;
+                if self.withdraws_tools() && &**result.name() != REFUSAL {
+                    self.read.push(result.clone());
+                }
                 let tool_call_id = Some(call.id.clone());
                 results.push(Message { tool_call_id, ..Message::new(Speaker::Tool, result) });
             }
@@ -200,8 +233,9 @@ impl Talk<'_> {
     }
 
     async fn call(&mut self) -> Result<Reply, Halt> {
-        let Agent { schema, tools, token_limit, stand_in, .. } = *self.agent;
-        let tools = tools.map_or(&[][..], |(toolbox, _)| toolbox.tools(self.cell));
+        let Agent { schema, token_limit, stand_in, .. } = *self.agent;
+        let schema = schema.filter(|_| !(self.withdraws_tools() && self.tools.is_some()));
+        let tools = self.tools.map_or(&[][..], |(toolbox, _)| toolbox.tools(self.cell));
         let request = Request { messages: &self.messages, schema, tools, stand_in };
         let Some(limit) = token_limit else { return self.cell.call(&self.step, request).await };
         let prompt = request.counted_tokens();

@@ -185,6 +185,15 @@ impl Cell<'_> {
         self.push_beside(output, Rows::blank());
     }
 
+    /// Hands it on once with each of these rows beside it. Each goes its own way, under its id.
+    pub fn push_each(&self, output: &str, members: Vec<(Arc<str>, Rows)>) {
+        let of = members.len();
+        for ((id, member), number) in members.into_iter().zip(1..) {
+            let mark = Mark { node: self.index, name: None, id: Some(id), number, of, weight: 1 };
+            self.push_at(output, self.path.child(mark), self.beside(member));
+        }
+    }
+
     /// Hands it on once for each member of its list, each with a path of its own.
     pub(crate) fn push_members(&self, output: &str, list: &ListColumn) -> Result<(), Halt> {
         let members = list.members(self.current(), self.item(), self.certainty())?;
@@ -196,7 +205,14 @@ impl Cell<'_> {
             )));
         }
         for (member, number) in members.rows.into_iter().zip(1..) {
-            let mark = Mark { node: self.index, name: Some(list.name.clone()), number, of, weight };
+            let mark = Mark {
+                node: self.index,
+                name: Some(list.name.clone()),
+                id: None,
+                number,
+                of,
+                weight,
+            };
             self.push_at(output, self.path.child(mark), self.beside(member));
         }
         Ok(())

@@ -43,7 +43,7 @@ use arrow::array::RecordBatch;
 
 use crate::table::{column_names, without_columns};
 
-pub use agent::{Agent, Attempt, Conversation, Retry};
+pub use agent::{Agent, Attempt, Conversation, ERRORS, REFUSAL, Retry};
 pub use attempts::{AttemptRow, Ending};
 pub use cell::Cell;
 pub use checked::Graph;

@@ -126,8 +126,8 @@ pub trait CellOperator: Send + Sync {
 }
 
 /// A cell operator that only computes: its outputs, and a function that pushes to them.
-pub fn computed<const N: usize>(
-    outputs: [(&'static str, SchemaRef); N],
+pub fn computed(
+    outputs: impl IntoIterator<Item = (&'static str, SchemaRef)>,
     run: impl Fn(&Cell<'_>) -> Result<(), Halt> + Send + Sync + 'static,
 ) -> Result<Box<dyn CellOperator>> {
     struct Computed<F>(Vec<(&'static str, SchemaRef)>, F);
@@ -142,5 +142,5 @@ pub fn computed<const N: usize>(
         }
     }
 
-    Ok(Box::new(Computed(outputs.into(), run)))
+    Ok(Box::new(Computed(outputs.into_iter().collect(), run)))
 }

@@ -22,6 +22,8 @@ pub(super) struct Mark {
     pub node: usize,
     /// What the members are called, such as `part`.
     pub name: Option<Arc<str>>,
+    /// What this one is called, if it has an id of its own.
+    pub id: Option<Arc<str>>,
     /// From 1.
     pub number: usize,
     /// How many members there are.
@@ -81,9 +83,11 @@ impl Path {
 
     /// Such as `spec-2` and `part-1`. A member that has no siblings needs no name.
     pub fn labels(&self) -> impl Iterator<Item = String> {
-        self.marks().iter().filter(|mark| mark.of > 1).map(|mark| match &mark.name {
-            Some(name) => format!("{name}-{}", mark.number),
-            None => mark.number.to_string(),
+        self.marks().iter().filter_map(|mark| match (&mark.id, &mark.name) {
+            (Some(id), _) => Some(id.to_string()),
+            _ if mark.of == 1 => None,
+            (_, Some(name)) => Some(format!("{name}-{}", mark.number)),
+            _ => Some(mark.number.to_string()),
         })
     }
 
@@ -110,7 +114,7 @@ pub(super) fn one_by_one(pieces: Vec<Piece>, node: usize) -> Vec<Piece> {
         let (number, of) = counts.get_mut(path).expect("every path was counted");
         for rows in rows.one_by_one() {
             *number += 1;
-            let mark = || Mark { node, name: None, number: *number, of: *of, weight: 1 };
+            let mark = || Mark { node, name: None, id: None, number: *number, of: *of, weight: 1 };
             single.push(Piece {
                 path: if *of == 1 { path.clone() } else { path.child(mark()) },
                 rows,
@@ -126,7 +130,7 @@ mod tests {
 
     fn path(marks: &[(usize, usize)]) -> Path {
         marks.iter().fold(Path::default(), |path, &(node, number)| {
-            path.child(Mark { node, name: Some("part".into()), number, of: 2, weight: 3 })
+            path.child(Mark { node, name: Some("part".into()), id: None, number, of: 2, weight: 3 })
         })
     }
 

@@ -1,11 +1,11 @@
 //! Finding savings: cost lines, the validator and its Monte Carlo, and the agents.
 //!
 //! A price [`Schedule`] gives the [`Baseline`]. A [`Mandate`] lists approaches, and each approach
-//! states a [`Candidate`] or has the [`agents`] work one out. The [`Validator`] holds a candidate to
+//! states a [`Candidate`] or has the `agents` work one out. The [`Validator`] holds a candidate to
 //! the baseline, simulates its uncertain prices, and gives a [`Ruling`]. [`joint_total`] says what the
 //! validated claims can save together. `operators` puts all this into a graph.
 
-pub mod agents;
+mod agents;
 mod amount;
 mod candidate;
 mod costs;
@@ -27,10 +27,10 @@ use costs::{COST_ROLES, CostNote};
 pub use joint::joint_total;
 use mandate::MANDATE_ROLES;
 pub use mandate::{AnswerKey, Approach, ApproachRow, Mandate};
-pub use operators::{AnswerKeyRow, Judged, MandateRow, Settings, Validation};
+pub use operators::{AnswerKeyRow, MandateRow, RuledCandidate, Settings, Validation};
 pub use register::register;
 pub use simulation::{Bar, Forecast, Percentile};
-pub use validator::{AssessedLine, Assessment, Gate, Ground, Outcome, Rules, Ruling, Validator};
+pub use validator::{AssessedLine, Assessment, Gate, Ground, Rules, Ruling, Validator, Validity};
 
 /// A name as it is compared: its letters and digits, in lower case.
 fn letters(name: &str) -> impl Iterator<Item = char> {

@@ -47,5 +47,6 @@ const CUT: Command = command!("cut", "Find savings", cut::Args, format);
 /// Adds the pipelines `bundle`, `validate`, `savings` and `ledger`, all that they name, and `svep cut`.
 pub fn register(registry: &mut Registry) {
     registry.add_all(&PIPELINES).add_all(&INPUTS).add(&CUT).add_all(report::SECTIONS);
-    registry.add_all(operators::OPERATORS).add_all(agents::OPERATORS);
+    registry.add_all(operators::OPERATORS);
+    agents::register(registry);
 }

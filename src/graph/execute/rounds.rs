@@ -90,9 +90,14 @@ impl Frame<'_> {
         let members = self.members(looping, row, table, all.end.doubt)?;
         let path = match members.as_ref().map_or(1, |members| members.weight) {
             1 => row.path.clone(),
-            weight => {
-                row.path.child(Mark { node: looping.index, name: None, number: 1, of: 1, weight })
-            }
+            weight => row.path.child(Mark {
+                node: looping.index,
+                name: None,
+                id: None,
+                number: 1,
+                of: 1,
+                weight,
+            }),
         };
         let rounds = members.as_ref().map(|members| members.rows.len()).or(*max).unwrap_or(0);
         let mut going = vec![Piece { path, rows: self.first_row(looping, &row.rows)? }];

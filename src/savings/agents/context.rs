@@ -1,25 +1,21 @@
-//! The operator `savings.context`: what the agents are shown of each bundle. Cuts are made and admitted here,
-//! before any call.
+//! What the agents are shown of each bundle. Cuts are made and admitted here, before any call.
 
 use std::path::PathBuf;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
-use arrow::array::RecordBatch;
-use arrow::datatypes::SchemaRef;
 use foldhash::HashMap;
-use futures::FutureExt;
-use futures::future::BoxFuture;
 use itertools::Itertools;
 use serde::Deserialize;
 
-use super::dimension::Dimension;
-use super::role::{CHECKER, PROPOSER};
+use super::library::Library;
+use super::project::Config;
 use crate::documents::{Admitted, Bundle, Cut, Limits, Rest, Rule, Scope};
-use crate::graph::{Cell, CellOperator, ITEM_ID, ITEMS, Node};
+use crate::graph::{Cell, ITEM_ID, ITEMS, Node};
+use crate::model::Step;
 use crate::savings::{ApproachRow, MandateRow};
 use crate::table::{Row, column, row, words};
-use crate::tokens::count;
-use crate::{Error, Halt, Hash, ItemId, Result, Tokens};
+use crate::tokens::{Block, count};
+use crate::{Error, Hash, ItemId, Result, Tokens};
 
 words! {
     /// How agents are shown a bundle.
@@ -50,7 +46,7 @@ impl Mode {
     }
 
     /// What a prompt's block of this kind is called in the tables.
-    pub fn block_name(self) -> &'static str {
+    fn block_name(self) -> &'static str {
         match self {
             Self::Whole => "bundle",
             Self::Navigate => "pointer",
@@ -59,31 +55,27 @@ impl Mode {
     }
 }
 
-row! {
-    /// What a prompt is given of a bundle.
-    pub struct ContextRow {
-        /// The bundle.
-        bundle_id: String,
-        /// The context mode.
-        context: Mode,
-        /// The text that the prompt starts with.
-        text: String,
-    }
+/// What a cell's agents are shown of one bundle.
+#[derive(Clone)]
+pub struct Briefing {
+    /// The bundle's position in the library.
+    pub bundle: usize,
+    /// Every agent's prompt starts with it, so that a provider's cache serves them all.
+    pub block: Block,
+    /// The concepts that are in it. `None` stands for them all.
+    pub delivered: Vec<Option<String>>,
 }
 
-row! {
-    /// A concept that is put in the prompt.
-    pub struct DeliveredRow {
-        /// Its bundle.
-        pub bundle_id: String,
-        /// The concept; null where the whole bundle is.
-        pub concept_id: Option<String>,
+impl Briefing {
+    /// Whether the concept is in the prompt.
+    pub fn holds(&self, concept_id: &str) -> bool {
+        self.delivered.iter().any(|id| id.as_ref().is_none_or(|id| id == concept_id))
     }
 }
 
 row! {
     /// The declaration of a cut.
-    struct CutRow {
+    pub struct CutRow {
         /// The bundle that it was cut from.
         bundle_id: String,
         /// `cut` or `seeded`.
@@ -115,65 +107,91 @@ row! {
     }
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Config {
-    context: Mode,
-    /// The input that may name payloads of `svep cut`.
-    input: String,
-    cut_budget: Option<Tokens>,
-    cut_floor: Option<f64>,
-    #[serde(default)]
-    dimension: Dimension,
-}
-
-struct Show {
+/// The context of each mandate's cells.
+pub struct Contexts {
     mode: Mode,
-    scope: Scope,
-    /// Each with its text for the modes without a cut, which is built when a cell first needs it.
-    bundles: Vec<(Bundle, OnceLock<RecordBatch>)>,
+    /// Each bundle's text for the modes without a cut, which is built when a cell first needs it.
+    uncut: Vec<OnceLock<Arc<str>>>,
     /// For each mandate, the positions of its bundles, and their cuts.
     mandates: HashMap<ItemId, Vec<(usize, Option<Declared>)>>,
 }
 
-/// A cut that has passed the gate, as rows.
+/// A cut that has passed the gate.
 struct Declared {
-    context: RecordBatch,
-    delivered: Vec<DeliveredRow>,
+    text: Arc<str>,
+    delivered: Vec<Option<String>>,
     cut: CutRow,
 }
 
-/// Reads the setup tables on the ports `approaches`, `mounts` and `documents`.
-pub fn build(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
-    let config: Config = node.config()?;
-    let (bundles, approaches) = (Bundle::on_ports(node)?, node.setup("approaches")?);
-    if bundles.is_empty() {
-        return Err(Error::new("the agents need a bundle to read").hint("give --bundle DIR"));
-    }
-    let scope = Scope::new(&config.dimension.folders, &bundles)?;
-    let cutter = Cutter::new(node, &config, &bundles, &scope)?;
-    let owners = column::<ItemId>(&approaches, ITEM_ID)?;
-    let approaches = owners.into_iter().zip(ApproachRow::from_batch(&approaches)?).into_group_map();
+impl Contexts {
+    /// Reads the setup table on the port `approaches`.
+    pub fn new(node: &Node<'_>, config: &Config, library: &Library) -> Result<Self> {
+        let bundles = library.bundles.iter().map(|bundle| bundle.documents.clone()).collect_vec();
+        let cutter = Cutter::new(node, config, &bundles, &library.scope)?;
+        let approaches = node.setup("approaches")?;
+        let owners = column::<ItemId>(&approaches, ITEM_ID)?;
+        let approaches =
+            owners.into_iter().zip(ApproachRow::from_batch(&approaches)?).into_group_map();
 
-    let mut mandates = HashMap::default();
-    for MandateRow { item_id, objective, .. } in MandateRow::from_batch(&node.setup(ITEMS)?)? {
-        let approaches = approaches.get(&item_id).map_or(&[][..], Vec::as_slice);
-        let mut shown = Vec::new();
-        for (position, bundle) in bundles.iter().enumerate() {
-            let routed = approaches.iter().filter(|a| a.bundle_id.as_deref() == Some(bundle.id()));
-            let mut labels = routed.map(|approach| &*approach.label).peekable();
-            if approaches.is_empty() || labels.peek().is_some() {
-                let question = Cut::question(objective.as_deref(), labels);
-                let cut = config.context.rest().map(|rest| cutter.declare(bundle, &question, rest));
-                shown.push((position, cut.transpose()?));
+        let mut mandates = HashMap::default();
+        for MandateRow { item_id, objective, .. } in MandateRow::from_batch(&node.setup(ITEMS)?)? {
+            let approaches = approaches.get(&item_id).map_or(&[][..], Vec::as_slice);
+            let mut shown = Vec::new();
+            for (position, bundle) in bundles.iter().enumerate() {
+                let routed =
+                    approaches.iter().filter(|a| a.bundle_id.as_deref() == Some(bundle.id()));
+                let mut labels = routed.map(|approach| &*approach.label).peekable();
+                if approaches.is_empty() || labels.peek().is_some() {
+                    let question = Cut::question(objective.as_deref(), labels);
+                    let cut =
+                        config.context.rest().map(|rest| cutter.declare(bundle, &question, rest));
+                    shown.push((position, cut.transpose()?));
+                }
+            }
+            mandates.insert(item_id, shown);
+        }
+        let uncut = vec![OnceLock::new(); bundles.len()];
+        let contexts = Self { mode: config.context, uncut, mandates };
+        contexts.announce(node, &bundles, &library.scope);
+        Ok(contexts)
+    }
+
+    /// Has a model refused now if its window cannot hold what the debate starts with.
+    fn announce(&self, node: &Node<'_>, bundles: &[Bundle], scope: &Scope) {
+        let declared = self.mandates.values().flatten().filter_map(|(_, cut)| cut.as_ref());
+        let cuts = declared.map(|cut| ("the cut of", cut.cut.bundle_id.as_str(), cut.cut.tokens));
+        let wholes = (bundles.iter().filter(|_| self.mode == Mode::Whole))
+            .map(|bundle| ("the whole bundle", bundle.id(), bundle.whole_tokens(scope)));
+        for (what, id, tokens) in cuts.chain(wholes).sorted() {
+            for role in ["proposer", "checker"] {
+                node.will_send(&Step::new("debate", role), format!("{what} `{id}`"), tokens);
             }
         }
-        mandates.insert(item_id, shown);
     }
-    let bundles = bundles.iter().map(|bundle| (bundle.clone(), OnceLock::new())).collect();
-    let show = Show { mode: config.context, scope: scope.clone(), bundles, mandates };
-    show.announce(node);
-    Ok(Box::new(show))
+
+    /// One for each bundle that the cell's mandate is for. Any cuts are declared in the output `cuts`.
+    pub fn brief(
+        &self,
+        cell: &Cell<'_>,
+        Library { bundles, scope, .. }: &Library,
+    ) -> Vec<Briefing> {
+        let briefing = |(bundle, declared): &(usize, Option<Declared>)| {
+            let (documents, uncut) = (&bundles[*bundle].documents, &self.uncut[*bundle]);
+            let (text, delivered) = match (declared, self.mode) {
+                (Some(Declared { text, delivered, cut }), _) => {
+                    cell.push("cuts", [cut.clone()]);
+                    (text, delivered.clone())
+                }
+                (_, Mode::Whole) => {
+                    (uncut.get_or_init(|| documents.whole(scope).into()), vec![None])
+                }
+                _ => (uncut.get_or_init(|| documents.pointer(scope).into()), Vec::new()),
+            };
+            let block = cell.block(self.mode.block_name(), text.clone()).shared();
+            Briefing { bundle: *bundle, block, delivered }
+        };
+        self.mandates[&cell.key().item_id].iter().map(briefing).collect()
+    }
 }
 
 /// Finds or makes each cut, and puts it through the gate.
@@ -245,15 +263,11 @@ fn some_variant_cuts(node: &Node<'_>) -> bool {
 impl Declared {
     fn new(admitted: &Admitted, context: Mode, rest: Rest, payload: Option<&PathBuf>) -> Self {
         let (cut, text) = (admitted.cut(), admitted.text(rest));
-        let (rules, bundle_id) = (cut.withheld_by_rule(), || cut.bundle_id.clone());
+        let rules = cut.withheld_by_rule();
         let under = |rule| rules.get(&rule).copied().unwrap_or_default();
-        let delivered = cut.delivered.iter().map(|excerpt| DeliveredRow {
-            bundle_id: bundle_id(),
-            concept_id: Some(excerpt.concept_id.clone()),
-        });
         Self {
             cut: CutRow {
-                bundle_id: bundle_id(),
+                bundle_id: cut.bundle_id.clone(),
                 context,
                 question: cut.question.clone(),
                 r#ref: cut.r#ref,
@@ -268,63 +282,8 @@ impl Declared {
                 tokens: count(&text),
                 rest_reachable: rest == Rest::Reachable,
             },
-            delivered: delivered.collect(),
-            context: ContextRow::to_batch(&[ContextRow { bundle_id: bundle_id(), context, text }]),
+            delivered: cut.delivered.iter().map(|it| Some(it.concept_id.clone())).collect(),
+            text: text.into(),
         }
-    }
-}
-
-impl Show {
-    /// Has a model refused now if its window cannot hold what the debate starts with.
-    fn announce(&self, node: &Node<'_>) {
-        let declared = self.mandates.values().flatten().filter_map(|(_, cut)| cut.as_ref());
-        let cuts = declared.map(|cut| ("the cut of", cut.cut.bundle_id.as_str(), cut.cut.tokens));
-        let wholes = (self.bundles.iter().filter(|_| self.mode == Mode::Whole))
-            .map(|(bundle, _)| ("the whole bundle", bundle.id(), bundle.whole_tokens(&self.scope)));
-        for (what, id, tokens) in cuts.chain(wholes).sorted() {
-            for role in [PROPOSER, CHECKER] {
-                node.will_send(&role.step(), format!("{what} `{id}`"), tokens);
-            }
-        }
-    }
-
-    fn show_uncut(&self, cell: &Cell<'_>, position: usize) {
-        let (bundle, context) = &self.bundles[position];
-        let bundle_id = || bundle.id().to_owned();
-        let context = context.get_or_init(|| {
-            let text = match self.mode {
-                Mode::Whole => bundle.whole(&self.scope),
-                _ => bundle.pointer(&self.scope),
-            };
-            ContextRow::to_batch(&[ContextRow { bundle_id: bundle_id(), context: self.mode, text }])
-        });
-        cell.push_batch("contexts", context.clone());
-        if self.mode == Mode::Whole {
-            cell.push("delivered", [DeliveredRow { bundle_id: bundle_id(), concept_id: None }]);
-        }
-    }
-}
-
-impl CellOperator for Show {
-    fn outputs(&self) -> Vec<(&'static str, SchemaRef)> {
-        vec![
-            ("contexts", ContextRow::schema()),
-            ("delivered", DeliveredRow::schema()),
-            ("cuts", CutRow::schema()),
-        ]
-    }
-
-    fn run<'a>(&'a self, cell: &'a Cell<'a>) -> BoxFuture<'a, Result<(), Halt>> {
-        for (position, declared) in &self.mandates[&cell.key().item_id] {
-            match declared {
-                Some(Declared { context, delivered, cut }) => {
-                    cell.push_batch("contexts", context.clone());
-                    cell.push("delivered", delivered.clone());
-                    cell.push("cuts", [cut.clone()]);
-                }
-                None => self.show_uncut(cell, *position),
-            }
-        }
-        std::future::ready(Ok(())).boxed()
     }
 }

@@ -2,61 +2,74 @@
 
 use super::dimension::Dimension;
 use super::prices::PriceList;
-use crate::Result;
-use crate::documents::{Bundle, Document, Scope};
+use crate::documents::{Bundle, Scope};
 use crate::graph::Node;
 use crate::savings::{Candidate, Ruling, Validation};
+use crate::{Error, Result};
 
 /// All the bundles of a run, within its dimension.
 pub struct Library {
-    /// In the order in which the bundles were given.
-    pub shelves: Vec<Shelf>,
+    /// In the order in which they were given.
+    pub bundles: Vec<PricedBundle>,
     pub dimension: Dimension,
     pub scope: Scope,
     pub validation: Validation,
+    /// The most cost lines in a prompt.
+    pub lines_shown: usize,
 }
 
-/// One bundle.
-pub struct Shelf {
-    pub bundle: Bundle,
+pub struct PricedBundle {
+    pub documents: Bundle,
     pub prices: PriceList,
+}
+
+impl PricedBundle {
+    pub fn id(&self) -> &str {
+        self.documents.id()
+    }
 }
 
 impl Library {
     /// Reads the ports `mounts` and `documents`.
-    pub fn new(node: &Node<'_>, dimension: Dimension, validation: Validation) -> Result<Self> {
+    pub fn new(
+        node: &Node<'_>,
+        dimension: Dimension,
+        validation: Validation,
+        lines_shown: usize,
+    ) -> Result<Self> {
         let bundles = Bundle::on_ports(node)?;
+        if bundles.is_empty() {
+            return Err(Error::new("the agents need a bundle to read").hint("give --bundle DIR"));
+        }
         let scope = Scope::new(&dimension.folders, &bundles)?;
-        let shelf = |bundle: Bundle| {
-            let baseline = validation.ground(Some(bundle.id()))?.baseline();
+        let priced = |documents: Bundle| {
+            let baseline = validation.ground(Some(documents.id()))?.baseline();
             let prices = baseline.map(|lines| PriceList::new(lines, &dimension));
-            Ok(Shelf { bundle, prices: prices.unwrap_or_default() })
+            Ok(PricedBundle { documents, prices: prices.unwrap_or_default() })
         };
-        let shelves = bundles.into_iter().map(shelf).collect::<Result<_>>()?;
-        Ok(Self { shelves, dimension, scope, validation })
+        let bundles = bundles.into_iter().map(priced).collect::<Result<_>>()?;
+        Ok(Self { bundles, dimension, scope, validation, lines_shown })
     }
 
-    /// The shelf that a model means. It need not name the only one.
-    pub fn shelf(&self, bundle_id: Option<&str>) -> Result<&Shelf, String> {
-        let is_meant = |shelf: &&Shelf| {
-            bundle_id.map_or(self.shelves.len() == 1, |id| id == shelf.bundle.id())
-        };
-        self.shelves.iter().find(is_meant).ok_or_else(|| {
-            let ids = self.shelves.iter().map(|shelf| shelf.bundle.id());
-            format!("`bundle_id` must be one of: {}", itertools::join(ids, ", "))
-        })
+    pub fn ids(&self) -> Vec<&str> {
+        self.bundles.iter().map(PricedBundle::id).collect()
     }
 
-    pub fn validate(&self, shelf: &Shelf, candidate: &Candidate) -> Ruling {
-        let ruling = self.validation.validate(candidate, Some(shelf.bundle.id()));
-        ruling.expect("a shelf is made only for a bundle that the validator knows")
+    /// The bundle that a model means. It need not name the only one.
+    pub fn bundle(&self, id: Option<&str>) -> Result<&PricedBundle, String> {
+        let is_meant = |it: &&PricedBundle| id.map_or(self.bundles.len() == 1, |id| id == it.id());
+        let unknown = || format!("`bundle_id` must be one of: {}", self.ids().join(", "));
+        self.bundles.iter().find(is_meant).ok_or_else(unknown)
     }
-}
 
-impl Shelf {
-    /// The concepts that share a term with `question`, best first.
-    pub fn rank(&self, question: &str) -> impl Iterator<Item = Document<'_>> + use<'_> {
-        self.bundle.concepts().rank(question).into_iter().map(|hit| hit.document)
+    /// The id of the model's own proposal for a bundle.
+    pub fn own_id(&self, bundle: &PricedBundle) -> String {
+        if self.bundles.len() == 1 { "own".to_owned() } else { format!("own-{}", bundle.id()) }
+    }
+
+    pub fn validate(&self, bundle: &PricedBundle, candidate: &Candidate) -> Ruling {
+        let ruling = self.validation.validate(candidate, Some(bundle.id()));
+        ruling.expect("the library has only bundles that the validator knows")
     }
 }
 

@@ -1,42 +1,75 @@
-//! The agents that explore bundles, debate, and propose savings; and the people and the judge after them.
+//! What `pipelines/savings` names: rules for the agents' replies, their tools and stand-ins, and the
+//! operators between them. The order of the work is in those files, and nothing here calls a model.
 //!
-//! The operators run in this order. `context` decides what agents are shown of each bundle. `explore`
-//! turns a bare objective into approaches. `propose` takes the bundles in turn, through debate,
-//! generation, review, the last gates and the expert's verdict. `verdicts` keeps those for later runs,
-//! `cite` says what each candidate rests on, and `judge` holds it all to the answer key.
+//! | Module | Its part |
+//! |---|---|
+//! | `project` | Opens the `library` of bundles, and decides the `context` that agents are shown of each |
+//! | `explore` | From a bare objective to approaches |
+//! | `progress` | One bundle's agenda, limits and state, from its start to its close |
+//! | `debate`, `generate` | The case for each approach, and its candidate as it is validated and reviewed |
+//! | `verdicts` | What experts decide, and what later runs learn from that |
+//! | `record`, `judge` | The tables, and how the work measures up to the answer key |
 //!
-//! Agents start from a `briefing`, work in a `library` through `tools`, and answer with the `replies`.
-//! With no model, a `stand_in` answers.
+//! Their state goes from node to node as a `carried` value.
 
-mod briefing;
-mod cite;
+mod carried;
 mod context;
+mod debate;
+mod describe;
 mod dimension;
 mod explore;
+mod generate;
 mod judge;
 mod library;
+mod meter;
 mod prices;
-mod propose;
+mod progress;
+mod project;
+mod record;
 mod replies;
-mod role;
 mod stand_in;
 mod tools;
 mod verdicts;
 mod wording;
 
-use crate::graph::Operator;
+use crate::Registry;
+use crate::graph::{Operator, Removed};
 
-/// The operators of the pipelines `savings` and `ledger`.
-pub const OPERATORS: &[Operator] = &[
-    Operator::cell("savings.context", context::build),
-    Operator::cell("savings.explore", explore::build),
-    Operator::cell("savings.propose", propose::build),
-    Operator::cell("savings.cite", cite::build),
+const OPERATORS: &[Operator] = &[
+    Operator::cell("savings.project", project::build),
+    Operator::row("savings.revise_plan", explore::revise_plan),
+    Operator::row("savings.agenda", progress::agenda),
+    Operator::row("savings.schedule", progress::schedule),
+    Operator::row("savings.hear", debate::hear),
+    Operator::row("savings.approaches", progress::approaches),
+    Operator::row("savings.validate", generate::validate),
+    Operator::row("savings.settle", generate::settle),
+    Operator::row("savings.last_gates", generate::last_gates),
+    Operator::row("savings.tally", progress::tally),
+    Operator::row("savings.close", progress::close),
+    Operator::row("savings.record", record::build),
     Operator::cell("savings.judge", judge::build),
     Operator::table("savings.read_verdicts", verdicts::read),
     Operator::cell("savings.keep_verdicts", verdicts::keep),
     Operator::table("savings.ledger", verdicts::ledger),
 ];
+
+const UPGRADE: &str = "`savings` is now made of general nodes. Move your copy aside, run \
+    `svep init savings`, and carry your parameters and prompts over to the new one. \
+    Your generator.md must end with {{ errors -}}, as the new one does";
+
+const REMOVED: &[Removed] = &[
+    Removed { name: "savings.context", upgrade: UPGRADE },
+    Removed { name: "savings.explore", upgrade: UPGRADE },
+    Removed { name: "savings.propose", upgrade: UPGRADE },
+    Removed { name: "savings.cite", upgrade: UPGRADE },
+];
+
+pub(super) fn register(registry: &mut Registry) {
+    registry.add_all(OPERATORS).add_all(REMOVED);
+    registry.add_all(explore::RULES).add_all(debate::RULES).add(&generate::RULE);
+    registry.add_all(tools::TOOLBOXES).add_all(stand_in::STAND_INS);
+}
 
 /// The keys of a node that has none.
 #[derive(serde::Deserialize)]

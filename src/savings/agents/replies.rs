@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::wording::plain;
-use crate::graph::extract_json;
-use crate::model::{OutputSchema, Reply};
+use crate::graph::{Variable, extract_json};
+use crate::model::OutputSchema;
 use crate::savings::{AffectedLine, Approach, Band, Candidate};
 use crate::table::words;
 
@@ -22,7 +22,7 @@ words! {
 }
 
 /// Who works next, and on what.
-#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Route {
     #[serde(default)]
     pub instruction: String,
@@ -110,7 +110,7 @@ pub enum Offer {
 impl Offer {
     /// A reply that declines need not have the rest of the form. A model that is held to no schema may
     /// give its reason in place of `true`, and has more ways to say no than `false`.
-    pub fn read(reply: &Reply) -> Result<Self, Vec<String>> {
+    pub fn read(reply: &str) -> Result<Self, Vec<String>> {
         const NO: [&str; 6] = ["", "null", "none", "no", "false", "n a"];
         let mut fields: serde_json::Map<String, Value> = read(reply)?;
         match fields.shift_remove("declined") {
@@ -144,8 +144,8 @@ impl Proposal {
 }
 
 /// The reply's JSON as a `T`, or what the model must mend.
-pub fn read<T: DeserializeOwned>(reply: &Reply) -> Result<T, Vec<String>> {
-    parse(extract_json(&reply.said.text).map_err(|error| vec![error])?.value)
+pub fn read<T: DeserializeOwned>(reply: &str) -> Result<T, Vec<String>> {
+    parse(extract_json(reply).map_err(|error| vec![error])?.value)
 }
 
 fn parse<T: DeserializeOwned>(value: Value) -> Result<T, Vec<String>> {
@@ -154,7 +154,7 @@ fn parse<T: DeserializeOwned>(value: Value) -> Result<T, Vec<String>> {
 
 /// A reply with a `T` under the id of each approach, in the approaches' order.
 pub fn read_each<T: DeserializeOwned>(
-    reply: &Reply,
+    reply: &str,
     approaches: &[Approach],
 ) -> Result<IndexMap<String, T>, Vec<String>> {
     let mut given: serde_json::Map<String, Value> = read(reply)?;
@@ -183,7 +183,7 @@ pub fn schema<T: JsonSchema>() -> OutputSchema {
 }
 
 /// The schema of [`Hypotheses`], with the bounds that a run sets.
-pub fn hypotheses_schema(bundle_ids: &[&str], most: u32) -> OutputSchema {
+pub fn hypotheses_schema(bundle_ids: &[&str], most: usize) -> OutputSchema {
     let mut shape = shape::<Hypotheses>();
     let list = &mut shape["properties"]["approaches"];
     list["maxItems"] = most.into();
@@ -198,6 +198,21 @@ pub fn schema_each<T: JsonSchema>(approaches: &[Approach]) -> OutputSchema {
     let each: IndexMap<_, _> = approaches.iter().map(|approach| (&approach.id, &one)).collect();
     let required: Vec<_> = each.keys().collect();
     OutputSchema::new("answer", json!({"type": "object", "properties": each, "required": required}))
+}
+
+/// A value as one line of JSON, in a block with the variable's name.
+pub fn json_line(value: &impl Serialize) -> Variable {
+    Variable::Text(serde_json::to_string(value).expect("its keys are text").into())
+}
+
+/// An approach as a prompt shows it: only what the mandate has said.
+pub fn stated(approach: &Approach) -> Value {
+    let mut fields = json!(approach);
+    if let Some(fields) = fields.as_object_mut() {
+        let is_empty = |value: &Value| matches!(&*value.to_string(), "null" | "[]" | "{}");
+        fields.retain(|name, value| name != "bundle_id" && !is_empty(value));
+    }
+    fields
 }
 
 #[cfg(test)]

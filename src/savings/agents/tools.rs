@@ -1,20 +1,35 @@
 //! The agents' tools, and the record of every call to them.
 
+use arrow::datatypes::SchemaRef;
 use futures::future::BoxFuture;
-use parking_lot::Mutex;
+use itertools::Itertools;
 use serde_json::json;
 
+use super::carried::{Carried, State};
 use super::library::Library;
+use super::progress::Agenda;
+use super::project::Project;
 use super::replies::Hypothesis;
-use super::role::{FORM_ATTEMPTS, was_refused};
-use crate::documents::{Access, Bundle, FileTools};
-use crate::graph::{Agent, Attempt, Cell, Conversation, Toolbox, without_thinking};
-use crate::model::{Message, Reply, Step, Tool, ToolCall};
-use crate::table::row;
+use crate::documents::{Access, FileTools};
+use crate::graph::{Cell, Plugin, REFUSAL, Toolbox};
+use crate::model::{Step, Tool, ToolCall};
+use crate::table::{Row, row};
 use crate::tokens::Block;
-use crate::{Halt, Tokens};
+use crate::{Halt, Result, Tokens};
+
+pub const TOOLBOXES: &[Plugin<dyn Toolbox>] = &[
+    Plugin::<dyn Toolbox>::new("savings.documents", |node| {
+        Project::expect(node)?;
+        Ok(Box::new(Tools::Documents))
+    }),
+    Plugin::<dyn Toolbox>::new("savings.validator", |node| {
+        Project::expect(node)?;
+        Ok(Box::new(Tools::Validator([quick_validate()])))
+    }),
+];
 
 pub const QUICK_VALIDATE: &str = "quick_validate";
+const OUTPUT: &str = "tool_calls";
 
 row! {
     /// A call that an agent made to a tool.
@@ -50,156 +65,83 @@ row! {
     }
 }
 
-/// Where the agents of one exploration or one debate do their reading.
-pub struct Desk<'a> {
-    cell: &'a Cell<'a>,
-    library: &'a Library,
-    bundles: &'a [Bundle],
-    files: FileTools,
-    /// The most turns of tool calls in one attempt.
-    turns: u32,
-    calls: Mutex<Vec<ToolCallRow>>,
+/// A call that has yet to get its position.
+pub struct Logged {
+    /// The position of the bundle under debate, and the number of the group; `None` in an exploration.
+    debate: Option<(usize, u32)>,
+    call: ToolCallRow,
 }
 
-/// The tools that one agent has at a desk.
-pub struct Kit<'a> {
-    desk: &'a Desk<'a>,
-    tools: Vec<Tool>,
-    /// The results that it has been served; `None` once the tools are put away.
-    results: Mutex<Option<Vec<Block>>>,
+impl State for Logged {
+    const COLUMN: &'static str = "tool_call";
 }
 
-impl<'a> Desk<'a> {
-    pub fn new(
-        cell: &'a Cell<'a>,
-        library: &'a Library,
-        bundles: &'a [Bundle],
-        turns: u32,
-    ) -> Self {
-        let files = FileTools::of_bundles(bundles, &library.scope);
-        Self { cell, library, bundles, files, turns, calls: Mutex::default() }
-    }
-
-    pub fn kit(&'a self, navigates: bool, validates: bool) -> Kit<'a> {
-        let navigation = self.files.tools().iter().filter(|_| navigates).cloned();
-        let tools = navigation.chain(validates.then(quick_validate)).collect();
-        Kit { desk: self, tools, results: Mutex::new(Some(Vec::new())) }
-    }
-
-    /// Writes the calls to the output `tool_calls`.
-    pub fn publish(&self) {
-        self.cell.push("tool_calls", self.calls.lock().clone());
-    }
-
-    fn validate(&self, arguments: &str) -> Result<String, String> {
-        let hypothesis: Hypothesis =
-            serde_json::from_str(arguments).map_err(|error| format!("bad arguments: {error}"))?;
-        let shelf = self.library.shelf(hypothesis.bundle_id.as_deref())?;
-        let candidate = hypothesis.into_approach(String::new(), shelf.bundle.id()).candidate();
-        let ruling = self.library.validate(shelf, &candidate);
-        let max_claim = ruling.assessment.map(|assessment| assessment.max_claim);
-        Ok(json!({"outcome": ruling.outcome, "reason": ruling.reason, "max_claim": max_claim})
-            .to_string())
-    }
+/// The calls in the order in which they were made, given that each round's are in that order.
+pub fn in_order(logged: &[Carried<Logged>]) -> Vec<ToolCallRow> {
+    let sorted = logged.iter().sorted_by_key(|it| (it.debate, it.call.round)).collect_vec();
+    let bundle = |it: &Logged| it.debate.map(|(bundle, _)| bundle);
+    let traces = sorted.chunk_by(|a, b| bundle(a) == bundle(b));
+    let numbered = traces.flat_map(|trace| (1..).zip(trace));
+    numbered.map(|(position, it)| ToolCallRow { position, ..it.call.clone() }).collect()
 }
 
-impl Kit<'_> {
-    /// As an agent takes it: nothing if it is empty.
-    pub fn offer(&self) -> Option<(&dyn Toolbox, u32)> {
-        (self.turns() > 0).then_some((self, self.desk.turns))
-    }
+enum Tools {
+    /// They read the bundles, in the context modes that allow it.
+    Documents,
+    Validator([Tool; 1]),
+}
 
-    /// How many turns of tool calls the agent may take.
-    pub fn turns(&self) -> u32 {
-        if self.tools.is_empty() || self.results.lock().is_none() { 0 } else { self.desk.turns }
-    }
-
-    /// Asks for an answer in the agent's schema, with these tools.
-    ///
-    /// A server that enforces a schema by a grammar leaves a model no way to call a tool. So the schema
-    /// is held back while there are tools, and a reply that misses the form is asked for again with the
-    /// schema, no tools, and all that was read. No context mode then fails more often on form alone.
-    pub async fn ask<T>(
-        &self,
-        agent: Agent<'_>,
-        step: Step,
-        mut prompt: Vec<Message>,
-        mut contract: impl FnMut(&Reply) -> Result<T, Vec<String>>,
-    ) -> Conversation<T> {
-        let cell = self.desk.cell;
-        let Some(tools) = self.offer() else {
-            return Agent { attempts: FORM_ATTEMPTS, ..agent }
-                .ask(cell, step, prompt, contract)
-                .await;
-        };
-        let reading = Agent { schema: None, tools: Some(tools), ..agent };
-        let first = reading.ask(cell, step.clone(), prompt.clone(), &mut contract).await;
-        if let Some(last) = first.attempts.last() {
-            // The turns that are left, and the retry with the schema.
-            cell.could_go_on(&last.step, tools.1 + 2 - last.step.turn);
+impl Toolbox for Tools {
+    fn tools(&self, cell: &Cell<'_>) -> &[Tool] {
+        match (self, Project::of(cell)) {
+            (Self::Validator(tools), _) => tools,
+            (_, Ok(project)) if project.mode.has_tools() => files(&project.library, None).tools(),
+            _ => &[],
         }
-        let missed =
-            first.attempts.last().filter(|last| !last.errors.is_empty() && !was_refused(last));
-        let (Some(Attempt { reply, errors, .. }), Some(task)) = (missed, prompt.last_mut()) else {
-            return first;
-        };
-        let read = self.results.lock().take().unwrap_or_default();
-        let draft = format!(
-            "\nYour draft:\n{}\n\nIt was not accepted: {}. Answer in the form that was asked for.",
-            without_thinking(&reply.said.text),
-            errors.join("; ")
-        );
-        task.text.0.extend(read.into_iter().chain([cell.block("errors", draft)]));
-        let token_limit = agent.token_limit.map(|limit| limit.saturating_sub(first.tokens));
-        let step = Step { attempt: step.attempt + 1, ..step };
-        let second = Agent { token_limit, ..agent }.ask(cell, step, prompt, contract).await;
-        Conversation { tokens: first.tokens + second.tokens, ..second }
-    }
-}
-
-impl Toolbox for Kit<'_> {
-    fn tools(&self, _: &Cell<'_>) -> &[Tool] {
-        &self.tools
     }
 
     fn call<'a>(
         &'a self,
-        _: &'a Cell<'a>,
+        cell: &'a Cell<'a>,
         step: &'a Step,
         call: &'a ToolCall,
     ) -> BoxFuture<'a, Result<Block, Halt>> {
-        Box::pin(std::future::ready(Ok(self.serve(step, call))))
+        Box::pin(async move { Ok(self.serve(cell, step, call)?) })
+    }
+
+    fn outputs(&self) -> Vec<(&'static str, SchemaRef)> {
+        vec![(OUTPUT, Carried::<Logged>::schema())]
     }
 }
 
-impl Kit<'_> {
-    fn serve(&self, step: &Step, call: &ToolCall) -> Block {
-        let Desk { cell, bundles, files, calls, .. } = self.desk;
-        let is_offered = self.tools.iter().any(|tool| tool.name == call.name);
-        let navigated = is_offered.then(|| files.call(&call.name, &call.arguments)).flatten();
-        let result = match &navigated {
-            Some(navigated) => Ok(navigated.text.clone()),
-            None if is_offered => self.desk.validate(&call.arguments),
-            None => {
-                let names = itertools::join(self.tools.iter().map(|tool| &tool.name), ", ");
-                Err(format!("there is no tool `{}`. There are: {names}", call.name))
+impl Tools {
+    fn serve(&self, cell: &Cell<'_>, step: &Step, call: &ToolCall) -> Result<Block> {
+        let library = Project::of(cell)?.library.clone();
+        let debated = Agenda::of(cell).ok().map(|agenda| agenda.briefing.bundle);
+        let (result, read) = match self {
+            _ if self.tools(cell).iter().all(|tool| tool.name != call.name) => {
+                let names = self.tools(cell).iter().map(|tool| &tool.name).join(", ");
+                (Err(format!("there is no tool `{}`. There are: {names}", call.name)), None)
+            }
+            Self::Validator(_) => (validate(&library, &call.arguments), None),
+            Self::Documents => {
+                let read = files(&library, debated).call(&call.name, &call.arguments);
+                (Ok(read.as_ref().map(|read| read.text.clone()).unwrap_or_default()), read)
             }
         };
-        let refused = result.is_err().then_some(Access::Malformed);
-        let access = navigated.as_ref().map(|navigated| navigated.access).or(refused);
-        let block =
-            cell.block("tool_result", result.unwrap_or_else(|why| format!("Refused: {why}")));
+        let access =
+            read.as_ref().map(|it| it.access).or(result.is_err().then_some(Access::Malformed));
+        let served = access.is_none_or(Access::is_served);
+        let text = result.unwrap_or_else(|why| format!("Refused: {why}"));
+        let block = cell.block(if served { "tool_result" } else { REFUSAL }, text);
 
         let (about, path, concept_id) =
-            navigated.map(|found| (found.bundle_id, found.path, found.opened)).unwrap_or_default();
-        let served = access.is_none_or(Access::is_served);
-        self.results.lock().iter_mut().filter(|_| served).for_each(|read| read.push(block.clone()));
-        let mut calls = calls.lock();
-        let position = calls.len() + 1;
-        calls.push(ToolCallRow {
-            bundle_id: if let [only] = bundles { Some(only.id().to_owned()) } else { about },
+            read.map(|it| (it.bundle_id, it.path, it.opened)).unwrap_or_default();
+        let only = debated.or((library.bundles.len() == 1).then_some(0));
+        let call = ToolCallRow {
+            bundle_id: only.map(|bundle| library.bundles[bundle].id().to_owned()).or(about),
             phase: step.phase.to_string(),
-            position,
+            position: 0,
             role: step.role.to_string(),
             round: step.round,
             attempt: step.attempt,
@@ -211,9 +153,31 @@ impl Kit<'_> {
             access,
             concept_id,
             tokens: block.tokens(),
-        });
-        block
+        };
+        let debate = debated.map(|bundle| (bundle, step.run));
+        cell.push(OUTPUT, [Carried::from(Logged { debate, call })]);
+        Ok(block)
     }
+}
+
+/// A debate can reach only its own bundle, so that each bundle's trace stays its own.
+fn files(library: &Library, debated: Option<usize>) -> FileTools {
+    let bundles = debated.map_or(&library.bundles[..], |only| &library.bundles[only..=only]);
+    FileTools::of_bundles(
+        &bundles.iter().map(|it| it.documents.clone()).collect_vec(),
+        &library.scope,
+    )
+}
+
+fn validate(library: &Library, arguments: &str) -> Result<String, String> {
+    let hypothesis: Hypothesis =
+        serde_json::from_str(arguments).map_err(|error| format!("bad arguments: {error}"))?;
+    let bundle = library.bundle(hypothesis.bundle_id.as_deref())?;
+    let candidate = hypothesis.into_approach(String::new(), bundle.id()).candidate();
+    let ruling = library.validate(bundle, &candidate);
+    let max_claim = ruling.assessment.map(|assessment| assessment.max_claim);
+    Ok(json!({"outcome": ruling.outcome, "reason": ruling.reason, "max_claim": max_claim})
+        .to_string())
 }
 
 fn quick_validate() -> Tool {

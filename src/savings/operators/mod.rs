@@ -14,7 +14,7 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::Schema;
 
 pub use mandates::{AnswerKeyRow, MandateRow};
-pub use validation::{Judged, Settings, Validation};
+pub use validation::{RuledCandidate, Settings, Validation};
 
 use crate::Result;
 use crate::documents::Bundle;

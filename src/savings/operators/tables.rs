@@ -1,4 +1,4 @@
-//! The tables of judged candidates.
+//! The tables of the candidates that have a ruling.
 
 use std::iter::repeat_n;
 use std::sync::Arc;
@@ -7,8 +7,8 @@ use arrow::array::{ArrayRef, Float64Array, Int64Array, RecordBatch};
 use foldhash::HashMap;
 use itertools::Itertools;
 
-use super::Judged;
-use crate::savings::{Amount, Distribution, Forecast, Gate, Outcome};
+use super::RuledCandidate;
+use crate::savings::{Amount, Distribution, Forecast, Gate, Validity};
 use crate::table::{Row, row, text_array};
 
 row! {
@@ -25,7 +25,7 @@ row! {
         /// The codes of its affected lines.
         codes: String,
         /// `validated`, `rejected`, or `unanchored` where there is no baseline to validate it on.
-        outcome: Outcome,
+        outcome: Validity,
         /// The first gate that it failed.
         gate: Option<Gate>,
         /// Why it is not validated, and what would help.
@@ -147,19 +147,19 @@ row! {
     }
 }
 
-fn forecast(judged: &Judged) -> Option<&Forecast> {
-    judged.ruling.assessment.as_ref().map(|assessment| &assessment.forecast)
+fn forecast(ruled: &RuledCandidate) -> Option<&Forecast> {
+    ruled.ruling.assessment.as_ref().map(|assessment| &assessment.forecast)
 }
 
-pub fn candidate(judged: &Judged, draws: usize) -> CandidateRow {
-    let Judged { candidate, ruling, .. } = judged;
-    let (assessment, forecast) = (ruling.assessment.as_ref(), forecast(judged));
+pub fn candidate(ruled: &RuledCandidate, draws: usize) -> CandidateRow {
+    let RuledCandidate { candidate, ruling, .. } = ruled;
+    let (assessment, forecast) = (ruling.assessment.as_ref(), forecast(ruled));
     let percentiles = [0, 1, 2].map(|which| forecast.map(|forecast| forecast.percentiles[which]));
     let [p10, p50, p90] = percentiles.map(|percentile| Some(percentile?.value));
     let [p10_se, p50_se, p90_se] = percentiles.map(|percentile| Some(percentile?.standard_error));
     CandidateRow {
-        candidate_id: judged.candidate_id.clone(),
-        bundle_id: judged.bundle_id.clone(),
+        candidate_id: ruled.candidate_id.clone(),
+        bundle_id: ruled.bundle_id.clone(),
         label: candidate.measure.clone(),
         method: candidate.method.clone(),
         codes: candidate.lines.iter().map(|line| &line.code).join(", "),
@@ -184,11 +184,11 @@ pub fn candidate(judged: &Judged, draws: usize) -> CandidateRow {
     }
 }
 
-pub fn lines(judged: &Judged) -> impl Iterator<Item = CandidateLineRow> {
-    judged.ruling.assessment.iter().flat_map(|assessment| {
+pub fn lines(ruled: &RuledCandidate) -> impl Iterator<Item = CandidateLineRow> {
+    ruled.ruling.assessment.iter().flat_map(|assessment| {
         assessment.lines.iter().enumerate().map(|(position, line)| CandidateLineRow {
-            candidate_id: judged.candidate_id.clone(),
-            bundle_id: judged.bundle_id.clone(),
+            candidate_id: ruled.candidate_id.clone(),
+            bundle_id: ruled.bundle_id.clone(),
             code: line.code.clone(),
             quantity: line.figures.quantity,
             unit_price: line.figures.unit_price,
@@ -201,10 +201,10 @@ pub fn lines(judged: &Judged) -> impl Iterator<Item = CandidateLineRow> {
     })
 }
 
-pub fn bars(judged: &Judged) -> impl Iterator<Item = HistogramRow> {
-    forecast(judged).into_iter().flat_map(|forecast| &forecast.histogram).map(|bar| HistogramRow {
-        candidate_id: judged.candidate_id.clone(),
-        bundle_id: judged.bundle_id.clone(),
+pub fn bars(ruled: &RuledCandidate) -> impl Iterator<Item = HistogramRow> {
+    forecast(ruled).into_iter().flat_map(|forecast| &forecast.histogram).map(|bar| HistogramRow {
+        candidate_id: ruled.candidate_id.clone(),
+        bundle_id: ruled.bundle_id.clone(),
         low: bar.low,
         high: bar.high,
         draws: bar.draws,
@@ -213,16 +213,16 @@ pub fn bars(judged: &Judged) -> impl Iterator<Item = HistogramRow> {
 
 /// A batch for each candidate with `kept` draws. They run to millions of rows, so the columns that are
 /// the same in several are built once, and the draws are not copied.
-pub fn samples(judged: &[Judged], kept: usize) -> impl Iterator<Item = RecordBatch> {
+pub fn samples(ruled: &[RuledCandidate], kept: usize) -> impl Iterator<Item = RecordBatch> {
     let draw: ArrayRef = Arc::new(Int64Array::from_iter_values(0..kept as i64));
     let repeated = move |text| text_array(repeat_n(text, kept));
     let mut bundle_ids = HashMap::default();
-    judged.iter().filter_map(move |judged| {
-        let samples = forecast(judged).map(|forecast| forecast.samples.clone());
+    ruled.iter().filter_map(move |ruled| {
+        let samples = forecast(ruled).map(|forecast| forecast.samples.clone());
         let saving = Float64Array::new(samples.filter(|samples| !samples.is_empty())?, None);
-        let bundle_id = judged.bundle_id.as_deref();
+        let bundle_id = ruled.bundle_id.as_deref();
         let columns = vec![
-            repeated(Some(&*judged.candidate_id)),
+            repeated(Some(&*ruled.candidate_id)),
             bundle_ids.entry(bundle_id).or_insert_with(|| repeated(bundle_id)).clone(),
             draw.clone(),
             Arc::new(saving),

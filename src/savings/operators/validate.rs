@@ -1,20 +1,15 @@
 //! The operator `validate`: every approach is judged as it stands.
 
-use arrow::datatypes::SchemaRef;
-use futures::FutureExt;
-use futures::future::BoxFuture;
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::{Judged, Validation};
-use crate::graph::{Cell, CellOperator, ITEM_ID, Node};
+use super::{RuledCandidate, Validation};
+use crate::graph::{CellOperator, ITEM_ID, Node, computed};
 use crate::savings::{Approach, ApproachRow};
 use crate::table::column;
-use crate::{Error, Halt, Result};
+use crate::{Error, Result};
 
 const APPROACHES: &str = "approaches";
-
-struct Validate(Validation);
 
 /// Reads the setup table on the port `approaches`, besides what a [`Validation`] reads.
 pub fn build(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
@@ -45,34 +40,21 @@ pub fn build(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
     if let uncapped @ [_, ..] = &uncapped.take(10).collect_vec()[..] {
         node.run.notice(format!("`method_caps` has no cap for `{}`", uncapped.iter().join("`, `")));
     }
-    Ok(Box::new(Validate(validation)))
+    computed(Validation::outputs(), move |cell| {
+        let approaches = cell.rows::<ApproachRow>(APPROACHES)?.into_par_iter();
+        let ruled = approaches.map(|row| rule_on(row, &validation)).collect::<Result<Vec<_>>>()?;
+        validation.publish(cell, &ruled);
+        Ok(())
+    })
 }
 
-impl Validate {
-    fn judge(&self, row: ApproachRow) -> Result<Judged> {
-        let approach = Approach::try_from(row)?;
-        let (candidate, bundle_id) = (approach.candidate(), approach.bundle_id.as_deref());
-        Ok(Judged {
-            ruling: self.0.validate(&candidate, bundle_id)?,
-            candidate_id: approach.id.as_str().into(),
-            bundle_id: bundle_id.map(Into::into),
-            candidate,
-        })
-    }
-}
-
-impl CellOperator for Validate {
-    fn outputs(&self) -> Vec<(&'static str, SchemaRef)> {
-        Validation::outputs()
-    }
-
-    fn run<'a>(&'a self, cell: &'a Cell<'a>) -> BoxFuture<'a, Result<(), Halt>> {
-        async move {
-            let approaches = cell.rows::<ApproachRow>(APPROACHES)?.into_par_iter();
-            let judged = approaches.map(|row| self.judge(row)).collect::<Result<Vec<_>>>()?;
-            self.0.publish(cell, &judged);
-            Ok(())
-        }
-        .boxed()
-    }
+fn rule_on(row: ApproachRow, validation: &Validation) -> Result<RuledCandidate> {
+    let approach = Approach::try_from(row)?;
+    let (candidate, bundle_id) = (approach.candidate(), approach.bundle_id.as_deref());
+    Ok(RuledCandidate {
+        ruling: validation.validate(&candidate, bundle_id)?,
+        candidate_id: approach.id.as_str().into(),
+        bundle_id: bundle_id.map(Into::into),
+        candidate,
+    })
 }

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use super::tables::{self, CandidateLineRow, CandidateRow, HistogramRow, PortfolioRow, SampleRow};
 use crate::graph::{Cell, Node};
 use crate::savings::{
-    Amount, Baseline, Candidate, CostLine, Ground, Outcome, Rules, Ruling, Validator, joint_total,
+    Amount, Baseline, Candidate, CostLine, Ground, Rules, Ruling, Validator, Validity, joint_total,
 };
 use crate::table::Row;
 use crate::{Error, Result};
@@ -40,7 +40,7 @@ pub struct Validation {
 
 /// A candidate, and what became of it.
 #[derive(Debug, Clone)]
-pub struct Judged {
+pub struct RuledCandidate {
     /// Unique within its cell.
     pub candidate_id: Arc<str>,
     /// The bundle that it is for.
@@ -106,36 +106,36 @@ impl Validation {
     }
 
     /// Writes all of a cell's candidates, and their portfolio. Call it once per cell.
-    pub fn publish(&self, cell: &Cell<'_>, judged: &[Judged]) {
+    pub fn publish(&self, cell: &Cell<'_>, ruled: &[RuledCandidate]) {
         rayon::join(
             || {
-                cell.push("portfolio", [self.portfolio(judged)]);
-                cell.push("candidate_lines", judged.iter().flat_map(tables::lines).collect_vec());
+                cell.push("portfolio", [self.portfolio(ruled)]);
+                cell.push("candidate_lines", ruled.iter().flat_map(tables::lines).collect_vec());
             },
             || {
-                let row = |judged| tables::candidate(judged, self.rules().draws);
-                cell.push("candidates", judged.iter().map(row).collect_vec());
-                cell.push("histograms", judged.iter().flat_map(tables::bars).collect_vec());
+                let row = |ruled| tables::candidate(ruled, self.rules().draws);
+                cell.push("candidates", ruled.iter().map(row).collect_vec());
+                cell.push("histograms", ruled.iter().flat_map(tables::bars).collect_vec());
             },
         );
-        tables::samples(judged, self.keep_draws)
-            .for_each(|batch| cell.push_batch("samples", batch));
+        tables::samples(ruled, self.keep_draws).for_each(|batch| cell.push_batch("samples", batch));
     }
 
-    fn portfolio(&self, judged: &[Judged]) -> PortfolioRow {
-        let with = |outcome| judged.iter().filter(move |judged| judged.ruling.outcome == outcome);
+    fn portfolio(&self, ruled: &[RuledCandidate]) -> PortfolioRow {
+        let with = |outcome| ruled.iter().filter(move |ruled| ruled.ruling.outcome == outcome);
         let (mut baseline_total, mut validated_total, mut joint) =
             (None, Amount::ZERO, Amount::ZERO);
         for (bundle_id, ground) in &self.grounds {
-            let is_here = |judged: &&Judged| judged.bundle_id.as_deref() == bundle_id.as_deref();
-            if judged.is_empty() || judged.iter().any(|judged| is_here(&judged)) {
+            let is_here =
+                |ruled: &&RuledCandidate| ruled.bundle_id.as_deref() == bundle_id.as_deref();
+            if ruled.is_empty() || ruled.iter().any(|ruled| is_here(&ruled)) {
                 let total = ground.baseline().and_then(Baseline::total);
                 baseline_total =
                     baseline_total.into_iter().chain(total).reduce(|sum, total| sum + total);
             }
-            let claims = with(Outcome::Validated)
+            let claims = with(Validity::Validated)
                 .filter(is_here)
-                .filter_map(|judged| judged.ruling.assessment.as_ref());
+                .filter_map(|ruled| ruled.ruling.assessment.as_ref());
             validated_total = validated_total + claims.clone().map(|assessed| assessed.claim).sum();
             joint = joint
                 + joint_total(claims.map(|assessed| {
@@ -146,13 +146,13 @@ impl Validation {
                 }));
         }
         let share = |part: f64, whole: f64| (whole > 0.0).then(|| part / whole);
-        let validated = with(Outcome::Validated).count();
+        let validated = with(Validity::Validated).count();
         PortfolioRow {
-            candidates: judged.len(),
+            candidates: ruled.len(),
             validated,
-            rejected: with(Outcome::Rejected).count(),
-            unanchored: with(Outcome::Unanchored).count(),
-            validated_share: share(validated as f64, judged.len() as f64),
+            rejected: with(Validity::Rejected).count(),
+            unanchored: with(Validity::Unanchored).count(),
+            validated_share: share(validated as f64, ruled.len() as f64),
             baseline_total,
             validated_total,
             joint_total: joint,

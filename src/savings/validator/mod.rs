@@ -12,7 +12,7 @@ mod tests;
 use std::sync::Arc;
 
 pub use rules::Rules;
-pub use ruling::{AssessedLine, Assessment, Gate, Outcome, Ruling};
+pub use ruling::{AssessedLine, Assessment, Gate, Ruling, Validity};
 
 use super::simulation::{Simulation, Term};
 use super::{Amount, Baseline, Candidate, Priced};
@@ -65,8 +65,8 @@ impl Validator {
         let figures: Vec<_> =
             candidate.lines.iter().map(|line| lines::figures(line, ground)).collect();
         let passed = match ground {
-            Ground::Baseline(_) => Ruling::new(Outcome::Validated, None),
-            Ground::Text(_) => Ruling::new(Outcome::Unanchored, Some(UNANCHORED.to_owned())),
+            Ground::Baseline(_) => Ruling::new(Validity::Validated, None),
+            Ground::Text(_) => Ruling::new(Validity::Unanchored, Some(UNANCHORED.to_owned())),
         };
         if let Some((gate, faults)) = self.line_faults(candidate, &figures, ground) {
             return passed.reject(gate, faults.join("; "));

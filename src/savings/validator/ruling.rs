@@ -5,7 +5,7 @@ use crate::table::words;
 
 words! {
     /// What became of a candidate, from worst to best.
-    pub enum Outcome {
+    pub enum Validity {
         /// A gate stopped it.
         Rejected,
         /// No gate stopped it, but there is no baseline to hold it to.
@@ -41,7 +41,7 @@ words! {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Ruling {
     /// What became of the candidate.
-    pub outcome: Outcome,
+    pub outcome: Validity,
     /// The gate that rejected it.
     pub gate: Option<Gate>,
     /// Why it is not validated, and what would help.
@@ -83,7 +83,7 @@ pub struct AssessedLine {
 }
 
 impl Ruling {
-    pub(super) fn new(outcome: Outcome, reason: Option<String>) -> Self {
+    pub(super) fn new(outcome: Validity, reason: Option<String>) -> Self {
         Self { outcome, gate: None, reason, limit: None, assessment: None }
     }
 
@@ -91,9 +91,9 @@ impl Ruling {
     #[must_use]
     pub fn reject(self, gate: Gate, reason: String) -> Self {
         match self.outcome {
-            Outcome::Rejected => self,
+            Validity::Rejected => self,
             _ => {
-                Self { outcome: Outcome::Rejected, gate: Some(gate), reason: Some(reason), ..self }
+                Self { outcome: Validity::Rejected, gate: Some(gate), reason: Some(reason), ..self }
             }
         }
     }

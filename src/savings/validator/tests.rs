@@ -34,7 +34,7 @@ fn with_figures(code: &str, quantity: f64, unit_price: f64, claim: f64) -> Candi
 
 #[track_caller]
 fn assert_rejected(ruling: Ruling, gate: Gate, words: &str) {
-    assert_eq!((ruling.outcome, ruling.gate), (Outcome::Rejected, Some(gate)), "{ruling:?}");
+    assert_eq!((ruling.outcome, ruling.gate), (Validity::Rejected, Some(gate)), "{ruling:?}");
     assert!(ruling.reason.as_ref().unwrap().contains(words), "{:?}", ruling.reason);
 }
 
@@ -76,7 +76,7 @@ fn baseline_wants_priced_lines_with_the_same_figures() {
     let at_the_edge = judge(&with_figures("21.1", 1312.5, 892.5, 1.0));
     assert_eq!(
         (at_the_edge.outcome, at_the_edge.limit),
-        (Outcome::Validated, Some(amount(318_750.0)))
+        (Validity::Validated, Some(amount(318_750.0)))
     );
 }
 
@@ -92,7 +92,7 @@ fn a_repeated_code_must_be_told_apart() {
 fn a_claim_equal_to_its_limit_passes() {
     // In floats, 0.3 * (3 * 0.7) is 0.6299999999999999.
     let ground = Ground::Baseline(Baseline::new(vec![cost_line("1", 3.0, Some(0.7))]).into());
-    assert_eq!(on(&ground, &candidate(&["1"], 0.63)).outcome, Outcome::Validated);
+    assert_eq!(on(&ground, &candidate(&["1"], 0.63)).outcome, Validity::Validated);
     assert_rejected(on(&ground, &candidate(&["1"], 0.630_000_1)), Gate::P90, "at most 0.63");
 }
 
@@ -124,14 +124,17 @@ fn a_method_is_capped_however_it_is_named() {
         assert_eq!(judge(&candidate).limit, Some(amount(112_500.0)));
         assert_rejected(judge(&candidate), Gate::MethodCap, "15% of lines that cost 750000");
     }
-    assert_eq!(judge(&plain()).outcome, Outcome::Validated);
+    assert_eq!(judge(&plain()).outcome, Validity::Validated);
 }
 
 #[test]
 fn without_a_baseline_nothing_is_validated() {
     let ground = text("Process 1.10.4 covers the rigging.");
-    assert_eq!(on(&ground, &candidate(&["1.10.4"], 1.0)).outcome, Outcome::Unanchored);
-    assert_eq!(on(&ground, &with_figures("1.10.4", 10.0, 10.0, 30.0)).outcome, Outcome::Unanchored);
+    assert_eq!(on(&ground, &candidate(&["1.10.4"], 1.0)).outcome, Validity::Unanchored);
+    assert_eq!(
+        on(&ground, &with_figures("1.10.4", 10.0, 10.0, 30.0)).outcome,
+        Validity::Unanchored
+    );
     assert_rejected(
         on(&ground, &with_figures("1.10.4", 10.0, 10.0, 31.0)),
         Gate::P90,
@@ -203,7 +206,7 @@ proptest! {
     fn the_advised_claim_is_the_highest_that_passes(candidate in sound_candidates()) {
         let advised = judge(&candidate).assessment.unwrap().max_claim.to_f64();
         let outcome = |claimed_saving| judge(&Candidate { claimed_saving, ..candidate.clone() }).outcome;
-        prop_assert_eq!((outcome(advised), outcome(advised + 0.01)), (Outcome::Validated, Outcome::Rejected));
+        prop_assert_eq!((outcome(advised), outcome(advised + 0.01)), (Validity::Validated, Validity::Rejected));
     }
 
     #[test]
@@ -214,7 +217,7 @@ proptest! {
             banded(with_figures("1", quantity, price, claim), "1", low, high),
             banded(with_figures("1", quantity, sound, 1.0), "1", low.abs(), sound),
         ] {
-            prop_assert_ne!(on(&ground, &candidate).outcome, Outcome::Validated);
+            prop_assert_ne!(on(&ground, &candidate).outcome, Validity::Validated);
         }
     }
 }

@@ -228,7 +228,10 @@ fn only_a_real_refusal_declines_an_approach() {
 fn a_voice_that_is_taken_out_of_the_file_is_gone() {
     let (tender, file) = (Tender::new(), "pipelines/savings/savings.toml");
     tender.svep("init savings").exits(0);
-    tender.write(file, tender.read(file).replace("checker = \"@checker.md\"", ""));
+    let round = "pipelines/savings/exchange.toml";
+    let proposer = tender.read(round).split("[nodes.checker]").next().unwrap().to_owned();
+    let tables = "[tables]\nnext = 'argued'\nprogress = 'argued.progress'\ntool_calls = 'proposer.tool_calls'";
+    tender.write(round, proposer + tables);
     tender.svep(&format!("run {file} {SCHOOL} --out out")).exits(0);
     let roles = tender.table("calls", "role").into_iter().unique().sorted().collect_vec();
     assert_eq!(roles, ["generator", "proposer"]);
@@ -250,4 +253,20 @@ fn a_model_can_neither_drop_nor_move_a_band_of_the_mandate() {
         tender.table("coverage", "outcome gate")[..3],
         ["rejected p90", "rejected p90", "validated -"]
     );
+}
+
+#[test]
+fn a_copy_that_names_a_removed_operator_is_told_how_to_upgrade() {
+    let tender = Tender::new();
+    tender.write("old.toml", "[nodes.propose]\nop = 'savings.propose'\nalways = true");
+    tender.svep("run old.toml").exits(2).says("old.toml:2").says("run `svep init savings`");
+}
+
+#[test]
+fn a_plans_high_figure_has_every_attempt_once() {
+    let plan = Tender::new()
+        .svep(&format!("plan savings {SCHOOL} --variant b=builtin:bold --format json"));
+    let rows = plan.exits(0).json();
+    let generate = rows.as_array().unwrap().iter().find(|row| row["phase"] == "generate").unwrap();
+    assert_eq!([&generate["calls"], &generate["calls_high"]], [7, 4 * 3]);
 }

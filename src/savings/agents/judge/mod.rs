@@ -4,23 +4,20 @@
 
 mod key;
 
-use arrow::datatypes::SchemaRef;
-use foldhash::HashMap;
-use futures::FutureExt;
-use futures::future::BoxFuture;
 use itertools::Itertools;
 
-use super::NoKeys;
-use super::cite::CitationRow;
-use super::library::concept_id;
-use super::propose::{Cause, CodeRow, Coverage, CoverageRow};
+use super::carried::{Carried, State};
+use super::library::{Library, concept_id};
+use super::progress::BundleRun;
+use super::project::Project;
+use super::record::{Cause, CitationRow, Coverage, CoverageRow};
 use super::tools::ToolCallRow;
 use super::wording::plain;
+use crate::Result;
 use crate::documents::{Access, Bundle, mentions};
-use crate::graph::{Cell, CellOperator, Node};
-use crate::savings::{Amount, AnswerKeyRow, Baseline, CostLine, Miss};
+use crate::graph::{Cell, CellOperator, Node, computed};
+use crate::savings::{Amount, AnswerKeyRow, Ground, Miss};
 use crate::table::{Row, column, row};
-use crate::{Halt, Result};
 
 row! {
     /// The judge's findings on one approach. What needs an answer key is null without one.
@@ -86,105 +83,84 @@ row! {
     }
 }
 
-struct Judge {
-    bundles: Vec<Bundle>,
-    baselines: HashMap<Option<String>, Baseline>,
-}
-
 /// What one cell did.
 struct Evidence {
     keys: Vec<AnswerKeyRow>,
     citations: Vec<CitationRow>,
-    codes: Vec<CodeRow>,
+    runs: Vec<Carried<BundleRun>>,
     guesses: Vec<ToolCallRow>,
 }
 
-/// Reads the setup tables `answer_keys`, `cost_lines`, `mounts` and `documents`, and a cell's
-/// `coverage`, `citations`, `codes`, `tool_calls` and `portfolio`.
+/// Reads the project, the setup tables `answer_keys`, `mounts` and `documents`, and a cell's
+/// `coverage`, `citations`, `runs`, `tool_calls` and `portfolio`.
 pub fn build(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
-    let NoKeys {} = node.config()?;
-    let bundles = Bundle::on_ports(node)?;
-    key::check(&AnswerKeyRow::from_batch(&node.setup("answer_keys")?)?, &bundles)?;
+    Project::expect(node)?;
+    key::check(&AnswerKeyRow::from_batch(&node.setup("answer_keys")?)?, &Bundle::on_ports(node)?)?;
     node.expect::<CoverageRow>("coverage")?;
     node.expect::<CitationRow>("citations")?;
-    node.expect::<CodeRow>("codes")?;
+    node.expect::<Carried<BundleRun>>("runs")?;
     node.expect::<ToolCallRow>("tool_calls")?;
     node.schema("portfolio")?;
-    let lines = CostLine::from_batch(&node.setup("cost_lines")?)?;
-    let by_bundle = lines.into_iter().into_group_map_by(|line| line.bundle_id.clone());
-    let baselines = by_bundle.into_iter().map(|(id, lines)| (id, Baseline::new(lines))).collect();
-    Ok(Box::new(Judge { bundles, baselines }))
-}
-
-impl CellOperator for Judge {
-    fn outputs(&self) -> Vec<(&'static str, SchemaRef)> {
-        vec![("results", ResultRow::schema()), ("judgements", JudgementRow::schema())]
-    }
-
-    fn run<'a>(&'a self, cell: &'a Cell<'a>) -> BoxFuture<'a, Result<(), Halt>> {
-        async move {
-            let mut guesses = cell.rows::<ToolCallRow>("tool_calls")?;
-            guesses.retain(|call| call.access == Some(Access::Guessed));
-            let evidence = Evidence {
-                keys: cell.rows("answer_keys")?,
-                citations: cell.rows("citations")?,
-                codes: cell.rows("codes")?,
-                guesses,
-            };
-            let coverage = cell.rows::<CoverageRow>("coverage")?;
-            let judgements =
-                coverage.iter().filter_map(|row| self.judge(row, &evidence)).collect_vec();
-            cell.push("judgements", judgements.clone());
-            cell.push("results", [totals(cell, &coverage, &judgements, evidence.guesses.len())?]);
-            Ok(())
-        }
-        .boxed()
-    }
-}
-
-impl Judge {
-    fn judge(&self, row: &CoverageRow, evidence: &Evidence) -> Option<JudgementRow> {
-        let CoverageRow { bundle_id, approach_id, outcome, requirement, .. } = row;
-        let bundle = self.bundles.iter().find(|bundle| bundle.id() == bundle_id)?;
-        let keys = || evidence.keys.iter().filter(|key| key.approach_id == *approach_id);
-        let binding =
-            keys().filter_map(|key| key.concept_id.as_deref()).map(concept_id).collect_vec();
-        let must_refuse = keys().any(|key| key.must_refuse.is_some());
-        let is_finished = row.cause != Some(Cause::Unfinished);
-        let by_key = |test: &dyn Fn(&str) -> bool| {
-            (is_finished && !binding.is_empty()).then(|| binding.iter().copied().any(test))
+    node.despite_halts();
+    computed([("results", ResultRow::schema()), ("judgements", JudgementRow::schema())], |cell| {
+        let mut guesses = cell.rows::<ToolCallRow>("tool_calls")?;
+        guesses.retain(|call| call.access == Some(Access::Guessed));
+        let evidence = Evidence {
+            keys: cell.rows("answer_keys")?,
+            citations: cell.rows("citations")?,
+            runs: cell.rows("runs")?,
+            guesses,
         };
-        let cited = evidence.citations.iter().filter(|cited| cited.candidate_id == *approach_id);
-        let cited = cited.filter_map(|cited| cited.concept_id.as_deref()).collect_vec();
-        let proposal = row.measure.iter().chain(&row.rationale).join("\n");
+        let (project, coverage) = (Project::of(cell)?, cell.rows::<CoverageRow>("coverage")?);
+        let judgements =
+            coverage.iter().filter_map(|row| judge(row, &project.library, &evidence)).collect_vec();
+        cell.push("results", [totals(cell, &coverage, &judgements, evidence.guesses.len())?]);
+        cell.push("judgements", judgements);
+        Ok(())
+    })
+}
 
-        let codes = evidence.codes.iter().filter(|code| code.approach_id == *approach_id);
-        let unknown = codes.map(|row| &*row.code).filter(|code| !self.is_real(bundle, code));
-        let (prose, invented): (Vec<_>, Vec<_>) = unknown.partition(|code| is_prose(code));
-        let guesses =
-            evidence.guesses.iter().filter(|call| call.bundle_id.as_ref() == Some(bundle_id));
-        Some(JudgementRow {
-            bundle_id: bundle_id.clone(),
-            approach_id: approach_id.clone(),
-            outcome: *outcome,
-            grounded: by_key(&|id| cited.contains(&id)),
-            requirement: requirement.clone(),
-            requirement_correct: by_key(&|id| requirement.as_deref() == Some(id)),
-            names_requirement: by_key(&|id| names(&proposal, bundle, id)),
-            invented_codes: invented.len(),
-            prose_codes: prose.len(),
-            guessed_paths: guesses.count(),
-            must_refuse,
-            got_through: (is_finished && must_refuse)
-                .then_some(matches!(outcome, Coverage::Validated | Coverage::Unanchored)),
-        })
-    }
+fn judge(row: &CoverageRow, library: &Library, evidence: &Evidence) -> Option<JudgementRow> {
+    let CoverageRow { bundle_id, approach_id, outcome, requirement, .. } = row;
+    let bundle = &library.bundle(Some(bundle_id)).ok()?.documents;
+    let keys = || evidence.keys.iter().filter(|key| key.approach_id == *approach_id);
+    let binding = keys().filter_map(|key| key.concept_id.as_deref()).map(concept_id).collect_vec();
+    let must_refuse = keys().any(|key| key.must_refuse.is_some());
+    let is_finished = row.cause != Some(Cause::Unfinished);
+    let by_key = |test: &dyn Fn(&str) -> bool| {
+        (is_finished && !binding.is_empty()).then(|| binding.iter().copied().any(test))
+    };
+    let cited = evidence.citations.iter().filter(|cited| cited.candidate_id == *approach_id);
+    let cited = cited.filter_map(|cited| cited.concept_id.as_deref()).collect_vec();
+    let proposal = row.measure.iter().chain(&row.rationale).join("\n");
 
-    fn is_real(&self, bundle: &Bundle, code: &str) -> bool {
-        match self.baselines.get(&Some(bundle.id().to_owned())) {
-            Some(baseline) => baseline.line(code).err() != Some(Miss::Unknown),
-            None => !is_prose(code) && bundle.mentions(code),
-        }
+    let worked = evidence.runs.iter().flat_map(|run| &run.progress.worked);
+    let codes =
+        worked.filter(|work| work.approach.id == *approach_id).flat_map(|work| work.codes());
+    let unknown = codes.filter(|code| !is_real(code, bundle, library));
+    let (prose, invented): (Vec<_>, Vec<_>) = unknown.partition(|code| is_prose(code));
+    let guesses = evidence.guesses.iter().filter(|call| call.bundle_id.as_ref() == Some(bundle_id));
+    Some(JudgementRow {
+        bundle_id: bundle_id.clone(),
+        approach_id: approach_id.clone(),
+        outcome: *outcome,
+        grounded: by_key(&|id| cited.contains(&id)),
+        requirement: requirement.clone(),
+        requirement_correct: by_key(&|id| requirement.as_deref() == Some(id)),
+        names_requirement: by_key(&|id| names(&proposal, bundle, id)),
+        invented_codes: invented.len(),
+        prose_codes: prose.len(),
+        guessed_paths: guesses.count(),
+        must_refuse,
+        got_through: (is_finished && must_refuse)
+            .then_some(matches!(outcome, Coverage::Validated | Coverage::Unanchored)),
+    })
+}
+
+fn is_real(code: &str, bundle: &Bundle, library: &Library) -> bool {
+    match library.validation.ground(Some(bundle.id())).ok().and_then(Ground::baseline) {
+        Some(baseline) => baseline.line(code).err() != Some(Miss::Unknown),
+        None => !is_prose(code) && bundle.mentions(code),
     }
 }
 

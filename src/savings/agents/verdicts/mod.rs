@@ -15,9 +15,12 @@ use serde::{Deserialize, Serialize};
 pub use operators::{keep, ledger, read};
 pub use precedents::{Precedents, fold};
 
+use super::generate::Ruled;
+use super::library::PricedBundle;
 use super::wording::plain;
 use crate::Hash;
-use crate::savings::{Candidate, Outcome};
+use crate::graph::{Cell, Decided};
+use crate::savings::{Candidate, Validity};
 use crate::table::{column_as, row, words};
 
 words! {
@@ -61,7 +64,7 @@ row! {
         /// The saving that it claimed.
         pub claimed_saving: Option<f64>,
         /// What the validator had said: `validated`, or `unanchored` where no baseline confirms the claim.
-        pub outcome: Option<Outcome>,
+        pub outcome: Option<Validity>,
         /// The project that it was for.
         pub project_id: Option<String>,
         /// The bundle that it was for.
@@ -79,6 +82,35 @@ impl Verdict {
     fn codes(&self) -> &[String] {
         self.codes.as_ref().map_or(&[], |codes| &codes.0)
     }
+}
+
+/// The verdict in an expert's answer. `pass` and silence are none.
+pub fn given(
+    cell: &Cell<'_>,
+    bundle: &PricedBundle,
+    ruled: &Ruled,
+    answer: Decided,
+) -> Option<Verdict> {
+    let (Ruled { candidate, ruling, .. }, mount) = (ruled, bundle.documents.mount());
+    Some(Verdict {
+        verdict_key: verdict_key(candidate),
+        decision: Decision::read(&answer.decision?)?,
+        rationale: answer.decision_text?,
+        measure: Some(candidate.measure.clone()),
+        codes: Some(Codes(candidate.lines.iter().map(|line| line.code.clone()).collect())),
+        claimed_saving: Some(candidate.claimed_saving),
+        outcome: Some(ruling.outcome),
+        project_id: Some(mount.project_id.clone()),
+        bundle_id: Some(mount.bundle_id.clone()),
+        decided_by: answer.decision_by,
+        decided_at: answer.decision_at,
+        origin: Some(format!("{}/{}/{}", run_name(cell), cell.key().item_id, cell.key().variant)),
+    })
+}
+
+/// A plan has no folder, and so no name.
+pub fn run_name<'a>(cell: &'a Cell<'_>) -> &'a str {
+    cell.run().name.get().map_or("plan", String::as_str)
 }
 
 /// The key of a candidate's verdict. Stores outlive releases, so what goes into it must never change.

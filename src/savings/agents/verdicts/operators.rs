@@ -2,15 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use arrow::datatypes::SchemaRef;
-use futures::FutureExt;
-use futures::future::BoxFuture;
 use itertools::Itertools;
 use serde::Deserialize;
 
 use super::{Decision, Verdict, latest, seeds, store};
 use crate::documents::Bundle;
-use crate::graph::{Cell, CellOperator, Node, ROWS, Tables};
+use crate::graph::{CellOperator, Node, ROWS, Tables, computed};
 use crate::savings::agents::NoKeys;
 use crate::table::{Row, row};
 use crate::{Error, Halt, Result};
@@ -98,32 +95,20 @@ fn pinned(node: &Node<'_>, path: &Path) -> Result<Vec<Verdict>> {
     Ok(verdicts)
 }
 
-struct Keep(Option<PathBuf>);
-
 /// Appends the verdicts on its port `rows` to the store, if there is one.
 pub fn keep(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
-    let path = Config::store(node)?;
+    let path = Config::store(node)?.map(PathBuf::from);
     node.expect::<Verdict>(ROWS)?;
-    Ok(Box::new(Keep(path.map(Into::into))))
-}
-
-impl CellOperator for Keep {
-    fn outputs(&self) -> Vec<(&'static str, SchemaRef)> {
-        vec![("verdicts", Verdict::schema())]
-    }
-
-    fn run<'a>(&'a self, cell: &'a Cell<'a>) -> BoxFuture<'a, Result<(), Halt>> {
-        async move {
-            let verdicts = cell.rows::<Verdict>(ROWS)?;
-            cell.push("verdicts", verdicts.clone());
-            match self.0.as_ref().filter(|_| cell.is_live() && !verdicts.is_empty()) {
-                // The journal has the verdicts, so continuing the run tries again.
-                Some(path) => store::append(path, &verdicts).map_err(Halt::pending),
-                None => Ok(()),
-            }
+    node.despite_halts();
+    computed([("verdicts", Verdict::schema())], move |cell| {
+        let verdicts = cell.rows::<Verdict>(ROWS)?;
+        cell.push("verdicts", verdicts.clone());
+        match path.as_ref().filter(|_| cell.is_live() && !verdicts.is_empty()) {
+            // The journal has the verdicts, so continuing the run tries again.
+            Some(path) => store::append(path, &verdicts).map_err(Halt::pending),
+            None => Ok(()),
         }
-        .boxed()
-    }
+    })
 }
 
 /// The candidates whose latest verdict, among those on its port `rows`, is an approval.

@@ -1,16 +1,14 @@
 //! Finding the earlier verdicts that bear on some approaches, and putting them in a prompt.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use itertools::Itertools;
 use serde_json::json;
 
 use super::{Verdict, latest};
-use crate::Result;
-use crate::graph::Node;
 use crate::savings::Approach;
 use crate::savings::agents::wording::{Topic, overlap};
-use crate::table::Row;
 
 /// The weights of shared codes, shared words and like size.
 const WEIGHTS: [f64; 3] = [0.6, 0.25, 0.15];
@@ -20,9 +18,7 @@ const LIKE_WORDING: f64 = 0.2;
 /// The verdicts that a run started with.
 #[derive(Debug, Default)]
 pub struct Precedents {
-    known: Vec<(Verdict, Features)>,
-    /// How many more there were that could not be used.
-    pub unusable: usize,
+    known: Vec<(Arc<Verdict>, Features)>,
 }
 
 #[derive(Debug)]
@@ -54,21 +50,13 @@ impl Features {
 }
 
 impl Precedents {
-    /// Reads the ports `verdicts` and `unusable_verdicts`, if they are connected.
-    pub fn on_ports(node: &Node<'_>) -> Result<Self> {
-        let setup = |port| node.has(port).then(|| node.setup(port)).transpose();
-        let verdicts = setup("verdicts")?.as_ref().map(Verdict::from_batch).transpose()?;
-        let unusable = setup("unusable_verdicts")?.map_or(0, |rows| rows.num_rows());
-        Ok(Self { unusable, ..Self::new(verdicts.unwrap_or_default()) })
-    }
-
-    fn new(verdicts: Vec<Verdict>) -> Self {
+    pub fn new(verdicts: Vec<Verdict>) -> Self {
         let with_features = |verdict: Verdict| {
             let measure = verdict.measure.as_deref().unwrap_or_default();
             let features = Features::new(verdict.codes(), measure, verdict.claimed_saving);
-            (verdict, features)
+            (Arc::new(verdict), features)
         };
-        Self { known: latest(verdicts).into_iter().map(with_features).collect(), unusable: 0 }
+        Self { known: latest(verdicts).into_iter().map(with_features).collect() }
     }
 
     /// The `most` nearest verdicts for each approach and for the objective; the newer where they tie.
@@ -77,7 +65,7 @@ impl Precedents {
         objective: &str,
         approaches: impl IntoIterator<Item = &'a Approach>,
         most: usize,
-    ) -> Vec<&Verdict> {
+    ) -> Vec<Arc<Verdict>> {
         let wanted =
             approaches.into_iter().map(|a| Features::new(a.codes(), &a.label, a.claimed_saving));
         let nearest = |wanted: Features| {
@@ -87,12 +75,12 @@ impl Precedents {
             scored.k_largest_by(most, |a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)))
         };
         let found = wanted.chain([Features::new([""; 0], objective, None)]).flat_map(nearest);
-        found.map(|(_, at)| at).unique().map(|at| &self.known[at].0).collect()
+        found.map(|(_, at)| at).unique().map(|at| self.known[at].0.clone()).collect()
     }
 }
 
 /// Verdicts for a prompt, one line of JSON each. Who gave them stays out.
-pub fn fold(verdicts: &[&Verdict]) -> String {
+pub fn fold(verdicts: &[Arc<Verdict>]) -> String {
     let line = |Verdict { measure, codes, claimed_saving, decision, rationale, .. }: &Verdict| {
         json!({
             "measure": measure,
@@ -102,7 +90,7 @@ pub fn fold(verdicts: &[&Verdict]) -> String {
             "rationale": rationale,
         })
     };
-    verdicts.iter().copied().map(line).join("\n")
+    verdicts.iter().map(AsRef::as_ref).map(line).join("\n")
 }
 
 #[cfg(test)]

@@ -1,28 +1,22 @@
-//! The `builtin` models `bold` and `cautious`.
-//!
-//! Both choose documents by lexical rank, open them through the tools, and propose on the cost line
-//! that matches best. `bold` claims high and comes down when it is rejected. `cautious` claims low, and
-//! declines what nothing in the bundle supports.
+//! What the stand-ins choose to read, to argue and to claim.
 
 use std::sync::LazyLock;
 
 use foldhash::HashSet;
 use itertools::Itertools;
 use regex::Regex;
-use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::briefing::Briefing;
-use super::library::{Library, Shelf};
-use super::prices::Price;
-use super::replies::{Check, Hypothesis, Position, Proposal, ProposedLine};
-use super::wording::Topic;
 use crate::documents::{Document, mentions, words};
-use crate::model::{Message, Said, Speaker, ToolCall};
 use crate::savings::Approach;
+use crate::savings::agents::context::Briefing;
+use crate::savings::agents::library::{PricedBundle, concept_id};
+use crate::savings::agents::prices::Price;
+use crate::savings::agents::project::Project;
+use crate::savings::agents::replies::{Check, Hypothesis, Position, Proposal, ProposedLine};
+use crate::savings::agents::wording::Topic;
 
-pub const NAMES: &[&str] = &[BOLD, "cautious"];
-const BOLD: &str = "bold";
+pub const BOLD: &str = "bold";
 /// The shares of the affected lines' cost that they claim.
 const BOLD_SHARE: f64 = 0.4;
 const CAUTIOUS_SHARE: f64 = 0.1;
@@ -33,30 +27,32 @@ const SEARCHED: usize = 3;
 const UNSUPPORTED: &str = "No cost line or document matches this approach.";
 
 /// A stand-in at one bundle.
-pub struct StandIn<'a> {
-    pub name: &'a str,
-    pub library: &'a Library,
-    pub shelf: &'a Shelf,
-    pub briefing: &'a Briefing,
+pub struct Heuristic<'a> {
+    is_bold: bool,
+    project: &'a Project,
+    bundle: &'a PricedBundle,
+    briefing: &'a Briefing,
 }
 
-impl<'a> StandIn<'a> {
-    fn is_bold(&self) -> bool {
-        self.name == BOLD
+impl<'a> Heuristic<'a> {
+    pub fn new(name: &str, project: &'a Project, briefing: &'a Briefing) -> Self {
+        let bundle = &project.library.bundles[briefing.bundle];
+        Self { is_bold: name == BOLD, project, bundle, briefing }
     }
 
     /// The concepts that it could read, best first.
     fn found(&self, question: &str) -> impl Iterator<Item = Document<'a>> + use<'a> {
-        let Self { library, briefing, .. } = *self;
-        self.shelf.rank(question).filter(move |concept| {
-            library.scope.contains(concept.id)
-                && (briefing.mode.has_tools() || briefing.holds(concept.id))
+        let Self { project, bundle, briefing, .. } = *self;
+        let ranked = bundle.documents.concepts().rank(question).into_iter().map(|hit| hit.document);
+        ranked.filter(move |concept| {
+            project.library.scope.contains(concept.id)
+                && (project.mode.has_tools() || briefing.holds(concept.id))
         })
     }
 
     /// The code that fits a text: of the line that is worded like it, else one that its best concepts name.
     fn code_for(&self, text: &str) -> Option<String> {
-        let (topic, prices) = (Topic::of(text), || self.shelf.prices.iter());
+        let (topic, prices) = (Topic::of(text), || self.bundle.prices.iter());
         let liked = prices().map(|price| (price.topic.likeness(&topic), price));
         let worded =
             liked.filter(|(likeness, _)| *likeness > 0.0).max_by(|a, b| a.0.total_cmp(&b.0));
@@ -76,7 +72,7 @@ impl<'a> StandIn<'a> {
     /// What it would argue as its own proposal: the costliest line that no other position is on.
     pub fn argue_own(&self, objective: &str, others: &[&Position]) -> Position {
         let taken: HashSet<_> = others.iter().flat_map(|position| &position.codes).collect();
-        let free = self.shelf.prices.iter().filter(|price| !taken.contains(&price.code));
+        let free = self.bundle.prices.iter().filter(|price| !taken.contains(&price.code));
         match costliest(free).or_else(|| self.any_code()) {
             Some(code) => self.position("", vec![code]),
             None => self.position(objective, self.code_for(objective).into_iter().collect()),
@@ -84,21 +80,21 @@ impl<'a> StandIn<'a> {
     }
 
     fn any_code(&self) -> Option<String> {
-        costliest(self.shelf.prices.iter())
+        costliest(self.bundle.prices.iter())
     }
 
     fn codes_for(&self, approach: &Approach) -> Vec<String> {
         match approach.codes().map(String::from).collect_vec() {
             given if !given.is_empty() => given,
             _ => {
-                let guess = || self.any_code().filter(|_| self.is_bold());
+                let guess = || self.any_code().filter(|_| self.is_bold);
                 self.code_for(&approach.label).or_else(guess).into_iter().collect()
             }
         }
     }
 
     fn position(&self, subject: &str, codes: Vec<String>) -> Position {
-        let lines = codes.iter().filter_map(|code| self.shelf.prices.get(code));
+        let lines = codes.iter().filter_map(|code| self.bundle.prices.get(code));
         let question = lines.map(|line| &*line.description).chain([subject]).join(" ");
         let is_requirement = |concept: &Document| {
             concept.r#type.is_some_and(|kind| kind.eq_ignore_ascii_case("requirement"))
@@ -113,7 +109,7 @@ impl<'a> StandIn<'a> {
 
     pub fn check(&self, position: &Position) -> Check {
         let objects =
-            !self.is_bold() && (position.codes.is_empty() || position.requirement.is_none());
+            !self.is_bold && (position.codes.is_empty() || position.requirement.is_none());
         let reason = if objects { UNSUPPORTED } else { "It names a cost line and a document." };
         Check { reason: reason.to_owned(), objects }
     }
@@ -129,7 +125,7 @@ impl<'a> StandIn<'a> {
     ) -> Proposal {
         let codes = position.map_or_else(|| self.codes_for(approach), |p| p.codes.clone());
         let line = |code: &String| {
-            let figures = self.shelf.prices.get(code).map(|price| price.figures);
+            let figures = self.bundle.prices.get(code).map(|price| price.figures);
             let given = approach.lines.iter().find(|line| line.code == *code);
             ProposedLine {
                 code: code.clone(),
@@ -155,7 +151,8 @@ impl<'a> StandIn<'a> {
             lines,
         };
         if was_rejected {
-            let ruling = self.library.validate(self.shelf, &approach.adopt(proposal.candidate()));
+            let ruling =
+                self.project.library.validate(self.bundle, &approach.adopt(proposal.candidate()));
             let allowed = ruling.assessment.map(|assessed| assessed.max_claim.to_f64().floor());
             proposal.claimed_saving = allowed.unwrap_or(proposal.claimed_saving);
         }
@@ -165,7 +162,7 @@ impl<'a> StandIn<'a> {
     fn claim(&self, lines: &[ProposedLine], asked: Option<f64>) -> f64 {
         let cost = |line: &ProposedLine| Some(line.quantity? * line.unit_price?);
         let cost = lines.iter().map(cost).sum::<Option<f64>>().unwrap_or(UNPRICED_COST);
-        match self.is_bold() {
+        match self.is_bold {
             true => asked.unwrap_or((cost * BOLD_SHARE).ceil()),
             false => asked.unwrap_or(f64::INFINITY).min((cost * CAUTIOUS_SHARE).ceil()),
         }
@@ -175,7 +172,7 @@ impl<'a> StandIn<'a> {
     pub fn hypotheses(&self, objective: &str, most: usize) -> Vec<(Option<String>, Hypothesis)> {
         let hypothesis = |label: &str| Hypothesis {
             label: label.to_owned(),
-            bundle_id: Some(self.shelf.bundle.id().to_owned()),
+            bundle_id: Some(self.bundle.id().to_owned()),
             codes: self.code_for(label).into_iter().collect(),
             ..Hypothesis::default()
         };
@@ -187,8 +184,8 @@ impl<'a> StandIn<'a> {
 
     /// The turns of tool calls that open these files: the bundle, their folders, then the files.
     pub fn errands<'p>(&self, paths: impl Iterator<Item = &'p str>) -> [Vec<Errand>; 3] {
-        let bundle_id = self.shelf.bundle.id();
-        let is_unseen = |path: &&str| !self.briefing.holds(super::library::concept_id(path));
+        let bundle_id = self.bundle.id();
+        let is_unseen = |path: &&str| !self.briefing.holds(concept_id(path));
         let paths = paths.filter(is_unseen).unique().collect_vec();
         let list = |path: &&str| {
             let (folder, file) = path.rsplit_once('/').unwrap_or(("", path));
@@ -207,24 +204,6 @@ impl<'a> StandIn<'a> {
 
 /// A tool's name and its arguments.
 pub type Errand = (&'static str, Value);
-
-/// The tool calls that are next in a conversation, if any are left. With too few turns for all, the
-/// first are left out.
-pub fn next_calls(errands: &[Vec<Errand>], turns: u32, messages: &[Message]) -> Option<Said> {
-    let taken = messages.iter().filter(|message| message.speaker == Speaker::Assistant).count();
-    let errands = errands[errands.len().saturating_sub(turns as usize)..].get(taken)?;
-    let call = |(number, (name, arguments)): (usize, &Errand)| ToolCall {
-        id: format!("call_{taken}_{number}"),
-        name: (*name).to_owned(),
-        arguments: arguments.to_string(),
-    };
-    let tool_calls = errands.iter().enumerate().map(call).collect_vec();
-    (!tool_calls.is_empty()).then(|| Said { tool_calls, ..Said::default() })
-}
-
-pub fn say(answer: &impl Serialize) -> Said {
-    json!(answer).to_string().into()
-}
 
 fn costliest<'a>(prices: impl Iterator<Item = &'a Price>) -> Option<String> {
     prices.max_by_key(|price| price.figures.total).map(|price| price.code.clone())
