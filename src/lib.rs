@@ -49,13 +49,22 @@
 //! | [`model`] | Providers, with retry, limits, budget and prices around them once |
 //! | [`tokens`], [`table`] | Exact counts and prompt blocks; typed rows, users' files, parquet and SQL |
 //!
-//! One call takes this path. A cell's operator renders a [`graph::Template`] to [`tokens::Block`]s, which
+//! The order of the work is in the pipeline's file, never in Rust: fan-outs, loops, questions to people
+//! and calls to models are the general nodes of [`ops`]. A domain adds to a [`Registry`] what those
+//! cannot say: [`graph::Rule`]s for replies, [`graph::Toolbox`]es, [`graph::StandIn`]s, and operators that
+//! only compute. Rows have expressions, and whole tables have SQL.
+//!
+//! One call takes this path. A `model` node renders a [`graph::Template`] to [`tokens::Block`]s, which
 //! are hashed and counted once each. The hashes and the call's place make its key. If the journal has no
 //! reply under that key, the call waits in [`model::Models::send`] for a slot and for room in the budget,
 //! its intent is journalled, and only then is its body built. The reply is journalled before the slot is
 //! given back. Cells are futures that rayon polls. One tokio thread waits on the network, and itself
-//! takes the steps that are too brief to be worth handing over. Between nodes a cell's [`table::Rows`]
-//! stay typed, and they become Arrow columns for many cells at once, on their way to the disk.
+//! takes the steps that are too brief to be worth handing over.
+//!
+//! Setup and summary tables are Arrow, and SQL works on their columns. An expression is evaluated row by
+//! row, also over a whole table, where it reads and fills Arrow columns on all cores. A cell, live or
+//! replayed, moves row by row: its [`table::Rows`] stay typed, each node lays its columns beside them
+//! with no copy, and they become Arrow columns for many cells at once, on their way to the disk.
 
 #![warn(missing_docs)]
 // Some of the crate's own helpers have no caller but a domain.

@@ -22,7 +22,7 @@ use include_dir::include_dir;
 
 use export::export;
 use rules::answer::Axis;
-use rules::compare::{Comparison, Decision, Verdict};
+use rules::compare::{Agreement, Comparison, Decision};
 use rules::contract::Contract;
 use rules::history::{Finished, scale_from};
 use rules::precheck::{impact_defects, spec_defects};

@@ -6,8 +6,8 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::job::{Axes, Job};
-use super::rules::answer::{Axis, Outcome};
-use super::rules::compare::{Comparison, Decision, Difference, Verdict};
+use super::rules::answer::{Axis, Conclusion};
+use super::rules::compare::{Agreement, Comparison, Decision, Difference};
 use super::rules::documents::{DONE_WHEN, NOT_INCLUDED, section, title};
 use super::rules::gate::{Stamp, flag, gate};
 use super::rules::scale::Scale;
@@ -97,7 +97,7 @@ impl Record {
         }
         let pair = Axis::BOTH.map(|axis| self.standing(axis));
         let [class_outcome, score_outcome] = pair.map(|row| row?.outcome);
-        let (class, scoring) = (class_outcome.and_then(Outcome::class), pair[1]);
+        let (class, scoring) = (class_outcome.and_then(Conclusion::class), pair[1]);
         let score = scoring.and_then(|row| row.score);
         let outcome = gate(class_outcome, score_outcome, job.part.is_some());
         let disagreeing = Axes::of(class_outcome.is_none(), score_outcome.is_none());
@@ -114,10 +114,10 @@ impl Record {
             flag: class.zip(score).map(|(class, score)| flag(class, score)),
             class_outcome,
             score_outcome,
-            split: Some(outcome == Outcome::Split),
-            escalated: Some(outcome == Outcome::Escalate || disagreeing.is_some()),
+            split: Some(outcome == Conclusion::Split),
+            escalated: Some(outcome == Conclusion::Escalate || disagreeing.is_some()),
             disagreeing,
-            customer_text: (outcome == Outcome::Scored)
+            customer_text: (outcome == Conclusion::Scored)
                 .then(|| texts.flat_map(str::lines).unique().join("\n")),
             ..described
         }
@@ -157,7 +157,7 @@ fn stamp(
 
 fn compare(first: &AnswerRow, second: &AnswerRow, scale: &Scale) -> Result<Comparison> {
     if first.answer == second.answer {
-        return Ok(Comparison { verdict: Verdict::Same, winner: None, differences: Vec::new() });
+        return Ok(Comparison { verdict: Agreement::Same, winner: None, differences: Vec::new() });
     }
     let decision = |row: &AnswerRow| Decision::read(row.axis, &serde_json::from_str(&row.answer)?);
     Ok(decision(first)?.compare(&decision(second)?, scale))

@@ -3,7 +3,7 @@
 use chrono::{DateTime, Utc};
 
 use super::job::{Axes, of_a_job};
-use super::rules::answer::{Axis, Class, Confidence, Outcome};
+use super::rules::answer::{Axis, Class, Conclusion, Confidence};
 use super::rules::compare::Difference;
 use super::rules::gate::Stamp;
 use crate::table::{row, words};
@@ -20,7 +20,7 @@ row! {
         /// The number of the part of a split; null for the whole ticket or spec.
         pub part: Option<u32>,
         /// `scored`, `split` or a stop outcome; null if sizing failed or has not ended.
-        pub outcome: Option<Outcome>,
+        pub outcome: Option<Conclusion>,
         /// The class that stands. A ticket of several specs has none.
         pub class: Option<Class>,
         /// The score that stands. After a split, and for several specs, the sum; null if any has none.
@@ -40,9 +40,9 @@ row! {
         /// How many quotes were repaired, in its parts too.
         pub quote_repairs: Option<u32>,
         /// The classifier's own outcome, which is kept when both axes stop.
-        pub class_outcome: Option<Outcome>,
+        pub class_outcome: Option<Conclusion>,
         /// The scorer's own outcome, likewise.
-        pub score_outcome: Option<Outcome>,
+        pub score_outcome: Option<Conclusion>,
         /// Whether it, or one of its specs, was split.
         pub split: Option<bool>,
         /// Whether it or a part has gone to a person, by the outcome `escalate` or a double run that differs.
@@ -91,7 +91,7 @@ row! {
         /// 2 for the retry on a broken contract, else 1.
         pub attempt: u32,
         /// The answer's outcome; null if it was rejected.
-        pub outcome: Option<Outcome>,
+        pub outcome: Option<Conclusion>,
         /// The score.
         pub score: Option<f64>,
         /// The anchor that is surely smaller.

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::job::JobId;
-use super::rules::answer::Outcome;
+use super::rules::answer::Conclusion;
 use super::tables::Estimate;
 
 /// The rows of `estimates` for one cell. The first is the whole ticket's, which is there even with no jobs.
@@ -28,8 +28,8 @@ fn of_several(specs: &[&Estimate]) -> Estimate {
         return Estimate::default();
     }
     let outcomes = specs.iter().map(|spec| spec.outcome).collect::<Option<Vec<_>>>();
-    let split = outcomes.as_ref().map(|outcomes| outcomes.contains(&Outcome::Split));
-    let sized = if split == Some(true) { Outcome::Split } else { Outcome::Scored };
+    let split = outcomes.as_ref().map(|outcomes| outcomes.contains(&Conclusion::Split));
+    let sized = if split == Some(true) { Conclusion::Split } else { Conclusion::Scored };
     let joined = |text: fn(&Estimate) -> &Option<String>| {
         Some(specs.iter().flat_map(|spec| text(spec)).join("\n"))
     };
@@ -77,7 +77,12 @@ fn in_a_line(piece: &Estimate) -> String {
 mod tests {
     use super::*;
 
-    fn job(spec: Option<u32>, part: Option<u32>, outcome: Outcome, score: Option<f64>) -> Estimate {
+    fn job(
+        spec: Option<u32>,
+        part: Option<u32>,
+        outcome: Conclusion,
+        score: Option<f64>,
+    ) -> Estimate {
         let customer_text = score.map(|score| format!("about {score}"));
         Estimate {
             spec,
@@ -93,27 +98,27 @@ mod tests {
     #[test]
     fn parts_add_up_to_their_spec_and_specs_to_the_ticket() {
         let rows = with_totals(vec![
-            job(Some(1), None, Outcome::Split, None),
-            job(Some(2), None, Outcome::Scored, Some(0.25)),
-            job(Some(1), Some(1), Outcome::Scored, Some(9.0)),
-            job(Some(1), Some(2), Outcome::Scored, Some(12.0)),
+            job(Some(1), None, Conclusion::Split, None),
+            job(Some(2), None, Conclusion::Scored, Some(0.25)),
+            job(Some(1), Some(1), Conclusion::Scored, Some(9.0)),
+            job(Some(1), Some(2), Conclusion::Scored, Some(12.0)),
         ]);
         assert_eq!(
             rows.iter().map(|row| row.score.unwrap()).collect_vec(),
             [21.25, 21.0, 9.0, 12.0, 0.25]
         );
-        assert_eq!((rows[0].outcome, rows[0].quote_repairs), (Some(Outcome::Split), Some(4)));
+        assert_eq!((rows[0].outcome, rows[0].quote_repairs), (Some(Conclusion::Split), Some(4)));
         assert_eq!(rows[0].customer_text.as_deref(), Some("about 9\nabout 12\nabout 0.25"));
     }
 
     #[test]
     fn one_piece_without_a_score_leaves_the_total_unknown() {
         let rows = with_totals(vec![
-            job(Some(1), None, Outcome::Scored, Some(2.0)),
-            job(Some(2), None, Outcome::Concept, None),
+            job(Some(1), None, Conclusion::Scored, Some(2.0)),
+            job(Some(2), None, Conclusion::Concept, None),
         ]);
         let Estimate { outcome, score, customer_text, .. } = &rows[0];
-        assert_eq!((outcome, score, customer_text), (&Some(Outcome::Concept), &None, &None));
+        assert_eq!((outcome, score, customer_text), (&Some(Conclusion::Concept), &None, &None));
         assert_eq!(with_totals(Vec::new()), [Estimate::default()]);
     }
 }

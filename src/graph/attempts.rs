@@ -66,3 +66,11 @@ row! {
         pub out_of_tokens: bool,
     }
 }
+
+row! {
+    /// What a `model` node with expressions under `checks` adds to each row.
+    pub struct Tries {
+        /// How many attempts it made.
+        pub attempts: usize,
+    }
+}

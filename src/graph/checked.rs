@@ -14,8 +14,8 @@ use super::list::ListColumn;
 use super::node::Declarations;
 use super::operator::{CellOperator, Grain};
 use super::pipeline::Pipeline;
+use super::scope::Scope;
 use super::source::Place;
-use super::wiring::Scope;
 use crate::VariantName;
 
 /// A pipeline with its setup nodes run and its cell operators built.
@@ -171,6 +171,8 @@ pub(super) struct Loop {
 
 pub(super) struct LoopInstance {
     pub rows: Port,
+    /// With `otherwise = "pass"`, its `when`.
+    pub picks: Option<Condition>,
     /// What a round gives.
     pub next: Port,
     pub until: Option<Condition>,

@@ -3,8 +3,17 @@
 //! [`Pipeline::load`] reads the files, [`compile`] checks them against the user's inputs and builds a
 //! [`Graph`], and a [`Pass`] over a [`Sweep`] runs it.
 //!
-//! An [`Operator`] is built from a [`Node`]. One that runs per cell then works through a [`Cell`]: it
-//! renders a [`Template`], asks a model through an [`Agent`] or a person with a [`Question`], and pushes rows.
+//! An [`Operator`] is built from a [`Node`]. One that runs per cell or per row then works through a
+//! [`Cell`]: it reads its ports, and pushes rows. Of the general ones, `model` renders a [`Template`]
+//! and asks through an [`Agent`], with the [`Rule`]s, [`Toolbox`]es and [`StandIn`] that its file
+//! names, and `review` puts a [`Question`] to a person.
+//!
+//! | Step | Where |
+//! |---|---|
+//! | Reading the files | `source`, `keys`, `params`, `pipeline`, and `wiring` for what a name means |
+//! | Checking, and building operators | `compile`, which gives the types in `checked` |
+//! | Running | `execute`. Each row has a `path`, which decides what it sees and whose halts hold it back |
+//! | Computing with a row | `expression` and `formula` for values, `template` for texts, `list` for members |
 
 mod agent;
 mod attempts;
@@ -31,6 +40,7 @@ mod pipeline;
 mod plugin;
 mod published;
 mod row_view;
+mod scope;
 mod scoring;
 mod source;
 mod template;
@@ -44,7 +54,7 @@ use arrow::array::RecordBatch;
 use crate::table::{column_names, without_columns};
 
 pub use agent::{Agent, Attempt, Conversation, ERRORS, REFUSAL, Retry};
-pub use attempts::{AttemptRow, Ending};
+pub use attempts::{AttemptRow, Ending, Tries};
 pub use cell::Cell;
 pub use checked::Graph;
 pub use compile::compile;

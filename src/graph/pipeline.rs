@@ -10,8 +10,9 @@ use toml::Spanned;
 use super::keys::{Keys, Placed, RawKeys, explain};
 use super::operator::{Build, Operator, Removed};
 use super::params::{Bindings, Input, Literal, Param, is_name};
+use super::scope::{Scope, take_scope};
 use super::source::{Place, Source};
-use super::wiring::{Looping, Member, Namespace, Reads, Scope, Use, When};
+use super::wiring::{Looping, Member, Namespace, Reads, Use, When};
 use super::{ITEMS, ROWS};
 use crate::journal::ReportEntry;
 use crate::{Error, Hash, Registry, Result};
@@ -21,7 +22,7 @@ const MAX_DEPTH: usize = 12;
 /// The operator that is added to a pipeline that has cells and does not name it.
 const COMPARE: &str = "compare";
 /// The keys of a `use` that make it a loop, unless the part has a parameter of that name.
-const LOOP_KEYS: [&str; 4] = ["until", "max", "over", "as"];
+const LOOP_KEYS: [&str; 5] = ["until", "max", "over", "as", "otherwise"];
 
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
@@ -373,39 +374,9 @@ impl Loader<'_> {
     }
 }
 
+/// What becomes of the rows that `when` does not pick, if they are not to be left out.
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Otherwise {
+pub(super) enum Otherwise {
     Pass,
-}
-
-/// The scope that a node's keys give it. `is_ours` says which keys are not a part's parameters.
-fn take_scope(
-    keys: &mut Keys,
-    shared: bool,
-    outer: &Scope,
-    is_ours: impl Fn(&str) -> bool,
-) -> Result<Scope> {
-    #[derive(Deserialize)]
-    #[serde(rename_all = "snake_case")]
-    enum Written {
-        Cell,
-        Item,
-        Run,
-    }
-
-    let scope = if is_ours("scope") { keys.take::<Written>("scope")? } else { None };
-    let variant = if is_ours("variant") { keys.take("variant")? } else { None };
-    Ok(match (scope.map(|scope| scope.value), variant) {
-        (None | Some(Written::Item), Some(name)) => Scope::Item(Some(name.value)),
-        (Some(_), Some(name)) => {
-            let error = Error::new("a node with a `variant` of its own runs once per item");
-            return Err(error.at(&name.place).hint("take `scope` out"));
-        }
-        (Some(Written::Run), None) => Scope::Run,
-        (Some(Written::Item), None) => Scope::Item(outer.own_models().cloned()),
-        (_, None) if shared && *outer == Scope::Cell => Scope::Item(None),
-        (Some(Written::Cell), None) => Scope::Cell,
-        (None, None) => outer.clone(),
-    })
 }

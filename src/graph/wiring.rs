@@ -9,9 +9,10 @@ use serde_json::Value;
 use super::engine_tables::EngineTable;
 use super::keys::{Keys, Placed};
 use super::params::Bindings;
+use super::scope::Scope;
 use super::source::Place;
 use super::{ITEMS, ROWS};
-use crate::{Error, Result, VariantName};
+use crate::{Error, Result};
 
 /// Names that stand for other names are followed this far, which ends any that stand for each other.
 const MAX_HOPS: usize = 64;
@@ -97,21 +98,10 @@ pub(super) struct Looping {
     pub nodes: Range<usize>,
 }
 
-/// What a cell node runs once for.
-#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Scope {
-    /// The whole run.
-    Run,
-    /// Each item. It has the baseline's models, unless it names a variant that is its own.
-    Item(Option<VariantName>),
-    /// Each item, variant and repeat.
-    #[default]
-    Cell,
-}
-
-impl Scope {
-    pub fn own_models(&self) -> Option<&VariantName> {
-        if let Self::Item(name) = self { name.as_ref() } else { None }
+impl Looping {
+    /// Whether the rows that `when` does not pick come out with no round.
+    pub fn passes_others(&self) -> bool {
+        self.keys.entries.contains_key("otherwise")
     }
 }
 
@@ -209,7 +199,7 @@ impl Wiring<'_> {
     fn port(&self, used: &Use, port: &str, hops: usize) -> Result<Vec<Wire>> {
         let names = used.reads.0.get(port).ok_or_else(Error::already_reported)?;
         let mut wires = self.all(used.namespace, names, hops)?;
-        if port == ROWS {
+        if port == ROWS && !used.looping.as_ref().is_some_and(Looping::passes_others) {
             wires.iter_mut().for_each(|wire| wire.when.extend(used.when.clone()));
         }
         Ok(wires)

@@ -69,6 +69,11 @@ impl Checks {
         !self.rules.is_empty() || !self.conditions.is_empty()
     }
 
+    /// Whether the answer's row says how many attempts it took.
+    pub fn count_attempts(&self) -> bool {
+        !self.conditions.is_empty() && self.columns.fields().find("attempts").is_none()
+    }
+
     pub fn read(&self, cell: &Cell<'_>, reply: &str) -> Result<Checked> {
         let mut checked = Checked::default();
         if let Some(columns) = &self.answer {

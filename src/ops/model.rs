@@ -18,7 +18,7 @@ use super::prompt::{self, Prompt};
 use super::tools::Offer;
 use crate::graph::{
     Agent, Attempt, AttemptRow, Brief, Cell, CellOperator, Checked, Ending, Node, Operator, Retry,
-    StandIn, Toolbox,
+    StandIn, Toolbox, Tries,
 };
 use crate::model::{Message, Reply, Said, Speaker, Step};
 use crate::table::{Row, Rows, assemble, with_columns};
@@ -121,11 +121,9 @@ fn build(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
         [&config.phase, &config.role].map(|name| name.as_deref().unwrap_or(node.own_name()));
     let step = node.step(phase, role, stand_in.as_ref().map_or(STAND_INS, |it| it.names()));
     let is_required = config.required.unwrap_or(true);
-    let answers = if is_required {
-        checks.columns.clone()
-    } else {
-        with_columns(&checks.columns, &Ending::schema())
-    };
+    let notes = [checks.count_attempts().then(Tries::schema), (!is_required).then(Ending::schema)];
+    let answers =
+        notes.iter().flatten().fold(checks.columns.clone(), |all, more| with_columns(&all, more));
     let attempts = with_columns(&checks.columns, &AttemptRow::schema());
     let mut outputs = vec![(ANSWERS, node.beside(&answers)?), (ATTEMPTS, node.beside(&attempts)?)];
     outputs.extend(checks.rules.iter().flat_map(|rule| rule.outputs()));
@@ -189,6 +187,8 @@ impl Ask {
         if let Ok(Err(fault)) = answer {
             return Err(fault.into());
         }
+        let tries =
+            self.checks.count_attempts().then(|| vec![Tries { attempts: talk.attempts.len() }]);
         self.record(cell, talk.attempts, read);
 
         let ending = |error| {
@@ -200,7 +200,7 @@ impl Ask {
             Err(halt) if self.is_required || halt.status() != Status::Failed => return Err(halt),
             Err(halt) => self.no_answer.clone().beside(ending(Some(halt.reason().to_owned()))),
         };
-        cell.push_beside(ANSWERS, added);
+        cell.push_beside(ANSWERS, tries.into_iter().fold(added, Rows::beside));
         Ok(())
     }
 

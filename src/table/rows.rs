@@ -5,6 +5,7 @@
 //! writer, who asks for those of many cells at once.
 
 use std::any::Any;
+use std::borrow::Cow;
 use std::sync::{Arc, LazyLock};
 
 use arrow::array::{ArrayRef, RecordBatch};
@@ -92,9 +93,14 @@ impl Rows {
 
     /// The rows as `R`, by column name. They may have more columns.
     pub fn to_vec<R: Row>(&self) -> Result<Vec<R>> {
+        self.view().map(Cow::into_owned)
+    }
+
+    /// The same, with no copy if they were made as `R`.
+    pub fn view<R: Row>(&self) -> Result<Cow<'_, [R]>> {
         match self.typed().or_else(|| self.typed_layer()) {
-            Some(rows) => Ok(rows.to_vec()),
-            None => R::from_batch(&self.to_batch(&R::schema())?),
+            Some(rows) => Ok(rows.into()),
+            None => R::from_batch(&self.to_batch(&R::schema())?).map(Cow::Owned),
         }
     }
 

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::estimate::job::Job;
 use crate::estimate::operators::ScaleKey;
-use crate::estimate::rules::answer::{Axis, Confidence, Outcome, customer_entries};
+use crate::estimate::rules::answer::{Axis, Conclusion, Confidence, customer_entries};
 use crate::estimate::rules::compare::Decision;
 use crate::estimate::rules::contract::Contract;
 use crate::estimate::rules::quote::Quotable;
@@ -39,7 +39,7 @@ struct Config {
 row! {
     /// What an accepted answer says, as the columns of `answers` do. Of a rejected one all is null.
     pub struct Sizing {
-        pub outcome: Option<Outcome>,
+        pub outcome: Option<Conclusion>,
         pub score: Option<f64>,
         pub floor: Option<String>,
         pub ceiling: Option<String>,

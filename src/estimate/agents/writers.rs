@@ -11,7 +11,7 @@ use serde_json::json;
 use crate::estimate::board::unreadable;
 use crate::estimate::job::Job;
 use crate::estimate::operators::NoKeys;
-use crate::estimate::rules::documents::{Impact, Parts, Specs, document_hash};
+use crate::estimate::rules::documents::{Impact, Specs, SplitParts, document_hash};
 use crate::estimate::rules::precheck::{impact_defects, parts_defects, spec_defects};
 use crate::estimate::rules::schema;
 use crate::estimate::tables::{Document, DocumentKind};
@@ -202,7 +202,7 @@ pub fn impact(node: &Node<'_>) -> Result<Box<dyn Rule>> {
 
 pub fn parts(node: &Node<'_>) -> Result<Box<dyn Rule>> {
     let read = |job: Job, reply: &str| {
-        let Parts { parts } = parse(reply)?;
+        let SplitParts { parts } = parse(reply)?;
         let scopes = json!(parts.iter().map(ToString::to_string).collect_vec());
         unless(parts_defects(&parts, &job.spec), Split { parts: scopes.to_string() })
     };

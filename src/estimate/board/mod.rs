@@ -14,7 +14,7 @@ mod task;
 mod tickets;
 
 pub use names::Names;
-pub use run::{Action, Board, Outcome, Report};
+pub use run::{Action, Board, Effect, Report};
 pub(super) use tickets::unreadable;
 
 use crate::graph::Operator;

@@ -35,7 +35,7 @@ pub enum Action {
 
 words! {
     /// What came of an action for one ticket.
-    pub enum Outcome {
+    pub enum Effect {
         /// There was nothing to do.
         Unchanged,
         /// A dry run found something to do.
@@ -57,7 +57,7 @@ row! {
         /// The task's status when the command came to it.
         pub board_status: Option<String>,
         /// What came of it.
-        pub outcome: Outcome,
+        pub outcome: Effect,
         /// What was done, or why not.
         pub detail: String,
     }
@@ -140,8 +140,8 @@ impl Board {
                 Err(Fault::Board(error)) if reports.is_empty() && board_status.is_none() => {
                     return Err(error);
                 }
-                Err(Fault::Board(error)) => (Outcome::Failed, broken.insert(error).to_string()),
-                Err(fault) => (Outcome::Failed, Error::from(fault).to_string()),
+                Err(Fault::Board(error)) => (Effect::Failed, broken.insert(error).to_string()),
+                Err(fault) => (Effect::Failed, Error::from(fault).to_string()),
             };
             reports.push(Report { item_id: id.clone(), board_status, outcome, detail });
         }
@@ -155,7 +155,7 @@ impl Board {
         outbox: &Outbox,
         (id, offer): (&ItemId, &Offer),
         board_status: &mut Option<String>,
-    ) -> Result<(Outcome, String), Fault> {
+    ) -> Result<(Effect, String), Fault> {
         let task = &Task::read(&self.client, id)?;
         let stories = &task.stories(&self.client)?;
         let standing =
@@ -174,15 +174,15 @@ impl Board {
         settle(writes.map_err(Fault::Task)?, |writes| self.send(outbox, task, &writes))
     }
 
-    fn record(&self, question: Hash, answer: Answer) -> Result<(Outcome, String), Fault> {
+    fn record(&self, question: Hash, answer: Answer) -> Result<(Effect, String), Fault> {
         let detail = format!("{} by {}", answer.decision, answer.by);
         if self.lock.is_none() {
-            return Ok((Outcome::Due, detail));
+            return Ok((Effect::Due, detail));
         }
         let unasked = || Fault::Task(Error::new("the run has not asked for this spec's approval"));
         let cell = self.cells.get(&question).ok_or_else(unasked)?;
         self.journal.answer(cell, question, answer).map_err(Fault::Board)?;
-        Ok((Outcome::Done, detail))
+        Ok((Effect::Done, detail))
     }
 
     fn send(
@@ -190,7 +190,7 @@ impl Board {
         outbox: &Outbox,
         task: &Task,
         writes: &[Write],
-    ) -> Result<(Outcome, String), Fault> {
+    ) -> Result<(Effect, String), Fault> {
         let is_dry = self.lock.is_none();
         let describe = |write: &Write| match &write.change {
             Change::Comment(text) if is_dry => format!("comment:\n{text}"),
@@ -199,21 +199,21 @@ impl Board {
         };
         let detail = writes.iter().map(describe).join(if is_dry { "\n" } else { ", " });
         if is_dry {
-            return Ok((Outcome::Due, detail));
+            return Ok((Effect::Due, detail));
         }
         writes.iter().try_for_each(|write| outbox.send(&self.client, &task.gid, write))?;
-        Ok((Outcome::Done, detail))
+        Ok((Effect::Done, detail))
     }
 }
 
 fn settle<T>(
     due: Due<T>,
-    act: impl FnOnce(T) -> Result<(Outcome, String), Fault>,
-) -> Result<(Outcome, String), Fault> {
+    act: impl FnOnce(T) -> Result<(Effect, String), Fault>,
+) -> Result<(Effect, String), Fault> {
     match due {
         Due::Now(work) => act(work),
-        Due::Nothing(why) => Ok((Outcome::Unchanged, why)),
-        Due::Held(why) => Ok((Outcome::Held, why)),
+        Due::Nothing(why) => Ok((Effect::Unchanged, why)),
+        Due::Held(why) => Ok((Effect::Held, why)),
     }
 }
 

@@ -6,7 +6,7 @@ use chrono::TimeDelta;
 
 use crate::Result;
 use crate::cli::{Exit, Format, output};
-use crate::estimate::board::{Action, Board, Names, Outcome, Report};
+use crate::estimate::board::{Action, Board, Effect, Names, Report};
 use crate::table::Row;
 
 /// Post a `price` run's specs and scores to Asana, and read its approvals.
@@ -62,10 +62,10 @@ impl Args {
         let reports = board.apply(action, &self.names, TimeDelta::seconds(self.settle.into()))?;
         format.print(&Report::to_batch(&reports))?;
         let any = |outcome| reports.iter().any(|report| report.outcome == outcome);
-        if action == Action::Pull && any(Outcome::Done) {
+        if action == Action::Pull && any(Effect::Done) {
             output::notice(format_args!("next: svep resume {}", dir.display()));
         }
-        Ok(match (any(Outcome::Held), any(Outcome::Failed)) {
+        Ok(match (any(Effect::Held), any(Effect::Failed)) {
             (true, _) => Exit::Unfinished,
             (false, true) => Exit::Failed,
             (false, false) => Exit::Success,

@@ -7,8 +7,8 @@ use serde_json::json;
 use crate::cli::{Exit, Format, output};
 use crate::estimate::export::read_document;
 use crate::estimate::{
-    Axis, Comparison, Contract, Decision, Plainness, Quotable, Scale, Verdict, Written, deviation,
-    impact_defects, repairs, spec_defects,
+    Agreement, Axis, Comparison, Contract, Decision, Plainness, Quotable, Scale, Written,
+    deviation, impact_defects, repairs, spec_defects,
 };
 use crate::table::{Row, read, row};
 use crate::{Error, Result};
@@ -165,7 +165,7 @@ impl Args {
                 }
             }
         }
-        Ok(*verdict != Verdict::Different)
+        Ok(*verdict != Agreement::Different)
     }
 }
 

@@ -30,8 +30,9 @@ pub fn deviations(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
     node.despite_halts();
     computed([(DEVIATIONS, Deviation::schema())], |cell| {
         for said in cell.pieces(ROWS).iter().flat_map(|rows| rows.one_by_one()) {
-            let AttemptRow { role, round, run, attempt, reply, .. } = said.to_vec()?.remove(0);
-            let Some(deviation) = deviation(&reply) else { continue };
+            let attempts = said.view::<AttemptRow>()?;
+            let AttemptRow { ref role, round, run, attempt, ref reply, .. } = attempts[0];
+            let Some(deviation) = deviation(reply) else { continue };
             let Numbers { spec_number: spec, part_number: part } = said.to_vec()?.remove(0);
             cell.push(
                 DEVIATIONS,

@@ -73,7 +73,7 @@ impl Class {
 
 words! {
     /// What an agent, or the gate, concludes.
-    pub enum Outcome {
+    pub enum Conclusion {
         /// The job has a score.
         #[serde(alias = "POANG")]
         Scored,
@@ -116,7 +116,7 @@ words! {
     }
 }
 
-impl Outcome {
+impl Conclusion {
     /// The class, if this is one.
     pub fn class(self) -> Option<Class> {
         match self {
@@ -143,7 +143,7 @@ impl Outcome {
     }
 }
 
-impl From<Class> for Outcome {
+impl From<Class> for Conclusion {
     fn from(class: Class) -> Self {
         match class {
             Class::Tiny => Self::Tiny,
@@ -189,10 +189,10 @@ pub(crate) enum QuestionId {
 
 impl QuestionId {
     /// The questions whose first yes is the outcome.
-    pub const STOPPING: [(Self, Outcome); 3] = [
-        (Self::S1, Outcome::BackToSpec),
-        (Self::S2, Outcome::Diagnosis),
-        (Self::S3, Outcome::Concept),
+    pub const STOPPING: [(Self, Conclusion); 3] = [
+        (Self::S1, Conclusion::BackToSpec),
+        (Self::S2, Conclusion::Diagnosis),
+        (Self::S3, Conclusion::Concept),
     ];
     /// The questions of which any yes raises the class.
     pub const RAISING: [Self; 3] = [Self::B1, Self::B2, Self::B3];
@@ -235,7 +235,7 @@ impl fmt::Display for Choice {
 #[derive(Debug, Deserialize)]
 pub(crate) struct Classification {
     #[serde(alias = "utfall")]
-    pub outcome: Outcome,
+    pub outcome: Conclusion,
     #[serde(alias = "basklass")]
     pub base_class: Option<Class>,
     #[serde(alias = "fragor", default)]
@@ -260,7 +260,7 @@ impl Classification {
 /// What the scorer decided, without its wording.
 #[derive(Debug, Deserialize)]
 pub(crate) struct Scoring {
-    pub outcome: Outcome,
+    pub outcome: Conclusion,
     pub score: Option<f64>,
     pub confidence: Option<Confidence>,
     bracket: Option<Bracket>,

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::answer::{Axis, Classification, MODE, Outcome, Scoring};
+use super::answer::{Axis, Classification, Conclusion, MODE, Scoring};
 use super::scale::Scale;
 use crate::table::words;
 use crate::{Error, Result, bail};
@@ -18,7 +18,7 @@ const SURE: f64 = 0.8;
 
 words! {
     /// How far two answers on one axis agree, from the best down.
-    pub enum Verdict {
+    pub enum Agreement {
         /// Every compared field is equal.
         Same,
         /// The scores differ only softly.
@@ -28,7 +28,7 @@ words! {
     }
 }
 
-impl Verdict {
+impl Agreement {
     /// The word for it in the Swedish protocol.
     pub fn in_swedish(self) -> &'static str {
         match self {
@@ -65,7 +65,7 @@ impl Display for Difference {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Comparison {
     /// How far they agree.
-    pub verdict: Verdict,
+    pub verdict: Agreement,
     /// For `within_tolerance` only: the run with the higher score, or run 1 on a tie.
     pub winner: Option<u32>,
     /// Soft and hard differences.
@@ -75,7 +75,7 @@ pub struct Comparison {
 impl Comparison {
     /// The run whose answer stands.
     pub fn standing_run(&self) -> Option<u32> {
-        (self.verdict != Verdict::Different).then(|| self.winner.unwrap_or(1))
+        (self.verdict != Agreement::Different).then(|| self.winner.unwrap_or(1))
     }
 }
 
@@ -107,7 +107,7 @@ impl Decision {
             _ if !decision.outcome().is_on(axis) => {
                 bail!("`{}` is not the outcome of a {axis}", decision.outcome())
             }
-            Fields::Score(Scoring { outcome: Outcome::Scored, score: None, .. }) => {
+            Fields::Score(Scoring { outcome: Conclusion::Scored, score: None, .. }) => {
                 bail!("the answer is `scored` but has no score")
             }
             Fields::Class(class) if !class.questions.iter().map(|q| q.id).all_unique() => {
@@ -117,7 +117,7 @@ impl Decision {
         }
     }
 
-    pub(crate) fn outcome(&self) -> Outcome {
+    pub(crate) fn outcome(&self) -> Conclusion {
         match &self.0 {
             Fields::Class(class) => class.outcome,
             Fields::Score(scoring) => scoring.outcome,
@@ -141,13 +141,13 @@ impl Decision {
             _ => found.note("axis", Some("one"), Some("another"), true),
         }
         let verdict = match found.0.iter().map(|difference| difference.hard).max() {
-            None => Verdict::Same,
-            Some(false) => Verdict::WithinTolerance,
-            Some(true) => Verdict::Different,
+            None => Agreement::Same,
+            Some(false) => Agreement::WithinTolerance,
+            Some(true) => Agreement::Different,
         };
         let score = |decision: &Self| decision.scoring()?.score;
         let higher = if score(second) > score(self) { 2 } else { 1 };
-        let winner = (verdict == Verdict::WithinTolerance).then_some(higher);
+        let winner = (verdict == Agreement::WithinTolerance).then_some(higher);
         Comparison { verdict, winner, differences: found.0 }
     }
 }
@@ -187,7 +187,7 @@ impl Differences {
 
     fn between_scores(&mut self, a: &Scoring, b: &Scoring, scale: &Scale) {
         self.note("confidence", a.confidence, b.confidence, true);
-        if (a.outcome, b.outcome) != (Outcome::Scored, Outcome::Scored) {
+        if (a.outcome, b.outcome) != (Conclusion::Scored, Conclusion::Scored) {
             return;
         }
         let close = a.score.zip(b.score).is_some_and(|(a, b)| (a - b).abs() <= TOLERANCE + 1e-9);
@@ -249,7 +249,7 @@ mod tests {
             ["A9", "A1", "A5", "A20"].map(|id| format!("{{id='{id}', points=2, task='x'}}"));
         let scale = Scale::parse(&format!("anchors = [{}]", anchors.join(","))).unwrap();
         let comparison = compare(&score(2.0, "A9", "A1"), &score(2.0, "A1", "A5"), &scale);
-        assert_eq!(comparison.verdict, Verdict::WithinTolerance);
+        assert_eq!(comparison.verdict, Agreement::WithinTolerance);
     }
 
     #[test]

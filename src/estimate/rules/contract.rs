@@ -5,7 +5,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::answer::{
-    Axis, Choice, Classification, MODE, Outcome, QuestionId, Scoring, customer_entries, is_swedish,
+    Axis, Choice, Classification, Conclusion, MODE, QuestionId, Scoring, customer_entries,
+    is_swedish,
 };
 use super::customer::leaks;
 use super::quote::{Quotable, quotes_in};
@@ -70,12 +71,12 @@ impl Contract<'_> {
         if !outcome.is_on(Axis::Score) {
             breaches.push(format!("`{outcome}` is a class, not the outcome of a score"));
         }
-        if *outcome == Outcome::Split && scoring.ceiling().is_some() {
+        if *outcome == Conclusion::Split && scoring.ceiling().is_some() {
             breaches.push(
                 "`split` means that there is no ceiling, so `ceiling` must be null".to_owned(),
             );
         }
-        if *outcome != Outcome::Scored {
+        if *outcome != Conclusion::Scored {
             breaches.extend(
                 score.map(|_| format!("`score` must be null with the outcome `{outcome}`")),
             );
@@ -170,7 +171,7 @@ fn check_class(answer: &Value, class: &Classification, breaches: &mut Vec<String
             breaches.push(format!("the yes to {} needs its `evidence`", question["id"]));
         }
     }
-    if matches!(outcome, Outcome::InputMissing | Outcome::Escalate) {
+    if matches!(outcome, Conclusion::InputMissing | Conclusion::Escalate) {
         return;
     }
     match class_that_follows(class) {
@@ -183,7 +184,7 @@ fn check_class(answer: &Value, class: &Classification, breaches: &mut Vec<String
 }
 
 /// The outcome that the answers to the questions and the base class lead to.
-fn class_that_follows(class: &Classification) -> Result<Outcome, String> {
+fn class_that_follows(class: &Classification) -> Result<Conclusion, String> {
     let is_yes = |id| match class.question(id).and_then(|question| question.answer) {
         Some(Choice::Yes) => Ok(true),
         Some(Choice::No) => Ok(false),

@@ -122,17 +122,17 @@ impl Impact {
 
 /// What the assessor answers when a job must be split.
 #[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Parts {
-    pub parts: Vec<Part>,
+pub(crate) struct SplitParts {
+    pub parts: Vec<SplitPart>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Part {
+pub(crate) struct SplitPart {
     pub title: String,
     pub scope: String,
 }
 
-impl std::fmt::Display for Part {
+impl std::fmt::Display for SplitPart {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(&one_line(&format!("{}: {}", self.title, self.scope)))
     }

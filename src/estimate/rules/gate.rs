@@ -2,8 +2,8 @@
 
 use serde::Deserialize;
 
-use super::answer::{Class, Outcome};
-use super::compare::Verdict;
+use super::answer::{Class, Conclusion};
+use super::compare::Agreement;
 use crate::table::words;
 
 /// From which size a job is sized a second time.
@@ -16,7 +16,7 @@ pub(crate) struct Trigger {
 
 impl Trigger {
     /// Whether one answer, on either axis, calls for a second run of both.
-    pub fn fires(self, outcome: Outcome, score: Option<f64>) -> bool {
+    pub fn fires(self, outcome: Conclusion, score: Option<f64>) -> bool {
         outcome.class() >= Some(self.class) || score >= Some(self.score)
     }
 }
@@ -33,23 +33,27 @@ words! {
     }
 }
 
-impl From<Verdict> for Stamp {
-    fn from(verdict: Verdict) -> Self {
+impl From<Agreement> for Stamp {
+    fn from(verdict: Agreement) -> Self {
         match verdict {
-            Verdict::Same => Self::Confirmed,
-            Verdict::WithinTolerance => Self::Tolerance,
-            Verdict::Different => Self::Different,
+            Agreement::Same => Self::Confirmed,
+            Agreement::WithinTolerance => Self::Tolerance,
+            Agreement::Different => Self::Different,
         }
     }
 }
 
 /// A job's outcome, from the outcomes that stand on its axes. None stands where the runs differed.
-pub(crate) fn gate(class: Option<Outcome>, score: Option<Outcome>, is_part: bool) -> Outcome {
+pub(crate) fn gate(
+    class: Option<Conclusion>,
+    score: Option<Conclusion>,
+    is_part: bool,
+) -> Conclusion {
     let stop = [class, score].into_iter().flatten().find(|outcome| outcome.stops());
     match (stop, class.and(score)) {
         (Some(stop), _) => stop,
-        (None, None) => Outcome::Escalate,
-        (None, Some(Outcome::Split)) if is_part => Outcome::OverScale,
+        (None, None) => Conclusion::Escalate,
+        (None, Some(Conclusion::Split)) if is_part => Conclusion::OverScale,
         (None, Some(sized)) => sized,
     }
 }
@@ -65,7 +69,7 @@ pub(crate) fn flag(class: Class, score: f64) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::Outcome::*;
+    use super::Conclusion::*;
     use super::*;
 
     #[test]

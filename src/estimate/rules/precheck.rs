@@ -6,7 +6,7 @@ use regex::Regex;
 
 use super::documents::{
     ASSUMPTIONS, CONTRADICTIONS, DEPENDENCIES, DONE_WHEN, FAILURE, Heading, NOT_INCLUDED,
-    OPEN_CHOICES, PROBLEM, Part, SOLUTION, SPEC_HASH, SPLITTING, TOUCHED, VERIFICATION,
+    OPEN_CHOICES, PROBLEM, SOLUTION, SPEC_HASH, SPLITTING, SplitPart, TOUCHED, VERIFICATION,
     document_hash, section, split_rulings, title,
 };
 use super::text::{cue, is_numbered, sentences};
@@ -55,7 +55,7 @@ pub fn impact_defects(impact: &str, spec: &str) -> Vec<String> {
 }
 
 /// The defects of a division of `spec` into parts.
-pub(crate) fn parts_defects(parts: &[Part], spec: &str) -> Vec<String> {
+pub(crate) fn parts_defects(parts: &[SplitPart], spec: &str) -> Vec<String> {
     let mut defects = Vec::new();
     if !(2..=8).contains(&parts.len()) {
         defects.push(format!("there must be 2 to 8 parts, not {}", parts.len()));

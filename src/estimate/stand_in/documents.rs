@@ -6,7 +6,7 @@ use itertools::Itertools;
 use regex::Regex;
 
 use super::subject;
-use crate::estimate::rules::documents::{Impact, Part, Parts, Spec, Specs};
+use crate::estimate::rules::documents::{Impact, Spec, Specs, SplitPart, SplitParts};
 use crate::estimate::rules::escalation::Risk;
 use crate::estimate::rules::precheck::estimates;
 use crate::estimate::rules::text::{clip, cue, is_numbered, sentences, without_marker};
@@ -85,7 +85,7 @@ pub fn impact(spec: &str, part: Option<&str>) -> Impact {
 }
 
 /// A part for each sentence of the problem after the one that opens it.
-pub fn parts(spec: &str) -> Parts {
+pub fn parts(spec: &str) -> SplitParts {
     let [_, problem] = subject(spec, None);
     let mut scopes = sentences(problem).skip(1).take(5).collect_vec();
     if scopes.len() < 2 {
@@ -94,11 +94,11 @@ pub fn parts(spec: &str) -> Parts {
             "Move over to the new solution.",
         ];
     }
-    let part = |(scope, number): (&str, u32)| Part {
+    let part = |(scope, number): (&str, u32)| SplitPart {
         title: format!("Stage {number}"),
         scope: scope.to_owned(),
     };
-    Parts { parts: scopes.into_iter().zip(1..).map(part).collect() }
+    SplitParts { parts: scopes.into_iter().zip(1..).map(part).collect() }
 }
 
 fn owned<const N: usize>(texts: [&str; N]) -> Vec<String> {

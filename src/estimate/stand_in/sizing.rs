@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::lexicon::{Lexicon, terms};
 use super::subject;
-use crate::estimate::rules::answer::{Class, Confidence, MODE, Outcome, QuestionId};
+use crate::estimate::rules::answer::{Class, Conclusion, Confidence, MODE, QuestionId};
 use crate::estimate::rules::escalation::Risk;
 use crate::estimate::rules::quote::MIN_CHARS;
 use crate::estimate::rules::scale::{Scale, nearest_legal};
@@ -123,7 +123,7 @@ impl Scorer {
             _ => self.by_words(job),
         };
         let (outcome, score, confidence) = match sized {
-            Ok((score, confidence)) => (Outcome::Scored, Some(score), confidence),
+            Ok((score, confidence)) => (Conclusion::Scored, Some(score), confidence),
             Err(outcome) => (outcome, None, Confidence::Low),
         };
         let drivers = quotable(job.spec).chain(quotable(job.impact)).take(2);
@@ -142,14 +142,14 @@ impl Scorer {
     }
 
     /// The mean of the nearest anchors' points, weighted by their squared similarity.
-    fn by_words(&self, job: Job) -> Result<(f64, Confidence), Outcome> {
+    fn by_words(&self, job: Job) -> Result<(f64, Confidence), Conclusion> {
         let subject = subject(job.spec, job.part);
         if subject.iter().any(|text| CUES.whole_system.is_match(text)) {
-            return Err(Outcome::Split);
+            return Err(Conclusion::Split);
         }
         let terms = terms(subject);
         if terms.len() < 2 {
-            return Err(Outcome::InputMissing);
+            return Err(Conclusion::InputMissing);
         }
         let nearest = self.lexicon.nearest(&terms);
         let weighted =

@@ -16,7 +16,9 @@ use crate::graph::list::{ListColumn, checked_max};
 use crate::graph::node::{Node, handed_on};
 use crate::graph::operator::Build;
 use crate::graph::params::Lookup;
-use crate::graph::wiring::{Looping, Scope, Use, When};
+use crate::graph::pipeline::Otherwise;
+use crate::graph::scope::Scope;
+use crate::graph::wiring::{Looping, Use, When};
 use crate::graph::{ITEMS, Placed, ROWS, RowView};
 use crate::table::Row;
 use crate::{Error, Result};
@@ -28,6 +30,7 @@ struct Config {
     max: Option<usize>,
     over: Option<String>,
     r#as: Option<String>,
+    otherwise: Option<Otherwise>,
 }
 
 /// A loop as it was written, and what it reads.
@@ -242,9 +245,11 @@ impl<'a> Compiler<'a> {
     ) -> Result<LoopInstance> {
         let Written { used, looping, items, .. } = written;
         let keys = self.loop_keys(used, looping, variant)?;
-        let (Config { until, max, .. }, mut params) =
+        let (Config { until, max, otherwise, .. }, mut params) =
             (keys.config()?, Lookup::new(&self.run.variants[variant].params));
         let over = self.over(written, &keys, &mut params)?;
+        // `otherwise` alone takes the rows that are picked through the part once.
+        let max = max.or((otherwise.is_some() && until.is_none() && over.is_none()).then_some(1));
         if max.is_none() && over.is_none() {
             return Err(Error::new(format!(
                 "the loop `{}` has no `max`, so it might never end",
@@ -257,7 +262,11 @@ impl<'a> Compiler<'a> {
             text: Placed { value, place: keys.place_of("until").clone() },
             bindings,
         });
+        let picks = used.when.as_ref().filter(|_| otherwise.is_some());
+        let picks =
+            picks.map(|when| self.condition(when, &written.rows.columns, items, &mut params));
         let instance = LoopInstance {
+            picks: picks.transpose()?,
             rows: self.port(&written.rows, items, &mut params)?,
             next: self.port(next, items, &mut params)?,
             until: until

@@ -25,8 +25,9 @@ use super::keys::Placed;
 use super::node::{Node, PortView, Seen};
 use super::operator::{Build, Grain};
 use super::pipeline::Pipeline;
+use super::scope::Scope;
 use super::source::Place;
-use super::wiring::{Origin, Scope, When, Wire, Wiring};
+use super::wiring::{Origin, When, Wire, Wiring};
 use super::{ITEMS, ROWS};
 use crate::{Error, Result};
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 
 use crate::graph::checked::{CellNode, Leg, Waves, Work};
-use crate::graph::wiring::Scope;
+use crate::graph::scope::Scope;
 
 /// The nodes that are in no loop. Within a stage, an item's own nodes and its cells take turns.
 pub(super) fn legs(nodes: &[CellNode]) -> Vec<Leg> {

@@ -15,7 +15,7 @@ use crate::graph::engine_tables::CellName;
 use crate::graph::list::Certainty;
 use crate::graph::operator::Grain;
 use crate::graph::path::{Path, Piece, one_by_one};
-use crate::graph::wiring::Scope;
+use crate::graph::scope::Scope;
 use crate::graph::{Cell, Condition, MEMBERS};
 use crate::table::Rows;
 use crate::{Halt, Result, Tokens};

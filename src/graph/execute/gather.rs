@@ -9,7 +9,7 @@ use super::CellRun;
 use crate::graph::Graph;
 use crate::graph::checked::Gathered;
 use crate::graph::engine_tables::keyed_schema;
-use crate::graph::wiring::Scope;
+use crate::graph::scope::Scope;
 use crate::journal::Staging;
 use crate::table::{Column, Rows, Table, TableWriter, assemble};
 use crate::{CellKey, Result};

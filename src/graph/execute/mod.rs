@@ -40,7 +40,7 @@ use partition::{Partition, billed_to};
 use schedule::{spawn, yield_now};
 use stages::Stages;
 
-use super::wiring::Scope;
+use super::scope::Scope;
 use super::{Context, Graph, hide_truth};
 use crate::model::Models;
 use crate::tokens::BlockCache;

@@ -9,7 +9,7 @@ use crate::graph::engine_tables::CallRow;
 use crate::graph::ledger::Prompt;
 use crate::graph::path::{Path, Piece};
 use crate::graph::people::QuestionRow;
-use crate::graph::wiring::Scope;
+use crate::graph::scope::Scope;
 use crate::{Halt, Tokens};
 
 /// How one node went for one seat.
@@ -35,8 +35,11 @@ impl NodeRun {
 
     /// One that has come by two ways is kept once.
     pub fn add_halts(&mut self, halts: impl Iterator<Item = Arc<RowHalt>>) {
-        let known: foldhash::HashSet<_> = self.halts.iter().map(Arc::as_ptr).collect();
-        self.halts.extend(halts.filter(|halt| !known.contains(&Arc::as_ptr(halt))));
+        let mut halts = halts.peekable();
+        if halts.peek().is_some() {
+            let mut known: foldhash::HashSet<_> = self.halts.iter().map(Arc::as_ptr).collect();
+            self.halts.extend(halts.filter(|halt| known.insert(Arc::as_ptr(halt))));
+        }
     }
 
     /// Adds what the same node did in another round. Its halts are the loop's affair.

@@ -16,7 +16,7 @@ use crate::graph::engine_tables::CallRow;
 use crate::graph::ledger::Prompt;
 use crate::graph::path::{Path, Piece};
 use crate::graph::people::QuestionRow;
-use crate::graph::wiring::Scope;
+use crate::graph::scope::Scope;
 use crate::journal::CellState;
 use crate::table::{Rows, text_at};
 use crate::{CellKey, Halt, ItemId, Result, Status, VariantName};

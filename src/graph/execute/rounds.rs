@@ -28,20 +28,23 @@ struct Looping<'a> {
 struct Rounds {
     /// The rows that came out, and the halts.
     end: NodeRun,
-    /// One for each node in the loop.
+    /// One for each node in the loop, unless there has been no round.
     body: Vec<NodeRun>,
 }
 
 impl Rounds {
-    fn none(looping: Looping<'_>, doubt: Option<Tokens>) -> Self {
-        let body = looping.inner.body.clone().map(|_| NodeRun::default()).collect();
-        Self { end: NodeRun { doubt, ..NodeRun::default() }, body }
+    fn none(doubt: Option<Tokens>) -> Self {
+        Self { end: NodeRun { doubt, ..NodeRun::default() }, body: Vec::new() }
     }
 
     fn append(&mut self, mut other: Self) {
-        self.end.add_halts(std::mem::take(&mut other.end.halts).into_iter());
+        self.end.halts.append(&mut other.end.halts);
         self.end.append(other.end);
-        self.body.iter_mut().zip(other.body).for_each(|(all, run)| all.append(run));
+        if self.body.is_empty() {
+            self.body = other.body;
+        } else {
+            self.body.iter_mut().zip(other.body).for_each(|(all, run)| all.append(run));
+        }
     }
 }
 
@@ -50,6 +53,9 @@ impl Frame<'_> {
     pub(super) async fn run_loop(&self, index: usize, inner: &Loop, run: &mut NodeRun) {
         let looping = Looping { index, inner, instance: &inner.instances[self.walk.seat.variant] };
         let mut rows = one_by_one(self.read(&looping.instance.rows, run), index);
+        if rows.is_empty() {
+            return;
+        }
         let table = match &looping.instance.over {
             Some(Over::Table(port)) => self.read(port, run),
             _ => Vec::new(),
@@ -57,7 +63,7 @@ impl Frame<'_> {
         let before = run.halts.clone();
         rows.retain(|row| !self.holds_back(run, &before, &row.path));
 
-        let mut all = Rounds::none(looping, run.doubt);
+        let mut all = Rounds::none(run.doubt);
         let each = rows.into_iter().map(|row| self.go_round(looping, row, &table, run.doubt));
         join_all(each).await.into_iter().for_each(|rounds| all.append(rounds));
         run.add_halts(std::mem::take(&mut all.end.halts).into_iter());
@@ -72,7 +78,7 @@ impl Frame<'_> {
         table: &[Piece],
         doubt: Option<Tokens>,
     ) -> Rounds {
-        let mut all = Rounds::none(looping, doubt);
+        let mut all = Rounds::none(doubt);
         if let Err(halt) = self.take_rounds(looping, &row, table, &mut all).await {
             self.halt(&mut all.end, &row.path, halt);
         }
@@ -86,7 +92,14 @@ impl Frame<'_> {
         table: &[Piece],
         all: &mut Rounds,
     ) -> Result<(), Halt> {
-        let LoopInstance { max, until, .. } = looping.instance;
+        let LoopInstance { picks, max, until, .. } = looping.instance;
+        let first = self.first_row(looping, &row.rows)?;
+        if let Some(picks) = picks
+            && self.picked(picks, row.rows.clone(), all.end.doubt)?.is_none()
+        {
+            all.end.outputs.push((0, Piece { path: row.path.clone(), rows: first }));
+            return Ok(());
+        }
         let members = self.members(looping, row, table, all.end.doubt)?;
         let path = match members.as_ref().map_or(1, |members| members.weight) {
             1 => row.path.clone(),
@@ -100,7 +113,7 @@ impl Frame<'_> {
             }),
         };
         let rounds = members.as_ref().map(|members| members.rows.len()).or(*max).unwrap_or(0);
-        let mut going = vec![Piece { path, rows: self.first_row(looping, &row.rows)? }];
+        let mut going = vec![Piece { path, rows: first }];
 
         for (number, position) in (1..).zip(0..rounds) {
             let member = members.as_ref().map(|members| &members.rows[position]);

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::{Mode, Sweep};
 use crate::graph::Variant;
 use crate::graph::checked::{CellNode, Feed, Port, Work};
-use crate::graph::wiring::Scope;
+use crate::graph::scope::Scope;
 
 /// The columns that say which model answered, as `attempts` has them.
 const MODEL_COLUMNS: [&str; 2] = ["model", "effort"];

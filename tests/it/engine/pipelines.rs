@@ -239,3 +239,25 @@ fn any_column_is_usable_by_name_and_the_truth_by_none() {
     sandbox.svep(&format!("{run} 'prompt={{{{ story_points }}}}[{{{{ Note }}}}] {{{{ row | list | sort | join }}}}'")).exits(0);
     assert_eq!(sandbox.column("out", "results", "answer"), ["3[] iditem_idNoteStory Points"]);
 }
+
+#[test]
+fn a_long_chain_hands_every_column_on() {
+    let sandbox = with_tickets(2);
+    let node = |n| {
+        format!(
+            "[nodes.n{n}]\nop = 'derive'\nreads = 'n{}'\ncolumns.c{n} = 'c{} + 1'\n",
+            n - 1,
+            n - 1
+        )
+    };
+    let first = "[nodes.ask]\nop = 'model'\nprompt = '{{ id }}'\n[nodes.n0]\nop = 'derive'\nreads = 'ask'\ncolumns.c0 = 0\n";
+    run_own(
+        &sandbox,
+        &format!("{first}{}", (1..=95).map(node).join("")),
+        "--variant a=builtin:echo",
+    )
+    .exits(0);
+    let rows = sandbox.rows("out", "n95");
+    assert!(rows.len() == 2 && rows.iter().all(|row| row["answer"] == row["item_id"]));
+    assert!((0..=95).all(|n| rows[0][format!("c{n}")] == n));
+}

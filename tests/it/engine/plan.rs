@@ -154,3 +154,39 @@ fn a_vendors_model_has_its_window_behind_a_gateway_too() {
         sandbox.svep(&format!("plan {ASK} {} --format json", server.variant("gpt-4o"))).json();
     assert_eq!(json!([plan[0]["over_window"], plan[0]["cost_usd"]]), json!([1, null]));
 }
+
+#[test]
+fn the_range_goes_through_every_round_and_the_longest_list() {
+    let sandbox = with_tickets(2);
+    sandbox.write(
+        "round.toml",
+        "ports = ['rows']\n[nodes.revise]\nop = 'model'\nreads = 'rows'\nprompt = '{{ id }}'",
+    );
+    sandbox.write(
+        "own.toml",
+        "
+        [inputs.tickets]
+        [nodes.items]
+        op = 'read_table'
+        input = 'tickets'
+        [nodes.list]
+        use = 'round.toml'
+        until = 'answer != \"\"'
+        max = 3
+        [nodes.each]
+        op = 'explode'
+        reads = 'list'
+        column = 'answer'
+        max = 7
+        [nodes.ask]
+        op = 'model'
+        reads = 'each'
+        prompt = '{{ answer }}'",
+    );
+    let plan = sandbox
+        .svep(&format!("plan own.toml --tickets t.csv {} --format json", parrot().variant("a")));
+    let plan = plan.exits(0).json();
+    let calls =
+        |phase: usize| json!(["calls_low", "calls", "calls_high"].map(|end| &plan[phase][end]));
+    assert_eq!([calls(0), calls(1)], [json!([2, 2, 6]), json!([0, 2, 14])]);
+}

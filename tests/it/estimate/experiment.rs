@@ -85,3 +85,15 @@ fn taking_the_double_run_out_of_the_file_removes_the_step() {
         (1, vec!["7 -".to_owned()])
     );
 }
+
+#[test]
+fn a_copy_that_names_a_removed_operator_is_told_how_to_upgrade() {
+    let story = Story::new([]);
+    let copy = "[nodes.specify]\nuse = 'svep:estimate/specify.toml'\n[nodes.impact]\nop = 'estimate.impact'";
+    story.sandbox.write("copy.toml", copy);
+    story
+        .run("copy.toml")
+        .exits(2)
+        .says("copy.toml:4: the operator `estimate.impact` has been removed")
+        .says("svep init estimate");
+}
