@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use unicode_normalization::UnicodeNormalization;
 
-use super::DecimalMark;
+use super::{DecimalMark, nested};
 use crate::{Error, Result, bail};
 
 /// Something that a reader wants from a table.
@@ -68,6 +68,11 @@ impl Columns {
         self.headers.get(role).map(String::as_str)
     }
 
+    /// The headers that were chosen.
+    pub(super) fn choices(&self) -> impl Iterator<Item = &str> {
+        self.headers.values().map(String::as_str)
+    }
+
     /// What finds, in any row, the columns that have an equal claim to a role.
     pub(super) fn claims(&self, role: &Role) -> impl Fn(&Headers) -> Vec<usize> {
         let chosen = self.chosen(role.name);
@@ -91,7 +96,8 @@ impl<'a> Headers<'a> {
     pub(super) fn new(cells: impl Iterator<Item = &'a str>) -> Self {
         let written = cells.collect_vec();
         let folded = written.iter().map(|cell| fold(cell)).collect();
-        let without_unit = written.iter().map(|cell| fold(without_unit(cell))).collect();
+        let without_unit =
+            written.iter().map(|cell| fold(without_unit(nested::inside_envelope(cell)))).collect();
         Self { written, folded, without_unit }
     }
 
@@ -99,6 +105,22 @@ impl<'a> Headers<'a> {
         let claims = folded.iter().cartesian_product([&self.folded, &self.without_unit]);
         let mut claims = claims.map(|(name, cells)| equal(cells, name));
         claims.find(|columns| !columns.is_empty()).unwrap_or_default()
+    }
+
+    /// The columns that have any of a role's usual headers.
+    pub(super) fn all_usual(&self, role: &Role) -> Vec<usize> {
+        role.headers.iter().flat_map(|name| self.usual(&[fold(name)])).sorted().dedup().collect()
+    }
+
+    /// The columns whose header has one of a role's usual headers among its words.
+    pub(super) fn with_words_of(&self, role: &Role) -> Vec<usize> {
+        let usual = role.headers.iter().map(|name| fold(name)).collect_vec();
+        let has_usual = |header: &&str| {
+            let words = header.split(|c: char| !c.is_alphanumeric()).map(fold).collect_vec();
+            let runs = (1..=words.len().min(3)).flat_map(|length| words.windows(length));
+            runs.map(<[String]>::concat).any(|run| usual.contains(&run))
+        };
+        self.written.iter().positions(has_usual).collect()
     }
 
     fn named(&self, name: &str) -> Vec<usize> {

@@ -23,7 +23,11 @@ pub fn read(source: &str, text: &str, usual: u8) -> Result<Grid> {
     let body = &text.as_bytes()[skipped..];
     let mut grid = Grid::new(source);
     grid.expected_bytes = Some(body.len());
-    let mut reader = reader(body.take(WINDOW), separator);
+    let quoting = separator != b'\t' || !has_stray_quotes(body);
+    if !quoting {
+        grid.note("its quotes were read as text, since each line is a whole row");
+    }
+    let mut reader = reader(body.take(WINDOW), separator, quoting);
     let mut record = csv::StringRecord::new();
     let mut is_spaced = None;
     let (mut row, mut line, mut end) = (0, 1 + usize::from(skipped > 0), 0);
@@ -38,7 +42,7 @@ pub fn read(source: &str, text: &str, usual: u8) -> Result<Grid> {
         let origin = Origin::Row { row, line };
         limits::ROW
             .check(start - end + raw.len())
-            .and_then(|()| check_quotes(raw, separator))
+            .and_then(|()| if quoting { check_quotes(raw, separator) } else { Ok(()) })
             .map_err(|error| error.at(grid.place(&origin)))?;
         if record.len() > 1 {
             is_spaced
@@ -56,10 +60,20 @@ pub fn read(source: &str, text: &str, usual: u8) -> Result<Grid> {
     Ok(grid)
 }
 
-fn reader<R: Read>(bytes: R, separator: u8) -> csv::Reader<R> {
+fn reader<R: Read>(bytes: R, separator: u8, quoting: bool) -> csv::Reader<R> {
     let mut builder = csv::ReaderBuilder::new();
     builder.delimiter(separator).has_headers(false).flexible(true).buffer_capacity(BUFFER);
-    builder.from_reader(bytes)
+    builder.quoting(quoting).from_reader(bytes)
+}
+
+/// Most programs that write tabs never quote, and a cell may then open with a quote of its own. Such a file
+/// has as many tabs on every line, and a line that is no row by the rules of quoting.
+fn has_stray_quotes(bytes: &[u8]) -> bool {
+    let lines = || bytes.split(|byte| b"\r\n".contains(byte)).filter(|line| !line.is_empty());
+    let mut tabs = lines().map(|line| memchr::memchr_iter(b'\t', line).count());
+    memchr::memchr(b'"', bytes).is_some()
+        && tabs.next().is_some_and(|first| first > 0 && tabs.all(|count| count == first))
+        && lines().any(|line| check_quotes(line, b'\t').is_err())
 }
 
 fn line_breaks(bytes: &[u8]) -> usize {
@@ -79,7 +93,9 @@ fn declared(text: &str) -> Option<(u8, usize)> {
 /// The separator that leaves the fewest of the first rows out of line.
 fn separator(bytes: &[u8], usual: u8) -> u8 {
     let misfit = |separator: u8| {
-        let mut reader = reader(&bytes[..bytes.len().min(256 << 10)], separator);
+        let start = &bytes[..bytes.len().min(256 << 10)];
+        let quoting = separator != b'\t' || !has_stray_quotes(bytes);
+        let mut reader = reader(start, separator, quoting);
         let rows = reader.byte_records().map_while(Result::ok).take(100).collect_vec();
         let titles = rows.iter().take_while(|row| row.len() == 1).count();
         let widths = rows.iter().map(csv::ByteRecord::len).filter(|&width| width > 1).counts();

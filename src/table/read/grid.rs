@@ -4,6 +4,7 @@ use std::fmt;
 
 use indexmap::IndexSet;
 
+use super::number::Reading;
 use super::{limits, with_line_feeds};
 use crate::Result;
 
@@ -80,7 +81,7 @@ impl Cells {
         self.kinds.resize(rows, Kind::Missing);
     }
 
-    fn push(&mut self, kind: Kind, text: &str) {
+    pub(super) fn push(&mut self, kind: Kind, text: &str) {
         self.text.push_str(&with_line_feeds(text));
         self.offsets.push(i32::try_from(self.text.len()).expect("the file limit is below 2 GiB"));
         self.kinds.push(kind);
@@ -91,7 +92,10 @@ impl Cells {
 #[derive(Debug, Clone, Default)]
 pub struct Grid {
     pub(super) source: String,
+    /// A workbook's sheet, or where a JSON object keeps these rows.
     pub(super) sheet: Option<String>,
+    /// Whether it is read only when the user names it.
+    pub(super) is_spare: bool,
     /// The columns' names, in formats that have them in place of a header row.
     pub(super) keys: Option<IndexSet<String, foldhash::fast::RandomState>>,
     pub(super) columns: Vec<Cells>,
@@ -124,6 +128,37 @@ impl Grid {
         cells: impl IntoIterator<Item = impl AsRef<str>>,
     ) -> Result<()> {
         self.push_untyped(Origin::row(number), cells).map(drop)
+    }
+
+    /// Appends a row of a sheet that [`Self::numbered_rows`] gave. With `typed`, its numbers are in no doubt.
+    pub fn push_sheet_row(&mut self, number: usize, cells: &[String], typed: bool) -> Result<()> {
+        let origin = Origin::row(number);
+        for (column, cell) in cells.iter().enumerate().filter(|(_, cell)| !cell.is_empty()) {
+            let is_number = typed && cell.parse::<f64>().is_ok_and(f64::is_finite);
+            self.set(&origin, column, if is_number { Kind::Number } else { Kind::Untyped }, cell)?;
+        }
+        self.end_row(origin).map(drop)
+    }
+
+    /// The name of the sheet that it is.
+    pub fn sheet(&self) -> Option<&str> {
+        self.sheet.as_deref()
+    }
+
+    /// Each row's cells, with its number in a spreadsheet.
+    pub fn numbered_rows(&self) -> impl Iterator<Item = (usize, impl Iterator<Item = &str>)> {
+        self.origins.iter().enumerate().map(|(at, origin)| match origin {
+            Origin::Row { row, .. } => (*row, self.row(at)),
+            Origin::File(_) => (at + 1, self.row(at)),
+        })
+    }
+
+    /// Whether each cell that looks like `1.250` is stored as a number, and so is one and a quarter.
+    pub fn has_typed_numbers(&self) -> bool {
+        let mut cells = self.columns.iter().flat_map(|it| (0..self.len()).map(|row| it.get(row)));
+        cells.all(|(kind, text)| {
+            kind == Kind::Number || !text.contains('.') || !Reading::of(text).is_in_doubt()
+        })
     }
 
     pub(super) fn keyed(source: impl fmt::Display) -> Self {
@@ -216,10 +251,15 @@ impl Grid {
         self.columns.iter().map(move |cells| cells.get(row).1.trim())
     }
 
+    /// Whether it is the sheet that the user means.
+    pub(super) fn is(&self, sheet: &str) -> bool {
+        self.sheet().is_some_and(|own| own.trim().to_lowercase() == sheet.to_lowercase())
+    }
+
     pub(super) fn name(&self) -> String {
-        match &self.sheet {
-            Some(sheet) => format!("{}, sheet `{sheet}`", self.source),
-            None => self.source.clone(),
+        match (&self.sheet, &self.keys) {
+            (Some(sheet), None) => format!("{}, sheet `{sheet}`", self.source),
+            _ => self.source.clone(),
         }
     }
 

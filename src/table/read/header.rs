@@ -48,8 +48,9 @@ impl Wanted<'_> {
             let names = best.iter().filter_map(|header| grids[header.grid].sheet.as_ref());
             let names = names.collect_vec();
             if let [first, _, ..] = names[..] {
+                let kind = if grids[0].keys.is_some() { "lists" } else { "sheets" };
                 return Err(Error::new(format!(
-                    "the sheets `{}` each hold such a table",
+                    "the {kind} `{}` each hold such a table",
                     names.iter().join("`, `")
                 ))
                 .hint(format!("choose one, as in `--column 'sheet={first}'`")));
@@ -60,11 +61,14 @@ impl Wanted<'_> {
 
     fn sheets(&self, grids: &[Grid]) -> Result<Vec<usize>> {
         let names = grids.iter().filter_map(|grid| grid.sheet.as_deref()).collect_vec();
-        let Some(chosen) = self.columns.sheet().filter(|_| !names.is_empty()) else {
-            return Ok((0..grids.len()).collect());
-        };
-        let at = names.iter().position(|name| name.trim().to_lowercase() == chosen.to_lowercase());
-        at.map(|at| vec![at]).ok_or_else(|| Error::unknown("sheet", chosen, names))
+        let is_workbook = !names.is_empty() && grids[0].keys.is_none();
+        match self.columns.sheet().map(|chosen| (chosen, grids.iter().position(|it| it.is(chosen))))
+        {
+            Some((_, Some(at))) => Ok(vec![at]),
+            Some((chosen, None)) if is_workbook => Err(Error::unknown("sheet", chosen, names)),
+            // The choice is for another of the run's files.
+            _ => Ok(grids.iter().positions(|grid| !grid.is_spare).collect()),
+        }
     }
 
     fn best<'a>(&self, grids: &'a [Grid], at: usize) -> Option<Candidate<'a>> {
@@ -103,7 +107,9 @@ impl Wanted<'_> {
             }
         }
         let lacks = |name: &&str| unclaimed().any(|role| role.name == *name);
-        let need = self.needs.iter().find(|need| need.iter().all(lacks))?;
+        let is_waived = |name: &&str| self.columns.chosen(name) == Some("");
+        let mut needs = self.needs.iter().filter(|need| !need.iter().all(is_waived));
+        let need = needs.find(|need| need.iter().all(lacks))?;
         let seen = header.headers.written.iter().filter(|header| !header.is_empty());
         let seen = seen.take(20).map(|header| format!("`{header:.40}`")).join(", ");
         let error = Error::new(format!("no column for `{}` among {seen}", need.join("` or `")));

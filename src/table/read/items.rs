@@ -10,40 +10,12 @@ use itertools::Itertools;
 use serde_json::Value;
 
 use super::grid::{Cells, Kind};
-use super::{Columns, Grid, Role, Sheet, ids, json, typed};
+use super::{Columns, Grid, Sheet, ids, json, trackers, typed};
 use crate::table::nested;
 use crate::{Error, Result, bail};
 
 /// The roles that `--column` can choose a header for, in a file of items.
 pub const ITEM_ROLES: &[&str] = &["id", "title", "text"];
-
-const ID: Role = Role {
-    name: "id",
-    headers: &["item_id", "issue key", "work item key", "task id", "gid", "id"],
-};
-/// In a file of plain rows, these last ones are likelier to be data.
-const TICKET_ID: Role = Role {
-    name: "id",
-    headers: &[
-        "item_id",
-        "issue key",
-        "work item key",
-        "task id",
-        "gid",
-        "id",
-        "ticket id",
-        "issue id",
-        "key",
-        "number",
-    ],
-};
-/// GitHub's JSON also has an opaque `id`, but `number` is the one that people know.
-const GITHUB_ID: Role = Role { name: "id", headers: &["item_id", "number"] };
-const TITLE: Role = Role { name: "title", headers: &["title", "summary", "name", "subject"] };
-const TEXT: Role = Role { name: "text", headers: &["text", "description", "body", "notes"] };
-
-/// How many issues `gh issue list` gives unless it is told otherwise.
-const GH_DEFAULT_LIMIT: usize = 30;
 
 /// What a file of items is read as.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -70,25 +42,18 @@ pub fn items(path: &Path, kind: ItemKind, columns: &Columns) -> Result<Items> {
 
 /// Reads JSON objects as tickets. `source` names them in messages.
 pub fn tickets_in(source: &str, rows: &[Value], columns: &Columns) -> Result<Items> {
-    let grid = json::read(source, &serde_json::to_string(rows)?)?;
-    items_in(vec![grid], ItemKind::Tickets, columns).map_err(|error| error.at(source))
+    let grids = json::read(source, &serde_json::to_string(rows)?)?;
+    items_in(grids, ItemKind::Tickets, columns).map_err(|error| error.at(source))
 }
 
 fn items_in(grids: Vec<Grid>, kind: ItemKind, columns: &Columns) -> Result<Items> {
-    if columns.sheet().is_some() && grids.iter().all(|grid| grid.sheet.is_none()) {
-        bail!("`--column sheet=` is given, and this is not a workbook");
+    if let Some(sheet) = columns.sheet().filter(|&sheet| !grids.iter().any(|it| it.is(sheet))) {
+        if grids.iter().all(|grid| grid.sheet.is_none()) {
+            bail!("`--column sheet=` is given, and this file has only one table");
+        }
+        return Err(Error::unknown("sheet", sheet, grids.iter().filter_map(Grid::sheet)));
     }
-    let is_github = grids.first().and_then(|grid| grid.keys.as_ref());
-    let is_github = is_github.is_some_and(|keys| keys.contains("number") && keys.contains("title"));
-    let (id, needs): (_, &[&[&str]]) = match kind {
-        ItemKind::Tickets => (TICKET_ID, &[&["title", "text"]]),
-        ItemKind::Rows => (ID, &[]),
-    };
-    let id = if is_github { GITHUB_ID } else { id };
-    let mut sheet = Sheet::find(grids, &[id, TITLE, TEXT], needs, columns)?;
-    if is_github && sheet.rows().len() == GH_DEFAULT_LIMIT {
-        sheet.grid.note("it has 30 issues, which is where `gh issue list` stops without `--limit`");
-    }
+    let mut sheet = trackers::sheet(grids, kind, columns)?;
     if sheet.rows().is_empty() {
         return Err(Error::new("there are no rows below the header").at(sheet.name()));
     }
@@ -141,33 +106,13 @@ fn tickets(sheet: &mut Sheet, table: &mut Named) -> Result<()> {
     for column in (0..sheet.headers.len()).filter(|&at| ![id, title, text].contains(&Some(at))) {
         table.push_own(sheet, column)?;
     }
-    if text.is_none() {
-        sheet.grid.note("only titles were found; `--column text=HEADER` names the descriptions");
-    }
     Ok(())
 }
 
 /// The column `text`, which is empty if no column has that role.
 fn descriptions(sheet: &mut Sheet, column: Option<usize>) -> Result<ArrayRef> {
-    if let Some(column) = column.filter(|_| is_azure_devops(sheet)) {
-        let plain = |row| plain_text(sheet.text(row, column));
-        return Ok(Arc::new(StringArray::from_iter_values(sheet.rows().map(plain))));
-    }
     let cells = column.map(|column| take(sheet, column)).unwrap_or_default();
     typed::text(cells, &sheet.rows, false)
-}
-
-/// Its export has descriptions in HTML. Elsewhere, tags in a ticket are part of what it says.
-fn is_azure_devops(sheet: &Sheet) -> bool {
-    let has = |name| sheet.headers.iter().any(|header| header.eq_ignore_ascii_case(name));
-    has("work item type") && has("title")
-}
-
-fn plain_text(description: &str) -> String {
-    if !["</", "<br"].iter().any(|tag| description.contains(tag)) {
-        return description.to_owned();
-    }
-    nanohtml2text::html2text(description).replace("\r\n", "\n").trim().to_owned()
 }
 
 fn rows(sheet: &mut Sheet, table: &mut Named) -> Result<()> {
@@ -179,7 +124,6 @@ fn rows(sheet: &mut Sheet, table: &mut Named) -> Result<()> {
         let array = match copies.iter().find(|(copied, _)| *copied == column) {
             Some((_, array)) => array.clone(),
             None if is_nested(sheet, column) => table.take_nested(sheet, column)?,
-            None if role == "text" => descriptions(sheet, Some(column))?,
             None => typed::text(take(sheet, column), &sheet.rows, false)?,
         };
         table.push(role, array.clone());

@@ -14,10 +14,12 @@ mod items;
 mod json;
 pub mod limits;
 mod markdown;
+mod nested;
 mod number;
 mod panics;
 mod parquet;
 mod sheet;
+mod trackers;
 mod typed;
 mod workbook;
 
@@ -27,14 +29,15 @@ use std::path::Path;
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::Encoding;
+use flate2::read::MultiGzDecoder;
 
 pub(super) use self::parquet::nested_json;
 pub use columns::{Columns, Role};
 pub use grid::Grid;
 pub use items::{ITEM_ROLES, ItemKind, Items, items, tickets_in};
-pub use json::read as json_grid;
+pub use json::{first_value as json_value, read as json_grids};
 pub use number::{DecimalMark, Number, Undecided, numbers, shown_mark};
-pub(super) use panics::caught;
+pub(crate) use panics::caught;
 pub use sheet::Sheet;
 
 use crate::{Error, Result};
@@ -44,6 +47,18 @@ pub fn text(path: &Path) -> Result<String> {
     let bytes = bytes(path)?;
     let (text, _) = decode(&bytes).map_err(|error| error.at(path.display()))?;
     Ok(with_line_feeds(&text).into_owned())
+}
+
+/// The text of a JSON file, without a code fence around it. Any other file gives nothing.
+pub fn json_text(path: &Path) -> Result<Option<String>> {
+    (extension(path) == "json").then(|| Ok(unfenced(&text(path)?).to_owned())).transpose()
+}
+
+/// How a file's name ends, in lower case and without `.gz`.
+pub fn extension(path: &Path) -> String {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    let name = name.strip_suffix(".gz").unwrap_or(&name);
+    name.rsplit_once('.').map_or("", |(_, extension)| extension).to_owned()
 }
 
 /// Reads a table file, or a folder of Markdown files. A workbook gives one grid for each sheet.
@@ -61,34 +76,38 @@ fn file(path: &Path, bytes: Vec<u8>) -> Result<Vec<Grid>> {
     const DAMAGED: &str = "the file is damaged";
     let source = path.display().to_string();
     match bytes.as_slice() {
-        [b'P', b'K', 3, 4, ..] => return caught(DAMAGED, || workbook::read(&source, &bytes)),
+        [b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, 0x11, 0xe0, ..] => {
+            return caught(DAMAGED, || workbook::read(&source, &bytes));
+        }
         [b'P', b'A', b'R', b'1', 0x15, ..]
         | [b'P', b'A', b'R', b'1', .., b'P', b'A', b'R', b'1'] => {
             return Ok(vec![caught(DAMAGED, || parquet::read(&source, bytes.into()))?]);
         }
-        [0xd0, 0xcf, 0x11, 0xe0, ..] => {
-            return Err(Error::new("this is an old-style or password-protected Office file")
-                .hint("save it as .xlsx or CSV, with no password"));
+        [0x28, 0xb5, 0x2f, 0xfd, ..]
+        | [0xfd, b'7', b'z', b'X', ..]
+        | [b'B', b'Z', b'h', _, b'1', b'A', b'Y', ..] => {
+            return Err(Error::new("this file is compressed, and not with gzip").hint("unpack it"));
         }
         _ => {}
     }
     let (text, encoding) = decode(&bytes)?;
-    let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
     let table = unfenced(&text);
-    let mut grid = match extension.as_str() {
-        "md" | "markdown" => markdown::single(path, &with_line_feeds(&text)),
+    let one = |grid| vec![grid];
+    let mut grids = match extension(path).as_str() {
+        "md" | "markdown" => markdown::single(path, &with_line_feeds(&text)).map(one),
         "json" => json::read(&source, table),
         "jsonl" | "ndjson" => json::read_lines(&source, table),
-        "tsv" | "tab" => delimited::read(&source, table, b'\t'),
+        "tsv" | "tab" => delimited::read(&source, table, b'\t').map(one),
         _ if json::opens(table) => json::read(&source, table),
-        _ => delimited::read(&source, table, b','),
+        _ => delimited::read(&source, table, b',').map(one),
     }?;
-    if encoding.output_encoding() != encoding_rs::UTF_8 {
+    for grid in grids.iter_mut().filter(|_| encoding.output_encoding() != encoding_rs::UTF_8) {
         grid.note(format!("it is not UTF-8, and was read as {}", encoding.name()));
     }
-    Ok(vec![grid])
+    Ok(grids)
 }
 
+/// A file's content, unpacked if it is gzip.
 fn bytes(path: &Path) -> Result<Vec<u8>> {
     let file = fs_err::File::open(path)?;
     let within = |size| limits::FILE.check(size).map_err(|error| error.at(path.display()));
@@ -98,6 +117,13 @@ fn bytes(path: &Path) -> Result<Vec<u8>> {
     // A pipe has no size to check beforehand.
     file.take(limits::FILE.most as u64 + 1).read_to_end(&mut bytes)?;
     within(bytes.len())?;
+    if let [0x1f, 0x8b, ..] = bytes[..] {
+        let packed = std::mem::take(&mut bytes);
+        let mut unpacked = MultiGzDecoder::new(&packed[..]).take(limits::FILE.most as u64 + 1);
+        let damaged = |error| Error::new(format!("the gzip file is damaged: {error}"));
+        unpacked.read_to_end(&mut bytes).map_err(|error| damaged(error).at(path.display()))?;
+        within(bytes.len())?;
+    }
     Ok(bytes)
 }
 

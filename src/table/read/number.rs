@@ -101,6 +101,10 @@ impl Reading {
         Self::Plain(number.map_or(Number::Text, Number::Value))
     }
 
+    pub(super) fn is_in_doubt(self) -> bool {
+        matches!(self, Self::Either { .. })
+    }
+
     pub(super) fn of(text: &str) -> Self {
         if text.trim().is_empty() {
             return Self::Plain(Number::Blank);

@@ -4,10 +4,11 @@ use std::path::Path;
 
 use itertools::Itertools;
 
-use super::columns::{Columns, Role};
-use super::grid::{Grid, Kind};
+use super::columns::{Columns, Headers, Role};
+use super::grid::{Cells, Grid, Kind};
 use super::header::{Candidate, Wanted};
 use super::ids::SHOWN;
+use super::nested;
 use super::number::{self, DecimalMark, Number, Reading};
 use crate::{Error, Result};
 
@@ -36,16 +37,13 @@ impl Sheet {
         needs: &[&[&str]],
         columns: &Columns,
     ) -> Result<Self> {
+        grids.iter_mut().try_for_each(|grid| nested::lift(grid, columns))?;
         let header = Wanted { roles, needs, columns }.header(&grids)?;
         let roles = settle(roles, &header, columns).map_err(|e| e.at(grids[header.grid].name()))?;
         let headers = header.headers.written.iter().map(|&header| header.to_owned()).collect();
         let (at, row) = (header.grid, header.row);
         let mut grid = grids.remove(at);
-        let others = grids.iter().filter(|other| other.len() > 0).filter_map(|g| g.sheet.as_ref());
-        let others = others.map(|name| format!("`{name}`")).join(", ");
-        if !others.is_empty() {
-            grid.note(format!("only this sheet was read, and not {others}"));
-        }
+        note_the_others(&mut grid, &grids);
         let rows = match row {
             Some(header) => rows_below(&mut grid, header)?,
             None => (0..grid.len()).collect(),
@@ -66,6 +64,73 @@ impl Sheet {
     /// The column that has a role.
     pub fn column(&self, role: &str) -> Option<usize> {
         self.roles.iter().find(|(name, _)| *name == role).map(|&(_, column)| column)
+    }
+
+    /// The columns without a role whose headers have a word of this role's, as `Contract Quantity` has.
+    pub fn alike(&self, role: &Role) -> Vec<usize> {
+        self.without_role(self.compared().with_words_of(role))
+    }
+
+    /// Gives a role to another column.
+    pub fn assign(&mut self, role: &Role, column: usize) {
+        self.roles.retain(|(name, _)| *name != role.name);
+        self.roles.push((role.name, column));
+    }
+
+    /// The flag that gives a role to a column.
+    pub fn flag(&self, role: &Role, column: usize) -> String {
+        format!("`--column '{}={}'`", role.name, self.compared().choice(column))
+    }
+
+    /// Tells the user which column has a role, if others that hold something have a usual header for it too.
+    pub fn note_rivals(&mut self, role: &Role, columns: &Columns) {
+        if columns.chosen(role.name).is_none() {
+            self.note_choice(role, &self.without_role(self.compared().all_usual(role)));
+        }
+    }
+
+    /// Tells the user that a role went to its column, and not to one of `others`.
+    pub fn note_choice(&mut self, role: &Role, others: &[usize]) {
+        let is_filled = |&&at: &&usize| self.rows().any(|row| !self.text(row, at).is_empty());
+        let others = others.iter().filter(is_filled).collect_vec();
+        if let (Some(column), Some(&&other)) = (self.column(role.name), others.first()) {
+            let names = others.iter().map(|&&other| &self.headers[other]).join("` or `");
+            let (header, flag) = (&self.headers[column], self.flag(role, other));
+            let name = role.name;
+            self.grid.note(format!("`{name}` is `{header}`, and not `{names}`; {flag} changes it"));
+        }
+    }
+
+    fn compared(&self) -> Headers<'_> {
+        Headers::new(self.headers.iter().map(String::as_str))
+    }
+
+    fn without_role(&self, mut columns: Vec<usize>) -> Vec<usize> {
+        columns.retain(|column| self.roles.iter().all(|(_, taken)| taken != column));
+        columns
+    }
+
+    /// Whether it has all these headers, in any letter case.
+    pub(super) fn has(&self, headers: &[&str]) -> bool {
+        headers.iter().all(|header| self.named(header).is_some())
+    }
+
+    pub(super) fn named(&self, header: &str) -> Option<usize> {
+        self.headers.iter().position(|own| own.eq_ignore_ascii_case(header))
+    }
+
+    /// Puts other text in those cells of a column for which `text` gives any.
+    pub(super) fn rewrite(&mut self, column: usize, text: impl Fn(&Self, usize) -> Option<String>) {
+        let mut cells = Cells::default();
+        for row in self.rows() {
+            cells.resize(self.rows[row]);
+            let (kind, old) = self.cell(row, column);
+            match text(self, row) {
+                Some(new) => cells.push(Kind::Text, &new),
+                None => cells.push(kind, old),
+            }
+        }
+        self.grid.columns[column] = cells;
     }
 
     /// The indices of the rows.
@@ -117,6 +182,22 @@ impl Sheet {
     pub(super) fn cell(&self, row: usize, column: usize) -> (Kind, &str) {
         self.grid.columns[column].get(self.rows[row])
     }
+}
+
+/// Names the sheets or lists that were not read. A JSON object's small lists are no news.
+fn note_the_others(read: &mut Grid, others: &[Grid]) {
+    let least = if read.keys.is_some() { 2 } else { 1 };
+    let others = others.iter().filter(|other| other.len() >= least).filter_map(Grid::sheet);
+    let others = others.map(|name| format!("`{name}`")).join(", ");
+    let notice = match (read.sheet(), &read.keys) {
+        _ if others.is_empty() => return,
+        (Some(own), Some(_)) => {
+            let what = if own == "." { "the object itself".into() } else { format!("`{own}`") };
+            format!("{what} was read, and not {others}; `--column sheet=NAME` chooses")
+        }
+        _ => format!("only this sheet was read, and not {others}"),
+    };
+    read.note(notice);
 }
 
 /// Gives each role its one column. A column that the user chose has no other role by default.

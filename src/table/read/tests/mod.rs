@@ -3,6 +3,8 @@ mod exports;
 mod faults;
 mod numbers;
 mod saved;
+mod shapes;
+mod trackers;
 
 use serde_json::{Value, json};
 
