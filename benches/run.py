@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from harness import calls, commands, compute, install, scaling, scoring, shapes
+from harness import calls, commands, compute, documents, install, scaling, scoring, shapes
 from harness.bench import Bench
 from harness.figures import Figure, Timing, markdown
 from harness.process import BenchError
@@ -23,6 +23,8 @@ WORKLOADS: dict[str, Callable[[Bench], Iterable[Figure | Timing]]] = {
     "rescore": scoring.rescore,
     "tokens": compute.tokens,
     "bundle": compute.bundle,
+    "ingest": documents.ingest,
+    "search": documents.search,
     "validate": compute.validate,
     "shapes": shapes.shapes,
     "estimate": scaling.estimate,
@@ -47,6 +49,8 @@ def parse_arguments() -> argparse.Namespace:
     add("--svep", type=absolute, help="the binary (default: build the release profile)")
     add("--python", type=absolute, help="a Python that has the peers (default: install them)")
     add("--bundle", type=absolute, help="a folder of Markdown (default: generate one)")
+    add("--language", default="english", help="that folder's, for bm25s (default: english)")
+    add("--documents", type=absolute, help="a folder of PDF and Word files (default: generate one)")
     add("--scale", type=float, default=1.0, help="multiplies every input's size (default: 1)")
     add("--runs", type=int, default=3, help="report the best of this many runs (default: 3)")
     arguments = parser.parse_args()
@@ -74,6 +78,8 @@ def main() -> int:
             binary=arguments.svep or install.build_svep(),
             python=arguments.python or install.install_peers(),
             given_bundle=arguments.bundle,
+            language=arguments.language,
+            given_documents=arguments.documents,
             scratch=Path(scratch),
             scale=arguments.scale,
             runs=arguments.runs,

@@ -78,6 +78,11 @@ impl Error {
         Err(Self(problems))
     }
 
+    /// What is wrong, without where and without a hint, for a cell or a line that says those itself.
+    pub fn reason(&self) -> String {
+        itertools::join(self.0.iter().map(|problem| &problem.message), "; ")
+    }
+
     /// Each problem as an error of its own.
     pub fn split(self) -> impl Iterator<Item = Self> {
         self.0.into_iter().map(|problem| Self(vec![problem]))

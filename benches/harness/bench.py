@@ -18,6 +18,8 @@ class Bench:
     binary: Path
     python: Path
     given_bundle: Path | None
+    language: str
+    given_documents: Path | None
     scratch: Path
     scale: float
     runs: int

@@ -59,8 +59,9 @@ def vocabulary() -> Path:
 
 def peer_versions(python: Path) -> str:
     script = "import sys, importlib.metadata as m; print(*map(m.version, sys.argv[1:]))"
-    versions = subprocess.check_output([python, "-c", script, *peers()], text=True).split()
-    return ", ".join(map(" ".join, zip(peers(), versions, strict=True)))
+    names = [peer.partition("[")[0] for peer in peers()]
+    versions = subprocess.check_output([python, "-c", script, *names], text=True).split()
+    return ", ".join(map(" ".join, zip(names, versions, strict=True)))
 
 
 def machine() -> str:

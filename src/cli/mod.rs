@@ -3,6 +3,7 @@
 mod closing;
 mod describe;
 mod diff;
+mod ingest;
 mod init;
 pub mod output;
 mod parser;
@@ -12,6 +13,7 @@ mod query;
 mod report;
 mod review;
 mod run;
+mod search;
 mod show;
 mod subcommand;
 mod tokens;
@@ -54,12 +56,15 @@ pub(crate) const COMMANDS: &[Command] = &[
     command!("query", READ, query::Args, format),
     command!("init", TOOLS, init::Args, registry),
     command!("describe", TOOLS, describe::Args, format, registry),
+    command!("ingest", TOOLS, ingest::Args, format),
+    command!("search", TOOLS, search::Args, format),
     command!("tokens", TOOLS, tokens::Args, format),
     command!("completions", TOOLS, parser::Completions, registry),
 ];
 
 /// Runs the command that the process's arguments name.
 pub fn main(registry: &Registry) -> ExitCode {
+    crate::documents::serve_if_asked();
     let exit = dispatch(registry).unwrap_or_else(|error| {
         output::report_error(error);
         Exit::Refused

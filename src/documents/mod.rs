@@ -1,6 +1,7 @@
 //! Knowledge bundles: folders of Markdown in Open Knowledge Format.
 //!
-//! A folder is read once (`walk`, `file`, `read`) into `tables`. A [`Bundle`] is a cheap view of two
+//! A folder is read once (`walk`, `folder`, `file`, `read`; its PDF, Word and Excel files by `ingest`)
+//! into `tables`. A [`Bundle`] is a cheap view of two
 //! of them, and all else works on that view, so nothing that an agent asks for can touch the disk.
 //! Agents get it `whole` or as a pointer (`context`), through `tools`, or as a `cut` by `search`;
 //! always in a `frame` that marks it as data. A `repository` is any folder of text, with the same tools.
@@ -8,9 +9,11 @@
 mod context;
 mod cut;
 mod file;
+mod folder;
 mod frame;
 mod frontmatter;
 mod identifiers;
+mod ingest;
 mod links;
 mod operator;
 mod read;
@@ -30,8 +33,10 @@ use std::path::{Path, PathBuf};
 use arrow::array::RecordBatch;
 
 pub use cut::{Admitted, Cut, Excerpt, Limits, Rest, Rule, Withheld};
+pub use folder::ingest;
 pub use frontmatter::Trust;
 pub use identifiers::mentions;
+pub use ingest::{FileRow, Origin, serve_if_asked};
 pub use operator::OPERATORS;
 pub use read::Survey;
 pub use repository::{Listed, Manifest, Repository, Source};
@@ -131,8 +136,11 @@ impl Bundle {
         &self.verdicts
     }
 
-    /// Where a concept's file is on disk, for citations and messages.
+    /// Where a concept stands, for citations and messages: its document and page, or else its file on disk.
     pub fn locate(&self, concept_id: &str) -> PathBuf {
-        Path::new(&self.mount.root).join(format!("{concept_id}.md"))
+        match self.concepts.get(concept_id).and_then(|concept| concept.origin()) {
+            Some(origin) => origin.to_string().into(),
+            None => Path::new(&self.mount.root).join(format!("{concept_id}.md")),
+        }
     }
 }

@@ -1,7 +1,7 @@
 //! Reads a folder into a [`Bundle`], and says what is in it.
 
 use std::io::{BufWriter, IntoInnerError, Write};
-use std::{collections::BTreeMap, path::Path, sync::Arc};
+use std::{path::Path, sync::Arc};
 
 use arrow::array::RecordBatch;
 use foldhash::{HashMap, HashSet};
@@ -9,15 +9,13 @@ use rayon::prelude::*;
 use serde::Deserialize;
 
 use super::file::{Markdown, is_type};
+use super::folder::{BASELINE_FILE, Convert, Folder, PROJECT_FILE};
 use super::links::{join, parent};
 use super::tables::{ConceptRow, LinkRow};
 use super::texts::{DocumentRow, Kind, SharedText};
-use super::{Bundle, Mount, walk};
+use super::{Bundle, Mount};
 use crate::table::{Column, Row, array, column_names};
-use crate::{Error, Hash, Result, bail};
-
-const PROJECT_FILE: &str = "validator-input.json";
-const BASELINE_FILE: &str = "cost-baseline.json";
+use crate::{Error, Hash, Result};
 
 /// A bundle, together with what reading it found out.
 #[derive(Debug)]
@@ -34,68 +32,7 @@ pub struct Survey {
     pub(super) documents: RecordBatch,
 }
 
-/// A folder's files, sorted by what they are.
-#[derive(Default)]
-struct Folder {
-    #[expect(clippy::vec_box, reason = "the files are large to move")]
-    markdown: Vec<Box<Markdown>>,
-    json: BTreeMap<String, String>,
-    /// The paths of all files that are not Markdown, as links may lead to them.
-    others: HashSet<String>,
-    notices: Vec<String>,
-}
-
-enum Content {
-    Markdown(Box<Markdown>),
-    /// Any other file's path, with its text if it is one of svep's JSON files.
-    Other(String, Option<String>),
-}
-
 impl Folder {
-    fn read(root: &Path) -> Result<Self> {
-        if !root.is_dir() {
-            let error = Error::new("there is no such folder").at(root.display());
-            return Err(error.hint("a bundle is a folder of Markdown files"));
-        }
-        let walked = walk(root, |mut file| {
-            let content = if let Some(id) = file.path.strip_suffix(".md") {
-                let bytes = file.read()?;
-                // A damaged byte is decoded to three.
-                if bytes.len() > SharedText::MOST_BYTES / 3 {
-                    bail!("{}: too large for a concept", root.join(file.path).display());
-                }
-                Content::Markdown(Markdown::parse(id, &bytes).into())
-            } else if [PROJECT_FILE, BASELINE_FILE].contains(&file.path) {
-                let bytes = file.read()?;
-                Content::Other(file.path.into(), Some(encoding_rs::UTF_8.decode(&bytes).0.into()))
-            } else {
-                Content::Other(file.path.into(), None)
-            };
-            Ok(Some(content))
-        })?;
-        let mut folder = Self { notices: walked.skipped, ..Self::default() };
-        for content in walked.files {
-            match content {
-                Content::Markdown(file) => folder.markdown.push(file),
-                Content::Other(path, json) => {
-                    folder.json.extend(json.map(|text| (path.clone(), text)));
-                    folder.others.insert(path);
-                }
-            }
-        }
-        folder.markdown.par_sort_by(|a, b| (a.kind, a.id()).cmp(&(b.kind, b.id())));
-        Ok(folder)
-    }
-
-    fn of_kind(&self, kind: Kind) -> &[Box<Markdown>] {
-        let start = self.markdown.partition_point(|file| file.kind < kind);
-        &self.markdown[start..self.markdown.partition_point(|file| file.kind <= kind)]
-    }
-
-    fn root_index(&self) -> Option<&Markdown> {
-        self.of_kind(Kind::Index).iter().find(|index| index.id() == "index").map(Box::as_ref)
-    }
-
     /// The id that the root index declares, or else the folder's name.
     fn id(&mut self, root: &Path) -> Result<Arc<str>> {
         let real_root = fs_err::canonicalize(root)?;
@@ -218,14 +155,7 @@ impl Folder {
             let folder = root.join(parent(index.id()));
             notices.push(format!("{}: a bundle of its own, read as a folder", folder.display()));
         }
-        let looks_like_markdown = |path: &&String| {
-            let extension = Path::new(path).extension().unwrap_or_default();
-            extension.eq_ignore_ascii_case("md") || extension.eq_ignore_ascii_case("markdown")
-        };
-        if let Some(path) = self.others.iter().filter(looks_like_markdown).min() {
-            let path = root.join(path);
-            notices.push(format!("{}: only files that end in `.md` are read", path.display()));
-        }
+        notices.extend(self.file_notices(root));
         self.notices.append(&mut notices);
     }
 
@@ -266,11 +196,7 @@ impl Folder {
 impl Survey {
     /// Reads every file under `root`, in parallel.
     pub fn read(root: &Path) -> Result<Self> {
-        let mut folder = Folder::read(root)?;
-        if folder.markdown.is_empty() {
-            let error = Error::new("there is no `.md` file here").at(root.display());
-            return Err(error.hint("a bundle is a folder of Markdown files"));
-        }
+        let mut folder = Folder::read(root, Convert::UnlessBundle)?;
         let bundle_id = folder.id(root)?;
         let (hash, (links, reachable)) =
             rayon::join(|| folder.hash(), || folder.follow_links(&bundle_id));

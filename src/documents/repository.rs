@@ -8,6 +8,7 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::Documents;
+use super::ingest::{self, Converted};
 use crate::table::{array, row};
 use crate::{Error, Hash, Result, bail};
 
@@ -69,16 +70,40 @@ impl Manifest {
         let texts = texts.collect::<Result<Vec<_>>>()?;
         let mut manifest = Self::default();
         for ((path, _, bytes), text) in files.into_iter().zip(texts) {
-            let (hash, left_out) = (text.as_ref().ok().map(Hash::of), text.as_ref().err());
-            let left_out = left_out.map(|why| (*why).to_owned());
-            manifest.listed.push(Listed { path: path.clone(), bytes, hash, left_out });
-            manifest.sources.extend(text.ok().zip(hash).map(|(text, hash)| Source {
-                path,
-                hash,
-                text,
-            }));
+            manifest.add(path, bytes, text);
         }
         Ok(manifest)
+    }
+
+    /// Adds the concepts of the documents that are listed under `name`, which is the folder `root`, and
+    /// gives a notice for each that was not read whole.
+    pub fn take_in_documents(&mut self, name: &str, root: &Path) -> Result<Vec<String>> {
+        let prefix = format!("{name}/");
+        let unread = self.listed.iter().filter(|file| file.left_out.is_some());
+        let inside = unread.filter_map(|file| file.path.strip_prefix(&prefix));
+        let documents = inside.filter(|path| ingest::is_document(path)).collect_vec();
+        let mut notices = Vec::new();
+        for Converted { row, concepts } in ingest::convert(root, &documents)? {
+            let (path, file) = (format!("{prefix}{}", row.file), root.join(&row.file));
+            notices.extend(row.problem.iter().map(|it| format!("{}: {it}", file.display())));
+            if let Some(listed) = self.listed.iter_mut().find(|listed| listed.path == path) {
+                let read = (row.concepts > 0).then(|| "its text is in the files under it".into());
+                listed.left_out = read.or(row.problem);
+            }
+            for (id, text) in concepts {
+                self.add(format!("{prefix}{id}.md"), text.len() as u64, Ok(text));
+            }
+        }
+        self.listed.sort_by(|a, b| a.path.cmp(&b.path));
+        self.sources.sort_by(|a, b| a.path.cmp(&b.path));
+        Ok(notices)
+    }
+
+    fn add(&mut self, path: String, bytes: u64, text: Result<String, &str>) {
+        let hash = text.as_ref().ok().map(Hash::of);
+        let left_out = text.as_ref().err().map(|why| (*why).to_owned());
+        self.listed.push(Listed { path: path.clone(), bytes, hash, left_out });
+        self.sources.extend(text.ok().zip(hash).map(|(text, hash)| Source { path, hash, text }));
     }
 }
 
@@ -149,7 +174,7 @@ fn text_of(file: &Path, bytes: u64) -> Result<Result<String, &'static str>> {
         return Ok(Err("larger than 1 MiB"));
     }
     let bytes = fs_err::read(file)?;
-    Ok(if bytes.contains(&0) {
+    Ok(if bytes.contains(&0) || bytes.starts_with(b"%PDF-") {
         Err("not text")
     } else {
         Ok(String::from_utf8_lossy(&bytes).into_owned())

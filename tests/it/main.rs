@@ -10,6 +10,7 @@ mod board;
 mod bundle;
 #[cfg(all(feature = "estimate", feature = "savings"))]
 mod docs;
+mod documents;
 mod engine;
 #[cfg(feature = "estimate")]
 mod estimate;

@@ -1,6 +1,7 @@
 //! Tests on small bundles written to disk.
 
 mod cuts;
+mod ingesting;
 mod navigation;
 mod reading;
 mod repositories;

@@ -1,6 +1,7 @@
 //! Listing, reading and searching one bundle or one repository.
 
 use itertools::Itertools;
+use percent_encoding::percent_decode_str;
 
 use super::listing::{Entry, children, matches, numbered, pages};
 use super::{Access, Arguments, Refusal, malformed};
@@ -88,8 +89,9 @@ impl<'a> View<'a> {
     /// A concept by the page, or a repository's file by numbered lines.
     pub fn read(&self, arguments: &Arguments) -> Result<Served, Refusal> {
         let written = arguments.path.as_deref().ok_or_else(|| malformed("give a `path`"))?;
-        // A path copied from a link may end in an anchor.
-        let paths = [written, written.split('#').next().unwrap_or(written)].map(|p| join("", p));
+        // A path copied from a link may end in an anchor, and have `%20` for a space.
+        let linked = percent_decode_str(written.split('#').next().unwrap_or(written));
+        let paths = [written, &linked.decode_utf8_lossy()].map(|path| join("", path));
         let find = |path: &String| self.file(path).filter(|file| self.scope.contains(file.id));
         let file = paths.iter().find_map(find).ok_or_else(|| self.refuse(&paths[0]))?;
         let text = if self.bundle.is_some() && arguments.from_line.is_none() {

@@ -36,7 +36,11 @@ pub fn manifest(node: &Node<'_>) -> Result<Tables> {
             ));
         }
     }
-    let Manifest { listed, sources } = Manifest::read(&roots)?;
+    let mut manifest = Manifest::read(&roots)?;
+    for (name, path) in roots.iter().filter(|(name, _)| name.starts_with("bundle")) {
+        manifest.take_in_documents(name, path)?.into_iter().for_each(|it| node.run.notice(it));
+    }
+    let Manifest { listed, sources } = manifest;
     for (name, path) in &roots {
         if !sources.iter().any(|source| source.path.split('/').next() == Some(name)) {
             let error =

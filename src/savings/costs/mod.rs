@@ -6,6 +6,7 @@
 
 mod baseline;
 mod entry;
+mod figures;
 mod markdown;
 mod schedule;
 #[cfg(test)]
@@ -23,17 +24,19 @@ use entry::NEEDED;
 pub(super) use entry::says_total;
 pub use schedule::{CostNote, Schedule};
 
-use crate::documents::Bundle;
+use crate::documents::{Bundle, Origin};
 use crate::table::read::{self, Columns, Grid, Sheet};
 use crate::{Error, Result};
 
 /// A Markdown text that may hold a price schedule.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Default)]
 struct Document<'a> {
     /// What the user calls it to choose its table.
     name: &'a str,
     /// The whole file, so that line numbers are right.
     text: &'a str,
+    /// The document that it was taken from.
+    origin: Option<Origin>,
 }
 
 /// A table whose headers make it a price schedule.
@@ -46,17 +49,16 @@ struct Found {
 impl Schedule {
     /// Reads a table file of any format, or a Markdown file. `chosen` picks among a Markdown file's tables.
     pub fn read(path: &Path, columns: &Columns, chosen: Option<&str>) -> Result<Self> {
-        let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
         let name = path.display().to_string();
-        let schedule = match extension.as_str() {
+        let schedule = match read::extension(path).as_str() {
             "md" | "markdown" => {
-                let document = Document { name: &name, text: &read::text(path)? };
+                let document = Document { name: &name, text: &read::text(path)?, origin: None };
                 Self::derive(&[document], columns, chosen)
                     .and_then(|found| found.ok_or_else(no_table))
             }
             _ if chosen.is_some() => Err(nothing_to_choose()),
-            "json" => Self::from_json(&name, &read::text(path)?, columns),
-            _ => Self::of(&Sheet::read(path, &COST_ROLES, &NEEDED, columns)?),
+            _ if let Some(json) = read::json_text(path)? => Self::from_json(&name, &json, columns),
+            _ => Self::among(read::grids(path)?, columns),
         };
         schedule.map_err(|error| error.at(&name))
     }
@@ -75,9 +77,13 @@ impl Schedule {
             _ => {
                 let concepts =
                     bundle.concepts().par_iter().filter(|concept| markdown::has_rule(concept.text));
-                let files: Vec<_> =
-                    concepts.map(|concept| (concept.path(), concept.text)).collect();
-                let documents = files.iter().map(|(name, text)| Document { name, text });
+                let files: Vec<_> = concepts.map(|it| (it.path(), it.text, it.origin())).collect();
+                let documents = files.iter().map(|(name, text, origin)| Document {
+                    name,
+                    text,
+                    origin: origin.clone(),
+                });
+                let documents = documents.filter(|it| chosen.is_some() || !it.is_a_page());
                 Self::derive(&documents.collect_vec(), columns, chosen)
             }
         };
@@ -86,15 +92,17 @@ impl Schedule {
 
     /// Reads a list of lines, or an object with `lines` and a `project_id`.
     fn from_json(name: &str, json: &str, columns: &Columns) -> Result<Self> {
-        #[derive(Deserialize)]
-        struct Header {
-            project_id: Option<String>,
-        }
+        let whole = json.trim_start().starts_with('{').then(|| read::json_value(json)).flatten();
+        let project_id = Option::deserialize(&whole.unwrap_or_default()["project_id"])
+            .map_err(|error| Error::new(format!("`project_id`: {error}")))?;
+        Ok(Self { project_id, ..Self::among(read::json_grids(name, json)?, columns)? })
+    }
 
-        let sheet = Sheet::find(vec![read::json_grid(name, json)?], &COST_ROLES, &NEEDED, columns)?;
-        let first = serde_json::Deserializer::from_str(json).into_iter::<Header>().next();
-        let header = first.filter(|_| json.trim_start().starts_with('{')).transpose()?;
-        Ok(Self { project_id: header.and_then(|header| header.project_id), ..Self::of(&sheet)? })
+    /// Reads the one grid that has a schedule's headers.
+    fn among(grids: Vec<Grid>, columns: &Columns) -> Result<Self> {
+        let mut sheet = Sheet::find(grids, &COST_ROLES, &NEEDED, columns)?;
+        figures::settle(&mut sheet, columns).map_err(|error| error.at(sheet.name()))?;
+        Self::of(&sheet)
     }
 
     /// Reads the one table among the documents whose headers name a code, a quantity and a unit price.
@@ -127,7 +135,7 @@ impl Schedule {
         };
         let Found { grid, misfit, .. } = found.swap_remove(index);
         Error::all(misfit)?;
-        Self::of(&Sheet::find(vec![grid], &COST_ROLES, &NEEDED, columns)?).map(Some)
+        Self::among(vec![grid], columns).map(Some)
     }
 }
 
@@ -143,11 +151,33 @@ fn nothing_to_choose() -> Error {
 }
 
 impl Document<'_> {
+    /// A PDF has no tables, only words that line up, and what is made of them ends with the page. A
+    /// schedule read from one could lack most of its lines.
+    fn is_a_page(&self) -> bool {
+        let place = self.origin.as_ref().and_then(|origin| origin.place.as_ref());
+        place.is_some_and(|place| place.starts_with("page="))
+    }
+
+    /// A sheet's rows go by their numbers in its workbook, and other rows by their lines.
+    fn grid(&self, rows: &[(usize, Vec<String>)]) -> Result<Grid> {
+        let sheet = self.origin.as_ref().filter(|origin| origin.is_sheet);
+        let mut grid = Grid::new(sheet.map_or(self.name.to_owned(), Origin::to_string));
+        for (line, cells) in rows.iter().skip(sheet.is_some().into()) {
+            match (sheet, &cells[..]) {
+                (Some(sheet), [number, cells @ ..]) => {
+                    let number = number.parse().unwrap_or(*line);
+                    grid.push_sheet_row(number, cells, sheet.has_typed_numbers)
+                }
+                _ => grid.push_row(*line, cells),
+            }?;
+        }
+        Ok(grid)
+    }
+
     fn schedules(&self, columns: &Columns) -> Result<Vec<Found>> {
         let mut found = Vec::new();
         for table in markdown::tables(self.text) {
-            let mut grid = Grid::new(self.name);
-            table.rows.iter().try_for_each(|(line, cells)| grid.push_row(*line, cells))?;
+            let grid = self.grid(&table.rows)?;
             if Sheet::fits(&grid, &COST_ROLES, &NEEDED, columns) {
                 let misfit = table.misfit.map(|line| {
                     let hint = "line the cells up with the dashes, \

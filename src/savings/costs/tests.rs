@@ -125,7 +125,8 @@ fn one_of_several_tables_must_be_chosen() {
     let table =
         |price| format!("| Postnr | Mengde | Enhetspris |\n|---|---|---|\n| 1 | 1 | {price} |\n\n");
     let (one, two) = (table(5), table(6) + "| Name | Rate |\n|---|---|\n| x | 1 |\n\n" + &table(7));
-    let documents = [Document { name: "a.md", text: &one }, Document { name: "b.md", text: &two }];
+    let documents =
+        [("a.md", &one), ("b.md", &two)].map(|(name, text)| Document { name, text, origin: None });
     let derive = |documents, chosen| Schedule::derive(documents, &Columns::default(), chosen);
 
     assert!(
@@ -134,4 +135,31 @@ fn one_of_several_tables_must_be_chosen() {
     assert_eq!(lines(&derive(&documents, Some("b#2")).unwrap().unwrap()), ["1 1 7"]);
     assert_eq!(derive(&documents[..1], None).unwrap().unwrap().lines[0].source, "a.md, row 3");
     assert_eq!(derive(&[], None), Ok(None));
+}
+
+#[test]
+fn among_several_quantities_the_totals_decide_or_the_user_does() {
+    let header = "No,Original Contract Quantity,Price,Total Contract Sum,Estimated Quantity";
+    let borne_out =
+        read("a.csv", &format!("{header}\n1,100,100,10000,10\n2,50,20,1000,0\n")).unwrap();
+    assert_eq!(lines(&borne_out), ["1 100 100", "2 50 20"]);
+    assert!(borne_out.notices[0].contains("`quantity` is `Original Contract Quantity`, and not"));
+    let open = read("a.csv", &format!("{header}\n1,100,100,,10\n")).unwrap_err().to_string();
+    assert!(open.contains("`--column 'quantity=Original Contract Quantity'`"), "{open}");
+    let prices = read("a.csv", "No,Qty,Price,Price after discount,Sum\n1,2,10,8,16\n").unwrap();
+    assert_eq!(lines(&prices), ["1 2 8"]);
+    let plain = read("a.csv", "No,Qty,Rate,Qty to date\n1,2,10,1\n").unwrap();
+    assert_eq!(lines(&plain), ["1 2 10"]);
+    assert!(plain.notices[0].contains("`quantity` is `Qty`, and not `Qty to date`"));
+}
+
+#[test]
+fn a_schedule_may_be_fenced_or_have_no_codes() {
+    let fenced = "```json\n{\"project_id\": \"p\", \"lines\": [{\"code\": \"1\", \"qty\": 2, \"rate\": NaN}]}\n```";
+    let schedule = read("a.json", fenced).unwrap();
+    assert_eq!((lines(&schedule), schedule.project_id), (vec!["1 2 ?".into()], Some("p".into())));
+    let columns = Columns::parse(&["code=".into()]).unwrap();
+    let text = "Description,Qty,Rate\nDigging,100,100\n";
+    let uncoded = with_file("a.csv", text, |path| Schedule::read(path, &columns, None));
+    assert_eq!(lines(&uncoded.unwrap()), ["? 100 100"]);
 }

@@ -11,7 +11,8 @@ use std::fmt::Display;
 use std::path::Path;
 
 use itertools::Itertools;
-use serde::{Deserialize, Deserializer, Serialize, de::Error as _};
+use serde::de::{DeserializeOwned, Error as _};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 pub use table::{ApproachRow, MANDATE_ROLES};
@@ -48,13 +49,13 @@ pub struct Approach {
     #[serde(default, deserialize_with = "names")]
     pub codes: Vec<String>,
     /// Affected lines with the approach's own figures, which matter where there is no baseline.
-    #[serde(default, deserialize_with = "or_default")]
+    #[serde(default, deserialize_with = "figures")]
     pub lines: Vec<AffectedLine>,
     /// The saving that it claims.
     #[serde(default, deserialize_with = "amount")]
     pub claimed_saving: Option<f64>,
     /// Bands for unit prices, by code.
-    #[serde(default, deserialize_with = "or_default")]
+    #[serde(default, deserialize_with = "figures")]
     pub assumptions: BTreeMap<String, Band>,
     /// Its method, which may have a lower cap.
     pub method: Option<String>,
@@ -80,8 +81,7 @@ pub struct AnswerKey {
 impl Mandate {
     /// Reads a JSON mandate or a table of approaches, and gives what the user should be told of it.
     pub fn read(path: &Path, columns: &Columns) -> Result<(Self, Vec<String>)> {
-        let is_json = path.extension().is_some_and(|ext| ext.eq_ignore_ascii_case("json"));
-        let text = if is_json { read::text(path)? } else { String::new() };
+        let text = read::json_text(path)?.unwrap_or_default();
         let read = match text.trim_start().starts_with('{') {
             true => Self::parse(&text, path.display()).map(|mandate| (mandate, Vec::new())),
             false => table::read(path, columns),
@@ -187,6 +187,34 @@ fn amount<'de, D: Deserializer<'de>>(from: D) -> Result<Option<f64>, D::Error> {
         _ => Number::Text,
     };
     claim(number, &value.to_string()).map_err(D::Error::custom)
+}
+
+/// Lines or bands, whose figures may be written as [`amount`]s are.
+fn figures<'de, D: Deserializer<'de>, T: DeserializeOwned + Default>(
+    from: D,
+) -> Result<T, D::Error> {
+    let mut value = Value::deserialize(from)?;
+    for (at, line_or_band) in members(&mut value) {
+        let is_figure =
+            |key: &str| ["0", "1", "low", "high", "quantity", "unit_price"].contains(&key);
+        for (_, figure) in members(line_or_band).into_iter().filter(|(key, _)| is_figure(key)) {
+            let read =
+                amount(&*figure).map_err(|error| D::Error::custom(format!("`{at}`: {error}")));
+            *figure = read?.into();
+        }
+    }
+    or_default(value).map_err(D::Error::custom)
+}
+
+/// What an object or a list holds, by key or by position.
+fn members(value: &mut Value) -> Vec<(String, &mut Value)> {
+    match value {
+        Value::Object(object) => object.iter_mut().map(|(key, it)| (key.clone(), it)).collect(),
+        Value::Array(list) => {
+            list.iter_mut().enumerate().map(|(at, it)| (at.to_string(), it)).collect()
+        }
+        _ => Vec::new(),
+    }
 }
 
 fn claim(number: Number, written: &str) -> Result<Option<f64>> {

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{Approach, Mandate, names};
+use super::{Approach, Mandate, figures, names};
 use crate::savings::costs::says_total;
 use crate::table::read::{Columns, Number, Role, Sheet};
 use crate::table::row;
@@ -142,9 +142,11 @@ impl Cells<'_> {
             label: text("label")?.unwrap_or_default(),
             description: text("details")?,
             codes: self.parse("codes", codes)?,
-            lines: self.parse("lines", json)?,
+            lines: self.parse("lines", with_figures)?,
             claimed_saving,
-            assumptions: self.parse("assumptions", json).map_err(|error| error.hint(example))?,
+            assumptions: self
+                .parse("assumptions", with_figures)
+                .map_err(|error| error.hint(example))?,
             method: text("method")?,
             bundle_id: text("bundle_id")?,
             answer_key: self.parse("answer_key", json)?,
@@ -173,6 +175,10 @@ fn only(sheet: &Sheet, role: &str) -> Result<Option<String>> {
 
 fn json<T: DeserializeOwned + Default>(text: Option<&str>) -> Result<T> {
     Ok(text.map(serde_json::from_str).transpose()?.unwrap_or_default())
+}
+
+fn with_figures<T: DeserializeOwned + Default>(text: Option<&str>) -> Result<T> {
+    Ok(figures(json::<serde_json::Value>(text)?)?)
 }
 
 /// A JSON list, a list as pandas writes it, or codes with `;`, `,`, `|` or line breaks between them.
