@@ -22,12 +22,17 @@ static TRIAGE: ExampleInput = ExampleInput(DirEntry::Dir(Dir::new(
     include_dir!("$CARGO_MANIFEST_DIR/fixtures/triage").entries(),
 )));
 
+static DOCUMENTS: ExampleInput = ExampleInput(DirEntry::Dir(Dir::new(
+    "fixtures/documents",
+    include_dir!("$CARGO_MANIFEST_DIR/fixtures/documents").entries(),
+)));
+
 impl Registry {
     /// The general operators, the pipeline `ask`, and the commands that every pipeline has use for.
     pub fn engine() -> Self {
         let mut registry = Self::default();
         registry.add_all(ops::OPERATORS).add_all(analysis::OPERATORS).add_all(documents::OPERATORS);
-        registry.add(&ASK).add(&TICKETS).add(&TRIAGE).add_all(cli::COMMANDS);
+        registry.add(&ASK).add(&TICKETS).add(&TRIAGE).add(&DOCUMENTS).add_all(cli::COMMANDS);
         registry
     }
 

@@ -9,6 +9,7 @@ use crate::support::Sandbox;
 
 const DOCUMENTS: &str = "fixtures/documents";
 
+#[cfg(feature = "savings")]
 #[test]
 fn documents_go_to_a_savings_report_that_cites_file_and_page() {
     let sandbox = Sandbox::new();
@@ -25,6 +26,7 @@ fn documents_go_to_a_savings_report_that_cites_file_and_page() {
     assert!(sandbox.path("run/report.html").exists());
 }
 
+#[cfg(feature = "savings")]
 #[test]
 fn a_kept_bundle_is_what_a_run_reads_from_the_documents() {
     let sandbox = Sandbox::new();
@@ -45,6 +47,7 @@ fn a_kept_bundle_is_what_a_run_reads_from_the_documents() {
     sandbox.svep(&format!("ingest {DOCUMENTS} --out {DOCUMENTS}/kept")).exits(2).says("among");
 }
 
+#[cfg(feature = "savings")]
 #[test]
 fn a_file_that_cannot_be_read_is_named_and_costs_only_itself() {
     let sandbox = Sandbox::new();
@@ -71,6 +74,7 @@ fn a_file_that_cannot_be_read_is_named_and_costs_only_itself() {
     sandbox.svep("run bundle --bundle in --out run").exits(0).says("c.dwg: not read");
 }
 
+#[cfg(feature = "estimate")]
 #[test]
 fn the_agents_of_estimate_can_read_documents() {
     let sandbox = Sandbox::new();
