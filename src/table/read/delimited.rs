@@ -2,8 +2,10 @@
 
 use std::cmp::Reverse;
 use std::io::Read;
+use std::sync::LazyLock;
 
 use itertools::Itertools;
+use regex::bytes::Regex;
 
 use super::grid::{Grid, Origin};
 use super::limits;
@@ -26,6 +28,10 @@ pub fn read(source: &str, text: &str, usual: u8) -> Result<Grid> {
     let quoting = separator != b'\t' || !has_stray_quotes(body);
     if !quoting {
         grid.note("its quotes were read as text, since each line is a whole row");
+    } else if separator == b'\t' && has_rows_in_quotes(body) {
+        grid.note(
+            "a cell in quotes spans lines that could each be a row, and was read as one cell",
+        );
     }
     let mut reader = reader(body.take(WINDOW), separator, quoting);
     let mut record = csv::StringRecord::new();
@@ -67,8 +73,17 @@ fn reader<R: Read>(bytes: R, separator: u8, quoting: bool) -> csv::Reader<R> {
 }
 
 /// Most programs that write tabs never quote, and a cell may then open with a quote of its own. Such a file
-/// has as many tabs on every line, and a line that is no row by the rules of quoting.
+/// has as many tabs on every line, a line that is no row by the rules of quoting, and a quote that no
+/// program which quotes would have left.
 fn has_stray_quotes(bytes: &[u8]) -> bool {
+    static QUOTED: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(?-u)\A(?:(?:"(?:[^"]|"")*"|[^"\t\r\n]*)(?:[\t\r\n]|\z))*\z"#)
+            .expect("the pattern is valid")
+    });
+    has_rows_in_quotes(bytes) && !QUOTED.is_match(bytes)
+}
+
+fn has_rows_in_quotes(bytes: &[u8]) -> bool {
     let lines = || bytes.split(|byte| b"\r\n".contains(byte)).filter(|line| !line.is_empty());
     let mut tabs = lines().map(|line| memchr::memchr_iter(b'\t', line).count());
     memchr::memchr(b'"', bytes).is_some()

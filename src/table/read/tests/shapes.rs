@@ -62,7 +62,7 @@ fn json_is_read_as_python_and_people_write_it() {
 fn quotes_are_text_where_tabs_show_that_each_line_is_a_row() {
     for (file, expected) in [
         ("q\ta\n\"Great\" is all\t1\nDull\t0", ["\"Great\" is all", "Dull"]),
-        ("q\ta\n\"It opens\t1\nand closes\"\t0", ["\"It opens", "and closes\""]),
+        ("q\ta\n\"It opens\t1\nand closes\"\t5\"", ["\"It opens", "and closes\""]),
         ("q\ta\n\"Two\nlines\"\t1\n\"Say \"\"no\"\"\"\t0", ["Two\nlines", "Say \"no\""]),
     ] {
         assert_eq!(rows("a.tsv", file).column("q"), json!(expected));
