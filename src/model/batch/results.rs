@@ -36,7 +36,8 @@ impl Collector<'_> {
         if !is_ours && missing.len() == self.batch.calls.len() {
             return Ok(Standing::Open);
         }
-        self.record_faults(&faults)?;
+        let has_answers = missing.len() + faults.len() < self.batch.calls.len();
+        self.record_faults(&faults, has_answers)?;
         // A result that could not be read has been paid for.
         let mut ending =
             Fault { maybe_billed: !is_whole, ..Fault::new(Class::Passing, &listed.ending) };
@@ -74,19 +75,20 @@ impl Collector<'_> {
         })
     }
 
-    /// Many rejections in the same words are not their requests' fault, unless their step has been answered.
-    fn record_faults(&self, faults: &[(Hash, Fault)]) -> Result<()> {
+    /// Many rejections in the same words are not their requests' fault, unless answers show that they are.
+    fn record_faults(&self, faults: &[(Hash, Fault)], has_answers: bool) -> Result<()> {
         let counts = faults.iter().counts_by(|(_, fault)| Wording::of(&fault.message));
         faults.iter().try_for_each(|(key, fault)| {
             self.settle(*key, |sent| {
                 let mut reply = fault.reply(self.model, Route::Batch, &sent.reserved);
-                let step = sent.reserved.step;
-                let is_general = fault.may_be_general(sent.counted, self.model.output_limit)
-                    && counts[&Wording::of(&fault.message)] >= IDENTICAL_REJECTIONS
-                    && !self
-                        .models
-                        .gate
-                        .with_budget(|budget| budget.account.habits.is_proven(step));
+                let (step, wording) = (sent.reserved.step, Wording::of(&fault.message));
+                let is_own = self.models.gate.with_budget(|budget| {
+                    let habits = &budget.account.habits;
+                    has_answers && habits.is_proven(step) || habits.is_acquitted(step, wording)
+                });
+                let is_general = !is_own
+                    && counts[&wording] >= IDENTICAL_REJECTIONS
+                    && fault.may_be_general(sent.counted, self.model.output_limit);
                 if is_general {
                     reply.outcome = Outcome::Error;
                 }
