@@ -10,6 +10,8 @@ mod files;
 mod health;
 mod permit;
 mod rate;
+#[cfg(test)]
+mod simulation;
 mod state;
 mod throttle;
 mod track;

@@ -13,6 +13,8 @@ const MEASURED_SPAN: Duration = Duration::from_secs(15);
 /// The parts of a stated and of a measured limit that are used.
 const OF_STATED: f64 = 0.98;
 const OF_MEASURED: f64 = 0.95;
+/// Fewer refusals than this among those starts may be chance, and cost too little to slow down for.
+const SEVERAL: usize = 3;
 /// This many starts with no refusal end a spell of refusals.
 const CALM: u64 = 40;
 /// Slowing down ends a spell sooner than this, if the refusals are about the rate at all.
@@ -33,8 +35,9 @@ pub(super) struct Throttle {
     learned: Option<Rate>,
     cool_until: Option<Instant>,
     recent: VecDeque<Start>,
-    /// The latest start that was refused, and the latest before a stated limit was known.
+    /// The latest start at the last refusal, at the last slowing down, and when a limit was first stated.
     last_refused: u64,
+    last_cut: u64,
     uninformed: u64,
     /// The first start of the present spell, and its refusals.
     spell: (u64, u64),
@@ -57,7 +60,7 @@ impl Throttle {
         if let Some(rate) = &mut self.learned {
             rate.charge(1, now);
             // It lingers near the rate that was refused, and then looks ever faster for a higher one.
-            let calm = (serial - self.last_refused) as f64;
+            let calm = (serial - self.last_cut) as f64;
             rate.per_second *= 1.0 + (0.01 * (calm / 100.0).powi(3)).min(0.05);
         }
         self.learned.take_if(|rate| rate.per_second > 1e6);
@@ -108,13 +111,15 @@ impl Throttle {
             self.chance = (self.spell.1 as f64 / spell as f64, last.serial + CHANCE_LASTS);
             (self.learned, self.spell) = (None, (last.serial, 0));
         }
-        let taken = self.recent.iter().filter(|start| !start.is_refused).count() as f64;
-        let refused = 1.0 - taken / self.recent.len() as f64;
-        let is_chance = last.serial < self.chance.1 && refused < 1.5 * self.chance.0 + 0.1;
-        if taken > 0.0 && !is_chance {
-            let measured = OF_MEASURED * taken / (now - first.at).as_secs_f64().max(1e-6);
+        let refused = self.recent.iter().filter(|start| start.is_refused).count();
+        let (taken, share) =
+            (self.recent.len() - refused, refused as f64 / self.recent.len() as f64);
+        let is_chance = last.serial < self.chance.1 && share < 1.5 * self.chance.0 + 0.1;
+        if taken > 0 && refused >= SEVERAL && !is_chance {
+            let measured = OF_MEASURED * taken as f64 / (now - first.at).as_secs_f64().max(1e-6);
             let rate = self.learned.get_or_insert(Rate { per_second: measured, free_at: now });
             rate.per_second = rate.per_second.min(measured);
+            self.last_cut = last.serial;
         }
     }
 }

@@ -189,10 +189,12 @@ impl Tuner {
         }
         let is_swollen = self.swelling > SWOLLEN.ln() && self.answers >= SAMPLE;
         match self.phase {
-            Phase::Hold { .. } if is_swollen && self.level > 2 * LOWEST => {
-                self.try_level(Move(Way::Down, Move::BOLD));
-            }
             Phase::Hold { until, then } if self.answers >= until => self.try_level(then),
+            // A trial must be held against the new pace alone.
+            Phase::Hold { .. } if is_swollen && self.level > 2 * LOWEST => {
+                let then = Move(Way::Down, Move::BOLD);
+                self.begin(self.level, Phase::Hold { until: SAMPLE, then });
+            }
             Phase::Hold { .. } => {}
             Phase::Trial { .. } => self.judge(now),
         }
