@@ -10,12 +10,15 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from harness import calls, commands, compute, documents, install, scaling, scoring, shapes
+from harness import calls, capacity, commands, compute, documents, install, scaling, scoring, shapes
 from harness.bench import Bench
 from harness.figures import Figure, Timing, markdown
 from harness.process import BenchError
 
 WORKLOADS: dict[str, Callable[[Bench], Iterable[Figure | Timing]]] = {
+    "unlimited": capacity.unlimited,
+    "rate-limit": capacity.rate_limit,
+    "queue": capacity.queue,
     "ask": calls.ask,
     "inspect": calls.inspect,
     "ask-slots": calls.ask_slots,

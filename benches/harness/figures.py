@@ -1,5 +1,6 @@
 """Results, their targets, and the Markdown tables that show them."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
@@ -24,7 +25,8 @@ class Figure:
     at_least: float | None = None
     """The ratio to reach. A ratio above 1 is in svep's favour."""
     under: float | None = None
-    """The limit on svep's own figure."""
+    over: float | None = None
+    """Limits on svep's own figure."""
     more_is_better: bool = False
 
     def cells(self) -> list[str]:
@@ -32,12 +34,15 @@ class Figure:
         met = None
         if self.against:
             name, theirs = self.against
-            lead = self.svep / theirs if self.more_is_better else theirs / self.svep
-            against, ratio = f"{name}: {number(theirs)}", f"{number(lead)}x"
+            better, worse = (self.svep, theirs) if self.more_is_better else (theirs, self.svep)
+            lead = better / worse if worse else math.inf
+            against, ratio = f"{name}: {number(theirs)}", f"{number(lead)}x" if worse else ""
             if self.at_least:
                 target, met = f"{self.at_least:g}x", lead >= self.at_least
         if self.under:
             target, met = f"under {self.under:,g}", self.svep < self.under
+        if self.over:
+            target, met = f"over {self.over:,g}", self.svep > self.over
         verdict = {None: "", True: "yes", False: "**no**"}[met]
         return [self.work, self.measure, number(self.svep), against, ratio, target, verdict]
 

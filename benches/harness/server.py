@@ -20,8 +20,13 @@ MODELS = ("first", "second")
 @dataclass(frozen=True)
 class Served:
     calls: int
+    refused: int
     peak: int
     busy_s: float
+    """The time for which calls were held, queued or not."""
+    working_s: float
+    warm_per_minute: float
+    """Under a rate limit, the pace of the last three quarters of the calls."""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,7 @@
-"""The sweep in Inspect AI, with its display and live logging off, which is its fastest setting."""
+"""The sweep in Inspect AI, with its display and live logging off, which is its fastest setting.
+
+With 0 slots, its concurrency and its retries are left at their defaults.
+"""
 
 import json
 import os
@@ -19,8 +22,8 @@ def run(sweep: Sweep) -> int:
         model_base_url=sweep.url,
         max_tasks=len(sweep.models),
         # Inspect counts connections per model, and svep per endpoint.
-        max_connections=sweep.slots // len(sweep.models),
-        max_retries=1,
+        max_connections=sweep.slots // len(sweep.models) or None,
+        max_retries=1 if sweep.slots else None,
         display="none",
         ctl_server=False,
         log_dir=str(sweep.out),
