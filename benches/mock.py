@@ -53,7 +53,8 @@ class Model:
     """What is answered, how long it takes, and how busy the client kept it."""
 
     def __init__(self, options: argparse.Namespace, samples: list[str]) -> None:
-        self.median_s, self.sigma = options.median_ms / 1000, options.sigma
+        self.median_s: float = options.median_ms / 1000
+        self.sigma: float = options.sigma
         self.limit = Limit(options.rpm, options.headers) if options.rpm else None
         self.free_slots: float = options.slots
         self.queue: deque[Callable[[], None]] = deque()

@@ -52,6 +52,8 @@ pub const SHARED: &str = "shared";
 const PARTITIONS_PER_SLOT: usize = 2;
 /// Cells that may be started while an earlier one has yet to reach the sink. This bounds memory.
 const WINDOW_CELLS: usize = 16_384;
+/// Partitions that may be in flight however many cells each has.
+const FEWEST_PARTITIONS: usize = 32;
 /// Cells that go to the sink together.
 const CHUNK_CELLS: usize = 512;
 
@@ -193,7 +195,13 @@ impl Pass {
 
     /// Runs every cell and gives the sink back. Call it inside a tokio runtime.
     pub async fn run<S: Sink>(self: &Arc<Self>, mut sink: S) -> Result<S> {
-        let in_flight = (self.sweep.models.slots().min(WINDOW_CELLS) * PARTITIONS_PER_SLOT)
+        let most = (WINDOW_CELLS / self.sweep.cells_per_item()).max(FEWEST_PARTITIONS);
+        let in_flight = self
+            .sweep
+            .models
+            .slots()
+            .saturating_mul(PARTITIONS_PER_SLOT)
+            .min(most)
             .max(2 * rayon::current_num_threads());
         let last = self.sweep.graph.legs.last().map_or(0, |leg| leg.stage);
         let mut begun = self.begin_stage(0, Vec::new()).await?;
