@@ -57,6 +57,10 @@ impl<T: State> Row for Carried<T> {
         Schema::new(vec![field::<String>(T::COLUMN, "Only operators can read it.")]).into()
     }
 
+    fn required() -> Vec<&'static str> {
+        vec![T::COLUMN]
+    }
+
     fn from_batch(_: &RecordBatch) -> Result<Vec<Self>> {
         bail!("the column `{}` is lost: it cannot be replaced, or go through SQL", T::COLUMN)
     }
