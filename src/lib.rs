@@ -56,7 +56,7 @@
 //!
 //! One call takes this path. A `model` node renders a [`graph::Template`] to [`tokens::Block`]s, which
 //! are hashed and counted once each. The hashes and the call's place make its key. If the journal has no
-//! reply under that key, the call waits in [`model::Models::send`] for a slot and for room in the budget,
+//! reply under that key, and [`graph::Reuse`] has none to spare, the call waits in [`model::Models::send`] for a slot and for room in the budget,
 //! its intent is journalled, and only then is its body built. The reply is journalled before the slot is
 //! given back. Cells are futures that rayon polls. One tokio thread waits on the network, and itself
 //! takes the steps that are too brief to be worth handing over.

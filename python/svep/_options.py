@@ -55,6 +55,7 @@ class Options(Caps, total=False):
     against: StrPath | None
     junit: StrPath | None
     batch: bool
+    reuse: StrPath | Sequence[StrPath] | None
 
 
 def flags(options: Mapping[str, object], frames: Path) -> list[str]:

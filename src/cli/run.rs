@@ -35,7 +35,7 @@ pub(super) struct Again {
     /// Start failed cells over. The summary keeps the first try's failure rate.
     #[arg(long, help_heading = "Spending")]
     pub retry_failed: bool,
-    /// Agree to pay again for finished cells, or to another baseline.
+    /// Agree to pay for calls that replace paid ones, or to another baseline.
     #[arg(long, short, help_heading = "Spending")]
     yes: bool,
 }
@@ -129,8 +129,10 @@ fn execute(
     if let Some(dir) = run.continues().filter(|_| out.is_none()) {
         notice(format_args!("note: continuing the unfinished run in {}", dir.display()));
     }
-    if !again.yes {
-        run.needs_consent()?.map_or(Ok(()), |concern| ask_consent(&concern))?;
+    match run.needs_consent() {
+        _ if again.yes => run.consent(),
+        Some(concern) => ask_consent(&concern).map(|()| run.consent())?,
+        None => {}
     }
     let started = run.start()?;
     let dir = started.folder.dir.clone();

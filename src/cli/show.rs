@@ -14,7 +14,7 @@ use super::{Exit, Format};
 use crate::graph::{CallRow, ITEM_ID};
 use crate::journal::{CitedMessage, Exchange, Index, Intent, RunFolder};
 use crate::model::{self, Reply, Speaker, ToolCall};
-use crate::table::{Column, Row, array, column, column_names, row, stack, text_at};
+use crate::table::{Column, Row, array, column, column_names, conform, row, stack, text_at};
 use crate::{CellKey, Error, Result, bail};
 
 /// List a run's tables, an item's steps, or print one step's prompt and reply.
@@ -64,7 +64,8 @@ impl Args {
         let folder = RunFolder::open(&self.dir)?;
         let Some(item) = &self.item else { return overview(&folder, format) };
         let ids: Vec<String> = column(&folder.table("items")?.select(&[ITEM_ID])?, ITEM_ID)?;
-        let calls = CallRow::from_batch(&rows_of(&folder, "calls", item)?)?;
+        let calls =
+            CallRow::from_batch(&conform(rows_of(&folder, "calls", item)?, &CallRow::schema())?)?;
         if calls.is_empty() && !ids.contains(item) {
             return Err(Error::unknown("item", item, &ids));
         }
@@ -206,10 +207,12 @@ impl Step {
     ) -> Result<Vec<Self>> {
         let index = folder.journal_part(calls.iter().map(|call| call.call_key))?;
         let exchange = |number: usize| {
-            let key = calls[number - 1].call_key;
-            let earlier_tries =
-                calls[..number - 1].iter().filter(|other| other.call_key == key).count();
-            let exchange = index.exchanges(key)?.into_iter().nth(earlier_tries);
+            let CallRow { call_key, at, .. } = calls[number - 1];
+            let is_alike = |other: &&CallRow| (other.call_key, other.at) == (call_key, at);
+            let earlier_tries = calls[..number - 1].iter().filter(is_alike).count();
+            let tries = index.exchanges(call_key)?.into_iter();
+            let exchange =
+                tries.filter(|it| it.reply.as_ref().map(|it| it.at) == at).nth(earlier_tries);
             Ok((
                 number,
                 exchange.ok_or_else(|| Error::new(format!("the journal lacks step {number}")))?,
@@ -221,12 +224,17 @@ impl Step {
         let blocks = folder.journal_part(cited)?;
         exchanges
             .into_iter()
-            .map(|(number, exchange)| Self::new(number, exchange, &blocks))
+            .map(|(number, exchange)| Self::new(number, &calls[number - 1], exchange, &blocks))
             .collect()
     }
 
-    fn new(number: usize, Exchange { intent, reply, .. }: Exchange, index: &Index) -> Result<Self> {
-        let Intent { cell, node, step: place, provider, model, messages, .. } = intent;
+    /// The place is the row's, since the call may have moved from where it was sent.
+    fn new(number: usize, row: &CallRow, exchange: Exchange, index: &Index) -> Result<Self> {
+        let Exchange { intent: Intent { provider, model, messages, .. }, reply, .. } = exchange;
+        let CallRow { item_id, variant, repeat, node, .. } = row.clone();
+        let CallRow { phase, role, part, round, run, attempt, turn, .. } = row.clone();
+        let cell = CellKey { item_id, variant, repeat };
+        let place = model::Step { phase, role, part, round, run, attempt, turn };
         let message = |CitedMessage { speaker, blocks, tool_calls }| {
             let text: Result<_> = blocks.iter().map(|(_, hash)| index.block(*hash)).collect();
             text.map(|text| Message { role: speaker, text, tool_calls })

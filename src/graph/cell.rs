@@ -65,6 +65,7 @@ impl Cell<'_> {
     /// False while the run is only planned, checked or merged. An operator that writes anything outside
     /// the run's tables must then leave it alone.
     pub fn is_live(&self) -> bool {
+        self.pass.has_effects.store(true, std::sync::atomic::Ordering::Relaxed);
         self.pass.mode == Mode::Live
     }
 
@@ -265,6 +266,9 @@ impl Cell<'_> {
 
     /// The answer to one of this cell's questions, without asking it.
     pub fn answer(&self, kind: &str, subject: &str) -> Option<&Answer> {
-        self.run().journal.index().answer(question_id(self.key(), kind, subject))
+        let answer =
+            |cell: &CellKey| self.run().journal.index().answer(question_id(cell, kind, subject));
+        let mut former = self.pass.sweep.reuse.former_keys(self.key());
+        answer(self.key()).or_else(|| former.find_map(|cell| answer(&cell)))
     }
 }

@@ -167,9 +167,11 @@ row! {
         pub error: Option<String>,
         /// Whether a result rests on it. Unused calls still count in the total spent.
         pub used: bool,
+        /// Whether `--reuse` took it from an earlier run. Its cost then counts in the comparison, and not in the total spent.
+        pub reused: Option<bool>,
         /// When it ended.
         pub at: Option<DateTime<Utc>>,
-        /// The key that the journal files it under; the tries of one call share it.
+        /// The key that it was sent under; the tries of one call share it.
         pub call_key: Hash,
     }
 }
@@ -215,6 +217,7 @@ impl CallRow {
             tool_calls: reply.map_or(0, |reply| reply.said.tool_calls.len()),
             error: reply.and_then(|reply| reply.error.clone()),
             used,
+            reused: Some(intent.reused.is_some()),
             at: reply.map(|reply| reply.at),
             call_key: key,
         }

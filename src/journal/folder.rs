@@ -4,6 +4,8 @@ use std::fs::TryLockError;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use chrono::{DateTime, Utc};
+use itertools::Itertools;
 use serde::Deserialize;
 
 use super::{FORMAT, Index, JOURNAL, Journal, Manifest};
@@ -11,6 +13,7 @@ use crate::table::Table;
 use crate::{Error, Hash, Result};
 
 const MANIFEST: &str = "run.json";
+const DRAFT: &str = "run.json.new";
 const LOCK: &str = ".lock";
 
 /// A run on disk.
@@ -32,6 +35,7 @@ impl RunFolder {
 
         let path = dir.join(MANIFEST);
         if !path.exists() {
+            refuse_unfinished_merge(dir)?;
             let error = Error::new(format!(
                 "`{}` is not a run folder: it has no {MANIFEST}",
                 dir.display()
@@ -60,11 +64,8 @@ impl RunFolder {
             return Self::open(dir).map(Some);
         }
         // A run that was killed while it started has left at most these.
-        let ours = |name: &std::ffi::OsStr| name == LOCK || name == "run.json.new";
-        if dir.exists()
-            && !fs_err::read_dir(dir)?
-                .all(|entry| entry.is_ok_and(|entry| ours(&entry.file_name())))
-        {
+        if dir.exists() && !holds_only(dir, &[LOCK, DRAFT])? {
+            refuse_unfinished_merge(dir)?;
             let error =
                 Error::new(format!("`{}` is not empty and is not a run folder", dir.display()));
             return Err(error.hint("give --out a new or empty folder"));
@@ -83,6 +84,24 @@ impl RunFolder {
             ends.into_iter().find(is_own).unwrap_or_default().display().to_string()
         };
         paths.iter().map(name).collect()
+    }
+
+    /// Whether `dir` holds what an interrupted merge leaves: journal files, and no `run.json` yet.
+    pub fn is_unfinished_merge(dir: &Path) -> Result<bool> {
+        Ok(dir.join(JOURNAL).is_dir() && holds_only(dir, &[LOCK, DRAFT, JOURNAL])?)
+    }
+
+    /// When the run got its last reply, or else when it started.
+    pub fn last_call(&self) -> Result<DateTime<Utc>> {
+        let Manifest { started_at, published_at, journal_files, .. } = &self.manifest;
+        let last_reply = self.journal()?.index().last_reply().unwrap_or(*started_at);
+        // The clock may have been wrong then, but no call is younger than its file or its tables.
+        let names = Journal::file_names(&self.dir)?;
+        let written =
+            |name: &String| fs_err::metadata(self.dir.join(JOURNAL).join(name))?.modified();
+        let written = names.iter().map(written).process_results(|times| times.max())?;
+        let published = published_at.filter(|_| names == *journal_files);
+        Ok(written.map(Into::into).into_iter().chain(published).fold(last_reply, Ord::min))
     }
 
     /// Whether the run has a table of this name.
@@ -126,14 +145,16 @@ impl RunFolder {
         {
             let error = Error::new(format!("the journal has lost its file {missing}"))
                 .at(self.dir.display());
-            return Err(error.hint("put the file back, or start a run in a new folder"));
+            return Err(error.hint(
+                "put the file back, or start a run in a new folder. If a merge was interrupted, merge again",
+            ));
         }
         Ok(())
     }
 
     /// Replaces `run.json` in one step.
     pub fn save(&self, _held: &Lock) -> Result<()> {
-        let draft = self.dir.join("run.json.new");
+        let draft = self.dir.join(DRAFT);
         let mut file = fs_err::File::create(&draft)?;
         writeln!(file, "{}", serde_json::to_string_pretty(&self.manifest)?)?;
         file.sync_data()?;
@@ -157,10 +178,23 @@ impl RunFolder {
         }
         self.manifest.tables = tables;
         self.manifest.journal_files = Journal::file_names(&self.dir)?;
-        self.manifest.published_at = Some(chrono::Utc::now());
+        self.manifest.published_at = Some(Utc::now());
         self.manifest.completed = self.manifest.cells.keys().all(|status| status.is_finished());
         self.save(lock)
     }
+}
+
+fn holds_only(dir: &Path, names: &[&str]) -> Result<bool> {
+    let is_named = |entry: fs_err::DirEntry| names.iter().any(|name| entry.file_name() == *name);
+    Ok(fs_err::read_dir(dir)?.all(|entry| entry.is_ok_and(is_named)))
+}
+
+fn refuse_unfinished_merge(dir: &Path) -> Result<()> {
+    if RunFolder::is_unfinished_merge(dir)? {
+        let error = format!("`{}` is not a run folder: a merge into it did not end", dir.display());
+        return Err(Error::new(error).hint("give the same `svep merge` again"));
+    }
+    Ok(())
 }
 
 fn parquet_path(dir: &Path, table: &str) -> PathBuf {

@@ -4,32 +4,23 @@ use std::num::NonZeroU32;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use chrono::{DateTime, Utc};
 use foldhash::{HashMap, HashSet};
 use serde_json::Value;
 
-use super::record::{Answer, Intent, Record, filed_under};
+use super::calls::Calls;
+use super::record::{Answer, Record, filed_under};
 use super::scan::{Outline, scan};
-use crate::model::{Outcome, Reply, Tally};
-use crate::{CellKey, Error, Hash, Result, Status, Tokens, bail};
+use crate::model::Tally;
+use crate::{CellKey, Error, Hash, Result, Status, bail};
 
-/// Where a line stands.
-#[derive(Debug, Clone, Copy)]
-struct Location {
+/// Where a line stands. Lines are ordered as they were written.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Location {
+    file: u32,
     offset: u64,
     bytes: NonZeroU32,
-    file: u32,
-}
-
-/// One request that was sent. The tries of a call are chained, latest first.
-#[derive(Debug)]
-struct Try {
-    intent: Location,
-    reply: Option<Location>,
-    earlier: Option<u32>,
-    queued: bool,
-    claimed: AtomicBool,
 }
 
 /// What the journal knows of a cell.
@@ -41,26 +32,15 @@ pub struct CellState {
     pub status: Option<Status>,
 }
 
-/// A request that was sent, and what came of it.
-#[derive(Debug)]
-pub struct Exchange {
-    /// The call's key.
-    pub key: Hash,
-    /// Our count of its prompt.
-    pub counted: Tokens,
-    /// What was sent.
-    pub intent: Intent,
-    /// What came back, or `None` if it was lost.
-    pub reply: Option<Reply>,
-}
-
 /// The journal as it stood when it was read.
 #[derive(Debug, Default)]
 pub struct Index {
     files: Vec<(PathBuf, std::fs::File)>,
     blocks: HashMap<Hash, Location>,
-    tries: Vec<Try>,
-    latest_try: HashMap<Hash, u32>,
+    pub(super) calls: Calls,
+    /// The fingerprints of the models that have answered.
+    answered_by: HashSet<Hash>,
+    last_reply: Option<DateTime<Utc>>,
     cells: HashMap<Hash, CellState>,
     answers: HashMap<Hash, Answer>,
     pins: HashMap<String, Value>,
@@ -109,17 +89,21 @@ impl Index {
         match record {
             Record::Block { hash, .. } => drop(self.blocks.insert(hash, location)),
             Record::Intent { key, counted, reserved, call } => {
-                self.tally.intent(key, &call.model, counted, reserved);
-                self.add_try(key, location);
+                self.calls.add_try(key, location, call.generation, call.reused);
+                if call.reused.is_none() {
+                    self.tally.intent(key, &call.model, counted, reserved);
+                }
             }
             Record::Reply { key, reply } => {
-                let Some(&latest) = self.latest_try.get(&key) else {
-                    bail!("this reply has no intent before it")
-                };
-                let sent = &mut self.tries[latest as usize];
-                (sent.reply, sent.queued) = (Some(location), reply.outcome == Outcome::Queued);
-                self.tally.reply(key, &reply);
+                let is_reused = self.calls.add_reply(key, location, reply.outcome)?;
+                self.answered_by.extend(reply.proves);
+                if !is_reused {
+                    self.last_reply = self.last_reply.max(Some(reply.at));
+                    self.tally.reply(key, &reply);
+                }
             }
+            Record::Moved { from, to, .. } => self.calls.add_move(from, to, location),
+            Record::Released { key } => self.calls.add_release(key),
             Record::Ended { cell, status } => self.cell_mut(&cell).status = Some(status),
             Record::Retry { cell } => {
                 let state = self.cell_mut(&cell);
@@ -135,86 +119,23 @@ impl Index {
         Ok(())
     }
 
-    fn add_try(&mut self, key: Hash, intent: Location) {
-        let mut earlier = self.latest_try.insert(key, self.tries.len() as u32);
-        // A try that was queued for a batch and then made again was never sent.
-        if let Some(unsent) = earlier.map(|at| &self.tries[at as usize]).filter(|sent| sent.queued)
-        {
-            earlier = unsent.earlier;
-        }
-        self.tries.push(Try { intent, reply: None, earlier, queued: false, claimed: false.into() });
-    }
-
     fn cell_mut(&mut self, cell: &CellKey) -> &mut CellState {
         self.cells.entry(Hash::of_json(cell)).or_default()
     }
 
-    fn record(&self, Location { offset, bytes, file }: Location) -> Result<Record<'static>> {
+    pub(super) fn record(
+        &self,
+        Location { offset, bytes, file }: Location,
+    ) -> Result<Record<'static>> {
         let (path, file) = &self.files[file as usize];
         let mut line = vec![0; bytes.get() as usize];
         let read = file.read_exact_at(&mut line, offset).map_err(Error::from);
         read.and_then(|()| Record::decode(&line)).map_err(|error| error.at(path.display()))
     }
 
-    fn reply(&self, sent: &Try) -> Result<Option<Reply>> {
-        match sent.reply.map(|location| self.record(location)).transpose()? {
-            Some(Record::Reply { reply, .. }) => Ok(Some(reply.into_owned())),
-            Some(_) => bail!("the journal changed while it was being read"),
-            None => Ok(None),
-        }
-    }
-
-    /// The positions of a call's tries, latest first.
-    fn chain(&self, latest: Option<u32>) -> impl Iterator<Item = &Try> {
-        let at = |position: Option<u32>| position.map(|position| &self.tries[position as usize]);
-        std::iter::successors(at(latest), move |sent| at(sent.earlier))
-    }
-
-    /// What came of each try of a call, oldest first; `None` for one that was lost.
-    /// The tries count as claimed from now on.
-    pub fn claim(&self, key: Hash) -> Result<Vec<Option<Reply>>> {
-        let tries = self
-            .chain(self.latest_try.get(&key).copied())
-            .inspect(|sent| sent.claimed.store(true, Relaxed));
-        let mut replies = tries.map(|sent| self.reply(sent)).collect::<Result<Vec<_>>>()?;
-        replies.reverse();
-        Ok(replies)
-    }
-
-    /// Whether a call has ever been sent.
-    pub fn has_call(&self, key: Hash) -> bool {
-        self.latest_try.contains_key(&key)
-    }
-
     /// Frees what is kept per call, block and cell, which is nearly all of a large index.
     pub(super) fn forget_calls(&mut self) {
-        (self.blocks, self.tries, self.latest_try, self.cells) = Default::default();
-    }
-
-    /// Forgets which tries have been claimed.
-    pub fn release_claims(&self) {
-        self.tries.iter().for_each(|sent| sent.claimed.store(false, Relaxed));
-    }
-
-    /// The requests that no cell has claimed, in the order in which they were sent.
-    pub fn unclaimed(&self) -> impl Iterator<Item = Result<Exchange>> {
-        let tries = self.latest_try.values().flat_map(|&latest| self.chain(Some(latest)));
-        let mut tries: Vec<_> = tries.filter(|sent| !sent.claimed.load(Relaxed)).collect();
-        tries.sort_unstable_by_key(|sent| (sent.intent.file, sent.intent.offset));
-        tries.into_iter().map(|sent| self.exchange(sent))
-    }
-
-    /// Every try of a call, oldest first.
-    pub fn exchanges(&self, key: Hash) -> Result<Vec<Exchange>> {
-        let tries: Vec<_> = self.chain(self.latest_try.get(&key).copied()).collect();
-        tries.into_iter().rev().map(|sent| self.exchange(sent)).collect()
-    }
-
-    fn exchange(&self, sent: &Try) -> Result<Exchange> {
-        let Record::Intent { key, counted, call, .. } = self.record(sent.intent)? else {
-            bail!("the journal changed while it was being read");
-        };
-        Ok(Exchange { key, counted, intent: call, reply: self.reply(sent)? })
+        (self.blocks, self.calls, self.cells) = Default::default();
     }
 
     /// The text of a block.
@@ -239,12 +160,17 @@ impl Index {
 
     /// Whether it knows nothing of any cell: no call, no outcome and no answer.
     pub fn has_no_cells(&self) -> bool {
-        self.tries.is_empty() && self.cells.is_empty()
+        self.calls.is_empty() && self.cells.is_empty()
     }
 
-    /// Whether any cell has come to an outcome.
-    pub fn has_finished_cells(&self) -> bool {
-        self.cells.values().any(|state| state.status.is_some_and(Status::is_finished))
+    /// Whether a model with this fingerprint has answered.
+    pub fn has_answer_from(&self, fingerprint: Hash) -> bool {
+        self.answered_by.contains(&fingerprint)
+    }
+
+    /// When the last reply came.
+    pub fn last_reply(&self) -> Option<DateTime<Utc>> {
+        self.last_reply
     }
 
     /// The answer that a question got. The latest one stands.

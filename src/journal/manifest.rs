@@ -11,7 +11,7 @@ use serde_json::Value;
 use crate::{Hash, Status, VariantName};
 
 /// The version of the run folder's format that this release writes.
-pub const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 2;
 
 /// The contents of `run.json`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -55,6 +55,9 @@ pub struct Manifest {
 pub struct VariantRecord {
     /// Its name.
     pub name: VariantName,
+    /// The names that it has had before in this run.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub former_names: Vec<VariantName>,
     /// Its provider.
     pub provider: String,
     /// Its model; in phases that have different ones, each of them.

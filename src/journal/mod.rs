@@ -4,6 +4,7 @@
 //! with a checksum per line. The [`Index`] answers what the journal already knows. Around it stands
 //! the [`RunFolder`], with its [`Manifest`] and the tables that are derived from the journal.
 
+mod calls;
 mod folder;
 mod index;
 mod manifest;
@@ -17,10 +18,11 @@ use std::path::{Path, PathBuf};
 use parking_lot::Mutex;
 use serde_json::Value;
 
+pub use calls::{Exchange, StoredCall, Tried};
 pub use folder::{Lock, RunFolder, Staging};
-pub use index::{CellState, Exchange, Index};
+pub use index::{CellState, Index};
 pub use manifest::{FORMAT, Manifest, ReportEntry, ReportPlace, VariantRecord};
-pub use record::{Answer, CitedMessage, Intent};
+pub use record::{Answer, CitedMessage, Intent, Origin, Position};
 
 use crate::model::{BatchLog, Call, Reply, Reservation};
 use crate::{CellKey, Hash, Result, Status};
@@ -68,6 +70,11 @@ impl Journal {
         &self.index
     }
 
+    /// That alone, for a run that is only read.
+    pub fn into_index(self) -> Index {
+        self.index
+    }
+
     /// Reads the journal again if this process has added to it.
     pub fn refresh(&mut self) -> Result<()> {
         self.sync()?;
@@ -89,14 +96,17 @@ impl Journal {
         Ok(paths.iter().filter_map(|path| path.file_name()?.to_str()).map(Into::into).collect())
     }
 
-    /// Adds the journal of one run folder to that of another.
+    /// Adds the journal of one run folder to that of another. Each file arrives whole or not at all.
     pub fn copy(from: &Path, to: &Path) -> Result<()> {
         let target = to.join(JOURNAL);
         fs_err::create_dir_all(&target)?;
+        let draft = target.join("copy");
         for name in Self::file_names(from)? {
-            fs_err::copy(from.join(JOURNAL).join(&name), target.join(name))?;
+            fs_err::copy(from.join(JOURNAL).join(&name), &draft)?;
+            fs_err::File::open(&draft)?.sync_data()?;
+            fs_err::rename(&draft, target.join(name))?;
         }
-        Ok(())
+        Ok(fs_err::File::open(target)?.sync_all()?)
     }
 
     /// Records that a request is about to be sent, after any of its blocks that are new.
@@ -132,6 +142,16 @@ impl Journal {
     /// Records what came of the latest intent with this key.
     pub fn reply(&self, key: Hash, reply: &Reply, urgency: Urgency) -> Result<()> {
         self.append(&Record::Reply { key, reply: Cow::Borrowed(reply) }, urgency)
+    }
+
+    /// Records that the call filed under `from` serves at `position`, whose key is `to`.
+    pub fn moved(&self, from: Hash, to: Hash, position: Position) -> Result<()> {
+        self.append(&Record::Moved { from, to, position }, Urgency::Soon)
+    }
+
+    /// Records that the user agreed to replace the call filed under `key`.
+    pub fn release(&self, key: Hash) -> Result<()> {
+        self.append(&Record::Released { key }, Urgency::Soon)
     }
 
     /// Records how a cell ended.

@@ -24,6 +24,10 @@ pub(super) enum Record<'a, Text = String, Detail = Intent> {
     Intent { key: Hash, counted: Tokens, reserved: Option<Reservation>, call: Detail },
     /// What came of the latest intent with this key. A second reply to one intent amends the first.
     Reply { key: Hash, reply: Cow<'a, Reply> },
+    /// The call that was filed under `from` serves in another place, and is filed under `to` from now on.
+    Moved { from: Hash, to: Hash, position: Position },
+    /// The user agreed that a new call replaces the one that is filed under this key.
+    Released { key: Hash },
     /// A cell came to this status.
     Ended { cell: CellKey, status: Status },
     /// A failed cell starts over, in a new generation.
@@ -54,11 +58,53 @@ pub struct Intent {
     pub provider: String,
     /// The model that was asked for.
     pub model: String,
+    /// Its `max_output_tokens`, if that was set. Format 1 left it out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub output_limit: Option<Tokens>,
+    /// If it was not sent but copied from another run, the request that it is a copy of.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reused: Option<Origin>,
     /// The conversation.
     pub messages: Vec<CitedMessage>,
     /// When the call was first queued.
     #[serde(with = "chrono::serde::ts_milliseconds")]
     pub at: DateTime<Utc>,
+}
+
+impl Intent {
+    /// Where the call was made.
+    pub fn position(&self) -> Position {
+        let Self { cell, node, step, generation, .. } = self;
+        Position {
+            cell: cell.clone(),
+            node: node.clone(),
+            step: step.clone(),
+            generation: *generation,
+        }
+    }
+}
+
+/// Names a request that some run has sent.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Origin {
+    /// The key that it was sent under.
+    pub key: Hash,
+    /// When it was first queued.
+    #[serde(with = "chrono::serde::ts_milliseconds")]
+    pub at: DateTime<Utc>,
+}
+
+/// Where in a run a call stands.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Position {
+    /// Its cell.
+    pub cell: CellKey,
+    /// Its node.
+    pub node: Arc<str>,
+    /// Its place within that node.
+    pub step: Step,
+    /// How many times the cell had been started over.
+    pub generation: u32,
 }
 
 /// A message whose text is given as the names and hashes of its blocks.

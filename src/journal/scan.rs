@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::record::{Record, checked};
+use super::record::{Origin, Record, checked};
 use crate::{Error, Result};
 
 const STRETCH_BYTES: u64 = 512 << 10;
@@ -23,6 +23,8 @@ pub(super) type Outline = Record<'static, IgnoredAny, Asked>;
 #[derive(Debug, Deserialize)]
 pub(super) struct Asked {
     pub model: String,
+    pub generation: u32,
+    pub reused: Option<Origin>,
 }
 
 /// A line's place in its file, and what it holds if it is wanted.

@@ -306,7 +306,7 @@ fn output_limit(settings: &Settings, backend: &Backend, window: Option<Tokens>) 
 }
 
 /// Leaves out what is not set, so that a new setting changes no stored run's keys.
-fn fingerprint(target: &Target, settings: &Settings, backend: &Backend) -> Hash {
+pub(super) fn fingerprint(target: &Target, settings: &Settings, backend: &Backend) -> Hash {
     let model = match backend {
         Backend::Scripted(script) => json!(script.hash()),
         _ => json!(target.name),

@@ -122,6 +122,18 @@ impl Model {
         self.fingerprint
     }
 
+    /// The [fingerprint](Self::fingerprint) that it would have with this as its `max_output_tokens`.
+    pub fn fingerprint_under(&self, max_output_tokens: Option<Tokens>) -> Hash {
+        let settings = Settings { max_output_tokens, ..self.settings.clone() };
+        let target = settings.model.as_ref().expect("a resolved model has a target");
+        super::resolve::fingerprint(target, &settings, &self.backend)
+    }
+
+    /// Its `max_output_tokens`, if that is set.
+    pub fn max_output_tokens(&self) -> Option<Tokens> {
+        self.settings.max_output_tokens
+    }
+
     /// How its requests travel in this run.
     pub fn route(&self) -> Route {
         self.route

@@ -102,6 +102,9 @@ pub struct Arguments {
     /// Use the provider's batch API: half the price, and the run waits for it.
     #[arg(long, help_heading = "Spending")]
     pub batch: bool,
+    /// Take the replies to identical requests from this earlier run, at no new cost. Can be repeated.
+    #[arg(long, value_name = "DIR", help_heading = "Spending")]
+    pub reuse: Vec<PathBuf>,
     /// The caps and the concurrency.
     #[command(flatten)]
     #[serde(flatten)]
@@ -158,6 +161,17 @@ impl Arguments {
             ..arguments.clone()
         };
         sweep(self) == sweep(other)
+    }
+
+    /// Whether the run is judged against conditions or an earlier run.
+    pub(super) fn is_guarded(&self) -> bool {
+        !self.fail_if.is_empty() || self.against.is_some()
+    }
+
+    /// These arguments, with the caps of the run that they continue wherever no flag changes those.
+    pub(super) fn continuing(&self, run: Option<&crate::journal::RunFolder>) -> Result<Self> {
+        let stored = run.map(Self::stored_in).transpose()?.unwrap_or_default().caps;
+        Ok(Self { caps: self.caps.or(Caps { concurrency: None, ..stored }), ..self.clone() })
     }
 
     /// The inputs that have a flag of their own name, and what each flag was given.

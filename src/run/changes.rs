@@ -1,12 +1,11 @@
-//! What has changed since a run was last continued, and what that would cost again.
-
-use std::sync::Arc;
+//! What has changed since a run was last continued, in words for the user. No decision to pay rests on it.
 
 use itertools::Itertools;
 
-use crate::graph::{CellRun, Mode, Pass, Sink, Sweep};
-use crate::journal::{Manifest, VariantRecord};
-use crate::{Result, Status};
+use super::rehearsal::Rehearsal;
+use crate::graph::Sweep;
+use crate::journal::{CellState, Manifest, RunFolder, VariantRecord};
+use crate::{CellKey, Result, Status};
 
 /// The differences that can give a call another key, in words.
 pub(super) fn differences(before: &Manifest, now: &Manifest) -> Vec<String> {
@@ -61,86 +60,94 @@ pub(super) fn moved_endpoints(before: &Manifest, now: &Manifest) -> Vec<String> 
     moved.map(notice).collect()
 }
 
-/// `run` takes its caps as they are typed, where `resume` keeps the stored ones.
-pub(super) fn dropped_caps(before: &Manifest, now: &Manifest) -> Vec<String> {
-    let caps = ["max_cost", "max_tokens"].into_iter();
-    let dropped =
-        caps.filter(|cap| !before.arguments[cap].is_null() && now.arguments[cap].is_null());
-    dropped
-        .map(|cap| {
-            format!(
-                "the run's earlier --{} {} is not given now, and no longer holds",
-                cap.replace('_', "-"),
-                before.arguments[cap]
-            )
-        })
-        .collect()
+/// Finds the variants that have only got another name, so that their replies and answers follow them.
+pub(super) fn follow_renames(before: &Manifest, now: &mut Manifest, sweep: &mut Sweep) {
+    let names = now.variants.iter().map(|variant| variant.name.clone()).collect_vec();
+    let mut gone = before.variants.iter().filter(|old| !names.contains(&old.name)).collect_vec();
+    for new in &mut now.variants {
+        let is_alike =
+            |old: &&VariantRecord| (old.fingerprint, &old.params) == (new.fingerprint, &new.params);
+        let kept = before.variants.iter().find(|old| old.name == new.name);
+        let Some(old) = kept.or_else(|| Some(gone.remove(gone.iter().position(is_alike)?))) else {
+            continue;
+        };
+        let former = old.former_names.iter().chain([&old.name]);
+        new.former_names = former.filter(|name| !names.contains(name)).cloned().collect();
+        let renamed = new.former_names.iter().map(|name| (name.clone(), new.name.clone()));
+        sweep.reuse.renamed.extend(renamed);
+    }
+}
+
+/// Says so if the run's tables are about to have fewer items.
+pub(super) fn shrinking(
+    before: &RunFolder,
+    now: &Manifest,
+    sweep: &Sweep,
+) -> Result<Option<String>> {
+    if before.manifest.published_at.is_none() || !before.has("items") || now.variants.is_empty() {
+        return Ok(None);
+    }
+    let (had, has) = (before.table("items")?.num_rows()?, sweep.item_count());
+    Ok((has < had).then(|| {
+        format!(
+            "the run had {had} items and now has {has}, so its tables shrink; the other items' replies \
+             stay in the journal"
+        )
+    }))
 }
 
 /// What the user must agree to before the run continues, if anything.
-pub(super) async fn needs_consent(
+pub(super) fn concern(
     before: &Manifest,
     now: &Manifest,
-    sweep: &Arc<Sweep>,
-) -> Result<Option<String>> {
-    let mut concerns = Vec::new();
-    if let (Some(old), Some(new)) = (before.variants.first(), now.variants.first())
-        && old.name != new.name
-    {
-        concerns.push(format!("the baseline would change from `{}` to `{}`", old.name, new.name));
-    }
+    sweep: &Sweep,
+    rehearsal: &Rehearsal,
+) -> Option<String> {
+    let baselines = before.variants.first().zip(now.variants.first());
+    let baseline = baselines
+        .filter(|(old, new)| old.name != new.name && !new.former_names.contains(&old.name))
+        .map(|(old, new)| {
+            format!("the baseline would change from `{}` to `{}`", old.name, new.name)
+        });
+    // `--retry-failed` is consent for the failed cells.
+    let is_unasked = |(_, state): &&(CellKey, CellState)| {
+        !(sweep.retry_failed && state.status == Some(Status::Failed))
+    };
+    let cells = counted(rehearsal.replacing.iter().filter(is_unasked).collect(), now);
+    let repaid = cells.map(|cells| {
+        format!("{cells} would be paid for again, because {}", causes(before, now).join(", and "))
+    });
+    let concerns = baseline.into_iter().chain(repaid).join("; ");
+    (!concerns.is_empty()).then_some(concerns)
+}
 
-    // Only a replay can tell which cells a change reaches. It is skipped when nothing can have changed.
+/// Such as `5 finished cells and 1 unfinished cell`. Work that variants share counts only where it is all.
+fn counted(mut cells: Vec<&(CellKey, CellState)>, now: &Manifest) -> Option<String> {
+    let is_of_variant =
+        |(cell, _): &&(CellKey, CellState)| now.variants.iter().any(|it| it.name == cell.variant);
+    if cells.iter().any(is_of_variant) {
+        cells.retain(is_of_variant);
+    }
+    let finished =
+        cells.iter().filter(|(_, state)| state.status.is_some_and(Status::is_finished)).count();
+    let counts = [(finished, "finished"), (cells.len() - finished, "unfinished")];
+    let in_words =
+        |(count, kind)| format!("{count} {kind} cell{}", if count == 1 { "" } else { "s" });
+    (!cells.is_empty())
+        .then(|| counts.into_iter().filter(|(count, _)| *count > 0).map(in_words).join(" and "))
+}
+
+/// The likeliest reasons why requests are not what they were.
+fn causes(before: &Manifest, now: &Manifest) -> Vec<String> {
     let mut causes = differences(before, now);
     if causes.is_empty() {
         let unhashed = now.hashes.iter().filter(|(_, hash)| hash.is_none());
         causes.extend(unhashed.map(|(label, _)| format!("something in {label} changed")));
     }
-    if causes.is_empty() && kept_variants(before, now).count() < now.variants.len() {
-        causes.push("a variant has the name of an earlier one, with other settings".to_owned());
+    if causes.is_empty() {
+        let cause =
+            "they rest on earlier inputs, prompts or settings, or on cells that are now run";
+        causes.push(cause.to_owned());
     }
-    if causes.is_empty()
-        && ["where", "limit", "shard", "repeats"]
-            .iter()
-            .any(|flag| before.arguments[flag] != now.arguments[flag])
-    {
-        causes.push("they were answered under earlier inputs, prompts or settings".to_owned());
-    }
-    if !causes.is_empty() && sweep.run.journal.index().has_finished_cells() {
-        let cells = missing(sweep).await?.had_finished;
-        if cells > 0 {
-            let plural = if cells == 1 { "" } else { "s" };
-            concerns.push(format!(
-                "{cells} finished cell{plural} would be paid for again, because {}",
-                causes.join(", and ")
-            ));
-        }
-    }
-    Ok((!concerns.is_empty()).then(|| concerns.join("; ")))
-}
-
-/// Whether any cell needs a call that the journal does not have.
-pub(super) async fn needs_calls(sweep: &Arc<Sweep>) -> Result<bool> {
-    Ok(missing(sweep).await?.cells > 0)
-}
-
-async fn missing(sweep: &Arc<Sweep>) -> Result<Missing> {
-    Pass::new(sweep, Mode::Replay).run(Missing::default()).await
-}
-
-/// Counts the cells that need a call.
-#[derive(Default)]
-struct Missing {
-    cells: u64,
-    had_finished: u64,
-}
-
-impl Sink for Missing {
-    fn take(&mut self, cells: Vec<CellRun>) -> Result<()> {
-        for cell in cells.iter().filter(|cell| cell.needs_call && !cell.is_shared()) {
-            self.cells += 1;
-            self.had_finished += u64::from(cell.before.status.is_some_and(Status::is_finished));
-        }
-        Ok(())
-    }
+    causes
 }

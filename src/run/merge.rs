@@ -38,7 +38,12 @@ pub fn merge(shards: &[RunFolder], out: &Path, registry: &Registry) -> Result<Fi
     }
     let _held: Vec<_> =
         shards.iter().map(|shard| &shard.dir).unique().map(|dir| Lock::take(dir)).try_collect()?;
-    let existing = RunFolder::find(out)?;
+    let files = shards.iter().map(|shard| Journal::file_names(&shard.dir));
+    let mut files: Vec<_> = files.flatten_ok().try_collect()?;
+    // An earlier merge of these shards is rebuilt, whatever they have been asked to do since.
+    let is_of_these_shards = Journal::file_names(out)?.iter().all(|name| files.contains(name));
+    let was_interrupted = is_of_these_shards && RunFolder::is_unfinished_merge(out)?;
+    let existing = if was_interrupted { None } else { RunFolder::find(out)? };
 
     // The shards' pins are needed to build the graph, and `out` is not touched before it is built.
     let mut sweep = prepare::prepare(&arguments, first.journal()?, false, registry)?;
@@ -47,16 +52,11 @@ pub fn merge(shards: &[RunFolder], out: &Path, registry: &Registry) -> Result<Fi
         &differences(&first.manifest, &manifest),
         "the shards were run on other inputs than are here now",
     )?;
+    changes::follow_renames(&first.manifest, &mut manifest, &mut sweep);
     let guards = prepare::guards(&arguments, &sweep)?;
     let lock = match &existing {
         Some(merged) => {
-            // An earlier merge of these shards is rebuilt, whatever they have been asked to do since.
-            let theirs: Vec<_> = shards
-                .iter()
-                .map(|shard| Journal::file_names(&shard.dir))
-                .flatten_ok()
-                .try_collect()?;
-            if !Journal::file_names(out)?.iter().all(|name| theirs.contains(name)) {
+            if !is_of_these_shards {
                 refuse(
                     &differences(&merged.manifest, &manifest),
                     format_args!("`{}` holds another run", out.display()),
@@ -65,15 +65,21 @@ pub fn merge(shards: &[RunFolder], out: &Path, registry: &Registry) -> Result<Fi
             manifest.tables.clone_from(&merged.manifest.tables);
             Lock::take(out)?
         }
+        None if was_interrupted => Lock::take(out)?,
         None => claim_new(out)?,
     };
     manifest.started_at =
         shards.iter().map(|shard| shard.manifest.started_at).min().unwrap_or(manifest.started_at);
+    files.extend(Journal::file_names(out)?);
+    manifest.journal_files = files.into_iter().sorted().dedup().collect();
+    // Continuing with a part of the journals would pay for the rest again. So a new folder is no run
+    // until they are all there, and an old one names them first, and is refused while it lacks any.
     let folder = RunFolder { dir: out.to_owned(), manifest };
-    folder.save(&lock)?;
-    for shard in shards {
-        Journal::copy(&shard.dir, out)?;
+    if existing.is_some() {
+        folder.save(&lock)?;
     }
+    shards.iter().try_for_each(|shard| Journal::copy(&shard.dir, out))?;
+    folder.save(&lock)?;
     sweep.run.journal = Journal::open(out)?;
     sweep.run.settle_in(out)?;
 

@@ -12,6 +12,7 @@ mod location;
 mod merge;
 mod plan;
 mod prepare;
+mod rehearsal;
 mod select;
 mod settings;
 
@@ -26,12 +27,15 @@ pub use live::Watcher;
 pub use merge::merge;
 pub use plan::{Plan, PlanRow, plan};
 
+use location::Found;
+use rehearsal::{Rehearsal, rehearse};
+
 use crate::analysis::{GuardResult, Guards};
 use crate::graph::{Mode, Pass, Sweep, TableSink};
 use crate::journal::{Journal, Lock, Manifest, RunFolder, Staging};
 use crate::model::Spent;
 use crate::report::Report;
-use crate::{Error, Registry, Result};
+use crate::{Error, Registry, Result, Status};
 
 /// A run that is ready to start or to continue.
 pub struct Run {
@@ -41,6 +45,7 @@ pub struct Run {
     manifest: Manifest,
     /// `None` for a new run that gets a dated folder.
     dir: Option<PathBuf>,
+    rehearsal: Rehearsal,
     /// The run as it was found, if it is being continued.
     before: Option<(Manifest, Lock)>,
 }
@@ -72,19 +77,56 @@ fn runtime() -> Result<Runtime> {
     Ok(tokio::runtime::Builder::new_current_thread().event_interval(255).enable_all().build()?)
 }
 
-/// The folder that the arguments mean, and the run that is in it.
-fn locate(
-    arguments: &Arguments,
-    out: Option<&Path>,
-) -> Result<(Option<PathBuf>, Option<RunFolder>)> {
-    let dir = out.map(Path::to_owned).or_else(|| location::unfinished_run(arguments));
-    let existing = dir.as_deref().map(RunFolder::find).transpose()?.flatten();
-    Ok((dir, existing))
+/// A sweep that starts or continues a run, before any call.
+struct Prepared {
+    sweep: Sweep,
+    guards: Guards,
+    manifest: Manifest,
+    /// Whether the runs of `--reuse` could be read. That matters only while a call is missing.
+    reuse: Result<()>,
 }
 
-/// The journal of an existing run, or an empty one.
-fn journal_of(existing: Option<&RunFolder>) -> Result<Journal> {
-    existing.map_or_else(|| Ok(Journal::unwritten()), RunFolder::journal)
+impl Prepared {
+    fn new(
+        arguments: &Arguments,
+        found: &Found,
+        retry_failed: bool,
+        registry: &Registry,
+    ) -> Result<Self> {
+        let existing = found.run.as_ref();
+        let arguments = &arguments.continuing(existing)?;
+        let journal = existing.map_or_else(|| Ok(Journal::unwritten()), RunFolder::journal)?;
+        let mut sweep = prepare::prepare(arguments, journal, retry_failed, registry)?;
+        check_same_pipeline(existing, &sweep)?;
+        let guards = prepare::guards(arguments, &sweep)?;
+        let mut manifest = prepare::manifest(arguments, &sweep)?;
+        found.notice.iter().for_each(|notice| sweep.run.notice(notice));
+        if let Some(run @ RunFolder { manifest: before, .. }) = existing {
+            changes::follow_renames(before, &mut manifest, &mut sweep);
+            let notices = changes::moved_endpoints(before, &manifest).into_iter();
+            notices
+                .chain(changes::shrinking(run, &manifest, &sweep)?)
+                .chain(location::old_answers(arguments, sweep.run.journal.index()))
+                .for_each(|notice| sweep.run.notice(notice));
+            (manifest.started_at, manifest.tables) = (before.started_at, before.tables.clone());
+            manifest.journal_files.clone_from(&before.journal_files);
+            // The tables stay readable while the run continues, if they are about the same sweep.
+            if Arguments::stored_in(run)? == *arguments && manifest.variants == before.variants {
+                (manifest.published_at, manifest.cells) =
+                    (before.published_at, before.cells.clone());
+            }
+        }
+        let reuse = arguments.reuse.iter().try_for_each(|dir| {
+            sweep.reuse.earlier.push(RunFolder::open(dir)?.journal()?.into_index());
+            Ok(())
+        });
+        Ok(Self {
+            sweep,
+            guards,
+            manifest,
+            reuse: reuse.map_err(|error: Error| error.at("--reuse")),
+        })
+    }
 }
 
 fn check_same_pipeline(existing: Option<&RunFolder>, sweep: &Sweep) -> Result<()> {
@@ -114,44 +156,26 @@ impl Run {
         retry_failed: bool,
         registry: &Registry,
     ) -> Result<Self> {
-        let (dir, existing) = locate(arguments, out)?;
-        let lock = existing.as_ref().map(|run| Lock::take(&run.dir)).transpose()?;
-        let mut sweep =
-            prepare::prepare(arguments, journal_of(existing.as_ref())?, retry_failed, registry)?;
-        check_same_pipeline(existing.as_ref(), &sweep)?;
-        let guards = prepare::guards(arguments, &sweep)?;
+        let found = Found::locate(arguments, out)?;
+        let lock = found.run.as_ref().map(|run| Lock::take(&run.dir)).transpose()?;
+        let Prepared { mut sweep, guards, manifest, reuse } =
+            Prepared::new(arguments, &found, retry_failed, registry)?;
         let runtime = runtime()?;
         runtime.block_on(sweep.models.collect_batches(&sweep.run.journal))?;
         sweep.run.journal.refresh()?;
 
-        let mut manifest = prepare::manifest(arguments, &sweep)?;
-        if let Some(RunFolder { manifest: before, .. }) = &existing {
-            changes::moved_endpoints(before, &manifest)
-                .into_iter()
-                .for_each(|notice| sweep.run.notice(notice));
-            changes::dropped_caps(before, &manifest)
-                .into_iter()
-                .for_each(|notice| sweep.run.notice(notice));
-            (manifest.started_at, manifest.tables) = (before.started_at, before.tables.clone());
-            manifest.journal_files.clone_from(&before.journal_files);
-            // The tables stay readable while the run continues, if they are about the same sweep.
-            if manifest.arguments == before.arguments && manifest.variants == before.variants {
-                (manifest.published_at, manifest.cells) =
-                    (before.published_at, before.cells.clone());
-            }
+        let sweep = Arc::new(sweep);
+        let tables = |(run, lock): (&RunFolder, &Lock)| {
+            sweep.run.settle_in(&run.dir)?;
+            TableSink::new(&sweep, Staging::create(&run.dir, lock)?)
+        };
+        let tables = found.run.as_ref().zip(lock.as_ref()).map(tables).transpose()?;
+        let rehearsal = runtime.block_on(rehearse(&sweep, tables))?;
+        if rehearsal.needs_calls {
+            reuse.and(sweep.models.check_keys())?;
         }
-        let before = existing.map(|run| run.manifest).zip(lock);
-        let run = Self { runtime, sweep: sweep.into(), guards, manifest, dir, before };
-        run.check_keys()?;
-        Ok(run)
-    }
-
-    /// A missing key is refused, unless the journal answers every call.
-    fn check_keys(&self) -> Result<()> {
-        self.sweep.models.check_keys().or_else(|missing| {
-            let replay = || self.runtime.block_on(changes::needs_calls(&self.sweep));
-            if self.before.is_none() || replay()? { Err(missing) } else { Ok(()) }
-        })
+        let before = found.run.map(|run| run.manifest).zip(lock);
+        Ok(Self { runtime, sweep, guards, manifest, dir: found.dir, before, rehearsal })
     }
 
     /// The graph, the items and the models.
@@ -164,15 +188,20 @@ impl Run {
         self.dir.as_deref().filter(|_| self.before.is_some())
     }
 
-    /// What the user must agree to first: paying again for finished cells, or another baseline.
-    pub fn needs_consent(&self) -> Result<Option<String>> {
-        let Some((before, _)) = &self.before else { return Ok(None) };
-        self.runtime.block_on(changes::needs_consent(before, &self.manifest, &self.sweep))
+    /// What the user must agree to first: replacing replies that are paid for, or another baseline.
+    pub fn needs_consent(&self) -> Option<String> {
+        let (before, _) = self.before.as_ref()?;
+        changes::concern(before, &self.manifest, &self.sweep, &self.rehearsal)
+    }
+
+    /// Lets calls be sent that replace paid replies. Without this their cells stay pending.
+    pub fn consent(&self) {
+        self.sweep.reuse.agree();
     }
 
     /// Takes the folder, creating it if the run is new, and writes `run.json`.
     pub fn start(self) -> Result<Started> {
-        let Self { runtime, sweep, guards, manifest, dir, before } = self;
+        let Self { runtime, sweep, guards, manifest, dir, before, rehearsal } = self;
         let dir = dir.map_or_else(|| location::create_dated(&manifest.pipeline), Ok)?;
         let lock = match before {
             Some((_, lock)) => lock,
@@ -184,7 +213,16 @@ impl Run {
         for (name, value) in sweep.run.findings.take_pins() {
             sweep.run.journal.pin(&name, value)?;
         }
-        Ok(Started { runtime, sweep, guards, folder, lock })
+        let (journal, reuse) = (&sweep.run.journal, &sweep.reuse);
+        reuse.record_moves(journal)?;
+        // Consent is recorded for all cells now, so that it still holds if the pass is interrupted.
+        for (cell, state) in &rehearsal.replacing {
+            if reuse.is_agreed() || (sweep.retry_failed && state.status == Some(Status::Failed)) {
+                reuse.release(journal, cell, state.generation)?;
+            }
+        }
+        journal.sync()?;
+        Ok(Started { runtime, sweep, guards, replayed: rehearsal.outcome, folder, lock })
     }
 }
 
@@ -205,6 +243,8 @@ pub struct Started {
     runtime: Runtime,
     sweep: Arc<Sweep>,
     guards: Guards,
+    /// See [`Rehearsal::outcome`].
+    replayed: Option<(Arc<Pass>, TableSink)>,
     /// Its folder.
     pub folder: RunFolder,
     lock: Lock,
@@ -214,7 +254,10 @@ impl Started {
     /// Makes the calls that the journal lacks, and publishes the tables whatever becomes of the cells.
     /// After an error here the run can be continued.
     pub fn execute(self, watcher: &dyn Watcher) -> Result<Finished> {
-        let Self { runtime, sweep, guards, folder, lock } = self;
+        let Self { runtime, sweep, guards, replayed, folder, lock } = self;
+        if let Some((pass, sink)) = replayed {
+            return publish(sweep, pass, sink, folder, &lock, &guards);
+        }
         let sink = TableSink::new(&sweep, Staging::create(&folder.dir, &lock)?)?;
         let pass = Pass::new(&sweep, Mode::Live);
         let watched = runtime.block_on(live::watch(&sweep, &pass, sink, watcher));

@@ -12,7 +12,7 @@ use chrono::{DateTime, Utc};
 use foldhash::HashMap;
 use indexmap::IndexMap;
 
-use super::{Arguments, changes, check_same_pipeline, journal_of, locate, prepare, runtime};
+use super::{Arguments, Found, Prepared, changes, rehearse, runtime};
 use crate::graph::{Branches, CellRun, Guess, Mode, Pass, Sink, Sweep};
 use crate::model::Model;
 use crate::table::row;
@@ -81,17 +81,15 @@ pub fn plan(
     retry_failed: bool,
     registry: &Registry,
 ) -> Result<Plan> {
-    let (_, existing) = locate(arguments, out)?;
-    let sweep = Arc::new(prepare::prepare(
-        arguments,
-        journal_of(existing.as_ref())?,
-        retry_failed,
-        registry,
-    )?);
-    check_same_pipeline(existing.as_ref(), &sweep)?;
+    let found = Found::locate(arguments, out)?;
+    let Prepared { sweep, manifest, reuse, .. } =
+        Prepared::new(arguments, &found, retry_failed, registry)?;
     sweep.models.hold_batches(&sweep.run.journal)?;
-    prepare::guards(arguments, &sweep)?;
-    let runtime = runtime()?;
+    let (sweep, runtime) = (Arc::new(sweep), runtime()?);
+    let rehearsal = runtime.block_on(rehearse(&sweep, None))?;
+    if rehearsal.needs_calls {
+        reuse?;
+    }
     let mut tally = Tally {
         sweep: sweep.clone(),
         branches: Branches::All,
@@ -113,10 +111,9 @@ pub fn plan(
         let cells = format!("on stand-in replies {cells} cells are {status}");
         notices.push(format!("{cells}, so what follows is left out: {reason}"));
     }
-    if let Some(run) = &existing {
-        let now = prepare::manifest(arguments, &sweep)?;
-        notices.extend(runtime.block_on(changes::needs_consent(&run.manifest, &now, &sweep))?);
-    }
+    notices.extend(
+        found.run.and_then(|run| changes::concern(&run.manifest, &manifest, &sweep, &rehearsal)),
+    );
     Ok(Plan {
         rows: tally
             .phases

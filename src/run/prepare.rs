@@ -76,6 +76,7 @@ fn check_flags_apply(arguments: &Arguments, graph: &Graph, run: &Context) -> Res
         ("--variant", !arguments.variant.is_empty(), graph.has_cells(), "calls no model"),
         ("--repeats", arguments.repeats.is_some(), graph.has_cells(), "calls no model"),
         ("--batch", arguments.batch, calls_models, "calls no model"),
+        ("--reuse", !arguments.reuse.is_empty(), calls_models, "calls no model"),
         ("--where", arguments.r#where.is_some(), has_items, "has no items"),
         ("--limit", arguments.limit.is_some(), has_items, "has no items"),
         ("--shard", arguments.shard.is_some(), has_items, "has no items"),
@@ -213,6 +214,7 @@ fn variant_records(sweep: &Sweep) -> Vec<VariantRecord> {
         };
         VariantRecord {
             name: variant.name.clone(),
+            former_names: Vec::new(),
             provider: models.iter().map(|model| model.provider()).unique().join(", "),
             model: models.iter().map(|model| model.name()).unique().join(", "),
             url: models.iter().find_map(|model| model.url()).map(str::to_owned),

@@ -13,6 +13,10 @@ const STORED_URL: &str = "http://127.0.0.1:18099";
 /// Lifts the caps at which the unfinished runs stopped.
 const UNCAPPED: &str = "--max-cost 1000 --max-tokens 10000000";
 
+/// The stored runs of `ask`, without their model.
+const ASK: &str = "run ask --tickets inputs/rows.csv --set 'prompt=Classify: {{ text }}' \
+                   --config inputs/prices.toml --out DIR";
+
 /// A copy of a stored run, whose model is a server that can be asked what it was sent.
 struct Stored {
     sandbox: Sandbox,
@@ -146,8 +150,9 @@ fn the_runs_that_call_no_model_stay_as_they_are() {
 #[test]
 fn approvals_rejections_and_rulings_stay_in_force() {
     let run = Stored::new(1, "price-answered");
+    assert_eq!(run.answers().len(), 4);
     run.stays(0, "prices", PRICES);
-    assert_eq!((run.answers().len(), run.rows("rulings").len()), (4, 2));
+    assert_eq!(run.rows("rulings").len(), 2);
 }
 
 #[test]
@@ -207,6 +212,66 @@ fn a_batch_that_was_downloaded_three_times_stays_as_it_is() {
     let run = Stored::new(1, "batch-downloaded-thrice");
     run.stays(0, "calls", "item_id reply cost_usd");
     assert!(run.server.requests().is_empty());
+}
+
+#[test]
+fn an_open_batch_follows_a_renamed_variant_and_holds_up_a_changed_setting() {
+    let run = Stored::new(1, "batch-open");
+    let closed =
+        Server::start(|_| Response::json(200, &json!({"id": "batch_0", "status": "in_progress"})));
+    let ask = |url: &str, more: &str| {
+        let model = format!("--variant b=openai:m@{url}/v1 --set max_output_tokens=100");
+        run.svep(&format!("{ASK} {model} --batch {more}"))
+    };
+    ask(&closed.url, "").exits(3).says("4 waiting. 0 calls sent");
+    ask(&closed.url, "--set system=New")
+        .exits(2)
+        .says("4 unfinished cells would be paid for again");
+    ask(&run.server.url, "").exits(0).says("0 calls sent, 4 replayed");
+}
+
+#[test]
+fn a_stored_run_takes_ids_another_name_and_a_higher_output_limit() {
+    let run = Stored::new(1, "ask");
+    let rows = run.sandbox.read("inputs/rows.csv");
+    let rows = rows.lines().skip(1).enumerate().map(|(id, text)| format!("{id},{text}\n")).join("");
+    run.sandbox.write("inputs/rows.csv", format!("id,text\n{rows}"));
+    let model = format!("--variant b=openai:m@{}/v1 --repeats 2", run.server.url);
+    let ask =
+        |limit: u32| run.svep(&format!("{ASK} {model} --set max_output_tokens={limit} --yes"));
+    ask(40).exits(0).says("2 calls sent, 6 replayed");
+    assert!(run.server.requests().iter().all(|request| request.prompt().contains("long")));
+}
+
+#[test]
+fn peoples_answers_follow_a_renamed_variant() {
+    let run = Stored::new(1, "price-answered");
+    let (answers, prices) = (run.answers(), run.sorted("prices", &["item_id", "state", "score"]));
+    let price = "run price --tickets inputs/ticket.csv --variant b=scripted:inputs/script.jsonl";
+    for command in [price, price, "resume"] {
+        let out = if command == price { "--out" } else { "" };
+        run.svep(&format!("{command} {out} DIR")).exits(0).says("0 calls sent");
+        assert!(answers.iter().all(|answer| run.answers().contains(answer)));
+        assert_eq!(run.sorted("prices", &["item_id", "state", "score"]), prices);
+    }
+}
+
+#[test]
+fn a_stored_pipeline_can_be_renamed_throughout() {
+    let run = Stored::new(1, "run");
+    let renamed = run.sandbox.read("triage.toml").replace("nodes.", "nodes.new_");
+    let renamed =
+        renamed.replace("new_items", "items").replace(r#"s = "gist""#, r#"s = "new_gist""#);
+    run.sandbox.write("triage.toml", renamed);
+    run.svep("resume DIR").exits(0).says("0 calls sent, 6 replayed");
+}
+
+#[test]
+fn a_stored_run_can_be_reused() {
+    let run = Stored::new(1, "estimate");
+    run.svep("run estimate --tickets inputs/tickets.csv --reuse DIR --out new")
+        .exits(0)
+        .says("0 calls sent, 62 replayed");
 }
 
 #[test]

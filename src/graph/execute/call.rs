@@ -4,109 +4,160 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use chrono::Utc;
 use parking_lot::Mutex;
-use serde::Serialize;
 
 use super::Mode;
 use crate::graph::Cell;
 use crate::graph::engine_tables::CallRow;
 use crate::graph::ledger::Prompt;
-use crate::journal::{Intent, Journal, Urgency};
-use crate::model::{Call, Message, Model, Outcome, Reply, Request, Reservation, Step, Trail};
-use crate::{Halt, Hash, Result};
+use crate::graph::reuse::call_key;
+use crate::journal::{Intent, Journal, Tried, Urgency};
+use crate::model::{Call, Model, Outcome, Reply, Request, Reservation, Step, Trail};
+use crate::{Halt, Result};
+
+const UNAGREED: &str = "a call would replace a reply that is paid for, and was not sent";
+
+/// The position of the try that has the call's final reply.
+fn settled(tries: &[Tried]) -> Option<usize> {
+    tries.iter().position(|tried| tried.reply.as_ref().is_some_and(|it| it.outcome.settles()))
+}
 
 impl Cell<'_> {
     /// Makes one model call, and gives its final reply, whose outcome may be other than `ok`.
     /// Most operators want an [`Agent`](crate::graph::Agent) instead.
     pub async fn call(&self, step: &Step, request: Request<'_>) -> Result<Reply, Halt> {
-        let (model, journal) = (self.model(step), &self.run().journal);
-        let key = self.call_key(self.seat.generation, model, step, &request);
-        if self.seat.generation > 0
-            && journal.index().has_call(self.call_key(0, model, step, &request))
-        {
-            self.trace.lock().tried_before = true;
-        }
+        let model = self.model(step);
+        let intent = self.intent(model, step, &request);
+        let key = call_key(model.fingerprint(), &intent, &request);
         let (counted, priority) = (request.counted_tokens(), self.seat.priority);
         let call =
             Call { key, cell: self.key(), node: &self.node.name, step, request, counted, priority };
-        let intent = self.intent(model, &call);
 
-        let mut tries = journal.index().claim(key).map_err(Halt::pending)?;
-        let settled = |tries: &[Option<Reply>]| {
-            tries
-                .iter()
-                .position(|reply| reply.as_ref().is_some_and(|reply| reply.outcome.settles()))
-        };
-        if settled(&tries).is_none() {
-            tries.iter_mut().flatten().for_each(|reply| model.reconsider(reply));
-        }
+        let mut tries = self.recall(model, &call, &intent).map_err(Halt::pending)?;
         let mut halt = None;
         match (settled(&tries), self.pass.mode) {
             (Some(position), _) => {
                 self.pass.progress.replayed.fetch_add(1, Relaxed);
-                tries[position].iter_mut().for_each(|reply| model.price(reply));
-            }
-            (None, Mode::Live) => {
-                let urgency = if model.is_stand_in() { Urgency::Soon } else { Urgency::Now };
-                let sent = &self.pass.progress.sent;
-                let trail = Recorder {
-                    journal,
-                    call: &call,
-                    intent: &intent,
-                    urgency,
-                    sent,
-                    tries: tries.into(),
-                };
-                halt = self.pass.sweep.models.send(model, &call, &trail).await.err();
-                tries = trail.tries.into_inner();
+                tries[position].reply.iter_mut().for_each(|reply| model.price(reply));
             }
             (None, Mode::Plan(_)) => return Ok(self.guess(model, &call)),
-            (None, Mode::Replay) => self.trace.lock().needs_call = true,
+            (None, _) if self.is_in_batch(&tries) => {
+                halt = Some(Halt::waiting("in a provider's batch"));
+            }
+            (None, Mode::Live) => halt = self.send(model, &call, &intent, &mut tries).await.err(),
+            (None, Mode::Replay) => {}
         }
 
         let used = settled(&tries);
-        let row = |(position, reply): (usize, &Option<Reply>)| {
-            CallRow::new(key, counted, &intent, reply.as_ref(), used == Some(position))
+        if self.pass.mode == Mode::Replay {
+            self.pass.sweep.reuse.note_replay(&intent, used.is_some() || halt.is_some());
+        }
+        let row = |(position, tried): (usize, &Tried)| CallRow {
+            reused: Some(tried.is_reused),
+            ..CallRow::new(
+                tried.key,
+                counted,
+                &intent,
+                tried.reply.as_ref(),
+                used == Some(position),
+            )
         };
+        let tried_before = self.was_tried_before(model, &call, &intent, &tries);
         let mut trace = self.trace.lock();
+        trace.tried_before |= tried_before;
         trace.calls.reserve_exact(tries.len());
         trace.calls.extend(tries.iter().enumerate().map(row));
-        let reply = used.and_then(|position| tries.swap_remove(position)).ok_or_else(|| {
-            halt.unwrap_or_else(|| Halt::pending("it needs a call that the journal does not have"))
-        })?;
+        let reply =
+            used.and_then(|position| tries.swap_remove(position).reply).ok_or_else(|| {
+                halt.unwrap_or_else(|| {
+                    Halt::pending("it needs a call that the journal does not have")
+                })
+            })?;
         trace.prompts.push(Prompt::new(&step.phase, request.messages, counted));
         Ok(reply)
     }
 
-    /// The whole request, the model's settings and the call's place. The phase is only a label.
-    /// Blocks stand in for their texts, so the cost does not grow with the prompt.
-    fn call_key(&self, generation: u32, model: &Model, step: &Step, request: &Request<'_>) -> Hash {
-        fn parts(message: &Message) -> impl Serialize {
-            let blocks: Vec<_> = message.text.0.iter().map(|block| block.hash()).collect();
-            (message.speaker, blocks, &message.tool_calls, &message.tool_call_id, &message.native)
+    /// The call's stored tries, oldest first: its own, or those of an equal request that nothing else uses.
+    fn recall(&self, model: &Model, call: &Call<'_>, intent: &Intent) -> Result<Vec<Tried>> {
+        let (reuse, journal) = (&self.pass.sweep.reuse, &self.run().journal);
+        let mut tries = reuse.claim(journal.index(), call.key)?;
+        if settled(&tries).is_none() {
+            tries.iter_mut().flat_map(|it| &mut it.reply).for_each(|reply| model.reconsider(reply));
         }
-
-        let Step { phase: _, role, part, round, run, attempt, turn } = step;
-        let place =
-            (self.key(), generation, &self.node.name, role, part, round, run, attempt, turn);
-        let messages: Vec<_> = request.messages.iter().map(parts).collect();
-        Hash::of_json(&(
-            model.fingerprint(),
-            place,
-            messages,
-            request.schema.map(|schema| schema.hash()),
-            request.tools,
-        ))
+        if settled(&tries).is_some() || self.is_in_batch(&tries) {
+            return Ok(tries);
+        }
+        if reuse.take(journal.index(), model, call, intent)? {
+            tries = reuse.claim(journal.index(), call.key)?;
+            if self.is_live() {
+                reuse.record_moves(journal)?;
+            }
+        }
+        if let Some((origin, reply)) = reuse.earlier_reply(call.key)? {
+            if self.is_live() {
+                let copy = Intent { reused: Some(origin), ..intent.clone() };
+                journal.intent(call, &copy, &Reservation::default(), Urgency::Soon)?;
+                journal.reply(call.key, &reply, Urgency::Soon)?;
+            }
+            tries.push(Tried { is_reused: true, reply: Some(reply), ..Tried::new(call.key) });
+        }
+        Ok(tries)
     }
 
-    fn intent(&self, model: &Model, call: &Call<'_>) -> Intent {
+    fn is_in_batch(&self, tries: &[Tried]) -> bool {
+        tries.last().is_some_and(|tried| self.pass.sweep.models.is_in_batch(tried.key))
+    }
+
+    /// The one place where a run spends money.
+    async fn send(
+        &self,
+        model: &Model,
+        call: &Call<'_>,
+        intent: &Intent,
+        tries: &mut Vec<Tried>,
+    ) -> Result<(), Halt> {
+        let (sweep, journal) = (&self.pass.sweep, &self.run().journal);
+        if !sweep.reuse.permits(journal, call.cell, intent.generation).map_err(Halt::pending)? {
+            self.run().notice(format!("{UNAGREED}\n  hint: resume with --yes to pay for it"));
+            return Err(Halt::pending(UNAGREED));
+        }
+        let urgency = if model.is_stand_in() { Urgency::Soon } else { Urgency::Now };
+        let (sent, earlier) = (&self.pass.progress.sent, std::mem::take(tries).into());
+        let trail = Recorder { journal, call, intent, urgency, sent, tries: earlier };
+        let result = sweep.models.send(model, call, &trail).await;
+        *tries = trail.tries.into_inner();
+        result.map(drop)
+    }
+
+    /// Whether the cell's first try, which failed, made this call too.
+    fn was_tried_before(
+        &self,
+        model: &Model,
+        call: &Call<'_>,
+        intent: &Intent,
+        tries: &[Tried],
+    ) -> bool {
+        let first_key = || {
+            call_key(
+                model.fingerprint(),
+                &Intent { generation: 0, ..intent.clone() },
+                &call.request,
+            )
+        };
+        tries.iter().any(|tried| tried.key != call.key && tried.is_second_chance)
+            || intent.generation > 0 && self.run().journal.index().has_call(first_key())
+    }
+
+    fn intent(&self, model: &Model, step: &Step, request: &Request<'_>) -> Intent {
         Intent {
             cell: self.key().clone(),
             node: self.node.name.clone(),
-            step: call.step.clone(),
+            step: step.clone(),
             generation: self.seat.generation,
             provider: model.provider().as_ref().to_owned(),
             model: model.name().to_owned(),
-            messages: call.request.messages.iter().map(Into::into).collect(),
+            output_limit: model.max_output_tokens(),
+            reused: None,
+            messages: request.messages.iter().map(Into::into).collect(),
             at: Utc::now(),
         }
     }
@@ -119,7 +170,7 @@ struct Recorder<'a> {
     intent: &'a Intent,
     urgency: Urgency,
     sent: &'a std::sync::atomic::AtomicU64,
-    tries: Mutex<Vec<Option<Reply>>>,
+    tries: Mutex<Vec<Tried>>,
 }
 
 impl Trail for Recorder<'_> {
@@ -128,21 +179,23 @@ impl Trail for Recorder<'_> {
         self.sent.fetch_add(1, Relaxed);
         let mut tries = self.tries.lock();
         // One that was queued for a batch and is made again was never sent.
-        tries.pop_if(|reply| reply.as_ref().is_some_and(|reply| reply.outcome == Outcome::Queued));
+        tries.pop_if(|tried| {
+            tried.reply.as_ref().is_some_and(|reply| reply.outcome == Outcome::Queued)
+        });
         // Most calls have one try, and a reply is large.
         tries.reserve_exact(1);
-        tries.push(None);
+        tries.push(Tried::new(self.call.key));
         Ok(())
     }
 
     fn reply(&self, reply: &Reply) -> Result<()> {
         if let Some(latest) = self.tries.lock().last_mut() {
-            *latest = Some(reply.clone());
+            latest.reply = Some(reply.clone());
         }
         self.journal.reply(self.call.key, reply, self.urgency)
     }
 
     fn has_failed(&self) -> bool {
-        self.tries.lock().iter().flatten().any(|reply| reply.outcome == Outcome::Error)
+        self.tries.lock().iter().flat_map(|it| &it.reply).any(|it| it.outcome == Outcome::Error)
     }
 }

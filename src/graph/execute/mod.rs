@@ -22,7 +22,7 @@ mod twins;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::Schema;
@@ -41,7 +41,7 @@ use schedule::{spawn, yield_now};
 use stages::Stages;
 
 use super::scope::Scope;
-use super::{Context, Graph, hide_truth};
+use super::{Context, Graph, Reuse, hide_truth};
 use crate::model::Models;
 use crate::tokens::BlockCache;
 use crate::{Result, VariantName};
@@ -91,7 +91,10 @@ pub struct Sweep {
     pub run: Context,
     /// The models.
     pub models: Models,
-    retry_failed: bool,
+    /// Which stored replies serve which calls.
+    pub reuse: Reuse,
+    /// Whether failed cells start over.
+    pub retry_failed: bool,
     /// The items as cells see them.
     items: RecordBatch,
     /// The rows of `items` that are part of the run, in start order.
@@ -119,6 +122,7 @@ impl Sweep {
             graph,
             run,
             models,
+            reuse: Reuse::default(),
             retry_failed,
             items,
             order,
@@ -129,6 +133,11 @@ impl Sweep {
 
     fn partitions(&self) -> usize {
         if self.graph.has_cells() { self.order.len() } else { 0 }
+    }
+
+    /// How many items are part of the run.
+    pub fn item_count(&self) -> usize {
+        self.order.len()
     }
 
     fn cells_per_item(&self) -> usize {
@@ -176,6 +185,8 @@ pub struct Pass {
     /// See [`Sweep::twins`].
     twins: Option<Vec<usize>>,
     stages: Stages,
+    /// Whether an operator has asked if the pass is live.
+    pub(super) has_effects: AtomicBool,
     /// How far it has come.
     pub progress: Progress,
 }
@@ -189,8 +200,14 @@ impl Pass {
             mode,
             twins: sweep.twins(mode),
             stages: Stages::new(sweep),
+            has_effects: false.into(),
             progress: Progress::default(),
         })
+    }
+
+    /// Whether an operator may have left something undone because the pass is not live.
+    pub fn held_back_effects(&self) -> bool {
+        self.mode != Mode::Live && self.has_effects.load(Relaxed)
     }
 
     /// Runs every cell and gives the sink back. Call it inside a tokio runtime.

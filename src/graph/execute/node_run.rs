@@ -73,8 +73,6 @@ pub(in crate::graph) struct Trace {
     pub questions: Vec<QuestionRow>,
     pub guesses: Vec<Guess>,
     pub doubt: Doubt,
-    /// See [`CellRun::needs_call`](super::CellRun::needs_call).
-    pub needs_call: bool,
     /// Whether the cell's first try, which failed, made one of the same calls.
     pub tried_before: bool,
 }
@@ -82,7 +80,7 @@ pub(in crate::graph) struct Trace {
 impl Trace {
     /// What it says of the cell, without its lists.
     pub(super) fn flags(&self) -> Self {
-        Self { needs_call: self.needs_call, tried_before: self.tried_before, ..Self::default() }
+        Self { tried_before: self.tried_before, ..Self::default() }
     }
 
     /// All of it. The flags stay, for the cells that share the node.
@@ -95,7 +93,6 @@ impl Trace {
         append(&mut self.prompts, other.prompts);
         append(&mut self.questions, other.questions);
         append(&mut self.guesses, other.guesses);
-        self.needs_call |= other.needs_call;
         self.tried_before |= other.tried_before;
     }
 }

@@ -42,8 +42,6 @@ pub struct CellRun {
     pub halt: Option<Halt>,
     /// What the journal knew of it before this pass.
     pub before: CellState,
-    /// In a replay: whether it met a call that the journal does not have.
-    pub needs_call: bool,
     /// Whether it failed at the first try with the model and prompts that it has now.
     pub first_try_failed: bool,
     /// Its calls, node by node.
@@ -60,7 +58,7 @@ pub struct CellRun {
 
 impl CellRun {
     fn new(key: CellKey, models: VariantName, scope: Scope, trace: Trace) -> Self {
-        let Trace { calls, guesses, prompts, questions, needs_call, tried_before, .. } = trace;
+        let Trace { calls, guesses, prompts, questions, tried_before, .. } = trace;
         let (halt, before, rows) = Default::default();
         let first_try_failed = tried_before;
         Self {
@@ -68,7 +66,6 @@ impl CellRun {
             models,
             halt,
             before,
-            needs_call,
             first_try_failed,
             calls,
             guesses,
@@ -155,7 +152,7 @@ impl Pass {
     fn walk(&self, seat: Seat, scope: Scope, path: Path) -> Result<Walk> {
         let key = &seat.key;
         let mut before = self.sweep.run.journal.index().cell(key);
-        if self.sweep.retry_failed && before.status == Some(Status::Failed) {
+        if before.status == Some(Status::Failed) && self.sweep.reuse.starts_over(key) {
             if self.mode == Mode::Live {
                 self.sweep.run.journal.retry(key)?;
             }

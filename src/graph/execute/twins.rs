@@ -14,8 +14,9 @@ impl Sweep {
     /// For each variant, the first one whose cells would be guessed alike. `None` if every cell must go
     /// its own way: the journal may hold replies for some, or the pipeline can tell them apart.
     pub(super) fn twins(&self, mode: Mode) -> Option<Vec<usize>> {
-        let is_fresh_plan =
-            matches!(mode, Mode::Plan(_)) && self.run.journal.index().has_no_cells();
+        let is_fresh_plan = matches!(mode, Mode::Plan(_))
+            && self.run.journal.index().has_no_cells()
+            && self.reuse.earlier.is_empty();
         if !is_fresh_plan || self.graph.cell_nodes.iter().any(|node| self.tells_cells_apart(node)) {
             return None;
         }

@@ -15,7 +15,7 @@ fn without_out_only_an_unfinished_run_is_continued() {
         ))
     };
     let stopped = run("--max-tokens 100 --concurrency 1").exits(3).json();
-    let continued = run("").exits(0).json();
+    let continued = run("--max-tokens 10000").exits(0).json();
     let tonight = run("").exits(0).json();
 
     assert_eq!(continued["dir"], stopped["dir"]);
@@ -40,7 +40,7 @@ fn a_folder_that_holds_something_else_is_refused() {
         .says("holds a run of the pipeline `ask`");
     sandbox.write(
         "out/run.json",
-        sandbox.read("out/run.json").replace(r#""format_version": 1"#, r#""format_version": 99"#),
+        sandbox.read("out/run.json").replace(r#""format_version": 2"#, r#""format_version": 99"#),
     );
     sandbox.svep("resume out").exits(2).says("upgrade svep");
 }
@@ -50,7 +50,7 @@ fn the_folder_describes_itself_and_resumes_from_anywhere() {
     let (sandbox, server) = (with_tickets(2), parrot());
     sandbox.svep(&format!("run {ASK} {} --out out", server.variant("a"))).exits(0);
     let manifest: Value = serde_json::from_str(&sandbox.read("out/run.json")).unwrap();
-    assert_eq!((&manifest["format_version"], &manifest["completed"]), (&json!(1), &json!(true)));
+    assert_eq!((&manifest["format_version"], &manifest["completed"]), (&json!(2), &json!(true)));
     assert_eq!(
         manifest["hashes"]["input tickets"],
         svep::Hash::of(sandbox.read("t.csv")).to_string()

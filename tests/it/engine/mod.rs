@@ -2,13 +2,16 @@
 
 mod any_pipeline;
 mod cases;
+mod consent;
 mod continuing;
 mod folders;
 mod init;
 mod journal;
+mod nightly;
 mod pipelines;
 mod plan;
 mod refusals;
+mod reuse;
 mod rows;
 mod shards;
 
@@ -32,6 +35,11 @@ fn with_tickets(count: usize) -> Sandbox {
 /// A model whose answer depends on the prompt alone.
 fn parrot() -> Server {
     Server::start(|request| request.completion(&request.prompt().to_uppercase()))
+}
+
+/// A model that never gives the same answer twice.
+fn counter() -> Server {
+    Server::start(|request| request.completion(&format!("reply {}", request.number)))
 }
 
 /// The tables that hold results, without what depends on the clock.

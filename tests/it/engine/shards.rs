@@ -81,3 +81,25 @@ fn any_shard_that_has_lost_a_journal_file_is_refused() {
     }
     assert!(!sandbox.path("merged").exists());
 }
+
+#[test]
+fn a_merge_that_is_interrupted_leaves_nothing_to_pay_for_again() {
+    let (sandbox, server) = (with_tickets(120), parrot());
+    for shard in 0..2 {
+        let run = format!("run {ASK} {} --shard {shard}/2 --out s{shard}", server.variant("a"));
+        sandbox.svep(&run).exits(0);
+    }
+    // The process dies at the first file that is longer than `run.json` and shorter than a journal.
+    let interrupted = |shards: &str| {
+        let script = format!("ulimit -c 0 -f 16; exec \"$0\" merge {shards} --out merged");
+        let mut bash = std::process::Command::new("bash");
+        bash.args(["-c", &script, env!("CARGO_BIN_EXE_svep")]).current_dir(sandbox.path(""));
+        assert!(!bash.output().unwrap().status.success());
+        sandbox.svep("resume merged").exits(2)
+    };
+    interrupted("s0 s1").says("a merge into it did not end");
+    sandbox.svep("merge s0 --out merged").exits(3);
+    interrupted("s0 s1").says("merge again");
+    sandbox.svep("merge s0 s1 --out merged").exits(0).says("120 replayed");
+    assert_eq!(server.requests().len(), 120);
+}

@@ -47,6 +47,10 @@ impl Sandbox {
         self
     }
 
+    pub fn copy(&self, from: &str, to: &str) {
+        copy_folder(&self.path(from), &self.path(to));
+    }
+
     pub fn read(&self, name: &str) -> String {
         fs_err::read_to_string(self.path(name)).unwrap()
     }
