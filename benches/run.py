@@ -10,7 +10,18 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from harness import calls, capacity, commands, compute, documents, install, scaling, scoring, shapes
+from harness import (
+    calls,
+    capacity,
+    commands,
+    compute,
+    documents,
+    install,
+    scaling,
+    scoring,
+    shapes,
+    stopping,
+)
 from harness.bench import Bench
 from harness.figures import Figure, Timing, markdown
 from harness.process import BenchError
@@ -23,6 +34,7 @@ WORKLOADS: dict[str, Callable[[Bench], Iterable[Figure | Timing]]] = {
     "inspect": calls.inspect,
     "ask-slots": calls.ask_slots,
     "estimate-slots": calls.estimate_slots,
+    "stop-early": stopping.stop_early,
     "rescore": scoring.rescore,
     "tokens": compute.tokens,
     "bundle": compute.bundle,

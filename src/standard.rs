@@ -4,7 +4,7 @@ use include_dir::{Dir, DirEntry, File, include_dir};
 
 use crate::cli::{self, ExampleInput};
 use crate::graph::Shipped;
-use crate::{Registry, analysis, documents, ops};
+use crate::{Registry, analysis, documents, ops, score};
 
 static ASK: Shipped = Shipped {
     name: "ask",
@@ -32,6 +32,7 @@ impl Registry {
     pub fn engine() -> Self {
         let mut registry = Self::default();
         registry.add_all(ops::OPERATORS).add_all(analysis::OPERATORS).add_all(documents::OPERATORS);
+        registry.add_all(score::judge::OPERATORS);
         registry.add(&ASK).add(&TICKETS).add(&TRIAGE).add(&DOCUMENTS).add_all(cli::COMMANDS);
         registry
     }

@@ -149,12 +149,19 @@ pub enum Status {
     Waiting,
     /// It was interrupted or out of budget, or its endpoint or variant was stopped.
     Pending,
+    /// `--stop-early` had its variant's verdict without it.
+    Skipped,
 }
 
 impl Status {
     /// Whether this is an outcome. An unfinished cell is missing data, and the run can be continued.
     pub fn is_finished(self) -> bool {
         self <= Self::Failed
+    }
+
+    /// Whether the run is unfinished for its sake.
+    pub fn is_open(self) -> bool {
+        matches!(self, Self::Waiting | Self::Pending)
     }
 }
 
@@ -184,6 +191,11 @@ impl Halt {
     /// Nothing is wrong with the cell, and continuing the run will try it again.
     pub fn pending(reason: impl fmt::Display) -> Self {
         Self { status: Status::Pending, reason: reason.to_string() }
+    }
+
+    /// The run has no need of the cell.
+    pub fn skipped(reason: impl fmt::Display) -> Self {
+        Self { status: Status::Skipped, reason: reason.to_string() }
     }
 
     /// The halt that decides a cell's status: the first of the gravest.

@@ -16,7 +16,7 @@ ENDINGS = ("So the answer is {}.", "**Answer:** {}", "#### {}", "That leaves {} 
 
 
 def write_sums(folder: Path, count: int) -> None:
-    """Questions with a number as their label, and worked replies of which three in four are right."""
+    """Questions with a number as their label, and worked replies, right three times in four."""
     prose, draw = inputs.Prose(seed=7), random.Random(7)
     folder.mkdir()
     with (folder / "items.jsonl").open("w") as items, (folder / "replies.jsonl").open("w") as rules:

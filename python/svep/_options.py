@@ -47,10 +47,15 @@ class Options(Caps, total=False):
     seed: int | None
     truth: Data | None
     check: Mapping[str, str] | None
+    judge: Mapping[str, str] | None
+    prefer: Mapping[str, str] | None
+    judge_model: str | None
+    labels: Data | None
     by: str | Sequence[str] | None
     baseline: str | None
     primary: str | None
     margin: float | None
+    stop_early: bool
     fail_if: str | Sequence[str] | None
     against: StrPath | None
     junit: StrPath | None

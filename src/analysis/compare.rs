@@ -7,7 +7,9 @@ use super::comparison::{comparison, item_metrics};
 use super::estimates::{Findings, baseline_first};
 use super::{DifferenceRow, PrimaryRow, SliceRow, SummaryRow};
 use crate::graph::{ITEM_ID, Node, Operator, Tables};
-use crate::score::{ClassRow, Config, ConfusionRow, Grid, Results, Scores};
+use crate::score::{
+    ClassRow, Config, ConfusionRow, GradeRow, Grid, Metric, PreferenceRow, Results, Scores,
+};
 use crate::table::Row;
 use crate::{Error, Result};
 
@@ -15,7 +17,11 @@ use crate::{Error, Result};
 pub const OPERATORS: &[Operator] = &[Operator::table("compare", compare)
     .reading(|_| Ok(["items", "cells", "calls"].map(String::from).into()))];
 
-fn compare(node: &Node<'_>) -> Result<Tables> {
+/// Scores the tables on a `compare` node's ports.
+pub(super) fn with_scores<T>(
+    node: &Node<'_>,
+    work: impl FnOnce(Scores<'_>, Vec<Metric>) -> Result<T>,
+) -> Result<T> {
     let (config, run): (Config, _) = (node.config()?, node.run);
     let results = node.has("results").then(|| node.table("results")).transpose()?;
     let (items, cells, calls) = (node.table("items")?, node.table("cells")?, node.table("calls")?);
@@ -28,30 +34,42 @@ fn compare(node: &Node<'_>) -> Result<Tables> {
     let ids = ids.slice(0, if cells.num_rows()? == 0 { 0 } else { ids.len() });
     let mut grid = Grid::new(&ids, &variants, run.repeats as usize);
     grid.read_statuses(&cells)?;
-    let scores = Scores::new(Results::new(&grid, &config, results.as_ref())?, &items, run)?;
-    let metrics = scores.metrics(&cells, &calls, node.phases)?;
-    if let Some(name) = metrics.iter().map(|metric| &metric.name).duplicates().next() {
-        let error = Error::new(format!("there are two metrics called `{name}`"));
-        return Err(error.hint("give your own another name"));
-    }
-    let Findings { summary, differences, primary, slices } =
-        Findings::new(&metrics, &scores.results, &items, &run.scoring, run.seed)?;
+    let scores = Scores::new(Results::new(&grid, &config, results.as_ref())?, node)?;
+    let metrics = scores.metrics(&cells, &calls, node)?;
+    work(scores, metrics)
+}
 
-    let mut tables = vec![
-        ("comparison", comparison(&scores)?),
-        ("summary", SummaryRow::to_batch(&summary)),
-        ("differences", DifferenceRow::to_batch(&differences)),
-        ("item_metrics", item_metrics(&grid, &metrics)?),
-        ("primary", PrimaryRow::to_batch(&primary)),
-    ];
-    if let Some((classes, confusion)) =
-        scores.grades.and_then(|it| it.class_tables(&scores.results))
-    {
-        tables.push(("classes", ClassRow::to_batch(&classes)));
-        tables.push(("confusion", ConfusionRow::to_batch(&confusion)));
-    }
-    if !run.scoring.by.is_empty() {
-        tables.push(("slices", SliceRow::to_batch(&slices)));
-    }
-    Ok(tables)
+fn compare(node: &Node<'_>) -> Result<Tables> {
+    with_scores(node, |scores, metrics| {
+        let (run, asked) = (node.run, &node.run.scoring);
+        scores.notices.iter().for_each(|text| run.notice(text));
+        let metrics = scores.with_labels(metrics, run)?;
+        if let Some(name) = metrics.iter().map(|metric| &metric.name).duplicates().next() {
+            let error = Error::new(format!("there are two metrics called `{name}`"));
+            return Err(error.hint("give your own another name"));
+        }
+        let Findings { summary, differences, primary, slices } =
+            Findings::new(&metrics, &scores.results, &node.table("items")?, asked, run.seed)?;
+
+        let mut tables = vec![
+            ("comparison", comparison(&scores)?),
+            ("summary", SummaryRow::to_batch(&summary)),
+            ("differences", DifferenceRow::to_batch(&differences)),
+            ("item_metrics", item_metrics(scores.results.grid, &metrics)?),
+            ("primary", PrimaryRow::to_batch(&primary)),
+        ];
+        if let Some((classes, confusion)) =
+            scores.grades.as_ref().and_then(|it| it.class_tables(&scores.results))
+        {
+            tables.push(("classes", ClassRow::to_batch(&classes)));
+            tables.push(("confusion", ConfusionRow::to_batch(&confusion)));
+        }
+        tables.extend((!asked.by.is_empty()).then(|| ("slices", SliceRow::to_batch(&slices))));
+        tables.extend(
+            (!asked.judged.is_empty()).then(|| ("grades", GradeRow::to_batch(&scores.judged))),
+        );
+        let preferences = || ("preferences", PreferenceRow::to_batch(&scores.preferences));
+        tables.extend((!asked.preferred.is_empty()).then(preferences));
+        Ok(tables)
+    })
 }

@@ -74,7 +74,7 @@ impl Columns {
 }
 
 /// A row per item, variant and repeat, in that order, with the baseline's result beside each.
-pub fn comparison(Scores { results, grades, checks }: &Scores<'_>) -> Result<RecordBatch> {
+pub fn comparison(Scores { results, grades, checks, .. }: &Scores<'_>) -> Result<RecordBatch> {
     let grid = results.grid;
     let units = itertools::iproduct!(0..grid.items, 0..grid.variants.len())
         .map(|(item, variant)| variant * grid.items + item);
@@ -116,10 +116,14 @@ pub fn comparison(Scores { results, grades, checks }: &Scores<'_>) -> Result<Rec
         columns.offer("correct", about, marks.clone());
         columns.push("matches_truth", "The same as `correct`.", marks);
     }
-    for Checked { name, is_rate, values } in checks {
+    for Checked { name, is_rate, values, .. } in checks {
         let values: Float64Array = cells.iter().map(|cell| values[*cell]).collect();
         let values = cast(&values, if *is_rate { &DataType::Boolean } else { &DataType::Float64 })?;
-        columns.push(&format!("{CHECK_PREFIX}{name}"), "What the check gave for the cell.", values);
+        columns.push(
+            &format!("{CHECK_PREFIX}{name}"),
+            "What the check or the judge gave for the cell.",
+            values,
+        );
     }
     let (differs, fields) = differences(results, &cells);
     columns.push(

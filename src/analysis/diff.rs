@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::measured::{Measured, at};
 use super::stats::{ALPHA, Interval, Sample};
-use super::{DifferenceRow, Direction, Doubt, SummaryRow};
+use super::{Direction, Doubt, SummaryRow};
 use crate::graph::SHARED;
 use crate::journal::RunFolder;
 use crate::score::{Unit, is_mean, is_yardstick, mean};
@@ -132,9 +132,10 @@ impl Diff {
         let Sides { runs, names, .. } = sides;
         let [old, new] =
             [0, 1].map(|side| format!("{} in the {} run", names[side], ["old", "new"][side]));
-        let doubt =
-            Doubt::new([&old, &new], |side, metric| runs[side].row(&names[side], metric)?.estimate);
-        self.cautions.extend(doubt.unsound());
+        let doubt = |metric: &str| {
+            Doubt::looked_up(metric, [&old, &new], |side, it| runs[side].row(&names[side], it))
+        };
+        self.cautions.extend(doubt("accuracy").unsound());
         let is_whole = self.items[1..] == [0, 0];
         let rows = runs[1]
             .summary
@@ -142,8 +143,10 @@ impl Diff {
             .filter(|row| row.variant == names[1] && !is_yardstick(&row.metric));
         for row in rows.filter(|row| is_whole || is_mean(&row.metric)) {
             let pairs = sides.pairs(&row.metric);
-            self.changes.extend(change(row, &pairs, &doubt, &runs[1]));
-            if (row.metric == "accuracy" || row.is_check()) && !pairs.is_empty() {
+            self.changes.extend(change(row, &pairs, &doubt(&row.metric), &runs[1]));
+            if (row.metric == "accuracy" || (row.is_check() && is_mean(&row.metric)))
+                && !pairs.is_empty()
+            {
                 let ids = |moved: fn(&f64, &f64) -> bool| {
                     let moved = pairs.iter().filter(|(_, [old, new])| moved(new, old));
                     moved.map(|(item, _)| runs[1].ids.value(*item).to_owned()).collect()
@@ -188,34 +191,22 @@ fn change(
     run: &Measured,
 ) -> Option<ChangeRow> {
     let gaps = pairs.iter().map(|(_, [old, new])| new - old).collect_vec();
-    let sample = Sample::of_gaps(row.unit, &gaps);
-    let (ci_low, ci_high) = Interval::ends(sample.interval(run.resampler()));
-    let gap = DifferenceRow {
+    let sample = Sample::of_gaps(&row.metric, row.unit, &gaps);
+    let (interval, p_value) = (sample.interval(run.resampler()), sample.p_value(run.resampler()));
+    let ((ci_low, ci_high), better) = (Interval::ends(interval), row.good_direction());
+    let is_clear = p_value.is_some_and(|p| p < ALPHA)
+        && doubt.objection(row.unit, better, interval, 0.0).is_none();
+    Some(ChangeRow {
         variant: row.variant.clone(),
         metric: row.metric.clone(),
         n_pairs: gaps.len(),
-        n_dropped: 0,
-        difference: sample.mean(),
-        ci_low,
-        ci_high,
-        p_value: sample.p_value(run.resampler()),
-        p_adjusted: None,
-        baseline: row.variant.clone(),
-        unit: row.unit,
-    };
-    let better = row.good_direction();
-    let is_clear = gap.p_value? < ALPHA && doubt.objection(&gap, better, 0.0).is_none();
-    Some(ChangeRow {
         old: mean(pairs.iter().map(|(_, values)| values[0]))?,
         new: mean(pairs.iter().map(|(_, values)| values[1]))?,
-        change: gap.difference?,
-        direction: Direction::of(gap.difference.filter(|_| is_clear), better),
-        variant: gap.variant,
-        metric: gap.metric,
-        n_pairs: gap.n_pairs,
+        change: sample.mean()?,
         ci_low,
         ci_high,
-        p_value: gap.p_value,
+        p_value,
+        direction: Direction::of(sample.mean().filter(|_| is_clear), better),
         unit: row.unit,
     })
 }

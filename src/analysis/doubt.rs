@@ -1,5 +1,7 @@
 //! How far failed cells and unread replies put a difference in doubt.
 
+use itertools::Itertools;
+
 use super::stats::Interval;
 use super::{DifferenceRow, Margin, SummaryRow};
 use crate::score::{Better, Unit};
@@ -24,71 +26,83 @@ impl Side {
         let share =
             |share: f64, what| (share > 0.0).then(|| format!("{:.1}% {what}", 100.0 * share));
         let shares = [share(self.failed, "failed"), share(self.unread, "are unread")];
-        format!(
-            "of the replies of {}, {}",
-            self.name,
-            itertools::join(shares.iter().flatten(), " and ")
-        )
+        format!("of the replies of {}, {}", self.name, shares.iter().flatten().join(" and "))
     }
 }
 
-/// The baseline and a variant, as far as they lack answers.
+/// The baseline and a variant, as far as they lack values of a metric.
 #[derive(Debug, Clone)]
-pub struct Doubt([Side; 2]);
+pub struct Doubt {
+    metric: String,
+    sides: [Side; 2],
+}
 
 impl Doubt {
-    /// From each side's name and a way to look up its metrics.
-    pub fn new(names: [&str; 2], estimate: impl Fn(usize, &str) -> Option<f64>) -> Self {
-        Self([0, 1].map(|side| Side {
-            name: names[side].to_owned(),
-            failed: estimate(side, "failed_rate").unwrap_or(0.0),
-            unread: estimate(side, "unread_rate").unwrap_or(0.0),
-        }))
+    /// From each side's name, and its shares of failed cells and of unread replies.
+    pub(super) fn new(metric: &str, names: [&str; 2], shares: [[f64; 2]; 2]) -> Self {
+        let side = |it: usize| Side {
+            name: names[it].to_owned(),
+            failed: shares[it][0],
+            unread: shares[it][1],
+        };
+        Self { metric: metric.to_owned(), sides: [0, 1].map(side) }
     }
 
-    /// For the two variants of a difference.
-    pub fn of(row: &DifferenceRow, summary: &[SummaryRow]) -> Self {
+    /// The metrics that may count a metric's unread replies: the first that a run has does.
+    pub(super) fn counts_for(metric: &str) -> [String; 2] {
+        [format!("{}.ungraded", metric.trim_end_matches(".corrected")), "unread_rate".to_owned()]
+    }
+
+    /// From each side's name and its rows of `summary`.
+    pub(super) fn looked_up<'a>(
+        metric: &str,
+        names: [&str; 2],
+        row: impl Fn(usize, &str) -> Option<&'a SummaryRow>,
+    ) -> Self {
+        let share = |side, names: &[String]| {
+            names.iter().find_map(|it| row(side, it)).and_then(|it| it.estimate).unwrap_or(0.0)
+        };
+        let shares = |side| {
+            [share(side, &["failed_rate".to_owned()]), share(side, &Self::counts_for(metric))]
+        };
+        Self::new(metric, names, [0, 1].map(shares))
+    }
+
+    /// Why a difference cannot be said to be beyond chance or not, if it cannot.
+    pub fn about(row: &DifferenceRow, summary: &[SummaryRow]) -> Option<String> {
         let names = [&*row.baseline, &*row.variant];
-        Self::new(names, |side, metric| {
-            summary.iter().find(|it| *it.variant == *names[side] && it.metric == metric)?.estimate
-        })
+        let find = |side: usize, metric: &str| {
+            summary.iter().find(|it| *it.variant == *names[side] && it.metric == metric)
+        };
+        let better = find(1, &row.metric).and_then(SummaryRow::good_direction);
+        Self::looked_up(&row.metric, names, find).objection(row.unit, better, row.interval(), 0.0)
     }
 
     /// What is wrong with a side that has too few answers to be called alike to another.
-    pub fn unsound(&self) -> Option<String> {
-        let sides = self.0.iter().filter(|side| side.is_unsound()).map(Side::describe);
+    pub(super) fn unsound(&self) -> Option<String> {
+        let sides = self.sides.iter().filter(|side| side.is_unsound()).map(Side::describe);
         Some(itertools::join(sides, "; ")).filter(|text| !text.is_empty())
     }
 
-    /// Why a verdict on a difference does not stand, if it does not.
-    pub fn objection(
+    /// Why a verdict on the interval of a difference does not stand, if it does not.
+    pub(super) fn objection(
         &self,
-        row: &DifferenceRow,
+        unit: Unit,
         better: Option<Better>,
+        interval: Option<Interval>,
         margin: f64,
     ) -> Option<String> {
-        match row.interval() {
-            Some(interval) if Margin::judge(Some(interval), margin) == Margin::Outside => {
-                self.could_undo(row, better, interval, margin)
-            }
-            _ => self.unsound(),
-        }
-    }
-
-    /// The unread replies that could bring an interval back to the margin, were they read.
-    fn could_undo(
-        &self,
-        row: &DifferenceRow,
-        better: Option<Better>,
-        Interval { low, high }: Interval,
-        margin: f64,
-    ) -> Option<String> {
-        let ([baseline, variant], metric, unit) = (&self.0, &*row.metric, row.unit);
-        let suspects = match (better, high < 0.0) {
-            _ if !rests_on_answers(metric, unit) => vec![],
+        let Some(Interval { low, high }) =
+            interval.filter(|_| Margin::judge(interval, margin) == Margin::Outside)
+        else {
+            return self.unsound();
+        };
+        let [baseline, variant] = &self.sides;
+        let suspects = match better {
+            _ if !rests_on_answers(&self.metric, unit) => vec![],
             // Reading a reply can only raise such a rate, and only on its own side.
-            (Some(Better::Higher), is_lower) if metric != "agreement" => {
-                vec![if is_lower { variant } else { baseline }]
+            Some(Better::Higher) if self.metric != "agreement" => {
+                vec![if high < 0.0 { variant } else { baseline }]
             }
             _ => vec![baseline, variant],
         };
@@ -100,8 +114,7 @@ impl Doubt {
         };
         let suspects = suspects.iter().filter(|side| side.unread > 0.0 || side.is_unsound());
         undoes.then(|| {
-            itertools::join(suspects.map(|side| side.describe()), "; ")
-                + ", which could undo the difference"
+            suspects.map(|side| side.describe()).join("; ") + ", which could undo the difference"
         })
     }
 }

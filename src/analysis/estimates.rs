@@ -31,12 +31,14 @@ impl Findings {
         asked: &Scoring,
         seed: u64,
     ) -> Result<Self> {
-        let (grid, resampler) = (results.grid, Resampler::new(seed));
+        let (grid, fixed) = (results.grid, Resampler::new(seed));
+        let resampler =
+            if asked.stop_early { fixed.at_any_time(grid.variants.len() - 1) } else { fixed };
         let each = || metrics.par_iter();
         let mut summary: Vec<_> = each().flat_map_iter(|it| summary(it, grid, resampler)).collect();
         let mut differences: Vec<_> =
             each().flat_map_iter(|it| differences(it, grid, resampler)).collect();
-        let primary = primary::verdicts(asked, metrics, grid, &summary, &differences)
+        let primary = primary::verdicts(asked, metrics, grid, resampler, seed)
             .map_err(|error| error.at("--primary"))?;
 
         let kappa =
@@ -69,7 +71,7 @@ pub fn baseline_first(
 fn summary(metric: &Metric, grid: &Grid<'_>, resampler: Resampler) -> Vec<SummaryRow> {
     let row = |variant: VariantName, values: &Float64Array, finished: usize| {
         let values: Vec<f64> = values.iter().flatten().collect();
-        let sample = Sample::of(metric.unit, &values);
+        let sample = Sample::of(&metric.name, metric.unit, &values);
         let (ci_low, ci_high) = Interval::ends(sample.interval(resampler));
         let possible = finished.min(grid.items - metric.exempt).max(values.len());
         SummaryRow {
@@ -103,7 +105,7 @@ fn summary(metric: &Metric, grid: &Grid<'_>, resampler: Resampler) -> Vec<Summar
 fn differences(metric: &Metric, grid: &Grid<'_>, resampler: Resampler) -> Vec<DifferenceRow> {
     let row = |variant| {
         let gaps = metric.gaps(grid, variant, 0..grid.items);
-        let sample = Sample::of_gaps(metric.unit, &gaps);
+        let sample = Sample::of_gaps(&metric.name, metric.unit, &gaps);
         let (ci_low, ci_high) = Interval::ends(sample.interval(resampler));
         DifferenceRow {
             variant: grid.variants[variant].clone(),

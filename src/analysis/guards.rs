@@ -239,7 +239,7 @@ impl Sides<'_> {
                     (self.runs[0].values(variant, metric)?, self.runs[1].values(earlier, metric)?);
                 let gap = |item: &[usize; 2]| Some(at(&now, item[0])? - at(&before, item[1])?);
                 let gaps = self.common.iter().filter_map(gap).collect_vec();
-                let sample = Sample::of_gaps(row.unit, &gaps);
+                let sample = Sample::of_gaps(metric, row.unit, &gaps);
                 (sample.mean(), Interval::ends(sample.interval(self.runs[0].resampler())))
             }
         };

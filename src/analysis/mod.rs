@@ -3,7 +3,7 @@
 //! The operator `compare` has [`score`](crate::score) make the metrics. `estimates`, `primary` and
 //! `slices` turn them into the rows of `tables`, by the methods in `stats`. `measured` reads a
 //! finished run's metrics back: for another baseline, for a [`Diff`] of two runs, and for the
-//! [`Guards`] of `--fail-if`.
+//! [`Guards`] of `--fail-if`. The `referee` holds the same `race` as `primary` while the run goes on.
 
 mod compare;
 mod comparison;
@@ -15,7 +15,10 @@ mod guards;
 mod junit;
 mod measured;
 mod primary;
+mod race;
 mod rebase;
+mod referee;
+mod sample;
 mod slices;
 mod stats;
 mod tables;
@@ -28,5 +31,7 @@ pub use estimates::Findings;
 pub use guards::{GuardResult, Guards};
 pub use junit::junit;
 pub use rebase::rebased;
+pub use referee::referee;
+pub use sample::{Output, gradable, sample};
 pub use stats::{ALPHA, Margin};
 pub use tables::{DifferenceRow, Direction, PrimaryRow, SliceRow, SummaryRow};

@@ -1,9 +1,12 @@
 //! `--primary METRIC --margin X`: can this variant stand in for the baseline?
 
-use super::stats::Sample;
-use super::{DifferenceRow, Direction, Doubt, Margin, PrimaryRow, SummaryRow};
-use crate::graph::Scoring;
-use crate::score::{Better, Grid, Metric, Unit};
+use itertools::Itertools;
+
+use super::race::{Race, Standing, pairs};
+use super::stats::{Resampler, Sample};
+use super::{Direction, Margin, PrimaryRow};
+use crate::graph::{Scoring, start_rank};
+use crate::score::{Better, Grid, Metric, Unit, is_mean};
 use crate::{Error, Result};
 
 /// The metrics that only a run with `--truth` has.
@@ -14,8 +17,8 @@ pub fn verdicts(
     asked: &Scoring,
     metrics: &[Metric],
     grid: &Grid<'_>,
-    summary: &[SummaryRow],
-    differences: &[DifferenceRow],
+    resampler: Resampler,
+    seed: u64,
 ) -> Result<Vec<PrimaryRow>> {
     let (name, margin) = match (&asked.primary, asked.margin) {
         (None, None) => return Ok(Vec::new()),
@@ -26,66 +29,53 @@ pub fn verdicts(
         }
     };
     let metric = usable(name, margin, metrics, grid)?;
-    let row = |(variant, row): (usize, &DifferenceRow)| {
-        let verdict = verdict(row, metric.better, margin, summary);
-        let is_open = verdict.verdict == Margin::Undecided
-            && objection(row, metric.better, margin, summary).is_none();
-        let gaps = metric.gaps(grid, variant, 0..grid.items);
-        let needed = || Sample::of_gaps(metric.unit, &gaps).items_to_decide(margin);
-        PrimaryRow { items_needed: is_open.then(needed).flatten(), ..verdict }
+    if asked.stop_early && !is_mean(name) {
+        let error =
+            Error::new(format!("--stop-early needs a mean over items, which `{name}` is not"));
+        return Err(error.hint("stop by `accuracy`, a check or a judge"));
+    }
+    let started = (0..grid.items)
+        .sorted_by_cached_key(|item| start_rank(seed, grid.ids.value(*item)))
+        .collect_vec();
+    let row = |variant| {
+        let race = Race::new(metric, margin, grid, variant);
+        let pairs = pairs(metric, metrics, grid, variant, started.iter().copied()).collect_vec();
+        let unbroken = pairs.iter().map_while(|pair| pair.filter(|it| it.is_whole)).collect_vec();
+        let could_stop =
+            || race.decided_at(&unbroken, 0, resampler.at_any_time(grid.variants.len() - 1));
+        let stop_early_at = is_mean(name).then(could_stop).flatten();
+        let standing = race.standing(&pairs.into_iter().flatten().collect_vec(), resampler);
+        PrimaryRow { stop_early_at, ..verdict(race, standing, asked.stop_early) }
     };
-    Ok((1..).zip(differences.iter().filter(|row| row.metric == *name)).map(row).collect())
+    Ok((1..grid.variants.len()).map(row).collect())
 }
 
-/// Why the figures of a difference cannot be taken at their word.
-fn objection(
-    row: &DifferenceRow,
-    better: Option<Better>,
-    margin: f64,
-    summary: &[SummaryRow],
-) -> Option<String> {
-    let is_zero = |variant| {
-        summary
-            .iter()
-            .any(|it| it.variant == variant && it.metric == row.metric && it.estimate == Some(0.0))
-    };
-    let is_hopeless = row.metric == "accuracy"
-        && [row.baseline.clone(), row.variant.clone()].into_iter().all(is_zero);
-    let hopeless = || {
-        "neither has one right answer, so the replies and the truth may not be of a kind".to_owned()
-    };
-    Doubt::of(row, summary).objection(row, better, margin).or_else(|| is_hopeless.then(hopeless))
-}
-
-fn verdict(
-    row: &DifferenceRow,
-    better: Option<Better>,
-    margin: f64,
-    summary: &[SummaryRow],
-) -> PrimaryRow {
-    let objection = objection(row, better, margin, summary);
-    let interval = row.interval().filter(|_| objection.is_none());
-    let verdict = Margin::judge(interval, margin);
+fn verdict(race: Race, standing: Standing, stops_early: bool) -> PrimaryRow {
+    let Race { names: [_, variant], metric, unit, better, margin } = race;
+    let Standing { gaps, interval, objection, verdict } = standing;
+    let sample = Sample::of_gaps(&metric, unit, &gaps);
     let no_worse = |better| match better {
         Better::Higher => interval.is_some_and(|it| it.low >= -margin),
         Better::Lower => interval.is_some_and(|it| it.high <= margin),
     };
-    let reason = match row.n_pairs {
+    let reason = match gaps.len() {
         0 => "no item has a value on both sides",
         _ if interval.is_none() => "there are too few items for an interval",
         _ => "the interval crosses the margin",
     };
+    let is_open = verdict == Margin::Undecided && objection.is_none() && !stops_early;
     PrimaryRow {
-        variant: row.variant.clone(),
-        metric: row.metric.clone(),
+        variant,
+        metric,
         margin,
         verdict,
-        n_pairs: row.n_pairs,
-        items_needed: None,
-        direction: Direction::of(row.difference.filter(|_| objection.is_none()), better),
+        n_pairs: gaps.len(),
+        items_needed: is_open.then(|| sample.items_to_decide(margin)).flatten(),
+        direction: Direction::of(sample.mean().filter(|_| objection.is_none()), better),
         no_worse: better.map(no_worse),
         reason: (verdict == Margin::Undecided)
             .then(|| objection.unwrap_or_else(|| reason.to_owned())),
+        stop_early_at: None,
     }
 }
 

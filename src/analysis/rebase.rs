@@ -45,6 +45,8 @@ fn stored(measured: &Measured, name: &str, grid: &Grid<'_>) -> Option<Metric> {
     let row = measured.summary.iter().find(|row| row.metric == name)?;
     let values: Vec<_> =
         grid.variants.iter().map(|it| measured.values(it, name)).collect::<Option<_>>()?;
+    // A preference was asked against the run's own baseline, which has none itself.
+    grid.variants.iter().try_for_each(|it| measured.row(it, name).map(drop))?;
     let difference = measured.differences.iter().find(|row| row.metric == name);
     Some(Metric {
         better: row.good_direction(),
@@ -61,5 +63,6 @@ fn asked(run: &RunFolder) -> Result<Scoring> {
     let slices = run.has("slices").then(|| run.table("slices")?.rows::<SliceRow>()).transpose()?;
     let (primary, margin) = primary.map(|row| (row.metric, row.margin)).unzip();
     let by = slices.into_iter().flatten().map(|row| row.column).dedup().collect();
-    Ok(Scoring { primary, margin, by, ..Scoring::default() })
+    let stop_early = run.manifest.arguments["stop_early"] == true;
+    Ok(Scoring { primary, margin, by, stop_early, ..Scoring::default() })
 }

@@ -85,9 +85,13 @@ fn of_metric(
         let values =
             items.iter().filter_map(|item| metric.at(variant * grid.items + item)).collect_vec();
         let gaps = metric.gaps(grid, variant, items.iter().copied().filter(|_| variant > 0));
-        let (own, gap) = (Sample::of(metric.unit, &values), Sample::of_gaps(metric.unit, &gaps));
-        let (ci_low, ci_high) = Interval::ends(own.interval_among(slices.len()));
-        let (difference_low, difference_high) = Interval::ends(gap.interval_among(slices.len()));
+        let (own, gap) = (
+            Sample::of(&metric.name, metric.unit, &values),
+            Sample::of_gaps(&metric.name, metric.unit, &gaps),
+        );
+        let (ci_low, ci_high) = Interval::ends(own.interval_among(slices.len(), resampler));
+        let (difference_low, difference_high) =
+            Interval::ends(gap.interval_among(slices.len(), resampler));
         SliceRow {
             column: column.to_owned(),
             value: value.clone(),

@@ -117,6 +117,8 @@ row! {
         pub no_worse: Option<bool>,
         /// If undecided, why.
         pub reason: Option<String>,
+        /// The number of items after which `--stop-early` ends the variant, or would have. Null if it needs more.
+        pub stop_early_at: Option<usize>,
     }
 }
 

@@ -66,7 +66,7 @@ fn account(Finished { folder, sent, replayed, spent, .. }: &Finished) -> String 
     let cells =
         folder.manifest.cells.iter().map(|(status, cells)| format!("{cells} {status}")).join(", ");
     let cost = match (spent.cost(), spent.unpriced_calls()) {
-        _ if folder.manifest.variants.iter().all(|variant| variant.stand_in) => {
+        _ if folder.manifest.models().all(|variant| variant.stand_in) => {
             "no language model was called".to_owned()
         }
         (Some(cost), 0) => cost.to_string(),

@@ -13,6 +13,7 @@ mod query;
 mod report;
 mod review;
 mod run;
+mod sample;
 mod search;
 mod show;
 mod subcommand;
@@ -53,6 +54,7 @@ pub(crate) const COMMANDS: &[Command] = &[
     command!("show", READ, show::Args, format),
     command!("report", READ, report::Args, format, registry),
     command!("diff", READ, diff::Args, format),
+    command!("sample", READ, sample::Args, format),
     command!("query", READ, query::Args, format),
     command!("init", TOOLS, init::Args, registry),
     command!("describe", TOOLS, describe::Args, format, registry),

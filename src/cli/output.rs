@@ -131,7 +131,7 @@ pub fn rounded(number: f64) -> String {
     format!("{number:.*}", decimals as usize).trim_end_matches('0').trim_end_matches('.').to_owned()
 }
 
-fn csv(batch: &RecordBatch) -> csv::Result<Vec<u8>> {
+pub(super) fn csv(batch: &RecordBatch) -> csv::Result<Vec<u8>> {
     let mut writer = csv::Writer::from_writer(Vec::new());
     let header = column_names(batch.schema_ref()).into_iter().map(|name| csv_field(name.into()));
     writer.write_record(header)?;

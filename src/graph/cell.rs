@@ -18,7 +18,7 @@ use crate::journal::Answer;
 use crate::model::{Model, Step};
 use crate::table::{Row, Rows, column_names, conform};
 use crate::tokens::{Block, Text};
-use crate::{CellKey, Halt, Result};
+use crate::{CellKey, Halt, Result, VariantName};
 
 /// What a [`CellOperator`](super::CellOperator) works with.
 pub struct Cell<'a> {
@@ -179,6 +179,12 @@ impl Cell<'_> {
     /// with [`Node::beside`](super::Node::beside).
     pub fn push_beside(&self, output: &str, added: impl Into<Rows>) {
         self.push_at(output, self.path.clone(), self.beside(added.into()));
+    }
+
+    /// Adds rows that belong to one of the item's cells, from a node that runs once for them all.
+    pub fn push_for<R: Row>(&self, variant: &VariantName, repeat: u32, output: &str, rows: Vec<R>) {
+        let variant = self.run().variants.iter().position(|it| it.name == *variant);
+        self.push_at(output, Path::new(variant, Some(repeat)), rows.into());
     }
 
     /// Hands it on as it is.

@@ -16,6 +16,7 @@
 //! | Computing with a row | `expression` and `formula` for values, `template` for texts, `list` for members |
 
 mod agent;
+mod attach;
 mod attempts;
 mod cell;
 mod checked;
@@ -55,6 +56,7 @@ use arrow::array::RecordBatch;
 use crate::table::{column_names, without_columns};
 
 pub use agent::{Agent, Attempt, Conversation, ERRORS, REFUSAL, Retry};
+pub use attach::Attached;
 pub use attempts::{AttemptRow, Ending, Tries};
 pub use cell::Cell;
 pub use checked::Graph;
@@ -64,6 +66,7 @@ pub use engine_tables::{CallRow, CellRow, EngineTable};
 pub use execute::{
     Branches, CellRun, Guess, Mode, Pass, Progress, SHARED, Sink, Sweep, TableSink, Written,
 };
+pub use execute::{NewReferee, Referee};
 pub use expression::{Expression, ValueType, no_params};
 pub use extract::{Extracted, extract_json, json_values, without_thinking};
 pub use findings::Findings;
@@ -81,7 +84,7 @@ pub use plugin::{Brief, Checked, Plugin, Rule, StandIn, Toolbox};
 pub use reuse::Reuse;
 pub(crate) use row_view::snake_case;
 pub use row_view::{RowView, cell_value};
-pub use scoring::{ReadingOption, Scoring};
+pub use scoring::{JUDGE, ReadingOption, Scoring, start_rank};
 pub use source::{Place, Shipped};
 pub use template::{INSTRUCTIONS, Template};
 pub use variable::{Nested, Variable};

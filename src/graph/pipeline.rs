@@ -20,7 +20,7 @@ use crate::{Error, Hash, Registry, Result};
 /// Parts nest no deeper than this, which also ends a part that uses itself.
 const MAX_DEPTH: usize = 12;
 /// The operator that is added to a pipeline that has cells and does not name it.
-const COMPARE: &str = "compare";
+pub(super) const COMPARE: &str = "compare";
 /// The keys of a `use` that make it a loop, unless the part has a parameter of that name.
 const LOOP_KEYS: [&str; 5] = ["until", "max", "over", "as", "otherwise"];
 

@@ -1,9 +1,18 @@
-//! What the user asks to know of a run's results. No call depends on any of it.
+//! What the user asks to know of a run's results.
 
+use std::path::PathBuf;
 use std::sync::OnceLock;
 
-use crate::VariantName;
 use crate::table::Table;
+use crate::{Hash, VariantName};
+
+/// The variant that a judge's calls stand under.
+pub const JUDGE: &str = "judge";
+
+/// An item's place in the seeded order in which a run starts its items. It does not depend on the others.
+pub fn start_rank(seed: u64, item: &str) -> u64 {
+    Hash::of_json(&(seed, item)).to_u64()
+}
 
 /// The flags that `compare` reads.
 #[derive(Debug, Default)]
@@ -14,6 +23,14 @@ pub struct Scoring {
     pub reading: Vec<ReadingOption>,
     /// `--check`: each metric's name and what makes it.
     pub checks: Vec<(String, String)>,
+    /// `--judge`: each metric's name and its question.
+    pub judged: Vec<(String, String)>,
+    /// `--prefer`, likewise.
+    pub preferred: Vec<(String, String)>,
+    /// `--labels`.
+    pub labels: Option<PathBuf>,
+    /// `--stop-early`.
+    pub stop_early: bool,
     /// `--by`.
     pub by: Vec<String>,
     /// `--baseline`.

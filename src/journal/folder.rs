@@ -179,7 +179,7 @@ impl RunFolder {
         self.manifest.tables = tables;
         self.manifest.journal_files = Journal::file_names(&self.dir)?;
         self.manifest.published_at = Some(Utc::now());
-        self.manifest.completed = self.manifest.cells.keys().all(|status| status.is_finished());
+        self.manifest.completed = self.manifest.cells.keys().all(|status| !status.is_open());
         self.save(lock)
     }
 }

@@ -178,6 +178,11 @@ impl Index {
         self.answers.get(&question)
     }
 
+    /// Whether anybody has answered anything.
+    pub fn has_answers(&self) -> bool {
+        !self.answers.is_empty()
+    }
+
     /// A pinned value.
     pub fn pin(&self, name: &str) -> Option<&Value> {
         self.pins.get(name)

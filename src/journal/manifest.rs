@@ -28,6 +28,9 @@ pub struct Manifest {
     pub working_dir: PathBuf,
     /// The variants; the first is the baseline.
     pub variants: Vec<VariantRecord>,
+    /// The model that grades them, if one does.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub judge: Option<VariantRecord>,
     /// The pipeline's phases, in order.
     pub phases: Vec<String>,
     /// The `[report]` of the pipeline's file, if it has one.
@@ -48,6 +51,13 @@ pub struct Manifest {
     pub cells: BTreeMap<Status, u64>,
     /// Whether the tables are published and no cell is pending or waiting.
     pub completed: bool,
+}
+
+impl Manifest {
+    /// The variants, and then the judge.
+    pub fn models(&self) -> impl Iterator<Item = &VariantRecord> {
+        self.variants.iter().chain(&self.judge)
+    }
 }
 
 /// A variant as it was resolved.

@@ -18,7 +18,7 @@ use document::{Cell, Depth, Part, Sheet};
 pub use listings::check;
 use run::Run;
 use sections::{
-    classes, items, labels, listings, metrics, overview, slices, tokens, tradeoff, verdicts,
+    classes, items, judges, labels, listings, metrics, overview, slices, tokens, tradeoff, verdicts,
 };
 
 use crate::analysis::{Diff, GuardResult};
@@ -31,11 +31,13 @@ const PAGE: &[Section] = &[
     overview::title,
     overview::caveats,
     verdicts::verdicts,
+    judges::cautions,
     tokens::dominant_block,
     overview::variants,
     listings::headlines,
     metrics::tables,
     tradeoff::cost_against_error,
+    judges::preferences,
     slices::slices,
     labels::per_class,
     labels::confusion,
@@ -59,10 +61,12 @@ const SUMMARY: &[Section] = &[
     overview::title,
     overview::caveats,
     verdicts::verdicts,
+    judges::cautions,
     tokens::dominant_block,
     overview::variants,
     listings::headlines,
     metrics::tables,
+    judges::preferences,
     slices::slices,
     labels::per_class,
     labels::unread,
@@ -75,9 +79,11 @@ const SUMMARY: &[Section] = &[
 
 const CLOSING: &[Section] = &[
     verdicts::verdicts,
+    judges::cautions,
     listings::results,
     listings::headlines,
     metrics::tables,
+    judges::preferences,
     slices::slices,
     labels::per_class,
     items::first_disagreements,

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::graph::{ReadingOption, Scoring};
 use crate::model::Limits;
+use crate::table::read;
 use crate::{Error, Result, Tokens, Usd};
 
 /// What to run.
@@ -77,6 +78,18 @@ pub struct Arguments {
     /// A metric of your own, such as 'short=answer | length < 400'. Can be repeated.
     #[arg(long, value_name = "NAME=EXPR", help_heading = "Analysis")]
     pub check: Vec<String>,
+    /// A question that a model answers of each output, such as 'polite=Is the reply polite?'.
+    #[arg(long, value_name = "NAME=QUESTION", requires = "judge_model", help_heading = "Judges")]
+    pub judge: Vec<String>,
+    /// A question by which a model holds each output against the baseline's, in both orders.
+    #[arg(long, value_name = "NAME=QUESTION", requires = "judge_model", help_heading = "Judges")]
+    pub prefer: Vec<String>,
+    /// That model. Its settings are its own: --set judge.KEY=VALUE.
+    #[arg(long, value_name = "PROVIDER:MODEL[@URL]", help_heading = "Judges")]
+    pub judge_model: Option<String>,
+    /// People's grades of a sample that `svep sample` drew, to correct a judge or a check by.
+    #[arg(long, value_name = "FILE", help_heading = "Judges")]
+    pub labels: Option<PathBuf>,
     /// Also give the metrics for each value of this column of the items. Can be repeated.
     #[arg(long, value_name = "COLUMN", help_heading = "Analysis")]
     pub by: Vec<String>,
@@ -89,6 +102,9 @@ pub struct Arguments {
     /// How far from the baseline the primary metric may be.
     #[arg(long, value_name = "X", requires = "primary", value_parser = positive, help_heading = "Analysis")]
     pub margin: Option<f64>,
+    /// End each variant once its verdict is known, and skip the rest of its items.
+    #[arg(long, requires = "primary", conflicts_with_all = ["batch", "shard"], help_heading = "Analysis")]
+    pub stop_early: bool,
     /// Exit 1 if this holds for any variant, such as 'tokens_per_item.spec > 1.1 * previous'.
     #[arg(long, value_name = "EXPR", help_heading = "Analysis")]
     pub fail_if: Vec<String>,
@@ -152,6 +168,11 @@ impl Arguments {
             batch: false,
             check: Vec::new(),
             by: Vec::new(),
+            judge: Vec::new(),
+            prefer: Vec::new(),
+            judge_model: None,
+            labels: None,
+            stop_early: false,
             baseline: None,
             junit: None,
             primary: None,
@@ -200,23 +221,26 @@ impl Arguments {
 
     /// What is asked of the results.
     pub(super) fn scoring(&self, reading: Vec<ReadingOption>) -> Result<Scoring> {
-        let check = |text: &String| {
-            let (name, what) = assignment(text, "--check", "NAME=EXPRESSION")?;
-            let is_name = name.starts_with(char::is_alphabetic)
-                && name.chars().all(|c| c.is_alphanumeric() || "_-".contains(c));
-            if !is_name || what.starts_with('=') {
-                let error =
-                    Error::new(format!("`{text}` does not start with a name")).at("--check");
-                return Err(
-                    error.hint("write NAME=EXPRESSION, as in 'short=answer | length < 400'")
-                );
-            }
-            Ok((name.to_owned(), what.to_owned()))
+        let named = |flag, form, texts: &[String]| -> Result<Vec<_>> {
+            texts.iter().map(|text| metric(text, flag, form)).collect()
+        };
+        let questions = |flag, texts| -> Result<Vec<_>> {
+            let read = |(name, question): (String, String)| match question.strip_prefix('@') {
+                Some(path) => {
+                    Ok((name, read::text(path.as_ref()).map_err(|error| error.at(flag))?))
+                }
+                None => Ok((name, question)),
+            };
+            named(flag, "NAME=QUESTION", texts)?.into_iter().map(read).collect()
         };
         Ok(Scoring {
             truth: self.truth.clone(),
             reading,
-            checks: self.check.iter().map(check).collect::<Result<_>>()?,
+            checks: named("--check", "NAME=EXPRESSION", &self.check)?,
+            judged: questions("--judge", &self.judge)?,
+            preferred: questions("--prefer", &self.prefer)?,
+            labels: self.labels.clone(),
+            stop_early: self.stop_early,
             by: self.by.clone(),
             baseline: self.baseline.clone(),
             primary: self.primary.clone(),
@@ -242,6 +266,18 @@ pub(super) fn assignment<'a>(text: &'a str, flag: &str, form: &str) -> Result<(&
         .split_once('=')
         .ok_or_else(|| Error::new(format!("`{text}` is not of the form {form}")).at(flag))?;
     Ok((name.trim(), value))
+}
+
+/// Splits a metric's name from what makes it.
+fn metric(text: &str, flag: &str, form: &str) -> Result<(String, String)> {
+    let (name, what) = assignment(text, flag, form)?;
+    let is_name = name.starts_with(char::is_alphabetic)
+        && name.chars().all(|c| c.is_alphanumeric() || "_-".contains(c));
+    if !is_name || what.starts_with('=') || what.trim().is_empty() {
+        let error = Error::new(format!("`{text}` is not of the form {form}")).at(flag);
+        return Err(error.hint("a name has letters, digits, `_` and `-`"));
+    }
+    Ok((name.to_owned(), what.to_owned()))
 }
 
 fn positive(text: &str) -> Result<f64, &'static str> {

@@ -9,10 +9,11 @@ use rayon::prelude::*;
 use super::Arguments;
 use super::select::start_order;
 use super::settings::{NO_MODEL, Settings};
-use crate::analysis::Guards;
-use crate::graph::{Context, Graph, Pipeline, Sweep, compile};
+use crate::analysis::{Guards, referee};
+use crate::graph::{Context, Graph, JUDGE, Pipeline, Sweep, Variant, compile};
 use crate::journal::{FORMAT, Journal, Manifest, VariantRecord};
 use crate::model::{Config, Model, Models};
+use crate::score::judge;
 use crate::table::read::Columns;
 use crate::{Error, Hash, Registry, Result, report};
 
@@ -43,12 +44,15 @@ pub(super) fn prepare(
         registry: registry.clone(),
         findings: Default::default(),
     };
+    judge::attach(&mut pipeline, &run.scoring, &run.variants, registry)?;
     let graph = compile(pipeline, &run)?;
     report::check(&graph, registry)?;
     check_flags_apply(arguments, &graph, &run)?;
     let order = start_order(graph.items.as_ref(), arguments)?;
     let models = resolve_models(arguments, &config, &graph, &run)?;
-    Ok(Sweep::new(graph, run, models, order, retry_failed))
+    let mut sweep = Sweep::new(graph, run, models, order, retry_failed);
+    sweep.referee = arguments.stop_early.then_some(referee);
+    Ok(sweep)
 }
 
 /// Refuses the flags that this pipeline would ignore.
@@ -88,15 +92,18 @@ fn check_flags_apply(arguments: &Arguments, graph: &Graph, run: &Context) -> Res
             "compares no variants",
         ),
         ("--check", !arguments.check.is_empty(), compares, "compares no variants"),
+        ("--labels", arguments.labels.is_some(), compares, "compares no variants"),
         ("--by", !arguments.by.is_empty(), compares, "compares no variants"),
         ("--baseline", arguments.baseline.is_some(), compares, "compares no variants"),
         ("--vary", !arguments.vary.is_empty(), graph.has_cells(), "has no variants"),
         ("--primary", arguments.primary.is_some(), compares, "compares no variants"),
         ("--fail-if", !arguments.fail_if.is_empty(), compares, "compares no variants"),
     ];
-    if arguments.shard.is_some() && graph.joins_items() {
+    let in_pieces =
+        [("--shard", arguments.shard.is_some()), ("--stop-early", arguments.stop_early)];
+    if let Some((flag, _)) = in_pieces.iter().find(|(_, given)| *given && graph.joins_items()) {
         let error = Error::new(format!("`{name}` has a node that needs all the items at once"));
-        return Err(error.at("--shard").hint("run it in one piece"));
+        return Err(error.at(flag).hint("run it in one piece"));
     }
     let ignored = flags.into_iter().filter(|&(_, given, applies, _)| given && !applies);
     let ignored = ignored.map(|(flag, .., why)| {
@@ -116,7 +123,8 @@ fn resolve_models(
     run: &Context,
 ) -> Result<Models> {
     let declarations = || (0..run.variants.len()).flat_map(|variant| graph.declarations(variant));
-    let steps = declarations().flat_map(|(_, declared)| &declared.steps);
+    let apart = graph.own_declarations().map(|(_, declared)| declared);
+    let steps = declarations().map(|(_, declared)| declared).chain(apart).flat_map(|it| &it.steps);
     let slots: Vec<_> = steps.flat_map(|step| [&*step.phase, &*step.role]).unique().collect();
     let models =
         Models::resolve(config, &arguments.limits(), &slots, run.journal.index().tally().clone())?;
@@ -187,7 +195,14 @@ pub(super) fn manifest(arguments: &Arguments, sweep: &Sweep) -> Result<Manifest>
         pipeline: sweep.graph.pipeline.name.clone(),
         arguments: serde_json::to_value(arguments)?,
         working_dir: std::env::current_dir()?,
-        variants: if sweep.graph.has_cells() { variant_records(sweep) } else { Vec::new() },
+        variants: if sweep.graph.has_cells() {
+            sweep.run.variants.iter().map(|it| variant_record(sweep, it)).collect()
+        } else {
+            Vec::new()
+        },
+        judge: arguments.judge_model.as_ref().map(|_| {
+            variant_record(sweep, &Variant { name: JUDGE.into(), params: Default::default() })
+        }),
         phases: sweep.graph.phases.iter().map(ToString::to_string).collect(),
         report: sweep.graph.pipeline.report.clone(),
         hashes: hashes(sweep)?,
@@ -200,32 +215,30 @@ pub(super) fn manifest(arguments: &Arguments, sweep: &Sweep) -> Result<Manifest>
     })
 }
 
-fn variant_records(sweep: &Sweep) -> Vec<VariantRecord> {
-    let record = |variant: &crate::graph::Variant| {
-        let models: Vec<&Model> = sweep.models.of_variant(&variant.name).collect();
-        let set = variant.params.iter().filter(|(name, value)| {
-            sweep.graph.pipeline.params[*name].default.as_ref() != Some(value)
-        });
-        let shown = |value: &serde_json::Value| match value.to_string() {
-            long if long.len() > SHOWN_BYTES => {
-                format!("{} bytes with hash {}", long.len(), Hash::of(long)).into()
-            }
-            _ => value.clone(),
-        };
-        VariantRecord {
-            name: variant.name.clone(),
-            former_names: Vec::new(),
-            provider: models.iter().map(|model| model.provider()).unique().join(", "),
-            model: models.iter().map(|model| model.name()).unique().join(", "),
-            url: models.iter().find_map(|model| model.url()).map(str::to_owned),
-            stand_in: models.iter().all(|model| model.is_stand_in()),
-            fingerprint: Hash::of_json(
-                &models.iter().map(|model| model.fingerprint()).collect::<Vec<_>>(),
-            ),
-            params: set.map(|(name, value)| (name.clone(), shown(&value.value))).collect(),
+fn variant_record(sweep: &Sweep, variant: &Variant) -> VariantRecord {
+    let models: Vec<&Model> = sweep.models.of_variant(&variant.name).collect();
+    let set = variant
+        .params
+        .iter()
+        .filter(|(name, value)| sweep.graph.pipeline.params[*name].default.as_ref() != Some(value));
+    let shown = |value: &serde_json::Value| match value.to_string() {
+        long if long.len() > SHOWN_BYTES => {
+            format!("{} bytes with hash {}", long.len(), Hash::of(long)).into()
         }
+        _ => value.clone(),
     };
-    sweep.run.variants.iter().map(record).collect()
+    VariantRecord {
+        name: variant.name.clone(),
+        former_names: Vec::new(),
+        provider: models.iter().map(|model| model.provider()).unique().join(", "),
+        model: models.iter().map(|model| model.name()).unique().join(", "),
+        url: models.iter().find_map(|model| model.url()).map(str::to_owned),
+        stand_in: models.iter().all(|model| model.is_stand_in()),
+        fingerprint: Hash::of_json(
+            &models.iter().map(|model| model.fingerprint()).collect::<Vec<_>>(),
+        ),
+        params: set.map(|(name, value)| (name.clone(), shown(&value.value))).collect(),
+    }
 }
 
 fn hashes(sweep: &Sweep) -> Result<IndexMap<String, Option<Hash>>> {

@@ -4,9 +4,9 @@ use arrow::array::RecordBatch;
 use rayon::prelude::*;
 
 use super::Arguments;
-use crate::graph::{Condition, ITEM_ID, Place, Placed, no_params};
+use crate::graph::{Condition, ITEM_ID, Place, Placed, no_params, start_rank};
 use crate::table::{array, text_at};
-use crate::{Error, Hash, Result};
+use crate::{Error, Result};
 
 /// The rows of the items to run, in seeded hash order, so that any stop leaves a fair sample and no
 /// item's place depends on the others.
@@ -16,7 +16,7 @@ pub(super) fn start_order(
 ) -> Result<Vec<usize>> {
     let Some(items) = items else { return Ok(Vec::new()) };
     let ids = array(items, ITEM_ID)?;
-    let rank = |row| (Hash::of_json(&(arguments.seed, text_at(ids, row))).to_u64(), row);
+    let rank = |row| (start_rank(arguments.seed, text_at(ids, row).unwrap_or_default()), row);
     let mut ranked: Vec<_> =
         (0..items.num_rows()).into_par_iter().with_min_len(16_384).map(rank).collect();
     if let Some(text) = &arguments.r#where {

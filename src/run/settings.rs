@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use super::arguments::{Arguments, assignment};
 use super::grid::{self, Point};
-use crate::graph::{Pipeline, Place, Placed, ReadingOption, Values, Variant};
+use crate::graph::{JUDGE, Pipeline, Place, Placed, ReadingOption, Values, Variant};
 use crate::model::{Config, SETTINGS};
 use crate::{Error, Result, VariantName};
 
@@ -56,9 +56,27 @@ impl Settings {
         let points = grid::points(&config.variants(), &arguments.vary)?;
         config.replace_variants(points.iter().map(|point| (&point.name, &point.origin)));
 
+        let compared = config.variants();
+        match (&arguments.judge_model, arguments.judge.len() + arguments.prefer.len()) {
+            (None, 0) => {}
+            (Some(model), 1..) => config.add_apart(
+                format!("{JUDGE}={model}").parse().map_err(|it: Error| it.at("--judge-model"))?,
+            )?,
+            (None, _) => {
+                return Err(
+                    Error::new("no judge is named").hint("add --judge-model PROVIDER:MODEL")
+                );
+            }
+            (Some(_), 0) => {
+                return Err(Error::new("there is no question for it")
+                    .at("--judge-model")
+                    .hint("add --judge or --prefer"));
+            }
+        }
+
         let mut overrides = Overrides {
             pipeline,
-            variants: config.variants(),
+            variants: compared,
             points: &points,
             given: Vec::new(),
             reading: Vec::new(),
@@ -200,6 +218,14 @@ impl Overrides<'_> {
         });
         let prefixed = prefixed.unique().min_set_by_key(|(name, _)| name.len());
         match key.split_once('.') {
+            Some((JUDGE, name)) if prefixed.is_empty() && config.is_apart(&JUDGE.into()) => {
+                match Config::is_setting(name) {
+                    true => config
+                        .set(Some(&JUDGE.into()), name, value)
+                        .map_err(|error| error.at(place)),
+                    false => Err(Error::unknown("setting", name, SETTINGS).at(place)),
+                }
+            }
             _ if !prefixed.is_empty() => prefixed.into_iter().try_for_each(|(name, variant)| {
                 self.set(Some(variant), name, value, place.clone(), config)
             }),

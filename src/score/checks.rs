@@ -25,15 +25,19 @@ pub struct Checked {
     pub name: String,
     /// Whether it gives yes or no, as 1 and 0.
     pub is_rate: bool,
+    /// Its good direction.
+    pub better: Option<Better>,
     /// By cell of the grid.
     pub values: Vec<Option<f64>>,
+    /// What went wrong in some cells.
+    pub trouble: Option<String>,
 }
 
 impl Checked {
     pub(super) fn metric(&self, grid: &Grid<'_>) -> Metric {
         let unit = if self.is_rate { Unit::Rate } else { Unit::Number };
         let metric = Metric::new(&self.name, unit, grid.means(|cell| self.values[cell]));
-        Metric { better: self.is_rate.then_some(Better::Higher), ..metric }
+        Metric { better: self.better, ..metric }
     }
 }
 
@@ -132,7 +136,7 @@ impl<'a> View<'a> {
         })
     }
 
-    fn check(&self, name: &str, text: &str, run: &Context) -> Result<Checked> {
+    fn check(&self, name: &str, text: &str) -> Result<Checked> {
         let source =
             Placed { value: text.to_owned(), place: Place::named(format_args!("--check {name}")) };
         let known = self.variables.iter().map(|(name, (_, it))| (name, *it)).collect_vec();
@@ -146,7 +150,7 @@ impl<'a> View<'a> {
         let getter = |name| self.getter(name).map(|getter| (name, getter));
         let getters: IndexMap<_, _> = expression.variables().map(getter).try_collect()?;
         let value = |cell| outcome(&expression.evaluate(|name| getters[name](cell))?);
-        Ok(checked(name, is_rate, self.results.grid, value, run))
+        Ok(checked(name, is_rate, self.results.grid, value))
     }
 }
 
@@ -204,17 +208,16 @@ fn checked(
     is_rate: Option<bool>,
     grid: &Grid<'_>,
     value: impl Fn(usize) -> Result<Given> + Sync,
-    run: &Context,
 ) -> Checked {
     let of_cell =
         |cell| if grid.status[cell] == Status::Done { value(cell) } else { Ok(Given::Null) };
     let given: Vec<_> = (0..grid.cells()).into_par_iter().map(of_cell).collect();
     let mut errors =
         given.iter().enumerate().filter_map(|(cell, it)| Some((cell, it.as_ref().err()?)));
-    if let Some((cell, first)) = errors.next() {
+    let trouble = errors.next().map(|(cell, first)| {
         let (count, item) = (errors.count() + 1, grid.ids.value(grid.item_of(cell)));
-        run.notice(format!("the check `{name}` could not be made of {count} cells, such as one of `{item}`: {first}"));
-    }
+        format!("the check `{name}` could not be made of {count} cells, such as one of `{item}`: {first}")
+    });
     let is_rate =
         is_rate.unwrap_or_else(|| !given.iter().any(|it| matches!(it, Ok(Given::Number(_)))));
     let number = |(cell, given): (usize, Result<Given>)| match given {
@@ -225,6 +228,8 @@ fn checked(
     Checked {
         name: name.to_owned(),
         is_rate,
+        better: is_rate.then_some(Better::Higher),
+        trouble,
         values: given.into_iter().enumerate().map(number).collect(),
     }
 }
@@ -238,7 +243,7 @@ pub(super) fn run(
 ) -> Result<Vec<Checked>> {
     let view = View::new(results, grades, items);
     let check = |(name, text): &(String, String)| {
-        view.check(name, text, run).map_err(|error| error.at(format_args!("--check {name}")))
+        view.check(name, text).map_err(|error| error.at(format_args!("--check {name}")))
     };
     let (checked, errors): (_, Vec<_>) = run.scoring.checks.iter().map(check).partition_result();
     Error::all(errors).map(|()| checked)

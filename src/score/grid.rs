@@ -8,7 +8,7 @@ use foldhash::HashMap;
 
 use crate::graph::SHARED;
 use crate::table::{Column, Table, array, column};
-use crate::{Error, Result, Status, VariantName};
+use crate::{CellKey, Error, Result, Status, VariantName};
 
 /// The columns that name a cell.
 pub const KEY: [&str; 3] = ["item_id", "variant", "repeat"];
@@ -106,6 +106,22 @@ impl<'a> Grid<'a> {
     /// The item of a cell.
     pub fn item_of(&self, cell: usize) -> usize {
         cell / self.repeats % self.items
+    }
+
+    /// The name of a cell.
+    pub fn key(&self, cell: usize) -> CellKey {
+        CellKey {
+            item_id: self.ids.value(self.item_of(cell)).into(),
+            variant: self.variants[self.variant_of(cell)].clone(),
+            repeat: (cell % self.repeats) as u32 + 1,
+        }
+    }
+
+    /// The cell that has a name.
+    pub fn cell(&self, CellKey { item_id, variant, repeat }: &CellKey) -> Option<usize> {
+        let unit =
+            self.variants.iter().position(|it| it == variant)? * self.items + self.item(item_id)?;
+        self.cells_of(unit).nth((*repeat as usize).checked_sub(1)?)
     }
 
     /// The variant of a cell.

@@ -49,14 +49,25 @@ impl Better {
     }
 }
 
-/// Whether a metric is that of a trivial guess, and does not describe the variant.
+/// What follows the name of a judge or a check in a metric's name: `corrected` of `polite.corrected`.
+fn aspect(metric: &str) -> Option<&str> {
+    Some(metric.split_once('.').filter(|_| Better::of(metric).is_none())?.1)
+}
+
+/// Whether a metric describes a trivial guess or a judge, and not the variant.
 pub fn is_yardstick(metric: &str) -> bool {
     matches!(metric, "accuracy_of_commonest" | "mae_of_median")
+        || matches!(aspect(metric), Some("agreement" | "consistency" | "longer_wins" | "ungraded"))
+}
+
+/// Whether a metric is a judge's or a check's, corrected by people's grades.
+pub fn is_corrected(metric: &str) -> bool {
+    aspect(metric) == Some("corrected")
 }
 
 /// Whether the mean of a metric's values for only some of the items is that metric of those items.
 pub fn is_mean(metric: &str) -> bool {
-    !matches!(metric, "macro_f1" | "weighted_kappa")
+    !matches!(metric, "macro_f1" | "weighted_kappa") && !is_corrected(metric)
 }
 
 #[derive(Clone)]
@@ -86,6 +97,10 @@ pub enum Against {
     NoiseFloor(Float64Array),
     /// Likewise, with the noise floor unknown. The distance to 1 is given, and no test.
     Perfection,
+    /// One half: the metric is a share of wins against the baseline.
+    Even,
+    /// Nothing: it describes the variant and the baseline together.
+    Pair,
     /// Nothing: it is a yardstick, and does not describe the variant.
     Nothing,
 }
@@ -112,7 +127,7 @@ impl Metric {
 
     /// Whether it has rows in `differences`.
     pub fn is_paired(&self) -> bool {
-        !matches!(self.against, Against::Nothing)
+        !matches!(self.against, Against::Nothing | Against::Pair)
     }
 
     /// Whether its differences get a p-value.
@@ -122,7 +137,10 @@ impl Metric {
 
     /// Whether it says how close a variant is to the baseline, which then has no value of its own.
     pub fn is_relative(&self) -> bool {
-        matches!(self.against, Against::NoiseFloor(_) | Against::Perfection)
+        matches!(
+            self.against,
+            Against::NoiseFloor(_) | Against::Perfection | Against::Even | Against::Pair
+        )
     }
 
     /// The value of a unit of the grid.
@@ -138,7 +156,8 @@ impl Metric {
             Against::Comparable(units) => self.at(item).filter(|_| units[unit]),
             Against::NoiseFloor(floor) => floor.is_valid(item).then(|| floor.value(item)),
             Against::Perfection => Some(1.0),
-            Against::Nothing => None,
+            Against::Even => Some(0.5),
+            Against::Nothing | Against::Pair => None,
         };
         Some([baseline?, self.at(unit)?])
     }

@@ -98,6 +98,14 @@ impl<'a> Results<'a> {
         self.readings.as_ref()?.of(cell).answer()
     }
 
+    /// A cell's output as people grade it: its compared columns.
+    pub fn text(&self, cell: usize) -> String {
+        let value = |column: &Compared| {
+            self.rows[cell].and_then(|row| column.values.label(row)).as_deref().into()
+        };
+        super::judge::text(self.compared.iter().map(|column| (column.name.as_str(), value(column))))
+    }
+
     /// The columns that the results have.
     pub fn schema(&self) -> SchemaRef {
         self.table.map_or_else(|| self.batch.schema(), Table::schema)

@@ -7,6 +7,7 @@ mod kappa;
 mod margin;
 mod resample;
 mod score;
+mod sequence;
 #[cfg(test)]
 mod tests;
 
@@ -15,7 +16,8 @@ pub use margin::Margin;
 pub use resample::Resampler;
 use statrs::distribution::{ContinuousCDF, Normal, StudentsT};
 
-use crate::score::Unit;
+use crate::score::{Unit, is_corrected};
+use sequence::Bounded;
 
 /// How often an interval may miss, or a test find what is not there.
 pub const ALPHA: f64 = 0.05;
@@ -41,6 +43,8 @@ pub enum Kind {
     Rates,
     /// Differences between paired values from 0 to 1.
     RateDifferences,
+    /// Values that stand for an estimate whose error is taken as normal.
+    Normal,
 }
 
 impl Interval {
@@ -61,16 +65,19 @@ pub struct Sample<'a> {
 
 impl<'a> Sample<'a> {
     /// A metric's values.
-    pub fn of(unit: Unit, values: &'a [f64]) -> Self {
-        Self { kind: if unit == Unit::Rate { Kind::Rates } else { Kind::Numbers }, values }
+    pub fn of(metric: &str, unit: Unit, values: &'a [f64]) -> Self {
+        let kind = match unit {
+            _ if is_corrected(metric) => Kind::Normal,
+            Unit::Rate => Kind::Rates,
+            _ => Kind::Numbers,
+        };
+        Self { kind, values }
     }
 
     /// Differences between a metric's paired values.
-    pub fn of_gaps(unit: Unit, values: &'a [f64]) -> Self {
-        Self {
-            kind: if unit == Unit::Rate { Kind::RateDifferences } else { Kind::Numbers },
-            values,
-        }
+    pub fn of_gaps(metric: &str, unit: Unit, values: &'a [f64]) -> Self {
+        let own = Self::of(metric, unit, values);
+        if own.kind == Kind::Rates { Self { kind: Kind::RateDifferences, values } } else { own }
     }
 
     /// The mean, unless there are no values.
@@ -80,20 +87,58 @@ impl<'a> Sample<'a> {
 
     /// The interval of the mean, if there are values enough.
     pub fn interval(self, resampler: Resampler) -> Option<Interval> {
-        match self.kind {
-            Kind::Numbers => resampler.bootstrap(self.values),
+        match (self.kind, resampler.any_time) {
+            (_, Some(alpha)) => self.sequence(alpha),
+            (Kind::Numbers, None) => resampler.bootstrap(self.values),
             _ => self.interval_with(self.values.len(), ALPHA),
         }
     }
 
     /// The interval of one of `among` means, so wide that they hold all together (Bonferroni).
-    pub fn interval_among(self, among: usize) -> Option<Interval> {
-        self.interval_with(self.values.len(), ALPHA / among as f64)
+    pub fn interval_among(self, among: usize, resampler: Resampler) -> Option<Interval> {
+        match resampler.any_time {
+            Some(alpha) => self.sequence(alpha / among as f64),
+            None => self.interval_with(self.values.len(), ALPHA / among as f64),
+        }
     }
 
     /// The two-sided p-value of paired differences, for the hypothesis that their mean is zero.
     pub fn p_value(self, resampler: Resampler) -> Option<f64> {
-        (!self.values.is_empty()).then(|| resampler.sign_flip(self.values))
+        let mean = self.mean()?;
+        match (self.kind, resampler.any_time) {
+            (_, Some(_)) => self.bounded().map(|(values, _)| values.p_value()),
+            (Kind::Normal, None) => Some(2.0 * Normal::standard().sf(mean.abs() / self.error()?)),
+            _ => Some(resampler.sign_flip(self.values)),
+        }
+    }
+
+    /// The interval that holds however the number of values was chosen.
+    fn sequence(self, alpha: f64) -> Option<Interval> {
+        let Some((values, least)) = self.bounded() else {
+            return sequence::unbounded(self.values, alpha);
+        };
+        let (Interval { low, high }, back) =
+            (values.interval(alpha), |it: f64| least + it * (1.0 - least));
+        self.mean().map(|_| Interval { low: back(low), high: back(high) })
+    }
+
+    /// Rates or their differences, moved to run from 0 to 1, and the least that they can be.
+    fn bounded(self) -> Option<(Bounded, f64)> {
+        let least = match self.kind {
+            Kind::Rates => 0.0,
+            Kind::RateDifferences => -1.0,
+            Kind::Numbers | Kind::Normal => return None,
+        };
+        let fit = self.values.iter().all(|value| (least..=1.0).contains(value));
+        fit.then(|| {
+            (Bounded::new(self.values.iter().map(|it| (it - least) / (1.0 - least))), least)
+        })
+    }
+
+    /// The standard error of the mean. Values that do not vary say nothing of it.
+    fn error(self) -> Option<f64> {
+        Some(squares(self.values, self.mean()?).sqrt() / self.values.len() as f64)
+            .filter(|it| *it > 1e-12)
     }
 
     /// The interval that `items` items would give, if they were like these.
@@ -103,6 +148,12 @@ impl<'a> Sample<'a> {
             Kind::Rates => Some(score::Counts::of_rates(self.values, items).wilson(normal(alpha))),
             Kind::RateDifferences => {
                 Some(score::Counts::of_differences(self.values, items).tango(normal(alpha)))
+            }
+            Kind::Normal => {
+                let reach = normal(alpha)
+                    * self.error()?
+                    * (self.values.len() as f64 / items as f64).sqrt();
+                Some(Interval { low: mean - reach, high: mean + reach })
             }
             Kind::Numbers if self.values.len() < 2 || items < FEWEST_FOR_BOOTSTRAP => None,
             Kind::Numbers => {

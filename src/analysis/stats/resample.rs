@@ -21,12 +21,20 @@ pub struct Resampler {
     pub(super) seed: u64,
     pub(super) resamples: usize,
     pub(super) flips: usize,
+    /// In a run that may stop early, the chance that each interval ever misses.
+    pub(super) any_time: Option<f64>,
 }
 
 impl Resampler {
     /// A resampler for a run's seed.
     pub fn new(seed: u64) -> Self {
-        Self { seed, resamples: 2_999, flips: 9_999 }
+        Self { seed, resamples: 2_999, flips: 9_999, any_time: None }
+    }
+
+    /// For a run that stops by what it sees, with this many variants beside the baseline.
+    #[must_use]
+    pub fn at_any_time(self, variants: usize) -> Self {
+        Self { any_time: Some(ALPHA / variants.max(1) as f64), ..self }
     }
 
     pub(super) fn generator(self) -> Xoshiro256PlusPlus {

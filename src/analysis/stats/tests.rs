@@ -35,7 +35,8 @@ fn skewed(n: usize, power: i32, shift: f64) -> Vec<f64> {
     (0..n).map(value).collect()
 }
 
-const RESAMPLER: Resampler = Resampler { seed: 1, resamples: 19_999, flips: 19_999 };
+const RESAMPLER: Resampler =
+    Resampler { seed: 1, resamples: 19_999, flips: 19_999, any_time: None };
 
 #[test]
 fn score_intervals_and_mcnemar_match_the_references() {
@@ -126,7 +127,7 @@ fn simulate(kind: Kind, n: usize, truth: f64, item: fn(&mut Random) -> f64) -> (
     for seed in 0..SWEEPS {
         let values: Vec<f64> = (0..n).map(|_| item(&mut random)).collect();
         let sample = Sample { kind, values: &values };
-        let resampler = Resampler { seed, resamples: 199, flips: 199 };
+        let resampler = Resampler { seed, resamples: 199, flips: 199, any_time: None };
         let Interval { low, high } = sample.interval(resampler).unwrap();
         covered += f64::from(low <= truth && truth <= high);
         significant += f64::from(sample.p_value(resampler).unwrap() <= 0.05);
@@ -206,7 +207,8 @@ fn intervals_of_macro_f1_cover_95_percent_of_the_time() {
                 crate::score::macro_f1_values(&items, 3)
             });
             let gaps: Vec<_> = poor.iter().zip(&good).map(|(poor, good)| poor - good).collect();
-            let samples = [Sample::of(Unit::Rate, &good), Sample::of_gaps(Unit::Rate, &gaps)];
+            let samples =
+                [Sample::of("m", Unit::Rate, &good), Sample::of_gaps("m", Unit::Rate, &gaps)];
             let truths = [exactly(0.8), exactly(0.6) - exactly(0.8)];
             for (covered, sample, truth) in itertools::izip!(&mut covered, samples, truths) {
                 let Interval { low, high } = sample.interval(RESAMPLER).unwrap();
@@ -224,10 +226,57 @@ fn the_intervals_of_ten_slices_hold_together_95_percent_of_the_time() {
     let mut random = Random::seed_from_u64(10);
     let mut slice = || {
         let gaps: Vec<_> = (0..80).map(|_| two_copies::<1>(&mut random)).collect();
-        let Interval { low, high } = Sample::of_gaps(Unit::Rate, &gaps).interval_among(10).unwrap();
+        let Interval { low, high } =
+            Sample::of_gaps("m", Unit::Rate, &gaps).interval_among(10, RESAMPLER).unwrap();
         low <= 0.0 && 0.0 <= high
     };
     let covered = (0..SWEEPS).filter(|_| (0..10).all(|_| slice())).count() as f64 / SWEEPS as f64;
     println!("ten slices: {covered}");
     assert_near(covered, 0.96, 0.025);
+}
+
+#[test]
+fn corrected_estimates_match_ppi_python() {
+    for (people, judged, estimate, interval) in cases::<(Vec<f64>, Vec<f64>, _, _)>("corrected") {
+        let grades: Vec<_> =
+            judged.iter().enumerate().map(|(n, it)| (*it, people.get(n).copied())).collect();
+        let values = crate::score::corrected(&grades).unwrap();
+        let sample = Sample::of("m.corrected", Unit::Rate, &values);
+        assert_near(sample.mean().unwrap(), estimate, 1e-9);
+        assert_interval(sample.interval(RESAMPLER), interval, 1e-9);
+    }
+}
+
+#[test]
+fn corrected_intervals_cover_where_a_biased_judges_do_not() {
+    const SWEEPS: usize = 1_000;
+    let mut random = Random::seed_from_u64(3);
+    // The judge passes nearly all that is good, and four in ten of the rest. People grade a tenth.
+    let mut grades = |share: f64| {
+        let grade = |n| {
+            let is_good = random.random_bool(share);
+            let passes = random.random_bool(if is_good { 0.95 } else { 0.4 });
+            (f64::from(passes), (n < 100).then(|| f64::from(is_good)))
+        };
+        (0..1_000).map(grade).collect::<Vec<_>>()
+    };
+    let mut covered = [0.0; 3];
+    for _ in 0..SWEEPS {
+        let [baseline, variant] = [grades(0.7), grades(0.55)];
+        let judged: Vec<_> = baseline.iter().map(|it| it.0).collect();
+        let [baseline, variant] =
+            [baseline, variant].map(|it| crate::score::corrected(&it).unwrap());
+        let gaps: Vec<_> =
+            variant.iter().zip(&baseline).map(|(own, theirs)| own - theirs).collect();
+        let samples =
+            [("m", &judged, 0.7), ("m.corrected", &baseline, 0.7), ("m.corrected", &gaps, -0.15)];
+        for (covered, (metric, values, truth)) in covered.iter_mut().zip(samples) {
+            let Interval { low, high } =
+                Sample::of(metric, Unit::Rate, values).interval(RESAMPLER).unwrap();
+            *covered += f64::from(low <= truth && truth <= high) / SWEEPS as f64;
+        }
+    }
+    println!("the judge's own, corrected, and the corrected difference: {covered:?}");
+    assert!(covered[0] < 0.05);
+    covered[1..].iter().for_each(|covered| assert_near(*covered, 0.95, 0.025));
 }

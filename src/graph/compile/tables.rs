@@ -227,6 +227,7 @@ impl Compiler<'_> {
             .members
             .iter()
             .filter(|(name, _)| namespace.tables.is_none() || namespace.publishes.contains(name))
+            .filter(|(name, _)| !name.contains(':'))
         {
             match *member {
                 Member::Part(part) => {

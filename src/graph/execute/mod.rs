@@ -17,6 +17,7 @@ mod publish;
 mod rounds;
 mod schedule;
 mod stages;
+mod stopping;
 mod tables;
 mod twins;
 
@@ -33,12 +34,14 @@ use tokio::sync::Semaphore;
 
 pub use guess::Guess;
 pub use partition::CellRun;
+pub use stopping::{NewReferee, Referee};
 pub use tables::{TableSink, Written};
 pub(super) use {frame::Frame, node_run::Trace, partition::Seat};
 
 use partition::{Partition, billed_to};
 use schedule::{spawn, yield_now};
 use stages::Stages;
+use stopping::{Refereed, Stops};
 
 use super::scope::Scope;
 use super::{Context, Graph, Reuse, hide_truth};
@@ -95,6 +98,8 @@ pub struct Sweep {
     pub reuse: Reuse,
     /// Whether failed cells start over.
     pub retry_failed: bool,
+    /// Who ends variants early, if anybody does.
+    pub referee: Option<NewReferee>,
     /// The items as cells see them.
     items: RecordBatch,
     /// The rows of `items` that are part of the run, in start order.
@@ -123,6 +128,7 @@ impl Sweep {
             run,
             models,
             reuse: Reuse::default(),
+            referee: None,
             retry_failed,
             items,
             order,
@@ -187,6 +193,7 @@ pub struct Pass {
     stages: Stages,
     /// Whether an operator has asked if the pass is live.
     pub(super) has_effects: AtomicBool,
+    stops: Stops,
     /// How far it has come.
     pub progress: Progress,
 }
@@ -201,6 +208,7 @@ impl Pass {
             twins: sweep.twins(mode),
             stages: Stages::new(sweep),
             has_effects: false.into(),
+            stops: Stops::new(sweep, mode),
             progress: Progress::default(),
         })
     }
@@ -229,7 +237,10 @@ impl Pass {
         }
         sink.take(self.stages.whole_run().finish(self))?;
 
-        let chunk = CHUNK_CELLS.div_ceil(self.sweep.cells_per_item());
+        let chunk = match self.stops.are_possible() {
+            true => 1,
+            false => CHUNK_CELLS.div_ceil(self.sweep.cells_per_item()),
+        };
         let window = (WINDOW_CELLS / self.sweep.cells_per_item()).max(in_flight) + chunk;
         let queue = Arc::new(Queue {
             stage: last,
@@ -238,7 +249,7 @@ impl Pass {
             window: Semaphore::new(window),
             ended: Mutex::default(),
             chunk,
-            sink: Mutex::new(sink),
+            sink: Mutex::new(Refereed::new(sink, &self.sweep, &self.stops)),
         });
         let workers = (0..in_flight.min(self.sweep.partitions()))
             .map(|_| spawn(self.clone().work(queue.clone())));
@@ -246,7 +257,7 @@ impl Pass {
 
         let mut queue = Arc::into_inner(queue).expect("the workers have ended");
         queue.sink.get_mut().take(queue.ended.get_mut().take_ready())?;
-        Ok(queue.sink.into_inner())
+        queue.sink.into_inner().finish()
     }
 
     /// Takes every item through a stage that is not the last. The first stage has none `begun`.
@@ -275,7 +286,8 @@ impl Pass {
         begun: Option<Partition>,
         stage: usize,
     ) -> Result<Partition> {
-        let partition = begun.map_or_else(|| self.partition(place), Ok)?;
+        let skipping = self.stops.skipping(place).await;
+        let partition = begun.map_or_else(|| self.partition(place, skipping), Ok)?;
         partition.run_stage(self, stage).await;
         Ok(partition)
     }
@@ -294,6 +306,7 @@ impl Pass {
             cells.and_then(|cells| queue.deliver(partition, cells)).inspect_err(|error| {
                 self.sweep.models.interrupt(&error.to_string());
                 queue.window.close();
+                self.stops.give_up();
             })?;
             // With replies at hand nothing else suspends a worker, and others may be waiting for the thread.
             yield_now().await;

@@ -108,25 +108,35 @@ pub(super) struct Partition {
     pub item: Rows,
     /// In the order of their scopes, so the cells come last.
     pub walks: Vec<Walk>,
+    /// By variant, whether it skips the item. Empty if none can.
+    skipping: Vec<bool>,
 }
 
 impl Pass {
     /// The item that is at this place in the start order.
-    pub(super) fn partition(&self, priority: usize) -> Result<Partition> {
+    pub(super) fn partition(&self, priority: usize, skipping: Vec<bool>) -> Result<Partition> {
         let Sweep { items, order, run, .. } = &*self.sweep;
         let item = items.slice(order[priority], 1);
         let item_id: ItemId =
             item.column_by_name(ITEM_ID).and_then(|ids| text_at(ids, 0)).unwrap_or_default().into();
-        let shared =
-            self.sweep.item_scopes.iter().map(|scope| self.shared_walk(&item_id, scope, priority));
+        let is_wanted = skipping.is_empty() || skipping.contains(&false);
+        let shared = self
+            .sweep
+            .item_scopes
+            .iter()
+            .filter(|_| is_wanted)
+            .map(|scope| self.shared_walk(&item_id, scope, priority));
         let cells = itertools::iproduct!(0..run.variants.len(), 1..=run.repeats);
-        let cells = cells.filter(|&cell| self.original(cell) == cell).map(|(variant, repeat)| {
-            let name = &run.variants[variant].name;
-            let key = CellKey { item_id: item_id.clone(), variant: name.clone(), repeat };
-            let seat = Seat { key, variant, models: name.clone(), generation: 0, priority };
-            self.walk(seat, Scope::Cell, Path::new(Some(variant), Some(repeat)))
-        });
-        Ok(Partition { walks: shared.chain(cells).try_collect()?, item: item.into() })
+        let cells = cells
+            .filter(|&cell| self.original(cell) == cell && skipping.get(cell.0) != Some(&true))
+            .map(|(variant, repeat)| {
+                let name = &run.variants[variant].name;
+                let key = CellKey { item_id: item_id.clone(), variant: name.clone(), repeat };
+                let seat = Seat { key, variant, models: name.clone(), generation: 0, priority };
+                self.walk(seat, Scope::Cell, Path::new(Some(variant), Some(repeat)))
+            });
+        let walks = shared.chain(cells).try_collect()?;
+        Ok(Partition { walks, item: item.into(), skipping })
     }
 
     /// The run as a whole, whose item has no name and no columns.
@@ -136,7 +146,7 @@ impl Pass {
             .then(|| self.shared_walk(&"".into(), &Scope::Run, 0))
             .into_iter()
             .try_collect()?;
-        Ok(Partition { item: Rows::blank(), walks })
+        Ok(Partition { item: Rows::blank(), walks, skipping: Vec::new() })
     }
 
     fn shared_walk(&self, item_id: &ItemId, scope: &Scope, priority: usize) -> Result<Walk> {
@@ -178,6 +188,18 @@ impl Partition {
         self.item.as_batch().expect("an item is a row of columns")
     }
 
+    fn skipped(&self, variant: &VariantName, repeat: u32) -> CellRun {
+        let item_id = self.item().column_by_name(ITEM_ID).and_then(|ids| text_at(ids, 0));
+        let key = CellKey {
+            item_id: item_id.unwrap_or_default().into(),
+            variant: variant.clone(),
+            repeat,
+        };
+        let mut cell = CellRun::new(key, variant.clone(), Scope::Cell, Trace::default());
+        cell.skip();
+        cell
+    }
+
     pub fn walks_of(&self, scope: &Scope) -> &[Walk] {
         let start = self.walks.partition_point(|walk| walk.scope < *scope);
         &self.walks[start..self.walks.partition_point(|walk| walk.scope <= *scope)]
@@ -202,10 +224,13 @@ impl Partition {
         let first = ended.len();
         let (variants, repeats) = (&pass.sweep.run.variants, pass.sweep.run.repeats);
         let mut walks = cells.iter();
-        for cell in
-            itertools::iproduct!(0..variants.len(), 1..=repeats).filter(|_| !cells.is_empty())
+        for cell in itertools::iproduct!(0..variants.len(), 1..=repeats)
+            .filter(|_| !cells.is_empty() || !self.skipping.is_empty())
         {
             ended.push(match pass.original(cell) {
+                _ if self.skipping.get(cell.0) == Some(&true) => {
+                    self.skipped(&variants[cell.0].name, cell.1)
+                }
                 own if own == cell => {
                     walks.next().expect("each original has been walked").finish(pass, &around)
                 }

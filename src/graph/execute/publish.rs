@@ -51,13 +51,24 @@ impl Sweep {
     pub(super) fn summarise(
         &self,
         summary: &SummaryNode,
-        mut table: impl FnMut(&Whole) -> Result<Table>,
+        table: impl FnMut(&Whole) -> Result<Table>,
     ) -> Result<Vec<RecordBatch>> {
-        let Self { graph, run, .. } = self;
-        let declared = &graph.pipeline.nodes[summary.declared];
-        let (Build::Table(operator) | Build::Either(operator, _)) = declared.operator.build else {
+        let build = self.graph.pipeline.nodes[summary.declared].operator.build;
+        let (Build::Table(operator) | Build::Either(operator, _)) = build else {
             unreachable!("only a table operator becomes a summary node")
         };
+        let outputs = self.with_summary_node(summary, table, operator)?;
+        Ok(outputs.into_iter().map(|(_, batch)| batch).collect())
+    }
+
+    /// Gives `work` a summary node whose ports have the tables that `table` finds.
+    pub(super) fn with_summary_node<T>(
+        &self,
+        summary: &SummaryNode,
+        mut table: impl FnMut(&Whole) -> Result<Table>,
+        work: impl FnOnce(&Node<'_>) -> Result<T>,
+    ) -> Result<T> {
+        let Self { graph, run, .. } = self;
         let ports = summary.ports.iter().map(|(name, (whole, place))| {
             let (is_setup, place) = (matches!(whole, Whole::Setup(_)), place.clone());
             Ok((
@@ -67,11 +78,8 @@ impl Sweep {
         });
         let phases: Vec<_> = graph.phases.iter().cloned().collect();
         let node = Node::new(&graph.pipeline, summary.declared, run, &run.variants[0].params)?;
-        let outputs = ports
-            .collect::<Result<_>>()
-            .and_then(|ports| operator(&node.with_ports(ports, &phases)));
-        let outputs = outputs.map_err(|error| error.at(&declared.keys.place))?;
-        Ok(outputs.into_iter().map(|(_, batch)| batch).collect())
+        let done = ports.collect::<Result<_>>().and_then(|it| work(&node.with_ports(it, &phases)));
+        done.map_err(|error| error.at(&graph.pipeline.nodes[summary.declared].keys.place))
     }
 
     /// A setup table without the rows of items that `--where`, `--limit` or `--shard` left out.

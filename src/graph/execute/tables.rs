@@ -110,7 +110,7 @@ impl Sink for TableSink {
     }
 }
 
-fn cell_row(cell: &CellRun) -> CellRow {
+pub(super) fn cell_row(cell: &CellRun) -> CellRow {
     let CellKey { item_id, variant, repeat } = cell.key.clone();
     let (status, reason) = (cell.status(), cell.halt.as_ref().map(|halt| halt.reason().to_owned()));
     CellRow { item_id, variant, repeat, status, reason, first_try_failed: cell.first_try_failed }

@@ -26,6 +26,8 @@ pub struct Config {
     run: Scope,
     variants: IndexMap<VariantName, Scope>,
     from_flags: Vec<VariantName>,
+    /// The one that takes nothing from the settings of the whole run.
+    apart: Option<VariantName>,
     pub(super) endpoints: IndexMap<String, EndpointConfig>,
     pub(super) prices: UserPrices,
     /// The providers that a variant can name besides svep's own.
@@ -65,6 +67,26 @@ impl Config {
         let top = Settings { model: Some(spec.target), ..Settings::default() };
         *settings = std::mem::take(settings).under(&top);
         Ok(())
+    }
+
+    /// Adds a model that has only the settings that are given for it by name, as a judge must.
+    pub fn add_apart(&mut self, spec: VariantSpec) -> Result<()> {
+        if self.variants.contains_key(&spec.name) {
+            bail!("a variant that is judged cannot be named `{}`", spec.name);
+        }
+        self.apart = Some(spec.name.clone());
+        self.add_variant(spec)
+    }
+
+    /// Whether a model was added with [`Self::add_apart`].
+    pub fn is_apart(&self, variant: &VariantName) -> bool {
+        self.apart.as_ref() == Some(variant)
+    }
+
+    /// What is set for the whole run, as far as it holds for `variant`.
+    fn run_scope(&self, variant: &VariantName) -> &Scope {
+        static NONE: std::sync::LazyLock<Scope> = std::sync::LazyLock::new(Scope::default);
+        if self.is_apart(variant) { &NONE } else { &self.run }
     }
 
     /// Keeps only these variants, each a copy of the one that stands beside its name.
@@ -111,13 +133,13 @@ impl Config {
 
     /// The phases and roles for which `variant` has settings of their own.
     pub(super) fn slots(&self, variant: &VariantName) -> Vec<&str> {
-        let names = self.run.slots.keys().chain(self.variants[variant].slots.keys());
+        let names = self.run_scope(variant).slots.keys().chain(self.variants[variant].slots.keys());
         itertools::Itertools::unique(names.map(String::as_str)).collect()
     }
 
     /// The settings of `variant` in `slots`, of which the last counts most.
     pub(super) fn settings(&self, variant: &VariantName, slots: &[&str]) -> Settings {
-        let (run, own) = (&self.run, &self.variants[variant]);
+        let (run, own) = (self.run_scope(variant), &self.variants[variant]);
         let (mut general, mut special) = (own.settings.clone(), Settings::default());
         for slot in slots {
             for (scope, is_run_wide) in [(run, true), (own, false)] {

@@ -54,6 +54,7 @@ impl Comparison {
         let marks = flags.column_by_name("matches_truth").map(AsArray::as_boolean);
         let of_cell = |row| match row {
             _ if differs.is_valid(row) && differs.value(row) => Interest::Differs,
+            _ if text_at(status, row) == Some(Status::Skipped.as_ref()) => Interest::Plain,
             _ if text_at(status, row) != Some(Status::Done.as_ref()) => Interest::NotDone,
             _ if marks.is_some_and(|marks| marks.is_valid(row) && !marks.value(row)) => {
                 Interest::Wrong

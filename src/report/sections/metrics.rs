@@ -10,7 +10,7 @@ use crate::journal::VariantRecord;
 use crate::report::document::{Cell, Graphic, Part, Sheet, Tile};
 use crate::report::figures::{self, UNKNOWN, amount, change, counted, p_value, relative, span};
 use crate::report::run::{COST, COST_PER_THOUSAND, Run};
-use crate::score::Unit;
+use crate::score::{Better, Unit};
 
 /// The measures of what an item costs, the most telling first.
 pub const SPEND: &[&str] = &[COST, COST_PER_THOUSAND, "tokens_per_item"];
@@ -34,7 +34,13 @@ pub fn label(metric: &str) -> String {
         "self_agreement" => "Agreement between repeats".to_owned(),
         "first_try_failed_rate" => "Failed at the first try".to_owned(),
         "latency_s" => "Model time per item".to_owned(),
-        _ => figures::words(&metric.replacen('.', " in ", 1)),
+        _ => figures::words(&match metric.split_once('.') {
+            Some((name, part)) if Better::of(metric).is_some() => format!("{name} in {part}"),
+            Some((name, "corrected")) => format!("{name}, corrected by people's grades"),
+            Some((name, "agreement")) => format!("{name}: people agree"),
+            Some((name, aspect)) => format!("{name}: {aspect}"),
+            None => metric.to_owned(),
+        }),
     }
 }
 
@@ -85,6 +91,7 @@ impl Run<'_> {
             _ if estimates.iter().all(Option::is_none) => false,
             "first_try_failed_rate" => estimates != self.estimates("failed_rate"),
             "done_rate" => !(self.is_brief() && is_always(1.0)),
+            _ if metric.ends_with(".ungraded") => !is_always(0.0),
             "coverage" => !(self.is_brief() && is_always(1.0)),
             "stopped_rate" | "failed_rate" | "unread_rate" | "latency_s" => !is_always(0.0),
             _ if is_always(0.0) && SPEND.iter().any(|spend| metric.starts_with(spend)) => false,
@@ -212,9 +219,7 @@ pub(super) fn difference_cells(run: &Run<'_>, row: &DifferenceRow) -> Option<[Ce
 
 /// Whether a difference is beyond chance, and no unread reply could undo it.
 fn is_clear(run: &Run<'_>, row: &DifferenceRow) -> bool {
-    let better = run.metric(&row.variant, &row.metric).and_then(SummaryRow::good_direction);
-    row.p_adjusted.is_some_and(|p| p < ALPHA)
-        && Doubt::of(row, &run.summary).objection(row, better, 0.0).is_none()
+    row.p_adjusted.is_some_and(|p| p < ALPHA) && Doubt::about(row, &run.summary).is_none()
 }
 
 /// Given only where the baseline's mean is over the very items that are paired.

@@ -2,6 +2,7 @@
 
 pub mod classes;
 pub mod items;
+pub mod judges;
 pub mod labels;
 pub mod leaderboard;
 pub mod listings;

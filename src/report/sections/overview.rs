@@ -35,7 +35,7 @@ pub fn caveats(run: &Run<'_>) -> Result<Vec<Part>> {
         |lead: &str, text| Part::Callout { tone: Tone::Caution, lead: lead.to_owned(), text };
     let mut parts = Vec::new();
     let unfinished =
-        manifest.cells.iter().filter(|(status, count)| !status.is_finished() && **count > 0);
+        manifest.cells.iter().filter(|(status, count)| status.is_open() && **count > 0);
     let unfinished = unfinished
         .map(|(status, count)| format!("{} {status}", number(*count as f64)))
         .join(" and ");
@@ -44,10 +44,9 @@ pub fn caveats(run: &Run<'_>) -> Result<Vec<Part>> {
         let text = format!("The metrics leave out what is unfinished: {unfinished} of {cells}.");
         parts.push(caution("Partial run.", text));
     }
-    let stand_ins =
-        manifest.variants.iter().filter(|it| it.stand_in).map(|it| &it.name).collect_vec();
+    let stand_ins = manifest.models().filter(|it| it.stand_in).map(|it| &it.name).collect_vec();
     if run.calls_models() && !stand_ins.is_empty() {
-        let lead = match stand_ins.len() == manifest.variants.len() {
+        let lead = match stand_ins.len() == manifest.models().count() {
             true => "No language model was called.".to_owned(),
             false => format!("No language model was called for {}.", stand_ins.iter().join(", ")),
         };
@@ -83,8 +82,10 @@ pub fn variants(run: &Run<'_>) -> Result<Vec<Part>> {
             Cell::text(own),
         ]
     };
-    let sheet =
-        Sheet::new(["Variant", "Role", "Model", "Its own settings"], variants.iter().map(row));
+    let sheet = Sheet::new(
+        ["Variant", "Role", "Model", "Its own settings"],
+        run.folder.manifest.models().map(row),
+    );
     Ok(vec![Part::Table(sheet.without_blank_columns())])
 }
 
@@ -96,7 +97,7 @@ pub fn reasons(run: &Run<'_>) -> Result<Vec<Part>> {
         .manifest
         .cells
         .iter()
-        .all(|(status, count)| *status == Status::Done || *count == 0)
+        .all(|(status, count)| matches!(status, Status::Done | Status::Skipped) || *count == 0)
     {
         return Ok(Vec::new());
     }
@@ -106,7 +107,7 @@ pub fn reasons(run: &Run<'_>) -> Result<Vec<Part>> {
     for row in 0..cells.num_rows() {
         let [item, variant, status, reason] =
             [0, 1, 2, 3].map(|it| text_at(columns[it], row).unwrap_or_default());
-        if status != Status::Done.as_ref() {
+        if status != Status::Done.as_ref() && status != Status::Skipped.as_ref() {
             groups.entry([variant, status, reason]).or_insert((0, item)).0 += 1;
         }
     }

@@ -3,11 +3,11 @@
 use itertools::Itertools;
 
 use super::metrics::{difference_interval, estimate, label};
-use crate::Result;
 use crate::analysis::{ALPHA, DifferenceRow, Direction, Doubt, Margin, PrimaryRow};
 use crate::report::document::{Part, Tone};
-use crate::report::figures::{change, counted, words};
+use crate::report::figures::{change, counted, percent, words};
 use crate::report::run::Run;
+use crate::{Result, Status};
 
 /// More variants than this share one callout, since the leaderboard has their figures.
 const MOST_CALLOUTS: usize = 3;
@@ -63,7 +63,7 @@ pub fn verdicts(run: &Run<'_>) -> Result<Vec<Part>> {
     } else {
         stated.into_iter().map(|(_, it)| finding(it.lead, it.text)).collect()
     };
-    parts.extend(trivial_guess(run));
+    parts.extend(stopping(run).map(Part::Note).into_iter().chain(trivial_guess(run)));
     Ok(parts)
 }
 
@@ -104,7 +104,7 @@ fn against_zero(run: &Run<'_>, row: &DifferenceRow) -> Statement {
     let DifferenceRow { variant, baseline, .. } = row;
     let metric = run.metric_name(&row.metric);
     let better = run.metric(variant, &row.metric).and_then(|it| it.good_direction());
-    let (short, lead) = match Doubt::of(row, &run.summary).objection(row, better, 0.0) {
+    let (short, lead) = match Doubt::about(row, &run.summary) {
         Some(reason) => {
             ("undecided", format!("No verdict on {variant} against {baseline}: {reason}."))
         }
@@ -149,6 +149,25 @@ fn figures(run: &Run<'_>, row: &DifferenceRow) -> String {
         change(difference, row.unit),
         counted(row.n_pairs, "item")
     )
+}
+
+/// What `--stop-early` saved, or would have.
+fn stopping(run: &Run<'_>) -> Option<String> {
+    let ends = run.primary.iter().map(|row| row.stop_early_at.unwrap_or(run.items)).collect_vec();
+    let needed = ends.iter().sum::<usize>() + ends.iter().max()?;
+    let saved = 1.0 - needed as f64 / (run.items * (ends.len() + 1)) as f64;
+    let at = run.primary.iter().filter_map(|row| {
+        Some(format!("{} after {}", row.variant, counted(row.stop_early_at?, "item")))
+    });
+    let (at, share) = (at.collect_vec().join(", "), percent(saved));
+    match run.folder.manifest.cells.contains_key(&Status::Skipped) {
+        true => Some(format!(
+            "Stopped early: {at}. That skipped {share} of the cells. The intervals are the wider ones that hold at any stopping time."
+        )),
+        false => (saved >= 0.2).then(|| {
+            format!("--stop-early would have decided {at}, and skipped {share} of the cells.")
+        }),
+    }
 }
 
 fn trivial_guess(run: &Run<'_>) -> Option<Part> {

@@ -113,6 +113,11 @@ pub fn concluded(text: &str, notation: Notation) -> Found {
         // `one` is seldom a number in prose.
         let counts = |it: &&Mention| !said[it.at.clone()].eq_ignore_ascii_case("one");
         let chosen = numbers.iter().filter(counts).max_by_key(|it| prominence(said, &it.at))?;
+        // Several in words are more often a list of things than a sum.
+        if in_words && numbers.iter().filter(counts).count() > 1 && prominence(said, &chosen.at) < 2
+        {
+            return Some(Found::Several);
+        }
         Some(given(said, chosen).or_else(|| Found::Several))
     };
     let sentences = text::sentences(&text).collect_vec();

@@ -168,6 +168,7 @@ fn numbers() {
         She has 9 eggs. The answer is unknown. => -
         He then pays 5 * 1 => -
         many => -
+        You have a flute, four stoves and two lamps. => -
         ",
     );
 }

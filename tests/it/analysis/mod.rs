@@ -4,9 +4,11 @@ mod checks;
 mod diff;
 mod grids;
 mod guards;
+mod judges;
 mod metrics;
 mod pipeline_keys;
 mod reading;
+mod stopping;
 mod verdicts;
 
 use serde_json::{Value, json};

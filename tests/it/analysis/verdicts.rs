@@ -108,6 +108,6 @@ fn two_failures_do_not_agree_and_free_text_has_no_agreement() {
 
     let prose = ["Thank you for writing, we will look into it at once."];
     let sandbox = sweep(&["a"], &prose, &["We are sorry to hear that, and will be in touch soon."]);
-    assert!(!sandbox.svep(&format!("{RUN} --out out")).exits(0).stdout.contains("agreement"));
+    assert!(!sandbox.svep(&format!("{RUN} --out out")).exits(0).stdout.contains(" agreement"));
     assert_eq!(summary(&sandbox, "small", "agreement"), json!([0, null]));
 }

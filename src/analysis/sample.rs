@@ -1,0 +1,72 @@
+//! A random sample of a finished run's outputs, for people to grade.
+
+use arrow::array::Array;
+use arrow::datatypes::DataType;
+use itertools::Itertools;
+
+use super::comparison::{CHECK_PREFIX, DECIDES};
+use super::measured::Measured;
+use crate::graph::SHARED;
+use crate::journal::RunFolder;
+use crate::score::{Config, Grid, Results, fingerprint};
+use crate::{CellKey, Hash, Result, Status};
+
+/// An output that is to be graded.
+#[derive(Debug)]
+pub struct Output {
+    /// Whose it is.
+    pub cell: CellKey,
+    /// Its row in the table `items`.
+    pub item: usize,
+    /// What is graded.
+    pub text: String,
+    /// What ties a grade to that text.
+    pub fingerprint: String,
+}
+
+/// The run's judges and checks, each with whether its grades are yes or no.
+pub fn gradable(run: &RunFolder) -> Result<Vec<(String, bool)>> {
+    let schema = run.table("comparison")?.schema();
+    let check = |field: &arrow::datatypes::FieldRef| {
+        Some((
+            field.name().strip_prefix(CHECK_PREFIX)?.to_owned(),
+            *field.data_type() == DataType::Boolean,
+        ))
+    };
+    Ok(schema.fields().iter().filter_map(check).collect())
+}
+
+/// The first outputs in a seeded order, so that a larger sample extends a smaller one. Each item comes
+/// with all its variants, which makes a difference between them more exact, and they come in no fixed order.
+pub fn sample(run: &RunFolder, size: usize) -> Result<Vec<Output>> {
+    let (measured, comparison) = (Measured::read(run)?, run.table("comparison")?);
+    let variants =
+        measured.variants.iter().filter(|name| ***name != *SHARED).cloned().collect_vec();
+    let repeats = comparison.num_rows()?.checked_div(variants.len() * measured.ids.len());
+    let mut grid = Grid::new(&measured.ids, &variants, repeats.unwrap_or(1));
+    grid.read_statuses(&comparison)?;
+    let schema = comparison.schema();
+    let deciding = schema.fields().iter().filter(|it| it.metadata().contains_key(DECIDES));
+    let config = Config {
+        columns: Some(deciding.map(|it| it.name().clone()).collect()),
+        ..Config::default()
+    };
+    let results = Results::new(&grid, &config, Some(&comparison))?;
+
+    let rank = |cell: &usize| {
+        let CellKey { item_id, variant, repeat } = grid.key(*cell);
+        let of_item = Hash::of_json(&("sample", measured.seed, item_id, repeat));
+        (of_item.to_u64(), Hash::of_json(&(of_item, variant)).to_u64())
+    };
+    let done = (0..grid.cells()).filter(|cell| grid.status[*cell] == Status::Done);
+    let output = |cell| {
+        let text = results.text(cell);
+        Output {
+            cell: grid.key(cell),
+            item: grid.item_of(cell),
+            fingerprint: fingerprint(&text),
+            text,
+        }
+    };
+    Ok(done.sorted_by_cached_key(rank).take(size).map(output).collect())
+}
