@@ -41,9 +41,10 @@
 //!
 //! | Layer | Job |
 //! |---|---|
+//! | `estimate`, `savings` | The domains, each behind a cargo feature: rules as plain functions, tools, stand-ins and commands. The order of their work is in `pipelines/` |
 //! | [`cli`] | Arguments as typed, terminal output and exit codes |
 //! | [`run`] | Arguments to a checked sweep, and a sweep to a run folder: run, plan and merge |
-//! | [`estimate`], [`savings`], [`documents`], [`ops`], [`score`], [`analysis`], [`report`] | The domains: rules as plain functions on plain types, and thin operators around them |
+//! | [`documents`], [`ops`], [`score`], [`analysis`], [`report`] | What any pipeline can use: documents, the general operators, and answers to metrics to pages |
 //! | [`graph`] | Pipeline file to checked graph to execution; knows no domain |
 //! | [`journal`] | The durable record, and the folder around it |
 //! | [`model`] | Providers, with retry, limits, budget and prices around them once |
@@ -53,6 +54,10 @@
 //! and calls to models are the general nodes of [`ops`]. A domain adds to a [`Registry`] what those
 //! cannot say: [`graph::Rule`]s for replies, [`graph::Toolbox`]es, [`graph::StandIn`]s, and operators that
 //! only compute. Rows have expressions, and whole tables have SQL.
+//!
+//! The layers find what is above them by name, in a [`Registry`]: operators, rules, toolboxes,
+//! stand-ins, providers, pipelines and commands. [`Registry::standard`] is the one place that names the
+//! domains, and `examples/plug_in` is a program that adds to a registry from outside.
 //!
 //! One call takes this path. A `model` node renders a [`graph::Template`] to [`tokens::Block`]s, which
 //! are hashed and counted once each. The hashes and the call's place make its key. If the journal has no

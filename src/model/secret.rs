@@ -33,7 +33,6 @@ impl Secrets {
     }
 
     /// Takes the keys out of a text that is otherwise kept as it is.
-    #[cfg(feature = "estimate")]
     pub fn clean_text(&self, text: &mut String) {
         self.0
             .iter()

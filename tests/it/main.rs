@@ -10,10 +10,12 @@ mod board;
 mod bundle;
 #[cfg(all(feature = "estimate", feature = "savings"))]
 mod docs;
+#[cfg(all(feature = "estimate", feature = "savings"))]
 mod documents;
 mod engine;
 #[cfg(feature = "estimate")]
 mod estimate;
+#[cfg(all(feature = "estimate", feature = "savings"))]
 mod formats;
 mod inputs;
 mod money;

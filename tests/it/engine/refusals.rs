@@ -143,6 +143,7 @@ fn a_flag_is_honoured_or_refused_by_name() {
         (format!("{run} --shard 2/2"), "--shard"),
         (format!("{run} --repeats 0"), "--repeats"),
         (format!("{run} --max-cost 1"), "--max-cost"),
+        #[cfg(feature = "savings")]
         (
             "run bundle --bundle fixtures/tender --limit 1".to_owned(),
             "--limit: `bundle` has no items",

@@ -270,3 +270,26 @@ fn a_plans_high_figure_has_every_attempt_once() {
     let generate = rows.as_array().unwrap().iter().find(|row| row["phase"] == "generate").unwrap();
     assert_eq!([&generate["calls"], &generate["calls_high"]], [7, 4 * 3]);
 }
+
+#[test]
+fn a_copy_can_put_a_general_node_among_the_domains_own() {
+    let (tender, file) = (Tender::new(), "pipelines/savings/wave.toml");
+    tender.svep("init savings").exits(0);
+    let summary = "[nodes.summary]\nop = 'model'\nreads = 'gates'\nprompt = 'Shorten: {{ facts }}'\n\
+        stand_in = 'savings.planner'\n\n[nodes.verdict]\nop = 'review'\nreads = 'summary'";
+    let verdict = "[nodes.verdict]\nop = \"review\"\nreads = \"gates\"";
+    tender.write(
+        file,
+        tender.read(file).replace(verdict, summary).replace("\"{{ facts }}", "\"{{ answer }}"),
+    );
+    tender.write("s.json", r#"[{"role": "summary", "reply": "In short."}, {"builtin": "bold"}]"#);
+    let run = format!("run pipelines/savings/savings.toml {SCHOOL} --variant s=scripted:s.json");
+    tender.svep(&format!("{run} --verdicts v.jsonl --out out")).exits(0);
+    assert_eq!(
+        tender.select("calls", json!({"role": "summary"}), "part"),
+        ["a1", "a2", "a3", "own"]
+    );
+    assert!(tender.table("questions", "question")[0].starts_with("In short."));
+    tender.answer("school --subject a2/ approve Sound.").exits(0);
+    assert_eq!(tender.table("ledger", "claimed_saving"), ["612000"]);
+}
