@@ -267,7 +267,9 @@ impl Cell<'_> {
     pub fn ask(&self, question: &Question<'_>) -> Option<&Answer> {
         let answer = self.answer(question.kind, question.subject);
         self.trace.lock().questions.push(QuestionRow::new(self.key(), question, answer));
-        answer
+        // One that has been taken back is stored as a word that is none of the choices.
+        let is_choice = |word| question.choices.iter().any(|it| it.split(' ').next() == Some(word));
+        answer.filter(|answer| is_choice(answer.decision.as_str()))
     }
 
     /// The answer to one of this cell's questions, without asking it.
