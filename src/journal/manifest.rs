@@ -82,6 +82,13 @@ pub struct VariantRecord {
     pub params: IndexMap<String, Value>,
 }
 
+impl VariantRecord {
+    /// Whether this is its name, or once was.
+    pub fn was(&self, name: &VariantName) -> bool {
+        self.name == *name || self.former_names.contains(name)
+    }
+}
+
 /// One thing that a pipeline's report shows.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, default)]

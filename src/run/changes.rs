@@ -33,20 +33,20 @@ pub(super) fn differences(before: &Manifest, now: &Manifest) -> Vec<String> {
     differences.into_iter().unique().collect()
 }
 
+/// Each variant and the judge as they were and as they are, under whatever name.
 fn kept_variants<'a>(
     before: &'a Manifest,
     now: &'a Manifest,
 ) -> impl Iterator<Item = (&'a VariantRecord, &'a VariantRecord)> {
-    now.variants
-        .iter()
-        .filter_map(|new| Some((before.variants.iter().find(|old| old.name == new.name)?, new)))
+    now.models().filter_map(|new| Some((before.models().find(|old| new.was(&old.name))?, new)))
+}
+
+fn url(variant: &VariantRecord) -> &str {
+    variant.url.as_deref().unwrap_or("its vendor's own URL")
 }
 
 /// A changed URL alone is worth a word, and repays nothing.
 pub(super) fn moved_endpoints(before: &Manifest, now: &Manifest) -> Vec<String> {
-    let url = |variant: &VariantRecord| {
-        variant.url.clone().unwrap_or_else(|| "its vendor's own URL".to_owned())
-    };
     let moved = kept_variants(before, now)
         .filter(|(old, new)| old.url != new.url && old.fingerprint == new.fingerprint);
     let notice = |(old, new): (&VariantRecord, &VariantRecord)| {
@@ -58,6 +58,17 @@ pub(super) fn moved_endpoints(before: &Manifest, now: &Manifest) -> Vec<String> 
         )
     };
     moved.map(notice).collect()
+}
+
+/// So is a model whose replies `--reuse` takes from another server.
+pub(super) fn other_endpoints(earlier: &RunFolder, now: &Manifest) -> Vec<String> {
+    let notice = |new: &VariantRecord| {
+        let alike = || earlier.manifest.models().filter(|old| old.fingerprint == new.fingerprint);
+        let old = alike().next().filter(|_| alike().all(|old| old.url != new.url))?;
+        let (name, dir) = (&new.name, earlier.dir.display());
+        Some(format!("the replies that `{name}` reuses from {dir} came from {}", url(old)))
+    };
+    now.models().filter_map(notice).collect()
 }
 
 /// Finds the variants that have only got another name, so that their replies and answers follow them.
@@ -104,11 +115,9 @@ pub(super) fn concern(
     rehearsal: &Rehearsal,
 ) -> Option<String> {
     let baselines = before.variants.first().zip(now.variants.first());
-    let baseline = baselines
-        .filter(|(old, new)| old.name != new.name && !new.former_names.contains(&old.name))
-        .map(|(old, new)| {
-            format!("the baseline would change from `{}` to `{}`", old.name, new.name)
-        });
+    let baseline = baselines.filter(|(old, new)| !new.was(&old.name)).map(|(old, new)| {
+        format!("the baseline would change from `{}` to `{}`", old.name, new.name)
+    });
     // `--retry-failed` is consent for the failed cells.
     let is_unasked = |(_, state): &&(CellKey, CellState)| {
         !(sweep.retry_failed && state.status == Some(Status::Failed))

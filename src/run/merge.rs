@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::{Arguments, Finished, changes, claim_new, prepare, publish, runtime};
+use super::{Arguments, Finished, changes, claim_new, prepare, publish, rehearse, runtime};
 use crate::graph::{Mode, Pass, TableSink};
 use crate::journal::{Journal, Lock, Manifest, RunFolder, Staging};
 use crate::{Error, Registry, Result};
@@ -49,7 +49,7 @@ pub fn merge(shards: &[RunFolder], out: &Path, registry: &Registry) -> Result<Fi
     let mut sweep = prepare::prepare(&arguments, first.journal()?, false, registry)?;
     let mut manifest = prepare::manifest(&arguments, &sweep)?;
     refuse(
-        &differences(&first.manifest, &manifest),
+        &differences(&as_of_this_release(&first.manifest, &manifest), &manifest),
         "the shards were run on other inputs than are here now",
     )?;
     changes::follow_renames(&first.manifest, &mut manifest, &mut sweep);
@@ -84,11 +84,27 @@ pub fn merge(shards: &[RunFolder], out: &Path, registry: &Registry) -> Result<Fi
     sweep.run.settle_in(out)?;
 
     let sweep = Arc::new(sweep);
-    let pass = Pass::new(&sweep, Mode::Replay);
-    let sink =
-        runtime()?.block_on(pass.run(TableSink::new(&sweep, Staging::create(out, &lock)?)?))?;
+    let (runtime, tables) = (runtime()?, || TableSink::new(&sweep, Staging::create(out, &lock)?));
+    let (pass, sink) = match runtime.block_on(rehearse(&sweep, Some(tables()?)))?.outcome {
+        Some(replayed) => replayed,
+        None => {
+            let pass = Pass::new(&sweep, Mode::Replay);
+            let sink = runtime.block_on(pass.run(tables()?))?;
+            (pass, sink)
+        }
+    };
     let spent = sweep.models.spent_in(sweep.run.journal.index().tally().clone());
     Ok(Finished { spent, ..publish(sweep, pass, sink, folder, &lock, &guards)? })
+}
+
+/// A shard's `run.json` with svep's own version and pipelines as they are `now`. What an upgrade has
+/// changed shows as pending cells.
+fn as_of_this_release(shard: &Manifest, now: &Manifest) -> Manifest {
+    let is_shipped = |label: &String| label.starts_with("svep:");
+    let theirs = shard.hashes.iter().filter(|(label, _)| !is_shipped(label));
+    let hashes = theirs.chain(now.hashes.iter().filter(|(label, _)| is_shipped(label)));
+    let hashes = hashes.map(|(label, hash)| (label.clone(), *hash)).collect();
+    Manifest { svep_version: now.svep_version.clone(), hashes, ..shard.clone() }
 }
 
 /// The arguments that all shards must have alike. Models and inputs are compared by their hashes instead,

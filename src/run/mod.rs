@@ -117,7 +117,11 @@ impl Prepared {
             }
         }
         let reuse = arguments.reuse.iter().try_for_each(|dir| {
-            sweep.reuse.earlier.push(RunFolder::open(dir)?.journal()?.into_index());
+            let earlier = RunFolder::open(dir)?;
+            sweep.reuse.earlier.push(earlier.journal()?.into_index());
+            changes::other_endpoints(&earlier, &manifest)
+                .into_iter()
+                .for_each(|it| sweep.run.notice(it));
             Ok(())
         });
         Ok(Self {

@@ -44,6 +44,10 @@ pub(super) async fn rehearse(sweep: &Arc<Sweep>, tables: Option<TableSink>) -> R
             pending = replay().await?.pending;
         }
     }
+    let reused = reuse.taken_from_earlier();
+    if !reuse.earlier.is_empty() && (reused > 0 || index.has_no_cells()) {
+        sweep.run.notice(format!("--reuse answers {reused} of this run's calls"));
+    }
     let needs_calls = retries || !pending.is_empty();
     pending.retain(|(cell, before)| reuse.note_lack(cell, before.generation));
     if retries {

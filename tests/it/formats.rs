@@ -267,6 +267,13 @@ fn a_stored_pipeline_can_be_renamed_throughout() {
 }
 
 #[test]
+fn a_stored_run_can_be_merged() {
+    let run = Stored::new(1, "estimate");
+    run.svep("merge DIR --out whole").exits(0).says("0 calls sent, 62 replayed");
+    run.svep("resume whole").exits(0).says("0 calls sent, 62 replayed");
+}
+
+#[test]
 fn a_stored_run_can_be_reused() {
     let run = Stored::new(1, "estimate");
     run.svep("run estimate --tickets inputs/tickets.csv --reuse DIR --out new")

@@ -99,6 +99,13 @@ impl Reuse {
         has_served
     }
 
+    /// How many calls have got a reply of an earlier run.
+    pub fn taken_from_earlier(&self) -> usize {
+        let is_earlier =
+            |spare: usize| self.spares.get().is_some_and(|it| it.all[spare].source != Source::Own);
+        self.state.lock().allocation.moves.iter().filter(|(spare, ..)| is_earlier(*spare)).count()
+    }
+
     /// Notes that a cell needs a call which the journal lacks, and says whether that replaces a reply.
     pub fn note_lack(&self, cell: &CellKey, generation: u32) -> bool {
         let state = &mut *self.state.lock();

@@ -270,6 +270,19 @@ fn an_earlier_runs_replies_are_marked_cost_nothing_new_and_count_in_the_comparis
 }
 
 #[test]
+fn it_is_said_how_much_is_reused_and_if_that_came_from_another_server() {
+    let (sandbox, here, there) = (with_tickets(3), counter(), counter());
+    let run =
+        |variant: String, more: &str| sandbox.svep(&format!("run {ASK} {variant} {more}")).exits(0);
+    run(variant("a", &here), "--out one");
+    run(here.variant("other"), "--reuse one --out two").says("--reuse answers 0 of");
+    let elsewhere =
+        run(variant("b", &there), "--reuse one --out three").says("--reuse answers 3 of");
+    elsewhere.says(&format!("reuses from one came from {}", here.url));
+    run(variant("b", &there), "--out one").says("the URL of `b` changed");
+}
+
+#[test]
 fn an_earlier_runs_reply_serves_once_however_often_it_is_offered() {
     let (sandbox, server) = (with_tickets(3), counter());
     let run = |name: &str, more: &str| {
