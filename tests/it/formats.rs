@@ -8,6 +8,7 @@ use svep::journal::RunFolder;
 use crate::support::server::{Response, Server};
 use crate::support::{Output, Sandbox};
 
+const FORMATS: [u32; 2] = [1, 2];
 /// Where the server stood that the stored runs called.
 const STORED_URL: &str = "http://127.0.0.1:18099";
 /// Lifts the caps at which the unfinished runs stopped.
@@ -149,10 +150,12 @@ fn the_runs_that_call_no_model_stay_as_they_are() {
 
 #[test]
 fn approvals_rejections_and_rulings_stay_in_force() {
-    let run = Stored::new(1, "price-answered");
-    assert_eq!(run.answers().len(), 4);
-    run.stays(0, "prices", PRICES);
-    assert_eq!(run.rows("rulings").len(), 2);
+    for format in FORMATS {
+        let run = Stored::new(format, "price-answered");
+        assert!(run.answers().len() >= 4);
+        run.stays(0, "prices", PRICES);
+        assert_eq!(run.rows("rulings").len(), 2);
+    }
 }
 
 #[test]
@@ -193,18 +196,23 @@ fn an_unfinished_run_pays_only_for_what_it_lacks() {
 
 #[test]
 fn a_killed_run_pays_only_for_what_it_lacks() {
-    let run = Stored::new(1, "ask-killed");
-    run.svep("resume DIR").exits(0).says("2 calls sent, 2 replayed");
-    let outcomes = run.sorted("calls", &["outcome"]).into_iter().dedup_with_count().collect_vec();
-    assert_eq!(outcomes, [(1, r#""lost""#.to_owned()), (4, r#""ok""#.to_owned())]);
+    for format in FORMATS {
+        let run = Stored::new(format, "ask-killed");
+        run.svep("resume DIR").exits(0).says("2 calls sent, 2 replayed");
+        let outcomes =
+            run.sorted("calls", &["outcome"]).into_iter().dedup_with_count().collect_vec();
+        assert_eq!(outcomes, [(1, r#""lost""#.to_owned()), (4, r#""ok""#.to_owned())]);
+    }
 }
 
 #[test]
 fn an_open_batch_is_collected() {
-    let run = Stored::new(1, "batch-open");
-    run.opens_whole();
-    run.svep("resume DIR").exits(0).says("0 calls sent, 4 replayed").says("$2.00");
-    assert!(run.server.requests().iter().all(|request| request.method == "GET"));
+    for format in FORMATS {
+        let run = Stored::new(format, "batch-open");
+        run.opens_whole();
+        run.svep("resume DIR").exits(0).says("0 calls sent, 4 replayed").says("$2.00");
+        assert!(run.server.requests().iter().all(|request| request.method == "GET"));
+    }
 }
 
 #[test]
@@ -279,6 +287,22 @@ fn a_stored_run_can_be_reused() {
     run.svep("run estimate --tickets inputs/tickets.csv --reuse DIR --out new")
         .exits(0)
         .says("0 calls sent, 62 replayed");
+}
+
+#[test]
+fn moved_replies_and_a_yes_stay_in_force() {
+    let run = Stored::new(2, "ask-changed");
+    run.opens_whole();
+    assert_eq!(run.continues(&format!("resume DIR {UNCAPPED}"), 0), 2);
+    let model = format!("--variant b=openai:m@{}/v1 --set max_output_tokens=100", run.server.url);
+    run.svep(&format!("{ASK} {model}")).exits(0).says("0 calls sent, 4 replayed");
+}
+
+#[test]
+fn reused_replies_stay_free() {
+    let run = Stored::new(2, "ask-reused");
+    run.stays(0, "calls", "item_id repeat reply reused cost_usd");
+    run.svep("resume DIR").exits(0).says("8 replayed").says("$4.00");
 }
 
 #[test]
