@@ -159,8 +159,11 @@ impl<'a> Results<'a> {
             return false;
         };
         // A value of JSON ends at a quotation mark, so many short fields are no prose.
+        // Nor is a list of labels, each with a word or two after it.
         let is_prose = |text: &&str| {
-            text.split("\",\"").any(|value| value.split_whitespace().nth(LONGEST_LABEL).is_some())
+            let exceeds = |piece: &str, words| piece.split_whitespace().nth(words).is_some();
+            text.split("\",\"").any(|value| exceeds(value, LONGEST_LABEL))
+                && text.split(", ").any(|member| exceeds(member, 3))
         };
         2 * texts.iter().flatten().filter(is_prose).count() > texts.len() - texts.null_count()
     }

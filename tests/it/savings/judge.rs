@@ -40,6 +40,8 @@ fn a_must_refuse_that_gets_through_shows_in_the_differences() {
         ["-1"]
     );
     assert_eq!(tender.table("results", "grounded"), ["1", "1"]);
+    let agreement = tender.select("differences", json!({"metric": "agreement"}), "difference");
+    assert_eq!(agreement, ["-1"], "a long list of outcomes is no free text");
 }
 
 #[test]
