@@ -50,6 +50,25 @@ impl Graph {
         self.legs.iter().any(|leg| leg.stage > 0 || leg.scope == Scope::Run)
     }
 
+    /// The nodes that run once for each row of a table which earlier stages have yet to fill.
+    pub fn driven_by_stages(&self) -> impl Iterator<Item = &str> {
+        let is_staged = |port: &Port| {
+            let mut feeds = port.feeds.iter();
+            feeds.any(|(feed, _)| matches!(feed, Feed::Stage(table) if self.stage_tables[*table].stage > 0))
+        };
+        let is_driven = move |node: &&CellNode| match &node.work {
+            Work::Operator(Grain::Row | Grain::FanOut, instances) => {
+                is_staged(&instances[0].ports[0])
+            }
+            Work::Loop(inner) => {
+                let LoopInstance { rows, over, .. } = &inner.instances[0];
+                is_staged(rows) || matches!(over, Some(Over::Table(port)) if is_staged(port))
+            }
+            _ => false,
+        };
+        self.cell_nodes.iter().filter(is_driven).map(|node| &*node.name)
+    }
+
     /// What each node that uses a variant's models says of its calls, with the node's name.
     pub fn declarations(&self, variant: usize) -> impl Iterator<Item = (&str, &Declarations)> {
         let uses_it = move |node: &&CellNode| match &node.scope {

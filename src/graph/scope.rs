@@ -5,7 +5,7 @@ use serde::Deserialize;
 use super::keys::Keys;
 use crate::{Error, Result, VariantName};
 
-/// What a cell node runs once for.
+/// What a cell node runs once for, the widest first.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Scope {
     /// The whole run.

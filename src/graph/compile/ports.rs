@@ -96,7 +96,8 @@ impl Compiler<'_> {
                 Output::Cell(table) if *scope != Scope::Run || *scope_of(table) == Scope::Run => {
                     let &CellOutput { node, output, ref columns, .. } = table;
                     names_cells |= *scope != Scope::Cell && !shared;
-                    if scope_of(table) == scope && table.open.len() > open.len() {
+                    // A wider scope takes the members of all its cells together.
+                    if scope_of(table) <= scope && table.open.len() > open.len() {
                         open.clone_from(&table.open);
                     }
                     self.cell_nodes[node].outputs[output].wanted = true;
@@ -140,7 +141,7 @@ impl Compiler<'_> {
     /// that the loop's round or the cell started from.
     pub(super) fn parents_of(&mut self, members: &Connection, scope: &Scope) -> Result<Connection> {
         let tables = members.tables.iter().flatten().filter_map(|(output, _)| match output {
-            Output::Cell(table) if self.cell_nodes[table.node].scope == *scope => Some(&table.open),
+            Output::Cell(table) if self.cell_nodes[table.node].scope <= *scope => Some(&table.open),
             _ => None,
         });
         let start = self.round_start().cloned();

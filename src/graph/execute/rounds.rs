@@ -229,8 +229,11 @@ impl Frame<'_> {
 
         let mut end = NodeRun::default();
         let given = one_by_one(frame.read(&instance.next, &mut end), index);
-        let body = runs.into_iter().map(|run| run.into_inner().unwrap_or_default()).collect_vec();
-        for run in &body {
+        let mut body =
+            runs.into_iter().map(|run| run.into_inner().unwrap_or_default()).collect_vec();
+        for run in &mut body {
+            // Calls and questions are listed round by round.
+            end.trace.get_mut().append(run.trace.get_mut().take());
             end.add_halts(run.halts.iter().cloned());
             end.doubt = end.doubt.max(run.doubt);
         }
