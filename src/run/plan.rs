@@ -107,6 +107,9 @@ pub fn plan(
 
     let mut notices = sweep.take_notices();
     notices.extend(sweep.models.check_keys().err().map(|error| error.to_string()));
+    notices.extend(sweep.graph.driven_by_stages().map(|node| {
+        format!("`{node}` runs once per row of a table that real replies may make longer, so even the high figure can be too low")
+    }));
     for (status, (cells, reason)) in &tally.halts {
         let cells = format!("on stand-in replies {cells} cells are {status}");
         notices.push(format!("{cells}, so what follows is left out: {reason}"));

@@ -190,3 +190,20 @@ fn the_range_goes_through_every_round_and_the_longest_list() {
         |phase: usize| json!(["calls_low", "calls", "calls_high"].map(|end| &plan[phase][end]));
     assert_eq!([calls(0), calls(1)], [json!([2, 2, 6]), json!([0, 2, 14])]);
 }
+
+#[test]
+fn a_plan_says_where_it_cannot_know_how_many_rows_a_stage_has() {
+    let sandbox = with_tickets(2);
+    let plan = |reads: &str| {
+        let pipeline = format!(
+            "[inputs.tickets]\n[nodes.items]\nop = 'read_table'\ninput = 'tickets'
+            [nodes.topic]\nop = 'model'\nprompt = '{{{{ text }}}}'
+            [nodes.topics]\nop = 'sql'\nquery = 'select distinct answer from topic'
+            [nodes.fits]\nop = 'model'\nreads = {reads}\nprompt = '{{{{ text }}}}'"
+        );
+        sandbox.write("own.toml", pipeline);
+        sandbox.svep("plan own.toml --tickets t.csv --variant a=builtin:example").exits(0)
+    };
+    plan("'topics'").says("`fits` runs once per row of a table");
+    assert!(!plan("{ topics = 'topics' }").stderr.contains("once per row"));
+}
