@@ -51,6 +51,7 @@ fn variants_and_repeats_are_planned_together_as_each_is_alone() {
 }
 
 #[test]
+#[cfg(feature = "estimate")]
 fn a_users_pipeline_may_branch_on_what_tells_variants_apart() {
     let (sandbox, server) = (with_tickets(2), parrot());
     sandbox.write(
