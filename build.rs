@@ -18,6 +18,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     // The binary embeds these folders, and only a build script can watch them for new files.
     println!("cargo:rerun-if-changed=pipelines");
     println!("cargo:rerun-if-changed=fixtures");
+    println!("cargo:rerun-if-changed=web");
     let out = PathBuf::from(env::var("OUT_DIR")?);
     let stamp = out.join("tables.stamp");
     if !is_newer(&stamp, &env::current_exe()?).unwrap_or(false) {

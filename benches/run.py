@@ -21,6 +21,7 @@ from harness import (
     scoring,
     shapes,
     stopping,
+    viewing,
 )
 from harness.bench import Bench
 from harness.figures import Figure, Timing, markdown
@@ -46,6 +47,7 @@ WORKLOADS: dict[str, Callable[[Bench], Iterable[Figure | Timing]]] = {
     "context": scaling.context,
     "million": scaling.million,
     "long-answers": scaling.long_answers,
+    "viewer": viewing.viewer,
     "start": commands.start,
     "commands": commands.on_runs,
     "savings": commands.on_bundles,

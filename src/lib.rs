@@ -43,6 +43,7 @@
 //! |---|---|
 //! | `estimate`, `savings` | The domains, each behind a cargo feature: rules as plain functions, tools, stand-ins and commands. The order of their work is in `pipelines/` |
 //! | [`cli`] | Arguments as typed, terminal output and exit codes |
+//! | `view` | The viewer's server. It and [`report`] read items and transcripts through `browse` |
 //! | [`run`] | Arguments to a checked sweep, and a sweep to a run folder: run, plan and merge |
 //! | [`documents`], [`ops`], [`score`], [`analysis`], [`report`] | What any pipeline can use: documents, the general operators, and answers to metrics to pages |
 //! | [`graph`] | Pipeline file to checked graph to execution; knows no domain |
@@ -76,6 +77,7 @@
 #![cfg_attr(not(all(feature = "estimate", feature = "savings")), allow(dead_code, unused_imports))]
 
 pub mod analysis;
+mod browse;
 pub mod cli;
 pub mod documents;
 mod error;
@@ -96,6 +98,7 @@ mod standard;
 pub mod table;
 pub mod tokens;
 mod units;
+mod view;
 
 pub(crate) use error::bail;
 pub use error::{Error, Result};

@@ -2,6 +2,7 @@
 
 use arrow::array::Array;
 use itertools::Itertools;
+use rayon::prelude::*;
 use serde::Serialize;
 
 use super::measured::{Measured, at};
@@ -86,7 +87,8 @@ pub(super) fn paired_variants(old: &Measured, new: &Measured) -> Vec<[VariantNam
 impl Diff {
     /// Pairs the items by id, and the variants by name.
     pub fn new(old: &RunFolder, new: &RunFolder) -> Result<Self> {
-        let runs @ [before, after] = &[Measured::read(old)?, Measured::read(new)?];
+        let (before, after) = rayon::join(|| Measured::read(old), || Measured::read(new));
+        let runs @ [before, after] = &[before?, after?];
         let (variants, common) = (paired_variants(before, after), before.common_items(after));
         if variants.is_empty() {
             let [old, new] = runs.each_ref().map(|run| run.variants.iter().join(", "));
@@ -141,24 +143,25 @@ impl Diff {
             .summary
             .iter()
             .filter(|row| row.variant == names[1] && !is_yardstick(&row.metric));
-        for row in rows.filter(|row| is_whole || is_mean(&row.metric)) {
+        let compare = |row: &&SummaryRow| {
             let pairs = sides.pairs(&row.metric);
-            self.changes.extend(change(row, &pairs, &doubt(&row.metric), &runs[1]));
-            if (row.metric == "accuracy" || (row.is_check() && is_mean(&row.metric)))
-                && !pairs.is_empty()
-            {
-                let ids = |moved: fn(&f64, &f64) -> bool| {
-                    let moved = pairs.iter().filter(|(_, [old, new])| moved(new, old));
-                    moved.map(|(item, _)| runs[1].ids.value(*item).to_owned()).collect()
-                };
-                let (variant, metric) = (row.variant.clone(), row.metric.clone());
-                self.item_changes.push(ItemChange {
-                    variant,
-                    metric,
-                    fixed: ids(f64::gt),
-                    broken: ids(f64::lt),
-                });
-            }
+            let ids = |moved: fn(&f64, &f64) -> bool| {
+                let moved = pairs.iter().filter(|(_, [old, new])| moved(new, old));
+                moved.map(|(item, _)| runs[1].ids.value(*item).to_owned()).collect()
+            };
+            let is_of_items = row.metric == "accuracy" || (row.is_check() && is_mean(&row.metric));
+            let items = (is_of_items && !pairs.is_empty()).then(|| ItemChange {
+                variant: row.variant.clone(),
+                metric: row.metric.clone(),
+                fixed: ids(f64::gt),
+                broken: ids(f64::lt),
+            });
+            (change(row, &pairs, &doubt(&row.metric), &runs[1]), items)
+        };
+        let rows = rows.filter(|row| is_whole || is_mean(&row.metric)).collect_vec();
+        for (change, items) in rows.par_iter().map(compare).collect::<Vec<_>>() {
+            self.changes.extend(change);
+            self.item_changes.extend(items);
         }
     }
 }

@@ -32,6 +32,6 @@ pub use guards::{GuardResult, Guards};
 pub use junit::junit;
 pub use rebase::rebased;
 pub use referee::referee;
-pub use sample::{Output, gradable, sample};
+pub use sample::{Output, gradable, sample, shown_to_graders};
 pub use stats::{ALPHA, Margin};
 pub use tables::{DifferenceRow, Direction, PrimaryRow, SliceRow, SummaryRow};

@@ -1,8 +1,9 @@
 //! A random sample of a finished run's outputs, for people to grade.
 
 use arrow::array::Array;
-use arrow::datatypes::DataType;
+use arrow::datatypes::{DataType, Schema};
 use itertools::Itertools;
+use rayon::prelude::*;
 
 use super::comparison::{CHECK_PREFIX, DECIDES};
 use super::measured::Measured;
@@ -34,6 +35,23 @@ pub fn gradable(run: &RunFolder) -> Result<Vec<(String, bool)>> {
         ))
     };
     Ok(schema.fields().iter().filter_map(check).collect())
+}
+
+/// The items' columns that a grader sees: a ticket's title and text, or else all but the truth.
+pub fn shown_to_graders(
+    items: &Schema,
+    truth: Option<&str>,
+    metrics: &[(String, bool)],
+) -> Vec<String> {
+    let has_text = items.index_of("text").is_ok();
+    let taken =
+        ["item_id", "id", "output", "variant", "repeat", "fingerprint"].into_iter().chain(truth);
+    let taken: Vec<_> = taken.chain(metrics.iter().map(|(name, _)| &**name)).collect();
+    let is_shown = |name: &String| {
+        (!has_text || name == "title" || name == "text")
+            && !taken.iter().any(|it| it.eq_ignore_ascii_case(name))
+    };
+    items.fields().iter().map(|field| field.name().clone()).filter(is_shown).collect()
 }
 
 /// The first outputs in a seeded order, so that a larger sample extends a smaller one. Each item comes
@@ -68,5 +86,6 @@ pub fn sample(run: &RunFolder, size: usize) -> Result<Vec<Output>> {
             text,
         }
     };
-    Ok(done.sorted_by_cached_key(rank).take(size).map(output).collect())
+    let ranked: Vec<_> = done.collect_vec().into_par_iter().map(|it| (rank(&it), it)).collect();
+    Ok(ranked.into_iter().k_smallest(size).map(|(_, cell)| output(cell)).collect())
 }

@@ -107,6 +107,7 @@ fn next_steps(folder: &RunFolder) -> Result<String> {
             format!("svep resume {dir} --retry-failed"),
             "start the failed cells over",
         ),
+        (true, format!("svep view {dir}"), "go through the items in a browser"),
         (true, format!("{dir}/report.html"), "the report"),
         (true, format!("svep show {dir}"), "its tables, prompts and replies"),
     ];

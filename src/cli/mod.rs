@@ -18,6 +18,7 @@ mod search;
 mod show;
 mod subcommand;
 mod tokens;
+mod view;
 
 use std::process::ExitCode;
 
@@ -51,6 +52,7 @@ pub(crate) const COMMANDS: &[Command] = &[
     command!("review", SWEEP, review::Review),
     command!("answer", SWEEP, review::Answer, format, registry),
     command!("merge", SWEEP, run::Merge, format, registry),
+    command!("view", READ, view::Args, registry),
     command!("show", READ, show::Args, format),
     command!("report", READ, report::Args, format, registry),
     command!("diff", READ, diff::Args, format),

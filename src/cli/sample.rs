@@ -10,10 +10,10 @@ use arrow::datatypes::DataType;
 
 use super::output::{self, notice};
 use super::{Exit, Format};
-use crate::analysis::{gradable, sample};
+use crate::analysis::{gradable, sample, shown_to_graders};
 use crate::journal::RunFolder;
 use crate::run::Arguments;
-use crate::table::{column_names, text_array};
+use crate::table::{array, text_array};
 use crate::{Error, Result};
 
 /// Write a random sample of a run's outputs for people to grade, as --labels takes it.
@@ -43,8 +43,9 @@ impl Args {
             vec![("item_id", text_array(each().map(|it| Some(&*it.cell.item_id))))];
         let (items, truth) = (run.table("items")?.load()?, Arguments::stored_in(&run)?.truth);
         let rows: UInt64Array = each().map(|it| it.item as u64).collect();
-        for (name, column) in shown(&items, truth.as_deref(), &metrics) {
-            columns.push((name, take(column, &rows, None)?));
+        let shown = shown_to_graders(items.schema_ref(), truth.as_deref(), &metrics);
+        for name in &shown {
+            columns.push((name, take(array(&items, name)?, &rows, None)?));
         }
         columns.push(("output", text_array(each().map(|it| Some(&*it.text)))));
         columns.extend(
@@ -85,25 +86,4 @@ impl Args {
         ));
         Ok(Exit::Success)
     }
-}
-
-/// The items' columns that a grader sees: a ticket's title and text, or else all but the truth.
-fn shown<'a>(
-    items: &'a RecordBatch,
-    truth: Option<&str>,
-    metrics: &[(String, bool)],
-) -> Vec<(&'a str, &'a ArrayRef)> {
-    let has_text = items.column_by_name("text").is_some();
-    let taken =
-        ["item_id", "id", "output", "variant", "repeat", "fingerprint"].into_iter().chain(truth);
-    let taken: Vec<_> = taken.chain(metrics.iter().map(|(name, _)| &**name)).collect();
-    let is_shown = |name: &str| {
-        (!has_text || matches!(name, "title" | "text"))
-            && !taken.iter().any(|it| it.eq_ignore_ascii_case(name))
-    };
-    column_names(items.schema_ref())
-        .into_iter()
-        .zip(items.columns())
-        .filter(|(name, _)| is_shown(name))
-        .collect()
 }

@@ -178,7 +178,7 @@ row! {
 
 impl CallRow {
     /// The row of one try; `reply` is `None` for one that was lost.
-    pub(super) fn new(
+    pub(crate) fn new(
         key: Hash,
         counted: Tokens,
         intent: &Intent,

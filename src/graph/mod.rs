@@ -34,6 +34,7 @@ mod ledger;
 mod list;
 mod node;
 mod operator;
+mod outline;
 mod params;
 mod path;
 mod people;

@@ -15,6 +15,7 @@ use crate::{Error, Hash, Result};
 const MANIFEST: &str = "run.json";
 const DRAFT: &str = "run.json.new";
 const LOCK: &str = ".lock";
+const STAGING: &str = ".staging";
 
 /// A run on disk.
 #[derive(Debug, Clone)]
@@ -123,6 +124,26 @@ impl RunFolder {
             return Err(Error::unknown("table", name, &self.manifest.tables));
         }
         Table::open(&parquet_path(&self.dir, name))
+    }
+
+    /// A table, if the run has it with these columns. A user's pipeline may use any name for its own.
+    pub fn table_with(&self, name: &str, columns: &[&str]) -> Result<Option<Table>> {
+        let table = self.has(name).then(|| self.table(name)).transpose()?;
+        Ok(table.filter(|table| columns.iter().all(|name| table.schema().index_of(name).is_ok())))
+    }
+
+    /// The files that its tables and its journal are read from.
+    pub fn files(&self) -> Result<Vec<PathBuf>> {
+        let tables = self.manifest.tables.iter().map(|name| parquet_path(&self.dir, name));
+        Ok(tables.chain(super::index::files_in(&self.dir.join(JOURNAL))?).collect())
+    }
+
+    /// Whether a process is running it now. Only a run that is under way or was killed has a staging folder.
+    pub fn is_running(&self) -> bool {
+        let is_held =
+            |file: std::fs::File| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock));
+        self.dir.join(STAGING).exists()
+            && std::fs::File::open(self.dir.join(LOCK)).is_ok_and(is_held)
     }
 
     /// The run's journal, if it is whole.
@@ -234,7 +255,7 @@ pub struct Staging(PathBuf);
 impl Staging {
     /// Starts an empty staging folder inside the run's.
     pub fn create(run_dir: &Path, _held: &Lock) -> Result<Self> {
-        let dir = run_dir.join(".staging");
+        let dir = run_dir.join(STAGING);
         if dir.exists() {
             fs_err::remove_dir_all(&dir)?;
         }

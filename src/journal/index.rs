@@ -35,7 +35,7 @@ pub struct CellState {
 /// The journal as it stood when it was read.
 #[derive(Debug, Default)]
 pub struct Index {
-    files: Vec<(PathBuf, std::fs::File)>,
+    pub(super) files: Vec<(PathBuf, std::fs::File)>,
     blocks: HashMap<Hash, Location>,
     pub(super) calls: Calls,
     /// The fingerprints of the models that have answered.
@@ -81,7 +81,7 @@ impl Index {
         Ok(index)
     }
 
-    fn add(&mut self, record: Outline, Range { start, end }: Range<u64>) -> Result<()> {
+    pub(super) fn add(&mut self, record: Outline, Range { start, end }: Range<u64>) -> Result<()> {
         let Some(bytes) = u32::try_from(end - start).ok().and_then(NonZeroU32::new) else {
             bail!("the line is longer than 4 GiB")
         };

@@ -33,6 +33,12 @@ pub struct Manifest {
     pub judge: Option<VariantRecord>,
     /// The pipeline's phases, in order.
     pub phases: Vec<String>,
+    /// The nodes that run per cell, each after those that it reads.
+    #[serde(default)]
+    pub nodes: Vec<NodeRecord>,
+    /// How many cells it has in all.
+    #[serde(default)]
+    pub planned_cells: Option<u64>,
     /// The `[report]` of the pipeline's file, if it has one.
     #[serde(default)]
     pub report: Option<IndexMap<String, ReportEntry>>,
@@ -87,6 +93,19 @@ impl VariantRecord {
     pub fn was(&self, name: &VariantName) -> bool {
         self.name == *name || self.former_names.contains(name)
     }
+}
+
+/// A node of the pipeline's graph.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct NodeRecord {
+    /// Its name, with those of the parts that it is in before it.
+    pub name: String,
+    /// Its operator.
+    pub op: Option<String>,
+    /// The nodes that it reads.
+    pub reads: Vec<String>,
+    /// For the end of a loop, the node that starts its next round.
+    pub repeats: Option<String>,
 }
 
 /// One thing that a pipeline's report shows.

@@ -10,6 +10,7 @@ mod index;
 mod manifest;
 mod record;
 mod scan;
+mod tail;
 mod writer;
 
 use std::borrow::Cow;
@@ -21,8 +22,9 @@ use serde_json::Value;
 pub use calls::{Exchange, StoredCall, Tried};
 pub use folder::{Lock, RunFolder, Staging};
 pub use index::{CellState, Index};
-pub use manifest::{FORMAT, Manifest, ReportEntry, ReportPlace, VariantRecord};
+pub use manifest::{FORMAT, Manifest, NodeRecord, ReportEntry, ReportPlace, VariantRecord};
 pub use record::{Answer, CitedMessage, Intent, Origin, Position};
+pub use tail::{Directory, Event, Events};
 
 use crate::model::{BatchLog, Call, Reply, Reservation};
 use crate::{CellKey, Hash, Result, Status};

@@ -152,9 +152,14 @@ fn checksum(json: &[u8]) -> [u8; 8] {
 
 /// The record of a line as JSON, if it is undamaged. The line break may be missing.
 pub(super) fn checked(line: &[u8]) -> Result<&[u8]> {
-    let json = line.trim_ascii_end().strip_suffix(b"}").and_then(|line| line.get(OPENING.len()..));
-    json.filter(|json| line[CHECKSUM] == checksum(json))
+    unchecked(line)
+        .filter(|json| line[CHECKSUM] == checksum(json))
         .ok_or_else(|| Error::new("the line does not match its checksum"))
+}
+
+/// The record of a line as JSON, whether or not it is damaged.
+pub(super) fn unchecked(line: &[u8]) -> Option<&[u8]> {
+    line.trim_ascii_end().strip_suffix(b"}")?.get(OPENING.len()..)
 }
 
 /// The hash of a block, or the key of an intent or a reply, with nothing else of its JSON read.

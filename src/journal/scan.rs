@@ -51,9 +51,7 @@ pub(super) fn scan(
         Ok(())
     };
 
-    let size = fs_err::metadata(path)?.len();
-    let starts = (0..size).step_by(STRETCH_BYTES as usize);
-    let stretches = starts.map(|start| start..size.min(start + STRETCH_BYTES)).collect_vec();
+    let stretches = stretches(0..fs_err::metadata(path)?.len());
     let mut decoded = Vec::new();
     for next in stretches.chunks(STRETCHES_PER_THREAD * rayon::current_num_threads()) {
         let decode = || {
@@ -65,30 +63,48 @@ pub(super) fn scan(
     hand_over(decoded)
 }
 
-/// The lines that start within `stretch`.
+/// Cuts a part of a file into stretches to be read side by side.
+pub(super) fn stretches(Range { start, end }: Range<u64>) -> Vec<Range<u64>> {
+    let starts = (start..end).step_by(STRETCH_BYTES as usize);
+    starts.map(|start| start..end.min(start + STRETCH_BYTES)).collect_vec()
+}
+
+/// The records of the lines that start within `stretch`.
 fn lines(
     path: &Path,
     stretch: &Range<u64>,
     is_wanted: impl Fn(&[u8]) -> bool,
 ) -> Result<Vec<Line>> {
+    let decode = |line: &[u8]| {
+        let json = checked(line)?;
+        Ok(is_wanted(json).then(|| serde_json::from_slice(json)).transpose()?)
+    };
+    let mut lines = Vec::new();
+    each_line(path, stretch, |start, line| {
+        lines.push((start..start + line.len() as u64, decode(line)))
+    })?;
+    Ok(lines)
+}
+
+/// Gives `take` each line that starts within `stretch`, after its offset.
+pub(super) fn each_line(
+    path: &Path,
+    stretch: &Range<u64>,
+    mut take: impl FnMut(u64, &[u8]),
+) -> Result<()> {
     let mut reader = BufReader::with_capacity(64 << 10, fs_err::File::open(path)?);
     let mut start = stretch.start;
     if start > 0 {
         start = reader.seek(SeekFrom::Start(start - 1))?;
         start += reader.by_ref().take(stretch.end - start).skip_until(b'\n')? as u64;
     }
-    let decode = |line: &[u8]| {
-        let json = checked(line)?;
-        Ok(is_wanted(json).then(|| serde_json::from_slice(json)).transpose()?)
-    };
-    let (mut lines, mut line) = (Vec::new(), Vec::new());
+    let mut line = Vec::new();
     while start < stretch.end && reader.read_until(b'\n', &mut line)? > 0 {
-        let end = start + line.len() as u64;
-        lines.push((start..end, decode(&line)));
+        take(start, &line);
+        start += line.len() as u64;
         line.clear();
-        start = end;
     }
-    Ok(lines)
+    Ok(())
 }
 
 #[cfg(test)]

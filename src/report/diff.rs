@@ -5,7 +5,8 @@ use itertools::Itertools;
 
 use super::document::{Cell, Part, Sheet, Tone};
 use super::figures::{amount, change, counted, line, number, p_value, relative, span};
-use super::run::{COST, find, records};
+use super::links::address;
+use super::run::{COST, records};
 use super::sections::headed;
 use crate::analysis::{ChangeRow, Diff, ItemChange};
 use crate::journal::RunFolder;
@@ -16,14 +17,16 @@ use crate::{Result, VariantName};
 /// The most items that are listed as fixed, and as broken.
 const MOST_ITEMS: usize = 10;
 
-pub fn parts(diff: &Diff, [old, new]: [&RunFolder; 2]) -> Result<Vec<Part>> {
+/// With the `names` that the viewer has for the runs, the items are behind links and not listed.
+pub fn parts(
+    diff: &Diff,
+    [old, new]: [&RunFolder; 2],
+    names: Option<[&str; 2]>,
+) -> Result<Vec<Part>> {
     let [common, only_old, only_new] = diff.items;
-    let mut facts = format!(
-        "{} against {}, over {}.",
-        new.dir.display(),
-        old.dir.display(),
-        counted(common, "item")
-    );
+    let dirs = [old, new].map(|run| run.dir.to_string_lossy());
+    let [before, after] = names.unwrap_or([&dirs[0], &dirs[1]]);
+    let mut facts = format!("{after} against {before}, over {}.", counted(common, "item"));
     if only_old + only_new > 0 {
         facts += &format!(
             " Left out: {only_old} that only the old run has, and {only_new} that only the new has."
@@ -40,8 +43,9 @@ pub fn parts(diff: &Diff, [old, new]: [&RunFolder; 2]) -> Result<Vec<Part>> {
         let changes = diff.changes.iter().filter(|row| row.variant == *variant).collect_vec();
         let items = diff.item_changes.iter().filter(|it| it.variant == *variant).collect_vec();
         let mut own = items.iter().filter_map(|it| headline(it, &changes)).collect_vec();
+        own.extend(names.and_then(|names| linked(&items, names)));
         own.push(Part::Table(metrics(&changes)));
-        for items in items {
+        for items in items.iter().filter(|_| names.is_none()) {
             own.extend(listed(items, new)?);
         }
         parts.extend(headed(heading(before, variant), own));
@@ -101,6 +105,21 @@ fn metrics(changes: &[&ChangeRow]) -> Sheet {
     Sheet::new(header, changes.iter().filter(says_something).map(row)).without_blank_columns()
 }
 
+/// How many items broke and how many were fixed, each count leading to them.
+fn linked(changes: &[&ItemChange], [old, new]: [&str; 2]) -> Option<Part> {
+    let row = |change: &&ItemChange| {
+        let count = |(way, ids): (&str, &Vec<String>)| {
+            let since = format!("since.{}", change.metric);
+            let query = [("variant", &*change.variant), ("against", old), (since.as_str(), way)];
+            Cell::number(number(ids.len() as f64)).link(Some(address(new, "items", &query)))
+        };
+        let counts = [("broken", &change.broken), ("fixed", &change.fixed)].map(count);
+        [Cell::text(&change.metric)].into_iter().chain(counts).collect()
+    };
+    let sheet = Sheet::new(["Metric", "Items broken", "Items fixed"], changes.iter().map(row));
+    (!changes.is_empty()).then_some(Part::Table(sheet))
+}
+
 /// The first items that broke, and the first that were fixed, with the start of their text.
 fn listed(change: &ItemChange, run: &RunFolder) -> Result<Vec<Part>> {
     let kinds = [("broken", &change.broken), ("fixed", &change.fixed)];
@@ -119,7 +138,7 @@ fn listed(change: &ItemChange, run: &RunFolder) -> Result<Vec<Part>> {
         .or(columns.get(1).copied())
         .unwrap_or_default();
     let rows =
-        find(&items, ["item_id"], |[id]| shown.iter().any(|(_, it)| Some(it.as_str()) == id))?;
+        items.find(["item_id"], |[id]| shown.iter().any(|(_, it)| Some(it.as_str()) == id))?;
     let texts = records(&items, &["item_id", text], &rows)?;
     let texts: HashMap<_, _> =
         texts.iter().map(|it| (it.text("item_id"), line(&it.text(text), 80))).collect();

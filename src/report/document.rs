@@ -18,6 +18,7 @@ pub enum Part {
     Title {
         title: String,
         facts: String,
+        address: String,
     },
     Heading(String),
     /// Small print: how to read something, or what was left out.
@@ -33,6 +34,12 @@ pub enum Part {
     Scatter(Scatter),
     Histograms(Vec<Histogram>),
     Items(Vec<Item>),
+    /// A run's items, packed for the page's script, and a few for a reader who has none.
+    Browser {
+        run: String,
+        data: String,
+        preview: Option<Sheet>,
+    },
 }
 
 #[derive(Clone, Copy)]
@@ -46,6 +53,7 @@ pub struct Tile {
     pub label: String,
     pub value: String,
     pub detail: String,
+    pub link: Option<String>,
 }
 
 /// A table. A column is aligned as its first cell that is not blank.
@@ -100,6 +108,8 @@ pub struct Cell {
     pub is_number: bool,
     pub is_marked: bool,
     pub graphic: Option<Graphic>,
+    /// The address of what is behind it.
+    pub link: Option<String>,
 }
 
 impl Cell {
@@ -125,6 +135,11 @@ impl Cell {
         Self { is_marked, ..self }
     }
 
+    #[must_use]
+    pub fn link(self, link: Option<String>) -> Self {
+        Self { link, ..self }
+    }
+
     fn is_blank(&self) -> bool {
         self.text.is_empty() && self.graphic.is_none()
     }
@@ -137,7 +152,8 @@ pub enum Graphic {
     /// A background of this strength, from 0 to 1.
     Shade(f64),
     /// A difference with its interval, around zero and within a margin if there is one.
-    Interval { low: f64, point: f64, high: f64, margin: Option<f64> },
+    /// The cell's edges are `reach` from zero, which is the same for all the variants.
+    Interval { low: f64, point: f64, high: f64, margin: Option<f64>, reach: f64 },
 }
 
 /// Labelled points with the interval of their height.
@@ -159,6 +175,7 @@ pub struct Point {
     pub x: f64,
     pub y: f64,
     pub interval: Option<(f64, f64)>,
+    pub link: Option<String>,
 }
 
 /// A simulated distribution, with amounts marked on it.
@@ -174,12 +191,11 @@ pub struct Histogram {
     pub drivers: Vec<(String, f64)>,
 }
 
-/// An item that opens to its results.
+/// An item with its results.
 pub struct Item {
     pub id: String,
     pub title: String,
     /// Why it is worth a look, if it is.
     pub flag: Option<String>,
-    pub text: String,
     pub results: Sheet,
 }

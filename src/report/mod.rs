@@ -8,6 +8,8 @@
 mod diff;
 pub(crate) mod document;
 pub(crate) mod figures;
+mod links;
+mod packed;
 mod render;
 pub(crate) mod run;
 pub(crate) mod sections;
@@ -16,6 +18,8 @@ use std::path::Path;
 
 use document::{Cell, Depth, Part, Sheet};
 pub use listings::check;
+pub(crate) use packed::Choices;
+pub(crate) use render::WEB;
 use run::Run;
 use sections::{
     classes, items, judges, labels, listings, metrics, overview, slices, tokens, tradeoff, verdicts,
@@ -27,17 +31,18 @@ use crate::{Registry, Result};
 
 type Section = fn(&Run<'_>) -> Result<Vec<Part>>;
 
-const PAGE: &[Section] = &[
+/// What the viewer shows of a run. The page has its items too.
+const OVERVIEW: &[Section] = &[
     overview::title,
     overview::caveats,
     verdicts::verdicts,
     judges::cautions,
     tokens::dominant_block,
-    overview::variants,
     listings::headlines,
     metrics::tables,
     tradeoff::cost_against_error,
     judges::preferences,
+    overview::variants,
     slices::slices,
     labels::per_class,
     labels::confusion,
@@ -50,9 +55,9 @@ const PAGE: &[Section] = &[
     tokens::blocks,
     overview::reasons,
     listings::remarks,
-    items::side_by_side,
-    overview::sources,
 ];
+
+const PAGE_END: &[Section] = &[items::browser, overview::sources];
 
 const COMPARISON: &[Section] =
     &[overview::title, overview::caveats, items::side_by_side, listings::remarks];
@@ -113,7 +118,7 @@ impl<'a> Report<'a> {
 
     /// Writes one self-contained page.
     pub fn write_html(&self, path: &Path) -> Result<()> {
-        Ok(fs_err::write(path, render::html(&self.in_full(PAGE)?))?)
+        Ok(fs_err::write(path, render::page(&self.in_full(&[OVERVIEW, PAGE_END].concat())?))?)
     }
 
     /// The items side by side, as Markdown.
@@ -147,15 +152,34 @@ impl<'a> Report<'a> {
     }
 }
 
+/// The overview of a run that the viewer calls `name`, as HTML.
+pub(crate) fn overview_html(folder: &RunFolder, name: &str, registry: &Registry) -> Result<String> {
+    let run = Run::read(folder, name.to_owned(), Depth::Full { runs: 1 }, None, registry)?;
+    let parts: Vec<_> = OVERVIEW.iter().map(|section| section(&run)).collect::<Result<_>>()?;
+    Ok(render::html(&parts.into_iter().flatten().collect::<Vec<_>>()))
+}
+
+/// The difference between two runs that the viewer calls by these `names`, as HTML.
+pub(crate) fn diff_html(diff: &Diff, runs: [&RunFolder; 2], names: [&str; 2]) -> Result<String> {
+    Ok(render::html(&diff::parts(diff, runs, Some(names))?))
+}
+
+/// A metric's name in a manager's words.
+pub(crate) fn metric_label(metric: &str) -> String {
+    metrics::label(metric)
+}
+
 /// The difference between an old run and a new one, for the terminal.
 pub fn diff_text(diff: &Diff, runs: [&RunFolder; 2]) -> Result<String> {
-    Ok(render::terminal(&diff::parts(diff, runs)?))
+    Ok(render::terminal(&diff::parts(diff, runs, None)?))
 }
 
 /// The same for a pull request, with what came of its conditions.
 pub fn diff_markdown(diff: &Diff, runs: [&RunFolder; 2], guards: &[GuardResult]) -> Result<String> {
     let guards = sections::headed("Conditions", guards.iter().map(|it| Part::Note(it.to_string())));
-    Ok(render::markdown(&diff::parts(diff, runs)?.into_iter().chain(guards).collect::<Vec<_>>()))
+    Ok(render::markdown(
+        &diff::parts(diff, runs, None)?.into_iter().chain(guards).collect::<Vec<_>>(),
+    ))
 }
 
 /// Rows of text under a header, as a Markdown table.

@@ -1,19 +1,17 @@
 //! A run's tables, read only as far as a report shows them.
 
-use arrow::array::{Array, AsArray, RecordBatch, RecordBatchReader};
-use arrow::compute::concat_batches;
+use arrow::datatypes::SchemaRef;
 use indexmap::IndexMap;
 use itertools::Itertools;
-use parquet::arrow::ProjectionMask;
-use parquet::arrow::arrow_reader::RowSelection;
 use serde_json::{Map, Value};
 
 use super::document::Depth;
 use super::figures;
 use crate::analysis::{DifferenceRow, Findings, PrimaryRow, SliceRow, SummaryRow, rebased};
+use crate::browse::Items;
 use crate::graph::{Pipeline, Shipped};
 use crate::journal::{ReportEntry, RunFolder};
-use crate::table::{Row, Table, json_rows, parquet_reader};
+use crate::table::{Row, Table, json_rows};
 use crate::{Registry, Result};
 
 /// The metric of cost.
@@ -30,6 +28,8 @@ pub struct Run<'a> {
     pub registry: &'a Registry,
     /// What its pipeline wants shown, as far as the run has the tables.
     pub entries: IndexMap<String, ReportEntry>,
+    /// The columns of `comparison`, if the run has items to go through.
+    pub compared: Option<SchemaRef>,
     pub items: usize,
     pub repeats: usize,
     pub summary: Vec<SummaryRow>,
@@ -59,12 +59,14 @@ impl<'a> Run<'a> {
                 slices: rows(folder, "slices")?,
             },
         };
+        let compared = Items::exist_in(folder).then(|| folder.table("comparison")).transpose()?;
         let mut run = Self {
             folder,
             name,
             depth,
             registry,
             entries: entries(folder, registry),
+            compared: compared.map(|table| table.schema()),
             items,
             repeats: cells.checked_div(items * folder.manifest.variants.len()).unwrap_or(0),
             summary,
@@ -103,7 +105,7 @@ impl<'a> Run<'a> {
 
     /// A table, if the run has it with these columns. A user's pipeline may use any name for its own.
     pub fn table(&self, name: &str, columns: &[&str]) -> Result<Option<Table>> {
-        table(self.folder, name, columns)
+        self.folder.table_with(name, columns)
     }
 
     /// All the rows of a table, or none if the run does not have it.
@@ -150,13 +152,8 @@ impl<'a> Run<'a> {
     }
 }
 
-fn table(folder: &RunFolder, name: &str, columns: &[&str]) -> Result<Option<Table>> {
-    let table = folder.has(name).then(|| folder.table(name)).transpose()?;
-    Ok(table.filter(|table| columns.iter().all(|name| table.schema().index_of(name).is_ok())))
-}
-
 fn rows<R: Row>(folder: &RunFolder, name: &str) -> Result<Vec<R>> {
-    table(folder, name, R::required().as_slice())?.map_or(Ok(Vec::new()), |table| table.rows())
+    folder.table_with(name, R::required().as_slice())?.map_or(Ok(Vec::new()), |table| table.rows())
 }
 
 /// A pipeline that says nothing of its report has its tables shown as the shipped pipelines show theirs.
@@ -178,10 +175,6 @@ impl Record {
         self.0.get(column).unwrap_or(&Value::Null)
     }
 
-    pub fn has(&self, column: &str) -> bool {
-        self.0.contains_key(column)
-    }
-
     pub fn text(&self, column: &str) -> String {
         figures::value(self.get(column))
     }
@@ -192,27 +185,8 @@ impl Record {
 }
 
 /// The rows at these rising positions, with those of the columns that the table has.
-/// The pages of a file that hold none of them are not unpacked.
 pub fn records(table: &Table, columns: &[impl AsRef<str>], rows: &[usize]) -> Result<Vec<Record>> {
-    let schema = table.schema();
-    let columns: Vec<usize> =
-        columns.iter().filter_map(|name| schema.index_of(name.as_ref()).ok()).collect();
-    let batches: Vec<RecordBatch> = match table {
-        Table::Memory(batch) => rows
-            .iter()
-            .map(|row| batch.slice(*row, 1).project(&columns))
-            .collect::<Result<_, _>>()?,
-        Table::File(path, _) => {
-            let file = parquet_reader(path)?;
-            let end = rows.last().map_or(0, |last| last + 1);
-            let selection =
-                RowSelection::from_consecutive_ranges(rows.iter().map(|row| *row..row + 1), end);
-            let mask = ProjectionMask::roots(file.parquet_schema(), columns);
-            let reader = file.with_projection(mask).with_row_selection(selection).build()?;
-            vec![concat_batches(&reader.schema(), &reader.collect::<Result<Vec<_>, _>>()?)?]
-        }
-    };
-    Ok(batches.iter().flat_map(json_rows).map(Record).collect())
+    Ok(json_rows(&table.pick(columns, rows)?).into_iter().map(Record).collect())
 }
 
 /// The first rows of a table, and how many it has in all.
@@ -223,24 +197,4 @@ pub fn head(
 ) -> Result<(Vec<Record>, usize)> {
     let total = table.num_rows()?;
     Ok((records(table, columns, &(0..total.min(most)).collect::<Vec<_>>())?, total))
-}
-
-/// The positions of the rows whose texts in these columns are wanted.
-pub fn find<const N: usize>(
-    table: &Table,
-    columns: [&str; N],
-    wanted: impl Fn([Option<&str>; N]) -> bool,
-) -> Result<Vec<usize>> {
-    let (mut found, mut start) = (Vec::new(), 0);
-    for batch in table.scan(&columns)? {
-        let batch = batch?;
-        let texts =
-            columns.map(|name| batch.column_by_name(name).and_then(AsArray::as_string_opt::<i32>));
-        let holds = |row: &usize| {
-            wanted(texts.map(|texts| texts.filter(|it| it.is_valid(*row)).map(|it| it.value(*row))))
-        };
-        found.extend((0..batch.num_rows()).filter(holds).map(|row| start + row));
-        start += batch.num_rows();
-    }
-    Ok(found)
 }

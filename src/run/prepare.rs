@@ -204,6 +204,8 @@ pub(super) fn manifest(arguments: &Arguments, sweep: &Sweep) -> Result<Manifest>
             variant_record(sweep, &Variant { name: JUDGE.into(), params: Default::default() })
         }),
         phases: sweep.graph.phases.iter().map(ToString::to_string).collect(),
+        nodes: sweep.graph.outline(),
+        planned_cells: Some(sweep.cells()),
         report: sweep.graph.pipeline.report.clone(),
         hashes: hashes(sweep)?,
         started_at: chrono::Utc::now(),

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use crate::Result;
 use crate::report::document::{Cell, Histogram, Part, Tile};
 use crate::report::figures::{UNKNOWN, counted, line, number, percent};
-use crate::report::run::{Record, Run, find, head, records};
+use crate::report::run::{Record, Run, head, records};
 use crate::report::sections::listings::{Section, sheet};
 use crate::report::sections::{headed, left_out};
 use crate::table::{Table, column_names};
@@ -48,7 +48,8 @@ fn portfolio(run: &Run<'_>) -> Result<Vec<Part>> {
 }
 
 fn portfolio_tiles(row: &Record) -> Vec<Tile> {
-    let tile = |label: &str, value, detail| Tile { label: label.to_owned(), value, detail };
+    let tile =
+        |label: &str, value, detail| Tile { label: label.to_owned(), value, detail, link: None };
     let share = row
         .number("saving_share")
         .map(|it| format!("{} of {}", percent(it), money(row, "baseline_total")));
@@ -150,7 +151,7 @@ fn distributions(run: &Run<'_>) -> Result<Vec<Part>> {
     }
     let rest = left_out(charts.len(), total, "histograms").filter(|_| charts.len() == SHOWN);
     let note = Part::Note(
-        "The feasible saving in each draw of the simulation. The darker bars meet the claim."
+        "The feasible saving in each draw of the simulation. The bars in full colour meet the claim."
             .to_owned(),
     );
     Ok(headed("What each could save", [note, Part::Histograms(charts)].into_iter().chain(rest)))
@@ -184,7 +185,7 @@ fn rows_of(
     let ids = ["item_id", "candidate_id"];
     let wanted: HashSet<_> =
         candidates.iter().map(|row| ids.map(|column| row.get(column).as_str())).collect();
-    let rows = find(&table, ids, |ids| wanted.contains(&ids))?;
+    let rows = table.find(ids, |ids| wanted.contains(&ids))?;
     for row in records(&table, &[&CANDIDATE[..], columns].concat(), &rows)? {
         let is_its = |candidate: &&Record| {
             CANDIDATE.iter().all(|column| candidate.get(column) == row.get(column))

@@ -1,6 +1,7 @@
 //! Tables: declaring their columns, reading users' files, parquet and SQL.
 
 mod combine;
+mod pick;
 pub mod read;
 mod row;
 mod rows;

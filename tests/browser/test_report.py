@@ -1,70 +1,65 @@
-"""The report in a real browser. Needs `chromium` on the PATH, and the svep binary in `SVEP`."""
+"""What only the report must do: stand alone, say what it left out, and print."""
 
-import csv
-import json
-import os
-import shutil
-import subprocess
-from collections.abc import Iterator
 from pathlib import Path
 
-import pytest
-from playwright.sync_api import Page, expect, sync_playwright
+from playwright.sync_api import Browser, Page, expect
 
-MARKUP = "</blockquote><script>window.ran = true</script><img src=x onerror='window.ran = true'>"
+from .runs import overflowing, run_triage, svep
 
-
-@pytest.fixture(scope="module")
-def report(tmp_path_factory: pytest.TempPathFactory) -> Path:
-    """Twelve tickets, of which the two variants disagree on one that is full of markup."""
-    folder = tmp_path_factory.mktemp("sweep")
-    with (folder / "tickets.csv").open("w", newline="") as file:
-        plain = [[f"T-{n}", f"Ticket {n}", "Nothing special."] for n in range(11)]
-        csv.writer(file).writerows([["id", "title", "text"], *plain, ["T-<b>", MARKUP, MARKUP]])
-    (folder / "large.json").write_text(json.dumps([{"reply": "bug"}]))
-    rules = [{"item": "T-<b>", "reply": MARKUP}, {"reply": "bug"}]
-    (folder / "small.json").write_text(json.dumps(rules))
-    command = [str(Path(os.environ["SVEP"]).resolve()), "run", "ask", "--tickets", "tickets.csv"]
-    command += ["--set", "prompt={{ text }}", "--out", "run"]
-    command += ["--variant", "large=scripted:large.json", "--variant", "small=scripted:small.json"]
-    subprocess.run(command, cwd=folder, check=True)
-    return folder / "run" / "report.html"
+A4_LESS_MARGINS_PX = 688
 
 
-@pytest.fixture(scope="module")
-def page() -> Iterator[Page]:
-    chromium = shutil.which("chromium")
-    assert chromium, "chromium is not on the PATH"
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium)
-        yield browser.new_page(offline=True)
-        browser.close()
-
-
-def test_an_item_opens_and_its_markup_stays_text(page: Page, report: Path) -> None:
-    page.goto(report.as_uri())
-    first = page.locator("details").first
-    expect(first.locator("code")).to_have_text("T-<b>")
-    expect(first.locator("table")).to_be_hidden()
-
-    first.locator("summary").click()
-    expect(first.locator("blockquote")).to_have_text(MARKUP)
-    expect(first.locator("table")).to_be_visible()
-    expect(first.locator("td")).to_have_text(["Answer", "bug", MARKUP])
-    assert page.evaluate("window.ran") is None
-    assert page.locator("main script, main img").count() == 0
-
-
-def test_the_filter_narrows_the_items(page: Page, report: Path) -> None:
-    page.goto(report.as_uri())
-    page.get_by_role("searchbox").fill("ticket 7")
-    expect(page.locator("details:visible code")).to_have_text(["T-7"])
-
-
-def test_the_page_fetches_nothing_and_fits_a_phone(page: Page, report: Path) -> None:
+def test_the_page_fetches_nothing(page: Page, shelf: Path) -> None:
     requests: list[str] = []
     page.on("request", lambda request: requests.append(request.url))
-    page.set_viewport_size({"width": 390, "height": 800})
-    page.goto(report.as_uri())
-    assert requests == [report.as_uri()]
-    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    page.goto(report := (shelf / "large/report.html").as_uri())
+    page.locator(".row").first.click()
+    expect(page.locator(".reply").first).to_be_visible()
+    assert [url for url in requests if not url.startswith("data:")] == [report]
+
+
+def test_it_reads_without_its_script(browser: Browser, shelf: Path) -> None:
+    with browser.new_context(java_script_enabled=False) as context:
+        page = context.new_page()
+        page.goto((shelf / "large/report.html").as_uri())
+        expect(page.locator(".finding").first).to_contain_text("small is worse than large")
+        expect(page.locator(".browser td").first).to_contain_text("T-")
+
+
+def test_a_larger_run_gets_a_sample_that_says_so(page: Page, tmp_path: Path) -> None:
+    run_triage(tmp_path, "run", 8_001)
+    page.goto(f"{(tmp_path / 'run/report.html').as_uri()}#/run/items?sort=file&at=999")
+    expect(page.get_by_text("holds 1,000 of the 8,001 items, drawn at random")).to_be_visible()
+    expect(page.locator(".row:focus code")).to_contain_text("T-79")
+    page.get_by_label("Outcome").select_option("failed")
+    expect(page.locator(".row code")).to_have_text(["T-2"])
+
+
+def test_several_runs_have_names_that_differ_and_links(
+    page: Page, shelf: Path, tmp_path: Path
+) -> None:
+    svep(shelf, "report", "monday/run", "tuesday/run", "--out", tmp_path)
+    page.goto((tmp_path / "report.html").as_uri())
+    page.get_by_role("link", name="tuesday/run").first.click()
+    tuesday = page.locator("article").last
+    expect(tuesday.locator("h1")).to_be_in_viewport()
+    tuesday.locator(".tiles a").first.click()
+    expect(tuesday.get_by_role("status")).to_have_text("12 of 40 items match")
+    expect(tuesday.get_by_role("status")).to_be_in_viewport()
+
+
+def test_no_column_falls_off_a_sheet_of_a4(page: Page, shelf: Path) -> None:
+    page.emulate_media(media="print")
+    page.set_viewport_size({"width": A4_LESS_MARGINS_PX, "height": 1000})
+    for run in ("large", "estimate", "savings"):
+        page.goto((shelf / run / "report.html").as_uri())
+        expect(page.locator(".row").first).to_be_visible()
+        assert overflowing(page) == [], run
+
+
+def test_dark_mode_is_dark(page: Page, shelf: Path) -> None:
+    page.emulate_media(color_scheme="dark")
+    page.goto((shelf / "savings/report.html").as_uri())
+    expect(page.locator("body")).to_have_css("background-color", "rgb(20, 24, 31)")
+    expect(page.get_by_text("The bars in full colour meet the claim")).to_be_visible()
+    expect(page.locator("rect.met").first).to_have_css("opacity", "1")

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Formatter};
 
-use super::escape::Text;
+use super::escape::{Linked, Text};
 use crate::report::document::{Histogram, Point, Scatter};
 use crate::report::figures::{amount, line, number};
 
@@ -22,16 +22,16 @@ impl Scale {
         self.start + share * (self.end - self.start)
     }
 
-    /// A scale from zero to a round number above all the values, and its ticks.
+    /// A scale from zero to the first round number that holds all the values, and its ticks.
     fn from_zero(values: impl Iterator<Item = f64>, start: f64, end: f64) -> (Self, Vec<f64>) {
         let most = Some(values.fold(0.0, f64::max)).filter(|most| *most > 0.0).unwrap_or(1.0);
         let power = 10_f64.powf((most / 5.0).log10().floor());
         let step = [1.0, 2.0, 5.0]
             .map(|it| it * power)
             .into_iter()
-            .find(|step| 5.0 * step > most)
+            .find(|step| 5.0 * step >= most)
             .unwrap_or(10.0 * power);
-        let steps = (most / step).floor() as u32 + 1;
+        let steps = (most / step - 1e-9).ceil() as u32;
         let ticks = (0..=steps).map(|tick| f64::from(tick) * step).collect();
         (Self { low: 0.0, high: f64::from(steps) * step, start, end }, ticks)
     }
@@ -62,8 +62,8 @@ pub fn interval(
     f: &mut Formatter<'_>,
     [low, point, high]: [f64; 3],
     margin: Option<f64>,
+    reach: f64,
 ) -> fmt::Result {
-    let reach = low.abs().max(high.abs()).max(margin.unwrap_or(0.0));
     let x = Scale { low: -reach, high: reach, start: 6.0, end: 124.0 };
     f.write_str(r#"<svg class="interval" viewBox="0 0 130 24" aria-hidden="true">"#)?;
     if let Some(margin) = margin {
@@ -74,58 +74,59 @@ pub fn interval(
     write!(f, r#"<circle cx="{:.1}" cy="12" r="3.5"/></svg>"#, x.at(point))
 }
 
+/// Across, everything is placed in percent, so that the chart fits any width and its text keeps its size.
 pub fn scatter(
     f: &mut Formatter<'_>,
     Scatter { x: across, y: up, points, yardstick }: &Scatter,
 ) -> fmt::Result {
     let heights =
         points.iter().flat_map(|point| point.interval.map_or([point.y; 2], <[f64; 2]>::from));
-    let (x, x_ticks) = Scale::from_zero(points.iter().map(|point| point.x), 60.0, 600.0);
+    let (x, x_ticks) = Scale::from_zero(points.iter().map(|point| point.x), 0.0, 100.0);
     let (y, y_ticks) =
         Scale::from_zero(heights.chain(yardstick.iter().map(|(_, height)| *height)), 250.0, 34.0);
+    let line_of = |class: &str, [x1, y1]: [f64; 2], [x2, y2]: [f64; 2]| {
+        format!(r#"<line class="{class}" x1="{x1:.1}%" y1="{y1:.1}" x2="{x2:.1}%" y2="{y2:.1}"/>"#)
+    };
+    let text_of = |class: &str, [x, y]: [f64; 2], dx: i8, text: &str| {
+        format!(r#"<text class="{class}" x="{x:.1}%" y="{y:.1}" dx="{dx}">{}</text>"#, Text(text))
+    };
+    let level = |class, height: f64| line_of(class, [0.0, y.at(height)], [100.0, y.at(height)]);
     let name = format!("{} against {}", up.label, across.label);
-    write!(
-        f,
-        r#"<svg class="scatter" viewBox="0 0 720 300" role="img" aria-label="{}">"#,
-        Text(&name)
-    )?;
+    write!(f, r#"<svg class="plot" height="300" role="group" aria-label="{}">"#, Text(&name))?;
     for tick in y_ticks {
-        rule(
-            f,
-            if tick == 0.0 { "axis" } else { "grid" },
-            [x.start, y.at(tick)],
-            [x.end, y.at(tick)],
-        )?;
-        label(
-            f,
-            "end",
-            [x.start - 8.0, y.at(tick) + 4.0],
-            &amount(tick, up.unit).replace(".0%", "%"),
-        )?;
+        let value = amount(tick, up.unit).replace(".0%", "%");
+        f.write_str(&level(if tick == 0.0 { "axis" } else { "grid" }, tick))?;
+        f.write_str(&text_of("end", [0.0, y.at(tick) + 4.0], -8, &value))?;
     }
     for tick in x_ticks {
-        label(f, "middle", [x.at(tick), y.start + 18.0], &amount(tick, across.unit))?;
+        f.write_str(&text_of(
+            "middle",
+            [x.at(tick), y.start + 18.0],
+            0,
+            &amount(tick, across.unit),
+        ))?;
     }
-    label(f, "name", [0.0, 14.0], &up.label)?;
-    label(f, "name end", [x.end, y.start + 42.0], &across.label)?;
+    f.write_str(&text_of("name", [0.0, 14.0], -44, &up.label))?;
+    f.write_str(&text_of("name end", [100.0, y.start + 42.0], 0, &across.label))?;
     if let Some((name, height)) = yardstick {
-        rule(f, "limit", [x.start, y.at(*height)], [x.end, y.at(*height)])?;
-        label(f, "limit", [x.end + 8.0, y.at(*height) + 4.0], name)?;
+        f.write_str(&level("limit", *height))?;
+        f.write_str(&text_of("limit", [0.0, y.at(*height) - 6.0], 4, name))?;
     }
     let mut taken: Vec<[f64; 2]> = Vec::new();
-    for Point { label: name, x: cost, y: error, interval } in points {
+    for Point { label: name, x: cost, y: error, interval, link } in points {
         let [cx, cy] = [x.at(*cost), y.at(*error)];
         if let Some((low, high)) = interval {
-            rule(f, "range", [cx, y.at(*low)], [cx, y.at(*high)])?;
+            f.write_str(&line_of("range", [cx, y.at(*low)], [cx, y.at(*high)]))?;
         }
-        write!(f, r#"<circle cx="{cx:.1}" cy="{cy:.1}" r="5"/>"#)?;
-        let mut place = [cx + 10.0, cy - 4.0];
-        while taken.iter().any(|[x, y]| (x - place[0]).abs() < 90.0 && (y - place[1]).abs() < 14.0)
-        {
+        let mut place = [cx, cy - 4.0];
+        while taken.iter().any(|[x, y]| (x - cx).abs() < 40.0 && (y - place[1]).abs() < 14.0) {
             place[1] += if cy > 140.0 { -7.0 } else { 7.0 };
         }
         taken.push(place);
-        label(f, "name", place, &line(name, 18))?;
+        let (class, dx) = if cx > 60.0 { ("name end", -10) } else { ("name", 10) };
+        let name = text_of(class, place, dx, &line(name, 24));
+        let point = format!(r#"<circle cx="{cx:.1}%" cy="{cy:.1}" r="5"/>{name}"#);
+        write!(f, "{}", Linked(link.as_deref(), point))?;
     }
     f.write_str("</svg>")
 }

@@ -22,3 +22,15 @@ impl Display for Text<'_> {
         f.write_str(&self.0[start..])
     }
 }
+
+/// Markup that leads to an address within the page, if there is one.
+pub struct Linked<'a, T>(pub Option<&'a str>, pub T);
+
+impl<T: Display> Display for Linked<'_, T> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match self.0 {
+            Some(address) => write!(f, r##"<a href="#{}">{}</a>"##, Text(address), self.1),
+            None => self.1.fmt(f),
+        }
+    }
+}

@@ -1,52 +1,77 @@
-//! One page that needs no other file and no network. It reads without its script, which only filters.
+//! Parts as HTML, for the report's page and for the viewer.
 
 use std::fmt::{self, Formatter};
 
+use itertools::Itertools;
+
 use super::charts;
-use super::escape::Text;
-use crate::report::document::{Cell, Graphic, Histogram, Item, Part, Sheet, Tile, Tone};
+use super::escape::{Linked, Text};
+use crate::report::document::{Cell, Graphic, Histogram, Part, Sheet, Tile, Tone};
 use crate::report::figures::percent;
 
-const STYLE: &str = include_str!("page.css");
-const SCRIPT: &str = include_str!("page.js");
-/// A second guard behind the escaping: the browser may fetch nothing.
-const POLICY: &str =
-    "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; img-src data:";
+/// An article with fewer headings than this needs no list of them.
+const FEWEST_HEADINGS: usize = 3;
+/// A table with more columns than these is set as a list of cards: on a phone, and on paper.
+const MOST_COLUMNS: [usize; 2] = [3, 10];
 
+/// An article for each title, with a section for each heading.
 pub fn html(parts: &[Part]) -> String {
-    let title = parts.iter().find_map(|part| match part {
-        Part::Title { title, .. } => Some(title.as_str()),
+    let articles = parts.chunk_by(|_, next| !matches!(next, Part::Title { .. })).collect_vec();
+    let is_among_others = articles.len() > 1;
+    fmt::from_fn(|f| articles.iter().try_for_each(|it| article(f, it, is_among_others))).to_string()
+}
+
+fn article(f: &mut Formatter<'_>, parts: &[Part], is_among_others: bool) -> fmt::Result {
+    let [Part::Title { title, facts, address }, rest @ ..] = parts else {
+        return sections(f, parts, "");
+    };
+    let (title, facts) = (Text(title), Text(facts));
+    writeln!(
+        f,
+        r#"<article id="{}"><header><h1>{title}</h1><p>{facts}</p></header>"#,
+        Text(address)
+    )?;
+    let headings = rest.iter().filter_map(|part| match part {
+        Part::Heading(heading) => Some(heading),
         _ => None,
     });
-    let title = Text(title.unwrap_or_default());
-    let body =
-        fmt::from_fn(|f| parts.iter().try_for_each(|it| part(f, it).and_then(|()| writeln!(f))));
-    format!(
-        r#"<!doctype html>
-<html lang="en">
-<head>
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="{POLICY}">
-<link rel="icon" href="data:,">
-<title>{title} · svep</title>
-<style>{STYLE}</style>
-</head>
-<body>
-<main>
-{body}</main>
-<script>{SCRIPT}</script>
-</body>
-</html>
-"#
-    )
+    if headings.clone().count() >= FEWEST_HEADINGS {
+        f.write_str(r#"<nav class="contents" aria-label="Contents">"#)?;
+        if is_among_others {
+            write!(f, "{}", Linked(Some("/"), "All runs"))?;
+        }
+        for heading in headings {
+            let without_counts = heading.split(" (").next().unwrap_or_default();
+            write!(f, "{}", Linked(Some(&anchor(address, heading)), Text(without_counts)))?;
+        }
+        f.write_str("</nav>")?;
+    }
+    f.write_str("<div>")?;
+    sections(f, rest, address)?;
+    writeln!(f, "</div></article>")
+}
+
+/// A section's id is its address, so that a link finds it without a script.
+fn anchor(article: &str, heading: &str) -> String {
+    let words = heading.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+    format!("{article}?at={}", words.map(str::to_lowercase).join("-"))
+}
+
+fn sections(f: &mut Formatter<'_>, parts: &[Part], address: &str) -> fmt::Result {
+    for section in parts.chunk_by(|_, next| !matches!(next, Part::Heading(_))) {
+        match &section[0] {
+            Part::Heading(it) => write!(f, r#"<section id="{}">"#, Text(&anchor(address, it)))?,
+            _ => f.write_str("<section>")?,
+        }
+        section.iter().try_for_each(|it| part(f, it))?;
+        writeln!(f, "</section>")?;
+    }
+    Ok(())
 }
 
 fn part(f: &mut Formatter<'_>, part: &Part) -> fmt::Result {
     match part {
-        Part::Title { title, facts } => {
-            write!(f, "<header><h1>{}</h1><p>{}</p></header>", Text(title), Text(facts))
-        }
+        Part::Title { .. } | Part::Items(_) => Ok(()),
         Part::Heading(heading) => write!(f, "<h2>{}</h2>", Text(heading)),
         Part::Note(text) => write!(f, r#"<p class="note">{}</p>"#, Text(text)),
         Part::Callout { tone, lead, text } => {
@@ -65,7 +90,11 @@ fn part(f: &mut Formatter<'_>, part: &Part) -> fmt::Result {
         Part::Table(sheet) => table(f, sheet),
         Part::Scatter(scatter) => charts::scatter(f, scatter),
         Part::Histograms(histograms) => group(f, "cards", histograms, card),
-        Part::Items(items) => group(f, "items", items, item),
+        Part::Browser { run, data, preview } => {
+            write!(f, r#"<div class="browser" data-run="{}" data-items="{data}">"#, Text(run))?;
+            preview.iter().try_for_each(|sheet| table(f, sheet))?;
+            f.write_str("<noscript>The other items need JavaScript.</noscript></div>")
+        }
     }
 }
 
@@ -80,12 +109,12 @@ fn group<T>(
     f.write_str("</div>")
 }
 
-fn tile(f: &mut Formatter<'_>, Tile { label, value, detail }: &Tile) -> fmt::Result {
+fn tile(f: &mut Formatter<'_>, Tile { label, value, detail, link }: &Tile) -> fmt::Result {
     writeln!(
         f,
         "<div><span>{}</span><b>{}</b><small>{}</small></div>",
         Text(label),
-        Text(value),
+        Linked(link.as_deref(), Text(value)),
         Text(detail)
     )
 }
@@ -115,23 +144,16 @@ fn card(f: &mut Formatter<'_>, histogram: &Histogram) -> fmt::Result {
     writeln!(f, "</figure>")
 }
 
-fn item(f: &mut Formatter<'_>, Item { id, title, flag, text, results }: &Item) -> fmt::Result {
-    write!(f, "<details><summary><code>{}</code><span>{}</span>", Text(id), Text(title))?;
-    if let Some(flag) = flag {
-        write!(f, "<mark>{}</mark>", Text(flag))?;
-    }
-    f.write_str("</summary>")?;
-    if !text.is_empty() {
-        write!(f, "<blockquote>{}</blockquote>", Text(text))?;
-    }
-    table(f, results)?;
-    writeln!(f, "</details>")
-}
-
 fn table(f: &mut Formatter<'_>, sheet: &Sheet) -> fmt::Result {
     let is_matrix =
         sheet.rows.iter().flatten().any(|cell| matches!(cell.graphic, Some(Graphic::Shade(_))));
-    write!(f, r#"<div class="{}"><table>"#, if is_matrix { "sheet matrix" } else { "sheet" })?;
+    let class = match MOST_COLUMNS.map(|most| sheet.header.len() > most) {
+        _ if is_matrix => "sheet matrix",
+        [false, _] => "sheet",
+        [true, false] => "sheet wide",
+        [true, true] => "sheet wide widest",
+    };
+    write!(f, r#"<div class="{class}"><table>"#)?;
     if let Some(caption) = &sheet.caption {
         write!(f, "<caption>{}</caption>", Text(caption))?;
     }
@@ -147,31 +169,34 @@ fn table(f: &mut Formatter<'_>, sheet: &Sheet) -> fmt::Result {
     f.write_str("</tr></thead><tbody>")?;
     for row in &sheet.rows {
         f.write_str("<tr>")?;
-        row.iter().try_for_each(|it| cell(f, it))?;
+        row.iter().zip(&sheet.header).try_for_each(|(it, name)| cell(f, it, name))?;
         f.write_str("</tr>")?;
     }
     f.write_str("</tbody></table></div>")
 }
 
-fn cell(f: &mut Formatter<'_>, cell: &Cell) -> fmt::Result {
+fn cell(f: &mut Formatter<'_>, cell: &Cell, column: &str) -> fmt::Result {
     f.write_str(match (cell.is_number, cell.is_marked) {
         (false, false) => "<td",
         (true, false) => r#"<td class="n""#,
         (false, true) => r#"<td class="marked""#,
         (true, true) => r#"<td class="n marked""#,
     })?;
+    write!(f, r#" data-label="{}""#, Text(column))?;
     match cell.graphic {
         Some(Graphic::Shade(strength)) => write!(f, r#" style="--shade:{strength:.2}">"#)?,
         Some(Graphic::Bar(share)) => {
             write!(f, r#"><i class="bar" style="--share:{share:.3}"></i>"#)?
         }
-        Some(Graphic::Interval { low, point, high, margin }) => {
+        Some(Graphic::Interval { low, point, high, margin, reach }) => {
             f.write_str(">")?;
-            charts::interval(f, [low, point, high], margin)?;
+            charts::interval(f, [low, point, high], margin, reach)?;
         }
         None => f.write_str(">")?,
     }
-    write!(f, "{}", Text(&cell.text))?;
+    if !cell.text.is_empty() {
+        write!(f, "{}", Linked(cell.link.as_deref(), Text(&cell.text)))?;
+    }
     if let Some(detail) = &cell.detail {
         write!(f, "<small>{}</small>", Text(detail))?;
     }

@@ -6,7 +6,9 @@ use crate::report::document::{Cell, Item, Part, Sheet, Tile};
 
 pub fn markdown(parts: &[Part]) -> String {
     let part = |part: &Part| match part {
-        Part::Title { title, facts } => Some(format!("# {}\n\n{}", escape(title), escape(facts))),
+        Part::Title { title, facts, .. } => {
+            Some(format!("# {}\n\n{}", escape(title), escape(facts)))
+        }
         Part::Heading(heading) => Some(format!("## {}", escape(heading))),
         Part::Note(text) => Some(escape(text)),
         Part::Callout { lead, text, .. } => {
@@ -15,17 +17,17 @@ pub fn markdown(parts: &[Part]) -> String {
         Part::Tiles(tiles) => Some(tiles.iter().map(tile).join("\n")),
         Part::Table(sheet) => Some(table(sheet)),
         Part::Items(items) => Some(items.iter().map(item).join("\n\n")),
-        Part::Scatter(_) | Part::Histograms(_) => None,
+        Part::Scatter(_) | Part::Histograms(_) | Part::Browser { .. } => None,
     };
     parts.iter().filter_map(part).join("\n\n") + "\n"
 }
 
-fn tile(Tile { label, value, detail }: &Tile) -> String {
+fn tile(Tile { label, value, detail, .. }: &Tile) -> String {
     let detail = if detail.is_empty() { String::new() } else { format!(" ({})", escape(detail)) };
     format!("- {}: **{}**{detail}", escape(label), escape(value))
 }
 
-fn item(Item { id, title, flag, results, .. }: &Item) -> String {
+fn item(Item { id, title, flag, results }: &Item) -> String {
     let flag = flag.as_ref().map(|flag| format!("*{}*\n\n", escape(flag))).unwrap_or_default();
     format!("### {}: {}\n\n{flag}{}", escape(id), escape(title), table(results))
 }

@@ -4,8 +4,10 @@ mod charts;
 mod escape;
 mod html;
 mod markdown;
+mod page;
 mod terminal;
 
 pub use html::html;
 pub use markdown::markdown;
+pub use page::{WEB, page};
 pub use terminal::terminal;

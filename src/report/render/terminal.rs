@@ -18,6 +18,7 @@ pub fn terminal(parts: &[Part]) -> String {
         | Part::Tiles(_)
         | Part::Scatter(_)
         | Part::Histograms(_)
+        | Part::Browser { .. }
         | Part::Items(_) => None,
     };
     parts.iter().filter_map(part).join("\n").trim_start_matches('\n').to_owned()

@@ -7,6 +7,7 @@ use itertools::Itertools;
 use super::headed;
 use crate::Result;
 use crate::analysis::{BASELINE_PREFIX, CLASSES, DECIDES};
+use crate::browse::class_of;
 use crate::report::document::{Cell, Graphic, Part, Sheet};
 use crate::report::figures::{line, number};
 use crate::report::run::{Run, head};
@@ -45,7 +46,15 @@ pub fn confusion(run: &Run<'_>) -> Result<Vec<Part>> {
     }
     let matrix = |(variant, counts): (&&str, &Counts)| {
         let caption = format!("{baseline} down, {variant} across");
-        Part::Table(Sheet { caption: Some(caption), ..matrix(field.name(), &classes, counts) })
+        let facets = ["baseline", "result"].map(|side| format!("{side}.{}", field.name()));
+        let link = |theirs: &str, own: &str| {
+            let [theirs, own] = [theirs, own].map(class_of);
+            run.items_with(&[("variant", *variant), (&facets[0], &theirs), (&facets[1], &own)])
+        };
+        Part::Table(Sheet {
+            caption: Some(caption),
+            ..matrix(field.name(), &classes, counts, &link)
+        })
     };
     let note =
         Part::Note("Cells in which both gave a class. On the diagonal they agree.".to_owned());
@@ -89,13 +98,19 @@ fn ordered<'a>(field: &Field, counts: &'a [Counts]) -> Vec<&'a str> {
     labels.sorted_by(|a, b| place(a).total_cmp(&place(b)).then(a.cmp(b))).collect()
 }
 
-fn matrix(column: &str, classes: &[&str], counts: &Counts) -> Sheet {
+fn matrix(
+    column: &str,
+    classes: &[&str],
+    counts: &Counts,
+    link: &dyn Fn(&str, &str) -> Option<String>,
+) -> Sheet {
     let most = counts.values().max().map_or(1.0, |most| *most as f64);
     let cell = |theirs: &str, own: &str| {
         let count =
             counts.get(&[theirs, own].map(str::to_owned)).map_or(0.0, |count| *count as f64);
         let graphic = Some(Graphic::Shade((count / most).sqrt()));
-        Cell { graphic, ..Cell::number(number(count)).marked(theirs == own) }
+        let link = link(theirs, own).filter(|_| count > 0.0);
+        Cell { graphic, link, ..Cell::number(number(count)).marked(theirs == own) }
     };
     let row = |theirs: &&str| {
         [Cell::text(line(theirs, 24))]

@@ -30,10 +30,14 @@ pub fn preferences(run: &Run<'_>) -> Result<Vec<Part>> {
         let count = |outcome: Preference| {
             counts.get(&[metric, variant, outcome.as_ref()]).copied().unwrap_or(0)
         };
-        let outcomes = [Preference::Win, Preference::Loss, Preference::Tie]
-            .map(|it| Cell::number(number(count(it) as f64)));
+        let facet = format!("prefer.{metric}");
+        let outcomes = [Preference::Win, Preference::Loss, Preference::Tie].map(|it| {
+            let behind = [("variant", variant), (facet.as_str(), it.as_ref())];
+            Cell::number(number(count(it) as f64))
+                .link(run.items_with(&behind).filter(|_| count(it) > 0))
+        });
         let figures = ["", ".consistency", ".longer_wins"]
-            .map(|it| estimate_cell(run.metric(variant, &format!("{metric}{it}"))));
+            .map(|it| estimate_cell(run, run.metric(variant, &format!("{metric}{it}"))));
         [metric, variant].map(Cell::text).into_iter().chain(outcomes).chain(figures).collect()
     };
     let header = [

@@ -4,6 +4,7 @@ use itertools::Itertools;
 
 use super::{headed, left_out};
 use crate::analysis::read_column;
+use crate::browse::class_of;
 use crate::report::document::{Cell, Graphic, Part, Sheet};
 use crate::report::figures::{counted, ending, line, number, percent};
 use crate::report::run::{Record, Run, records};
@@ -23,14 +24,21 @@ pub fn per_class(run: &Run<'_>) -> Result<Vec<Part>> {
     // With many variants, F1 alone keeps the table narrow.
     let figures = &["precision", "recall", "F1"][if variants.len() > 2 { 2 } else { 0 }..];
     let row = |first: &&ClassRow| {
+        let class = class_of(&first.label);
         let of_variant = |variant: &&str| {
             let row = rows.iter().find(|it| *it.variant == **variant && it.label == first.label);
             let all = row.map_or([None; 3], |it| [it.precision, Some(it.recall), Some(it.f1)]);
-            all.into_iter()
-                .skip(3 - figures.len())
-                .map(|it| Cell::number(it.map(percent).unwrap_or_default()))
+            // Precision is lost where the label is wrongly given, and recall where it is missed.
+            let link = |side| {
+                run.items_with(&[("variant", *variant), ("outcome", "wrong"), (side, &class)])
+            };
+            let all = all.into_iter().zip(["parsed", "truth", "truth"].map(link));
+            all.skip(3 - figures.len())
+                .map(|(it, link)| Cell::number(it.map(percent).unwrap_or_default()).link(link))
         };
-        let lead = [Cell::text(line(&first.label, 40)), Cell::number(number(first.support as f64))];
+        let items =
+            Cell::number(number(first.support as f64)).link(run.items_with(&[("truth", &class)]));
+        let lead = [Cell::text(line(&first.label, 40)), items];
         lead.into_iter().chain(variants.iter().flat_map(of_variant)).collect()
     };
     let header =
@@ -60,11 +68,19 @@ pub fn confusion(run: &Run<'_>) -> Result<Vec<Part>> {
         let own = rows.iter().filter(|row| *row.variant == *variant).collect_vec();
         let most = own.iter().map(|row| row.n).max().unwrap_or(1) as f64;
         let row = |(place, truth): (usize, &&str)| {
-            let cell = |given| {
+            let cell = |given: usize| {
                 let counts = own.iter().filter(|row| row.truth == **truth && column(row) == given);
                 let count = counts.map(|row| row.n as f64).fold(0.0, |sum, n| sum + n);
                 let graphic = Some(Graphic::Shade((count / most).min(1.0).sqrt()));
-                Cell { graphic, ..Cell::number(number(count)).marked(given == place) }
+                let (truth, label) = (class_of(truth), labels.get(given).map(|it| class_of(it)));
+                let answer = match label.as_deref() {
+                    Some(label) => ("parsed", label),
+                    None if given > labels.len() => ("parsed", ""),
+                    None => ("outcome", "wrong"),
+                };
+                let link = run.items_with(&[("variant", variant), ("truth", &truth), answer]);
+                let link = link.filter(|_| count > 0.0);
+                Cell { graphic, link, ..Cell::number(number(count)).marked(given == place) }
             };
             [Cell::text(line(truth, 24))]
                 .into_iter()
@@ -106,9 +122,8 @@ pub fn unread(run: &Run<'_>) -> Result<Vec<Part>> {
         &found.iter().copied().step_by(step).collect_vec(),
     )?;
     let row = |cell: &Record| {
-        [cell.text("item_id"), cell.text("variant"), ending(&cell.text(&reply), run.most(90, 400))]
-            .map(Cell::text)
-            .into()
+        let (id, end) = (cell.text("item_id"), ending(&cell.text(&reply), run.most(90, 400)));
+        vec![Cell::text(&id).link(run.item(&id)), Cell::text(cell.text("variant")), Cell::text(end)]
     };
     let sheet = Sheet::new(["Item", "Variant", "The end of the reply"], chosen.iter().map(row));
     let advice = "They name no answer, or several, and count as wrong. Ask for a last line such as \"Answer: ...\", or give --set pattern=REGEX.";

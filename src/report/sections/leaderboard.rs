@@ -33,7 +33,7 @@ pub fn leaderboard(run: &Run<'_>) -> Vec<Part> {
         } else {
             run.statement(variant).map(|it| it.short)
         };
-        let quality = estimate_cell(ranked_by.and_then(|metric| run.metric(variant, metric)));
+        let quality = estimate_cell(run, ranked_by.and_then(|metric| run.metric(variant, metric)));
         let lead = [
             Cell::text(variant).marked(true),
             quality,
@@ -43,7 +43,7 @@ pub fn leaderboard(run: &Run<'_>) -> Vec<Part> {
             Cell::text(verdict.unwrap_or_default()),
         ];
         lead.into_iter()
-            .chain(others.iter().map(|it| estimate_cell(run.metric(variant, it))))
+            .chain(others.iter().map(|it| estimate_cell(run, run.metric(variant, it))))
             .collect()
     };
     let name = |metric: &str| name_cell(run, metric).text;
@@ -61,7 +61,7 @@ pub fn leaderboard(run: &Run<'_>) -> Vec<Part> {
 fn every_metric(run: &Run<'_>) -> Vec<Part> {
     let variants = run.variants();
     let cell = |variant: &str, metric: &str| {
-        let own = estimate_cell(run.metric(variant, metric));
+        let own = estimate_cell(run, run.metric(variant, metric));
         match run.difference(variant, metric).and_then(|it| difference_cells(run, it)) {
             Some([change, interval, ..]) if !interval.text.is_empty() => own
                 .detail(Some(format!("{} ({})", change.text, interval.text)))

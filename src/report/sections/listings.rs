@@ -8,7 +8,7 @@ use crate::graph::{EngineTable, Graph};
 use crate::journal::{ReportEntry, ReportPlace};
 use crate::report::document::{Cell, Part, Sheet};
 use crate::report::figures::{clip, number, words};
-use crate::report::run::{Record, Run, find, head, records};
+use crate::report::run::{Record, Run, head, records};
 use crate::table::{Table, column_names};
 use crate::{Error, Registry, Result, entry};
 
@@ -103,7 +103,7 @@ fn listing(run: &Run<'_>, name: &str, entry: &ReportEntry, most: usize) -> Resul
 
 /// The positions of the rows that `only` lets through. `None` is all of them.
 fn wanted_rows(table: &Table, entry: &ReportEntry) -> Result<Option<Vec<usize>>> {
-    let each = entry.only.iter().map(|(name, text)| find(table, [name], |[it]| it == Some(text)));
+    let each = entry.only.iter().map(|(name, text)| table.find([name], |[it]| it == Some(text)));
     each.process_results(|each| {
         each.reduce(|a, b| a.into_iter().filter(|row| b.binary_search(row).is_ok()).collect())
     })

@@ -9,6 +9,7 @@ use crate::analysis::{ALPHA, DifferenceRow, Doubt, SummaryRow};
 use crate::journal::VariantRecord;
 use crate::report::document::{Cell, Graphic, Part, Sheet, Tile};
 use crate::report::figures::{self, UNKNOWN, amount, change, counted, p_value, relative, span};
+use crate::report::links::address;
 use crate::report::run::{COST, COST_PER_THOUSAND, Run};
 use crate::score::{Better, Unit};
 
@@ -62,9 +63,11 @@ fn interval(row: &SummaryRow) -> Option<String> {
     span(row.ci_low, row.ci_high, |value| amount(value, row.unit))
 }
 
-pub(super) fn estimate_cell(row: Option<&SummaryRow>) -> Cell {
+pub(super) fn estimate_cell(run: &Run<'_>, row: Option<&SummaryRow>) -> Cell {
     row.map_or_else(Cell::default, |row| {
-        Cell::number(estimate(row)).detail(interval(row).filter(|_| row.ci_low != row.ci_high))
+        Cell::number(estimate(row))
+            .detail(interval(row).filter(|_| row.ci_low != row.ci_high))
+            .link(run.behind(&row.variant, &row.metric, &[]))
     })
 }
 
@@ -158,9 +161,9 @@ fn of_one_item(run: &Run<'_>) -> Vec<Part> {
 
 fn alone(run: &Run<'_>, variant: &str) -> Vec<Part> {
     let row = |row: &SummaryRow| {
-        let figures =
-            [estimate(row), interval(row).unwrap_or_default(), figures::number(row.n as f64)];
-        [name_cell(run, &row.metric)].into_iter().chain(figures.map(Cell::number)).collect()
+        let figures = [interval(row).unwrap_or_default(), figures::number(row.n as f64)];
+        let lead = [name_cell(run, &row.metric), estimate_cell(run, Some(row)).detail(None)];
+        lead.into_iter().chain(figures.map(Cell::number)).collect()
     };
     let rows =
         run.shown_metrics().into_iter().filter_map(|metric| run.metric(variant, metric)).map(row);
@@ -172,7 +175,7 @@ fn against(run: &Run<'_>, sides @ [baseline, variant]: [&str; 2]) -> Vec<Part> {
     let row = |metric| {
         let mut cells = vec![name_cell(run, metric)];
         cells.extend(sides.map(|side| {
-            estimate_cell(run.metric(side, metric).or_else(|| noise_floor(run, metric)))
+            estimate_cell(run, run.metric(side, metric).or_else(|| noise_floor(run, metric)))
         }));
         cells.extend(
             run.difference(variant, metric)
@@ -200,16 +203,23 @@ pub(super) fn difference_cells(run: &Run<'_>, row: &DifferenceRow) -> Option<[Ce
     let is_clear = is_clear(run, row);
     let margin =
         run.primary.iter().find(|primary| primary.metric == row.metric).map(|it| it.margin);
+    let ends = run.differences.iter().filter(|it| it.metric == row.metric);
+    let ends = ends.flat_map(|it| [it.ci_low, it.ci_high]).chain([margin]).flatten();
+    let reach = ends.map(f64::abs).fold(0.0, f64::max);
     let graphic = row.ci_low.zip(row.ci_high).map(|(low, high)| Graphic::Interval {
         low,
         point,
         high,
         margin,
+        reach,
     });
     let dropped =
         (row.n_dropped > 0).then(|| format!("{} dropped", figures::number(row.n_dropped as f64)));
     Some([
-        Cell::number(change(point, row.unit)).detail(relative_change(run, row)).marked(is_clear),
+        Cell::number(change(point, row.unit))
+            .detail(relative_change(run, row))
+            .marked(is_clear)
+            .link(run.behind_difference(row, &[])),
         Cell::number(difference_interval(row).unwrap_or_default()),
         Cell::graphic(graphic).marked(is_clear),
         Cell::number(row.p_adjusted.map(p_value).unwrap_or_default()),
@@ -252,7 +262,8 @@ fn tiles(run: &Run<'_>, variants: &[&str]) -> Part {
                 false => "\nThe gap could be chance.",
             };
         }
-        Some(Tile { label: label(metric), value: estimate(own), detail })
+        let link = run.behind(&own.variant, metric, &[]);
+        Some(Tile { label: label(metric), value: estimate(own), detail, link })
     };
     Part::Tiles(HEADLINES.iter().filter_map(tile).collect())
 }
@@ -271,7 +282,7 @@ fn notes(run: &Run<'_>) -> impl Iterator<Item = String> {
         (!zeros.is_empty() && !run.is_brief()).then(|| format!("Zero throughout: {zeros}."));
     let has_differences = !run.differences.is_empty() && !run.is_brief();
     let how = "Differences are over the items that both have, and those in bold have p below 0.05. The small figures and the \
-        lines are 95% intervals, each line on its own scale around zero; numbers have none below 20 items. \
+        lines are 95% intervals, each metric on its own scale around zero; numbers have none below 20 items. \
         Where few items differ, p is the stricter guide. \
         Failed, stopped and unread cells count as wrong, and their cost counts.";
     let floor = match run.shows("self_agreement") {
@@ -301,6 +312,7 @@ pub fn across_runs(runs: &[Run<'_>]) -> Vec<Part> {
         let model = if variant.stand_in { "stand-in".to_owned() } else { variant.model.clone() };
         let mut cells = vec![
             Cell::text(&run.name)
+                .link(Some(address(&run.name, "overview", &[])))
                 .detail(Some(format!("{}{partial}", manifest.started_at.format("%F")))),
             Cell::text(&variant.name).detail(run.calls_models().then_some(model)),
             Cell::number(
@@ -309,7 +321,9 @@ pub fn across_runs(runs: &[Run<'_>]) -> Vec<Part> {
                     .unwrap_or_default(),
             ),
         ];
-        cells.extend(metrics.iter().map(|metric| estimate_cell(run.metric(&variant.name, metric))));
+        cells.extend(
+            metrics.iter().map(|metric| estimate_cell(run, run.metric(&variant.name, metric))),
+        );
         cells
     };
     let rows =
@@ -320,7 +334,11 @@ pub fn across_runs(runs: &[Run<'_>]) -> Vec<Part> {
         .chain(metrics.iter().map(|it| label(it)));
     let pipelines = runs.iter().map(|run| &run.folder.manifest.pipeline).unique().join(", ");
     vec![
-        Part::Title { title: counted(runs.len(), "run"), facts: format!("Pipeline {pipelines}") },
+        Part::Title {
+            title: counted(runs.len(), "run"),
+            facts: format!("Pipeline {pipelines}"),
+            address: "/".to_owned(),
+        },
         Part::Table(Sheet::new(header, rows)),
         Part::Note(
             "Each run is over its own items, so figures from different runs are not paired."

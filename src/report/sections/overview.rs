@@ -7,6 +7,7 @@ use super::{headed, left_out};
 use crate::journal::VariantRecord;
 use crate::report::document::{Cell, Part, Sheet, Tone};
 use crate::report::figures::{self, clip, counted, line, number};
+use crate::report::links::address;
 use crate::report::run::Run;
 use crate::table::{array, text_at};
 use crate::{Result, Status};
@@ -26,7 +27,9 @@ pub fn title(run: &Run<'_>) -> Result<Vec<Part>> {
         Some(manifest.started_at.format("%-d %B %Y, %H:%M UTC").to_string()),
         Some(format!("run {}", run.name)),
     ];
-    Ok(vec![Part::Title { title, facts: facts.iter().flatten().join(" · ") }])
+    let (facts, address) =
+        (facts.iter().flatten().join(" · "), address(&run.name, "overview", &[]));
+    Ok(vec![Part::Title { title, facts, address }])
 }
 
 pub fn caveats(run: &Run<'_>) -> Result<Vec<Part>> {
@@ -82,11 +85,9 @@ pub fn variants(run: &Run<'_>) -> Result<Vec<Part>> {
             Cell::text(own),
         ]
     };
-    let sheet = Sheet::new(
-        ["Variant", "Role", "Model", "Its own settings"],
-        run.folder.manifest.models().map(row),
-    );
-    Ok(vec![Part::Table(sheet.without_blank_columns())])
+    let models = run.folder.manifest.models();
+    let sheet = Sheet::new(["Variant", "Role", "Model", "Its own settings"], models.map(row));
+    Ok(headed("Variants", [Part::Table(sheet.without_blank_columns())]))
 }
 
 /// Why cells are not done, the commonest reasons first.
@@ -113,12 +114,13 @@ pub fn reasons(run: &Run<'_>) -> Result<Vec<Part>> {
     }
     groups.sort_by(|a, (of_a, _), b, (of_b, _)| of_b.cmp(of_a).then(a.cmp(b)));
     let row = |([variant, status, reason], (count, item)): (&[&str; 3], &(usize, &str))| {
-        let count = Cell::number(number(*count as f64));
+        let count = Cell::number(number(*count as f64))
+            .link(run.items_with(&[("variant", *variant), ("outcome", *status)]));
         vec![
             Cell::text(variant),
             Cell::text(status),
             count,
-            Cell::text(item),
+            Cell::text(item).link(run.item(item)),
             Cell::text(clip(reason, 600)),
         ]
     };

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::metrics::name_cell;
 use super::{headed, left_out};
 use crate::Result;
-use crate::analysis::{ALPHA, SliceRow};
+use crate::analysis::{ALPHA, DifferenceRow, SliceRow};
 use crate::report::document::{Cell, Part, Sheet};
 use crate::report::figures::{amount, change, line, number, span};
 use crate::report::run::Run;
@@ -40,16 +40,26 @@ fn sheet(run: &Run<'_>, values: &[&[&SliceRow]]) -> Sheet {
         let gap = row.difference.map(|it| format!("{star}{}", change(it, row.unit)));
         let range = span(row.difference_low, row.difference_high, |it| change(it, row.unit));
         let (beside, under) = if with_intervals { (range, None) } else { (None, range) };
+        let facet = format!("item.{}", row.column);
+        let among = [(facet.as_str(), row.value.as_deref().unwrap_or_default())];
+        let behind_gap = run.difference(&row.variant, &row.metric).and_then(|whole| {
+            run.behind_difference(
+                &DifferenceRow { difference: row.difference, ..whole.clone() },
+                &among,
+            )
+        });
         [
-            estimate.detail(interval),
-            Cell::number(gap.unwrap_or_default()).detail(under).marked(is_clear),
+            estimate.detail(interval).link(run.behind(&row.variant, &row.metric, &among)),
+            Cell::number(gap.unwrap_or_default()).detail(under).marked(is_clear).link(behind_gap),
             Cell::number(beside.unwrap_or_default()),
         ]
     };
     let row = |rows: &&[&SliceRow]| {
         let value = Cell::text(line(rows[0].value.as_deref().unwrap_or("(none)"), 60));
         let items = Cell::number(number(rows.iter().map(|row| row.n).max().unwrap_or(0) as f64));
-        [value, items].into_iter().chain(rows.iter().flat_map(of_variant)).collect()
+        let slice = rows[0].value.as_deref().unwrap_or_default();
+        let link = run.items_with(&[(&format!("item.{}", rows[0].column), slice)]);
+        [value, items.link(link)].into_iter().chain(rows.iter().flat_map(of_variant)).collect()
     };
     let variants = values[0].iter().flat_map(|row| [&*row.variant, "Difference", "Interval"]);
     Sheet::new([&*values[0][0].column, "Items"].into_iter().chain(variants), values.iter().map(row))

@@ -6,7 +6,7 @@ use super::{headed, left_out};
 use crate::graph::{BlockRow, TokensRow};
 use crate::report::document::{Cell, Graphic, Part, Sheet, Tone};
 use crate::report::figures::{UNKNOWN, counted, number, percent};
-use crate::report::run::Run;
+use crate::report::run::{COST, COST_PER_THOUSAND, Run};
 use crate::{Result, Tokens, Usd};
 
 fn known(value: Option<impl ToString>) -> Cell {
@@ -26,11 +26,19 @@ pub fn phases(run: &Run<'_>) -> Result<Vec<Part>> {
     for own in phases.chunk_by(|a, b| a.variant == b.variant) {
         let first = rows.len();
         rows.extend(own.iter().map(|row| {
-            phase_row(&row.phase, std::slice::from_ref(row), row.share.filter(|_| own.len() > 1))
+            phase_row(
+                run,
+                &row.phase,
+                std::slice::from_ref(row),
+                row.share.filter(|_| own.len() > 1),
+            )
         }));
         if own.len() > 1 {
             rows.push(
-                phase_row("all", own, None).into_iter().map(|cell| cell.marked(true)).collect(),
+                phase_row(run, "all", own, None)
+                    .into_iter()
+                    .map(|cell| cell.marked(true))
+                    .collect(),
             );
         }
         rows[first][0] = Cell::text(&own[0].variant);
@@ -48,7 +56,7 @@ pub fn phases(run: &Run<'_>) -> Result<Vec<Part>> {
     Ok(headed("Tokens and cost by phase", parts))
 }
 
-fn phase_row(name: &str, rows: &[TokensRow], share: Option<f64>) -> Vec<Cell> {
+fn phase_row(run: &Run<'_>, name: &str, rows: &[TokensRow], share: Option<f64>) -> Vec<Cell> {
     let sum =
         |part: fn(&TokensRow) -> Option<Tokens>| rows.iter().map(part).sum::<Option<Tokens>>();
     let cached: Tokens = rows.iter().filter_map(|row| row.cache_read_tokens).sum();
@@ -58,7 +66,7 @@ fn phase_row(name: &str, rows: &[TokensRow], share: Option<f64>) -> Vec<Cell> {
     let counted: Tokens = rows.iter().map(|row| row.counted_tokens).sum();
     vec![
         Cell::default(),
-        Cell::text(name),
+        Cell::text(name).link(run.behind_phase(&rows[0].variant, name)),
         Cell::number(number(rows.iter().map(|row| row.calls).sum::<u64>() as f64)),
         Cell::number(
             sum(prompt_tokens).map_or(format!("{counted} counted"), |billed| billed.to_string()),
@@ -67,8 +75,12 @@ fn phase_row(name: &str, rows: &[TokensRow], share: Option<f64>) -> Vec<Cell> {
         known(sum(|row| row.output_tokens)),
         Cell::number(share.map(percent).unwrap_or_default()),
         Cell::graphic(share.map(Graphic::Bar)),
-        known(cost).detail(uncached),
+        known(cost).detail(uncached).link(cost.and_then(|_| behind_cost(run, &rows[0].variant))),
     ]
+}
+
+fn behind_cost(run: &Run<'_>, variant: &str) -> Option<String> {
+    [COST, COST_PER_THOUSAND].iter().find_map(|metric| run.behind(variant, metric, &[]))
 }
 
 /// A block's rows for one variant, added up over the phases. The costliest come first.
@@ -131,7 +143,9 @@ pub fn blocks(run: &Run<'_>) -> Result<Vec<Part>> {
             Cell::text(&row.block).marked(rank == 0),
             Cell::text(&row.variant),
             Cell::text(&row.phase),
-            Cell::number(row.tokens).marked(rank == 0),
+            Cell::number(row.tokens)
+                .marked(rank == 0)
+                .link(run.behind_phase(&row.variant, &row.phase)),
             Cell::number(row.share.map(percent).unwrap_or_default()),
             Cell::graphic(row.share.map(Graphic::Bar)),
             Cell::number(number(row.times_sent as f64)),

@@ -10,7 +10,7 @@ use crate::report::run::Run;
 use crate::{Result, Status};
 
 /// More variants than this share one callout, since the leaderboard has their figures.
-const MOST_CALLOUTS: usize = 3;
+const MOST_CALLOUTS: usize = 2;
 
 /// What is said of one variant.
 pub struct Statement {
@@ -56,7 +56,11 @@ pub fn verdicts(run: &Run<'_>) -> Result<Vec<Part>> {
         let metric = run.metric_name(run.quality().unwrap_or_default());
         let groups = stated.iter().into_group_map_by(|(_, statement)| statement.short);
         let group = |(short, members): (&str, Vec<&(&str, Statement)>)| {
-            format!("{}: {}.", words(short), members.iter().map(|it| it.0).join(", "))
+            format!(
+                "{}: {}.",
+                words(short),
+                members.iter().map(|it| with_gap(run, it.0)).join(", ")
+            )
         };
         let text = groups.into_iter().sorted_by_key(|(short, _)| *short).map(group).join(" ");
         vec![finding(format!("Against {} in {metric}.", variants[0]), text)]
@@ -65,6 +69,15 @@ pub fn verdicts(run: &Run<'_>) -> Result<Vec<Part>> {
     };
     parts.extend(stopping(run).map(Part::Note).into_iter().chain(trivial_guess(run)));
     Ok(parts)
+}
+
+/// A variant's name, and how far it is from the baseline.
+fn with_gap(run: &Run<'_>, variant: &str) -> String {
+    let row = run.quality().and_then(|metric| run.difference(variant, metric));
+    match row.and_then(|row| Some(change(row.difference?, row.unit))) {
+        Some(gap) => format!("{variant} ({gap})"),
+        None => variant.to_owned(),
+    }
 }
 
 fn against_margin(run: &Run<'_>, row: &DifferenceRow, primary: &PrimaryRow) -> Statement {

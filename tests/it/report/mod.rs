@@ -1,5 +1,8 @@
 //! What the report says. How it behaves in a browser is tested in tests/browser/.
 
+use base64::Engine;
+use serde_json::{Value, json};
+
 use crate::analysis::{RUN, sweep};
 use crate::support::Sandbox;
 
@@ -10,17 +13,35 @@ fn assert_holds(text: &str, pieces: &[&str]) {
     }
 }
 
+/// The items that a page carries for its script.
+fn packed(page: &str) -> Value {
+    let data = page.split("data-items=\"").nth(1).unwrap().split('"').next().unwrap();
+    let gzip = base64::engine::general_purpose::STANDARD.decode(data).unwrap();
+    serde_json::from_reader(flate2::read::GzDecoder::new(&gzip[..])).unwrap()
+}
+
+#[test]
+fn an_axis_of_rates_ends_at_all_of_them() {
+    let sandbox = sweep(&["a", "b"], &["a", "b"], &["b", "a"]);
+    sandbox.svep(&format!("{RUN} --truth label --out out")).exits(0);
+    let page = sandbox.read("out/report.html");
+    let chart = page.split("class=\"plot\"").nth(1).unwrap().split("</svg>").next().unwrap();
+    assert_eq!(chart.rsplit_once("%</text>").unwrap().0.rsplit('>').next(), Some("100"));
+}
+
 #[test]
 fn a_partial_run_is_labelled_and_its_disagreements_come_first() {
     let sandbox = sweep(&["a"; 3], &["a", "a", "a"], &["a", "!error", "b"]);
     sandbox.svep(&format!("{RUN} --out out")).exits(3).says("Disagreements (1 of 3 items)");
     let page = sandbox.read("out/report.html");
-    assert_holds(&page, &["Partial run.", "No language model was called.", "differs in answer"]);
-    let place = |id| page.find(&format!("<code>{id}</code>")).unwrap();
-    assert!(place("t3") < place("t2") && place("t2") < place("t1"));
+    assert_holds(&page, &["Partial run.", "No language model was called."]);
+    let packed = packed(&page);
+    assert_eq!(packed["order"], json!([2, 1, 0]));
+    assert_eq!(packed["items"][2]["cells"][1]["differing"], json!(["answer"]));
     let cells = sandbox.rows("out", "cells");
     let reason = cells.iter().find_map(|cell| cell["reason"].as_str()).unwrap();
-    assert_holds(&page[place("t2")..place("t1")], &["pending", reason]);
+    let pending = &packed["items"][1]["cells"][1];
+    assert_eq!([&pending["status"], &pending["reason"]], ["pending", reason]);
 }
 
 #[test]
@@ -39,9 +60,11 @@ fn a_long_run_says_what_it_left_to_the_tables() {
     small[399] = "!error";
     let sandbox = sweep(&["a"; 400], &["a"; 400], &small);
     sandbox.svep(&format!("{RUN} --out out")).exits(3);
-    let page = sandbox.read("out/report.html");
-    assert_eq!(page.matches("<details>").count(), 300);
-    assert_holds(&page, &["300 are shown here", "comparison.parquet", "<code>t400</code>"]);
+    assert_eq!(packed(&sandbox.read("out/report.html"))["items"][399]["id"], "t400");
+    sandbox.svep("report out");
+    let listed = sandbox.read("out/comparison.md");
+    assert_eq!(listed.matches("\n### ").count(), 300);
+    assert_holds(&listed, &["300 are shown here", "comparison.parquet", "### t400"]);
 }
 
 #[test]
