@@ -77,7 +77,8 @@ const LENGTH_WORDS: &[&str] = &[
     "request too large",
 ];
 const CROWDED_WORDS: &[&str] = &["concurren", "parallel", "simultaneous"];
-const FILTER_CODES: &[&str] = &["content_filter", "content_policy", "invalid_prompt"];
+const FILTER_CODES: &[&str] =
+    &["content_filter", "content_policy", "invalid_prompt", "cyber_policy", "bio_policy"];
 
 impl Fault {
     pub fn new(class: Class, message: impl Into<String>) -> Self {

@@ -8,7 +8,9 @@
 //! requests aside instead, and submits them after the pass.
 
 mod account;
+mod address;
 mod batch;
+mod catalogue;
 mod command;
 mod config;
 mod custom;
@@ -16,8 +18,11 @@ mod endpoint;
 mod fault;
 mod gate;
 mod lenient;
+mod google;
+mod http;
 mod models;
 mod naming;
+mod preset;
 mod price;
 mod quota;
 mod reply;
@@ -29,15 +34,18 @@ mod secret;
 mod send;
 mod sending;
 mod stops;
+mod truncation;
 mod wire;
 
 pub use account::{Limits, Reservation, Spent, Tally};
 pub use batch::BatchLog;
-pub use config::{Config, Provider, SETTINGS, VariantSpec};
+pub use config::{Config, EMBEDDER, Provider, SETTINGS, VariantSpec};
+pub(crate) use address::is_loopback;
 pub use custom::CustomProvider;
-pub(crate) use endpoint::{causes, is_loopback};
+pub(crate) use endpoint::causes;
 pub(crate) use fault::retry_after;
 pub use models::Models;
+pub use price::{Terms, Tier};
 pub use reply::{Outcome, Reply, Route, Said, Usage};
 pub use request::{Call, Message, OutputSchema, Request, Speaker, StandIn, Step, Tool, ToolCall};
 pub use resolved::Model;

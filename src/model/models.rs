@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use super::account::Budget;
 use super::batch::{self, Batches};
-use super::endpoint::Env;
+use super::address::Env;
 use super::gate::Gate;
 use super::price::Pricing;
 use super::resolve::{Choice, resolve};
@@ -97,6 +97,11 @@ impl Models {
     /// If `variant` is not one of the configuration's.
     pub fn model(&self, variant: &VariantName, step: &Step) -> &Model {
         &self.models[self.choices[variant].model(&step.role, &step.phase)]
+    }
+
+    /// Whether `variant` has a model for embeddings, which the steps of the role `embedder` then get.
+    pub fn has_embedder(&self, variant: &VariantName) -> bool {
+        self.choices[variant].embedder.is_some()
     }
 
     /// All the models of `variant`, its default first.

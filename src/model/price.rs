@@ -1,16 +1,67 @@
-//! Prices: the user's own, else those of the `genai-prices` catalogue.
+//! What a reply costs: at the user's own prices, else at those of the catalogue.
 
 use chrono::{DateTime, Utc};
 use foldhash::HashMap;
-use genai_prices::{Calculator, PriceRequest, ProviderInfo, UsageKey};
 use parking_lot::Mutex;
-use reqwest::Url;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
+use super::catalogue::Seller;
 use super::{Outcome, Reply, Route, Usage};
+use crate::table::words;
 use crate::{Tokens, Usd};
 
-const MILLION: f64 = 1e6;
+pub(super) const MILLION: f64 = 1e6;
+
+words! {
+    /// How fast a request is served, at a price to match.
+    #[derive(Default)]
+    pub enum Tier {
+        /// At the listed price.
+        #[default]
+        Standard,
+        /// When there is room.
+        Flex,
+        /// Ahead of others. Both vendors also call it fast mode.
+        Priority,
+        /// OpenAI's fastest.
+        Ultrafast,
+    }
+}
+
+/// What a vendor charges more or less for, beside the tokens themselves.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Terms {
+    /// Its tier.
+    pub tier: Tier,
+    /// Whether Anthropic kept it within the United States.
+    pub in_us: bool,
+}
+
+impl Terms {
+    /// From OpenAI's `service_tier` or Anthropic's `speed`, and Anthropic's `inference_geo`.
+    pub(super) fn new(tier: Option<&str>, place: Option<&str>) -> Self {
+        let tier = tier.map(|tier| if tier == "fast" { "priority" } else { tier });
+        Self {
+            tier: tier.and_then(|tier| tier.parse().ok()).unwrap_or_default(),
+            in_us: place == Some("us"),
+        }
+    }
+
+    pub(super) fn is_usual(&self) -> bool {
+        *self == Self::default()
+    }
+
+    /// The price of its tier as a multiple of the standard one, where no other is listed.
+    fn usual_factor(self) -> f64 {
+        match self.tier {
+            Tier::Standard => 1.0,
+            Tier::Flex => 0.5,
+            Tier::Priority => 2.0,
+            Tier::Ultrafast => 6.0,
+        }
+    }
+}
 
 /// The table `[prices]`, by model name.
 pub(super) type UserPrices = HashMap<String, Rates>;
@@ -19,13 +70,13 @@ pub(super) type UserPrices = HashMap<String, Rates>;
 #[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize)]
 #[serde(try_from = "WrittenRates")]
 pub(super) struct Rates {
-    input: f64,
-    output: f64,
-    cache_read: f64,
-    cache_write: f64,
-    cache_write_1h: f64,
+    pub input: f64,
+    pub output: f64,
+    pub cache_read: f64,
+    pub cache_write: f64,
+    pub cache_write_1h: f64,
     /// Dollars per request.
-    fee: f64,
+    pub fee: f64,
 }
 
 #[derive(Deserialize)]
@@ -56,6 +107,21 @@ impl TryFrom<WrittenRates> for Rates {
 }
 
 impl Rates {
+    fn join(self, other: Self, both: impl Fn(f64, f64) -> f64) -> Self {
+        Self {
+            input: both(self.input, other.input),
+            output: both(self.output, other.output),
+            cache_read: both(self.cache_read, other.cache_read),
+            cache_write: both(self.cache_write, other.cache_write),
+            cache_write_1h: both(self.cache_write_1h, other.cache_write_1h),
+            fee: both(self.fee, other.fee),
+        }
+    }
+
+    fn times(self, factor: f64) -> Self {
+        self.join(self, |rate, _| rate * factor)
+    }
+
     fn cost(&self, usage: &Usage, written_1h: Option<Tokens>) -> Option<Usd> {
         let count = |tokens: Option<Tokens>| tokens.unwrap_or_default().0 as f64;
         let written_1h = count(written_1h.min(usage.cache_write));
@@ -87,110 +153,90 @@ fn discounted(cost: Usd, route: Route) -> Usd {
     if route == Route::Batch { Usd(cost.0 / 2.0) } else { cost }
 }
 
-/// One seller's part of the catalogue. Loading that takes tens of milliseconds.
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Seller(ProviderInfo<'static>);
-
-impl Seller {
-    pub fn at(url: &Url) -> Option<Self> {
-        Calculator::bundled().find_provider(None, Some(url.as_str())).ok()?.map(Self)
-    }
-
-    pub fn named(id: &str) -> Option<Self> {
-        Calculator::bundled().find_provider(Some(id), None).ok()?.map(Self)
-    }
-
-    /// The vendor whose names start like this. Other models don't pay for loading the catalogue.
-    pub fn maker_of(model: &str) -> Option<Self> {
-        match model.as_bytes() {
-            [b'g', b'p', b't', b'-', b'0'..=b'9', ..] | [b'o', b'0'..=b'9', ..] => {
-                Self::named("openai")
-            }
-            _ if model.starts_with("claude-") => Self::named("anthropic"),
-            _ => None,
-        }
-    }
-
-    pub fn context_window(self, model: &str) -> Option<Tokens> {
-        let usage = genai_prices::Usage::new();
-        let request = PriceRequest::new(model, &usage).with_provider_id(self.0.id());
-        let id = genai_prices::calculate(&request).ok()?.model_id;
-        // A reseller's entry can be the maker's own.
-        let makers = ["openai", "anthropic"].into_iter().filter_map(Self::named);
-        let mut models = [self].into_iter().chain(makers).flat_map(|seller| seller.0.models());
-        models.find(|model| model.id() == id)?.context_window().map(Tokens)
-    }
-
-    /// The catalogue prices whole requests and hides its rates, so they are read off a few.
-    fn rates(self, model: &str, at: DateTime<Utc>, prompt: u64) -> Option<Rates> {
-        let size = prompt as f64;
-        let price = |keys: &[UsageKey]| {
-            let mut usage = genai_prices::Usage::new();
-            keys.iter().for_each(|key| _ = usage.insert(key.clone(), size));
-            let request = PriceRequest::new(model, &usage).with_provider_id(self.0.id());
-            Some(genai_prices::calculate(&request.with_timestamp(at)).ok()?.total_price)
-        };
-        let (input, written) = (UsageKey::INPUT_TOKENS, UsageKey::CACHE_WRITE_TOKENS);
-        let (fee, plain) = (price(&[])?, price(std::slice::from_ref(&input))?);
-        let rate = |dollars: f64| (dollars / size * MILLION * 1e9).round() / 1e9;
-        Some(Rates {
-            input: rate(plain - fee),
-            output: rate(price(&[input.clone(), UsageKey::OUTPUT_TOKENS])? - plain),
-            cache_read: rate(price(&[input.clone(), UsageKey::CACHE_READ_TOKENS])? - fee),
-            cache_write: rate(price(&[input.clone(), written.clone()])? - fee),
-            cache_write_1h: rate(price(&[input, written, UsageKey::CACHE_WRITE_1H_TOKENS])? - fee),
-            fee,
-        })
-    }
-}
+/// The rates that have been looked up, by half hour, size of prompt and tier.
+type Known = Mutex<HashMap<(i64, u64, Tier), Option<Rates>>>;
 
 /// Where one model's rates come from.
 #[derive(Debug)]
 pub(super) enum Pricing {
     Unknown,
+    /// Its seller is known, but does not list it. The default cap counts it at these, that seller's highest rates.
+    Unlisted(Rates),
     Fixed(Rates),
-    Listed { seller: Seller, model: String, known: Mutex<HashMap<(i64, u64), Option<Rates>>> },
+    Listed {
+        seller: Seller,
+        model: String,
+        known: Known,
+    },
 }
 
 impl Pricing {
     /// Listed rates change with the date, the time of day and the prompt's size, but only on the
     /// half hour, and not below this size.
-    const FIRST_TIER: u64 = 8_000;
+    const FIRST_STEP: u64 = 8_000;
 
     pub fn listed(seller: Seller, model: &str) -> Self {
-        let pricing = Self::Listed { seller, model: model.to_owned(), known: Mutex::default() };
-        if pricing.rates(Utc::now(), Tokens(0)).is_some() { pricing } else { Self::Unknown }
+        let rates = |model| seller.rates(model, Utc::now(), Self::FIRST_STEP, Tier::Standard);
+        if rates(model).is_some() {
+            return Self::Listed { seller, model: model.to_owned(), known: Known::default() };
+        }
+        if seller.reports_costs() {
+            return Self::Unknown;
+        }
+        // Speech and pictures have prices far beyond those of any text.
+        let writes = |model: &&str| {
+            !["tts", "audio", "image", "realtime"].iter().any(|kind| model.contains(kind))
+        };
+        let all = seller.models().filter(writes).filter_map(rates);
+        all.reduce(|a, b| a.join(b, f64::max)).map_or(Self::Unknown, Self::Unlisted)
     }
 
-    pub fn rates(&self, at: DateTime<Utc>, prompt: Tokens) -> Option<Rates> {
-        match self {
-            Self::Unknown => None,
-            Self::Fixed(rates) => Some(*rates),
+    pub fn is_known(&self) -> bool {
+        matches!(self, Self::Fixed(_) | Self::Listed { .. })
+    }
+
+    pub fn rates(&self, at: DateTime<Utc>, prompt: Tokens, terms: Terms) -> Option<Rates> {
+        let rates = match self {
+            Self::Unknown | Self::Unlisted(_) => return None,
+            Self::Fixed(rates) => rates.times(terms.usual_factor()),
             Self::Listed { seller, model, known } => {
-                let sized = |size: u64| {
-                    let look_up = || seller.rates(model, at, size);
-                    *known.lock().entry((at.timestamp() / 1800, size)).or_insert_with(look_up)
+                let look_up = |size| {
+                    let standard = seller.rates(model, at, size, Tier::Standard)?;
+                    let listed = seller.rates(model, at, size, terms.tier)?;
+                    // Some sellers name a tier `flex` and give no discount for it.
+                    Some(if listed == standard {
+                        listed.times(terms.usual_factor().max(1.0))
+                    } else {
+                        listed
+                    })
                 };
-                if prompt.0 <= Self::FIRST_TIER {
-                    return sized(Self::FIRST_TIER);
+                let sized = |size: u64| {
+                    let key = (at.timestamp() / 1800, size, terms.tier);
+                    *known.lock().entry(key).or_insert_with(|| look_up(size))
+                };
+                // Only a prompt near the edge of a step needs a look-up of its own.
+                let below = prompt.0 - prompt.0 % Self::FIRST_STEP;
+                match prompt.0 <= Self::FIRST_STEP {
+                    true => sized(Self::FIRST_STEP)?,
+                    false if sized(below) == sized(below + Self::FIRST_STEP) => sized(below)?,
+                    false => sized(prompt.0)?,
                 }
-                // Only a prompt near a tier's edge needs a look-up of its own.
-                let below = prompt.0 - prompt.0 % Self::FIRST_TIER;
-                let rates = sized(below);
-                if rates == sized(below + Self::FIRST_TIER) { rates } else { sized(prompt.0) }
             }
-        }
+        };
+        Some(if terms.in_us { rates.times(1.1) } else { rates })
     }
 
     /// Sets both costs of `reply`. The user's rates go before a cost that the provider reported.
     pub fn price(&self, reply: &mut Reply) {
         let usage = reply.usage;
-        let rates = match (self, &reply.model_reported) {
+        // A batch has its discount in place of a tier.
+        let tier = if reply.route == Route::Batch { Tier::Standard } else { reply.terms.tier };
+        let rates = usage.prompt().and_then(|prompt| match (self, &reply.model_reported) {
             (Self::Listed { seller, .. }, Some(other)) if reply.outcome == Outcome::WrongModel => {
-                usage.prompt().and_then(|prompt| seller.rates(other, reply.at, prompt.0.max(1)))
+                seller.rates(other, reply.at, prompt.0.max(1), tier)
             }
-            _ => usage.prompt().and_then(|prompt| self.rates(reply.at, prompt)),
-        };
+            _ => self.rates(reply.at, prompt, Terms { tier, ..reply.terms }),
+        });
         let cost = rates.and_then(|rates| rates.cost(&usage, reply.cache_write_1h));
         let cost = cost.map(|cost| discounted(cost, reply.route));
         reply.cost = match self {
@@ -204,7 +250,14 @@ impl Pricing {
 
 #[cfg(test)]
 mod tests {
+    use genai_prices::{PriceRequest, UsageKey};
+
     use super::*;
+    use crate::model::catalogue::Catalogue;
+
+    fn seller(id: &str) -> Seller {
+        Catalogue::default().named(id).unwrap()
+    }
 
     fn priced(pricing: &Pricing, [input, read, write, output]: [u64; 4], route: Route) -> Reply {
         let at = "2026-12-01T12:00:00Z".parse().unwrap();
@@ -222,7 +275,7 @@ mod tests {
 
     #[test]
     fn a_cache_write_is_billed_once_and_a_batch_at_half() {
-        let sonnet = Pricing::listed(Seller::named("anthropic").unwrap(), "claude-sonnet-4-5");
+        let sonnet = Pricing::listed(seller("anthropic"), "claude-sonnet-4-5");
         let mut reply = priced(&sonnet, [3, 0, 12_304, 550], Route::Remote);
         assert_costs(reply.cost, 0.054399);
         assert_costs(reply.cost_without_cache, 0.045171);
@@ -235,10 +288,9 @@ mod tests {
 
     #[test]
     fn remembered_rates_agree_with_the_catalogue_around_its_tiers() {
-        for seller in ["openai", "anthropic", "x-ai", "deepseek", "perplexity"] {
-            let seller = Seller::named(seller).unwrap();
-            for model in seller.0.models().step_by(3) {
-                let pricing = Pricing::listed(seller, model.id());
+        for seller in ["openai", "anthropic", "x-ai", "deepseek", "perplexity"].map(seller) {
+            for model in seller.models().step_by(3) {
+                let pricing = Pricing::listed(seller.clone(), model);
                 for prompt in [900, 128_001, 199_999, 200_000, 200_001, 272_001] {
                     let reply = priced(&pricing, [prompt - 500, 500, 0, 70], Route::Remote);
                     let usage = genai_prices::Usage::from([
@@ -246,12 +298,9 @@ mod tests {
                         (UsageKey::CACHE_READ_TOKENS, 500.0),
                         (UsageKey::OUTPUT_TOKENS, 70.0),
                     ]);
-                    let request = PriceRequest::new(model.id(), &usage)
-                        .with_provider_id(seller.0.id())
-                        .with_timestamp(reply.at);
-                    match genai_prices::calculate(&request) {
-                        Ok(price) => assert_costs(reply.cost, price.total_price),
-                        Err(_) => assert_eq!(reply.cost, None),
+                    match seller.total(PriceRequest::new(model, &usage).with_timestamp(reply.at)) {
+                        Some(total) => assert_costs(reply.cost, total),
+                        None => assert_eq!(reply.cost, None),
                     }
                 }
             }
@@ -259,9 +308,34 @@ mod tests {
     }
 
     #[test]
-    fn an_unknown_model_or_host_has_no_price() {
-        let pricing = Pricing::listed(Seller::named("openai").unwrap(), "my-own-model");
-        assert_eq!(priced(&pricing, [10, 0, 0, 10], Route::Remote).cost, None);
-        assert!(Seller::at(&"https://models.example/v1".parse().unwrap()).is_none());
+    fn a_tier_or_a_place_changes_the_listed_price() {
+        for (vendor, model, tier, place, factor) in [
+            ("openai", "gpt-6-luna", "default", None, 1.0),
+            ("openai", "gpt-6-luna", "flex", None, 0.5),
+            ("openai", "gpt-6-luna", "priority", None, 2.0),
+            ("openai", "gpt-5.5", "priority", None, 2.5),
+            ("azure", "gpt-6-luna", "priority", None, 2.0),
+            ("anthropic", "claude-opus-5-6", "fast", None, 2.0),
+            ("anthropic", "claude-opus-5-6", "fast", Some("us"), 2.2),
+            ("anthropic", "claude-sonnet-5-6", "standard", Some("global"), 1.0),
+        ] {
+            let pricing = Pricing::listed(seller(vendor), model);
+            let mut reply = priced(&pricing, [900, 400, 0, 50], Route::Remote);
+            let standard = reply.cost.unwrap().0;
+            reply.terms = Terms::new(Some(tier), place);
+            pricing.price(&mut reply);
+            assert_costs(reply.cost, standard * factor);
+        }
+    }
+
+    #[test]
+    fn an_unknown_model_has_no_price_but_its_sellers_ceiling() {
+        for vendor in ["openai", "azure"] {
+            let pricing = Pricing::listed(seller(vendor), "my-own-model");
+            assert_eq!(priced(&pricing, [10, 0, 0, 10], Route::Remote).cost, None);
+            let Pricing::Unlisted(highest) = pricing else { panic!("{pricing:?}") };
+            assert_eq!((highest.input, highest.output), (150.0, 600.0));
+        }
+        assert!(Catalogue::default().at(&"https://models.example/v1".parse().unwrap()).is_none());
     }
 }

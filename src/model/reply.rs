@@ -1,10 +1,13 @@
 //! What came of one request, in no provider's terms. The journal stores these as they are.
 
+use std::ops::Range;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Reservation, ToolCall};
+use super::{Reservation, Terms, ToolCall};
 use crate::table::words;
 use crate::{Hash, Tokens, Usd};
 
@@ -78,12 +81,43 @@ pub struct Said {
     /// What the provider needs back unchanged in the next turn, such as thinking blocks.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub native: Option<Value>,
+    /// For each token of the text, the byte at which it ends and its log probability, if those were asked for.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub logprobs: Vec<(u32, f32)>,
+    /// The embeddings that were asked for, each as little-endian `f32` in Base64.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub embeddings: Vec<String>,
 }
 
 impl Said {
     /// Our count of its text and its tool calls.
     pub fn tokens(&self) -> Tokens {
         crate::tokens::count(&self.text) + self.tool_calls.iter().map(ToolCall::tokens).sum()
+    }
+
+    /// The probability that the model gave to the tokens that spell these bytes of its text.
+    pub fn confidence(&self, bytes: Range<usize>) -> Option<f64> {
+        let first = self.logprobs.partition_point(|(end, _)| *end as usize <= bytes.start);
+        let last = self.logprobs.partition_point(|(end, _)| (*end as usize) < bytes.end);
+        let tokens = self.logprobs.get(first..=last)?;
+        Some(tokens.iter().map(|(_, logprob)| f64::from(*logprob)).sum::<f64>().exp())
+    }
+
+    /// The answer to a request for embeddings.
+    pub fn of_vectors(vectors: &[Vec<f32>]) -> Self {
+        let encode = |vector: &Vec<f32>| {
+            BASE64_STANDARD.encode(vector.iter().flat_map(|x| x.to_le_bytes()).collect::<Vec<_>>())
+        };
+        let text = format!("{} vectors", vectors.len());
+        Self { text, embeddings: vectors.iter().map(encode).collect(), ..Self::default() }
+    }
+
+    /// Its embeddings as numbers.
+    pub fn vectors(&self) -> impl Iterator<Item = Vec<f32>> {
+        self.embeddings.iter().map(|encoded| {
+            let bytes = BASE64_STANDARD.decode(encoded).unwrap_or_default();
+            bytes.as_chunks().0.iter().copied().map(f32::from_le_bytes).collect()
+        })
     }
 }
 
@@ -160,6 +194,9 @@ pub struct Reply {
     /// How the request reached its model.
     #[serde(default, skip_serializing_if = "Route::is_local")]
     pub route: Route,
+    /// The tier and the place that it was billed for.
+    #[serde(default, skip_serializing_if = "Terms::is_usual")]
+    pub terms: Terms,
     /// The part of `usage.cache_write` that is kept for an hour, at a higher price.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cache_write_1h: Option<Tokens>,
@@ -194,6 +231,7 @@ impl Reply {
             cost_without_cache: None,
             latency_ms: None,
             route: Route::default(),
+            terms: Terms::default(),
             cache_write_1h: None,
             cost_reported: None,
             assumed: None,

@@ -150,6 +150,11 @@ impl Request<'_> {
         blocks.take_while(|block| block.is_shared())
     }
 
+    /// Whether it holds an image or a PDF, whose tokens are only estimated.
+    pub fn has_files(&self) -> bool {
+        self.messages.iter().flat_map(|message| &message.text.0).any(Block::is_file)
+    }
+
     /// The length of its texts.
     pub(super) fn bytes(&self) -> usize {
         self.messages.iter().map(|message| message.text.bytes()).sum()

@@ -5,14 +5,16 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use serde_json::json;
 
+use super::address::{Address, Env, is_loopback};
+use super::catalogue::{Catalogue, Seller};
 use super::command::Program;
-use super::config::{Config, EndpointConfig, Settings, Target};
-use super::endpoint::{Address, Endpoint, Env, is_loopback};
+use super::config::{Config, EMBEDDER, EndpointConfig, Settings, Target};
+use super::endpoint::Endpoint;
 use super::gate::{Concurrency, OPEN_LANE, Pace, Seat};
-use super::price::{Pricing, Rates, Seller};
-use super::resolved::{Backend, Http, Learned};
+use super::http::Http;
+use super::price::{Pricing, Rates};
+use super::resolved::{Backend, Learned};
 use super::scripted::Script;
-use super::wire::Api;
 use super::{CustomProvider, Limits, Model, Provider, Route};
 use crate::{Error, Hash, Result, Tokens, VariantName, bail};
 
@@ -32,10 +34,14 @@ pub(super) struct Choice {
     slots: Vec<String>,
     /// An index into the models, by role and then by phase. Position 0 is for all other names.
     models: Vec<Vec<usize>>,
+    pub embedder: Option<usize>,
 }
 
 impl Choice {
     pub fn model(&self, role: &str, phase: &str) -> usize {
+        if let Some(embedder) = self.embedder.filter(|_| role == EMBEDDER) {
+            return embedder;
+        }
         let position = |name| self.slots.iter().position(|slot| slot == name).map_or(0, |i| i + 1);
         self.models[position(role)][position(phase)]
     }
@@ -112,7 +118,30 @@ impl Resolver<'_> {
         let by_role =
             |role: &Option<&str>| names.iter().map(|phase| model(*role, *phase)).collect();
         let models = names.iter().map(by_role).collect::<Result<_>>()?;
-        Ok(Choice { slots: slots.into_iter().map(String::from).collect(), models })
+        let embedder = self.embedder(index, variant, known)?;
+        Ok(Choice { slots: slots.into_iter().map(String::from).collect(), models, embedder })
+    }
+
+    fn embedder(
+        &mut self,
+        index: usize,
+        variant: &VariantName,
+        known: &[&str],
+    ) -> Result<Option<usize>> {
+        let Some(settings) = self.config.embedder(variant) else { return Ok(None) };
+        match settings.model.as_ref().map(|target| target.provider) {
+            _ if !known.contains(&EMBEDDER) => {
+                bail!("nothing in this pipeline uses an `{EMBEDDER}`")
+            }
+            None => {
+                bail!("it has settings for an embedder, but no --set {EMBEDDER}=PROVIDER:MODEL")
+            }
+            Some(provider) if provider.speaks_http() || provider == Provider::Builtin => {}
+            Some(provider) => bail!("`{provider}` makes no embeddings"),
+        }
+        let model = self.model(index, variant, settings)?;
+        self.out.models.push(model);
+        Ok(Some(self.out.models.len() - 1))
     }
 
     fn model(&mut self, index: usize, variant: &VariantName, settings: Settings) -> Result<Model> {
@@ -120,16 +149,15 @@ impl Resolver<'_> {
             return Err(Error::new("it has no model").hint("give it model = \"PROVIDER:MODEL\""));
         };
         let (backend, lane) = self.backend(&target, &settings)?;
-        let route = self.route(&target, &backend)?;
-        let listed = listing(&target, &settings, &backend);
-        let pricing = self.pricing(&target, &settings, listed)?;
+        let route = self.route(&target, &settings, &backend)?;
+        let listed = listing(&self.config.catalogue, &target, &settings, &backend);
+        let pricing = self.pricing(&target, &settings, listed.clone())?;
         let listed_window = || listed.and_then(|(seller, name)| seller.context_window(name));
         // Behind a gateway the price is anyone's guess, but a vendor's model still has its window.
         let vendors_window = || {
             let name = settings.stands_for.as_ref().unwrap_or(&target.name);
-            Seller::maker_of(name)
-                .filter(|_| matches!(backend, Backend::Http(_)))?
-                .context_window(name)
+            let maker = self.config.catalogue.maker_of(name);
+            maker.filter(|_| matches!(backend, Backend::Http(_)))?.context_window(name)
         };
         let context_window = settings.context_window.or_else(listed_window).or_else(vendors_window);
         Ok(Model {
@@ -168,10 +196,11 @@ impl Resolver<'_> {
                 let described = self.config.endpoints.get("custom").cloned().unwrap_or_default();
                 (Backend::Custom(provider), self.program_lane(provider.name, &described))
             }
-            Provider::Openai | Provider::Azure | Provider::Anthropic => {
-                let (endpoint, lane) = self.endpoint(target, settings)?;
-                let (url, api) = (endpoint.chat_url(&target.name), Api::of(&endpoint));
-                (Backend::Http(Http { endpoint, url, api }), lane)
+            _ => {
+                let (address, described) = Address::find(target, settings, self.config, self.env)?;
+                let (endpoint, lane) = self.endpoint(address, &described);
+                let http = Http::new(endpoint, target, settings, &described, self.limits.batch)?;
+                (Backend::Http(http), lane)
             }
         })
     }
@@ -183,15 +212,14 @@ impl Resolver<'_> {
         })
     }
 
-    fn endpoint(&mut self, target: &Target, settings: &Settings) -> Result<(Arc<Endpoint>, usize)> {
-        let (address, described) = Address::find(target, settings, self.config, self.env)?;
+    fn endpoint(&mut self, address: Address, described: &EndpointConfig) -> (Arc<Endpoint>, usize) {
         if let Some((lane, known)) = self.endpoints().find(|(_, known)| known.address == address) {
-            return Ok((known.clone(), lane));
+            return (known.clone(), lane);
         }
         let usual =
             if address.base.scheme() == "https" { HOSTED_CONCURRENCY } else { OWN_CONCURRENCY };
-        let endpoint = Arc::new(Endpoint::new(address, &described, self.env));
-        Ok((endpoint.clone(), self.add_lane(Destination::Http(endpoint), &described, usual)))
+        let endpoint = Arc::new(Endpoint::new(address, self.env));
+        (endpoint.clone(), self.add_lane(Destination::Http(endpoint), described, usual))
     }
 
     fn endpoints(&self) -> impl Iterator<Item = (usize, &Arc<Endpoint>)> {
@@ -220,11 +248,12 @@ impl Resolver<'_> {
         self.out.destinations.len() - 1
     }
 
-    fn route(&self, target: &Target, backend: &Backend) -> Result<Route> {
+    fn route(&self, target: &Target, settings: &Settings, backend: &Backend) -> Result<Route> {
+        let is_batch = self.limits.batch && !settings.embeds;
         Ok(match (backend, target.provider) {
             (Backend::Builtin | Backend::Scripted(_), _) => Route::StandIn,
-            (_, Provider::Openai | Provider::Anthropic) if self.limits.batch => Route::Batch,
-            (_, provider) if self.limits.batch => {
+            (_, Provider::Openai | Provider::Anthropic) if is_batch => Route::Batch,
+            (_, provider) if is_batch => {
                 bail!("--batch works with `openai` and `anthropic`, not with `{provider}`")
             }
             (Backend::Http(http), _) if is_loopback(&http.endpoint.address.base) => Route::Local,
@@ -246,7 +275,7 @@ impl Resolver<'_> {
             (None, Some((seller, name))) => Pricing::listed(seller, name),
             (None, None) => Pricing::Unknown,
         };
-        if self.limits.max_cost.is_some() && matches!(pricing, Pricing::Unknown) {
+        if self.limits.max_cost.is_some() && !pricing.is_known() {
             let name = &target.name;
             return Err(Error::new(format!("--max-cost needs a price, and `{name}` has none")).hint(
                 format!("use --max-tokens, or give `input` and `output` under [prices.{name:?}] in --config"),
@@ -258,7 +287,7 @@ impl Resolver<'_> {
     /// A key that was not given to one variant could go to a server that it was never meant for.
     fn check_reach(&self, variable: &str) -> Result<()> {
         let users =
-            self.out.models.iter().filter(|m| m.settings.api_key_env.as_deref() == Some(variable));
+            self.out.models.iter().filter(|m| m.settings.variables().any(|name| name == variable));
         let places = users.filter_map(|model| match &model.backend {
             Backend::Http(http) => Some(http.endpoint.address.base.origin().ascii_serialization()),
             Backend::Command(program) => Some(program.name().to_owned()),
@@ -267,8 +296,13 @@ impl Resolver<'_> {
         let places: Vec<String> = itertools::Itertools::unique(places).collect();
         if places.len() > 1 {
             let places = places.join(" and ");
-            return Err(Error::new(format!("`api_key_env` would send {variable} to {places}"))
-                .hint(format!("name the variant: --set VARIANT.api_key_env={variable}")));
+            let is_key = |model: &Model| model.settings.api_key_env.as_deref() == Some(variable);
+            let (key, value) = match self.out.models.iter().any(is_key) {
+                true => ("api_key_env", variable),
+                false => ("headers", "..."),
+            };
+            return Err(Error::new(format!("`{key}` would send {variable} to {places}"))
+                .hint(format!("name the variant: --set VARIANT.{key}={value}")));
         }
         Ok(())
     }
@@ -276,17 +310,18 @@ impl Resolver<'_> {
 
 /// Who lists the model's price, and under which name.
 fn listing<'a>(
+    catalogue: &Catalogue,
     target: &'a Target,
     settings: &'a Settings,
     backend: &'a Backend,
 ) -> Option<(Seller, &'a str)> {
     let real = settings.stands_for.as_deref();
     match backend {
-        Backend::Http(http) if http.endpoint.address.base.scheme() == "https" => {
-            Some((Seller::at(&http.endpoint.address.base)?, real.unwrap_or(&target.name)))
+        Backend::Http(http) => {
+            Some((catalogue.at(&http.endpoint.address.base)?, real.unwrap_or(&target.name)))
         }
         Backend::Command(program) if program.is_claude() => {
-            Some((Seller::named("anthropic")?, real.or(program.model())?))
+            Some((catalogue.named("anthropic")?, real.or(program.model())?))
         }
         _ => None,
     }
@@ -294,10 +329,11 @@ fn listing<'a>(
 
 fn output_limit(settings: &Settings, backend: &Backend, window: Option<Tokens>) -> Tokens {
     let usual = match backend {
+        _ if settings.embeds => return Tokens(0),
         Backend::Http(http) if http.endpoint.address.base.scheme() == "https" => {
             HOSTED_OUTPUT_LIMIT
         }
-        Backend::Http(http) if http.endpoint.is_openai => HOSTED_OUTPUT_LIMIT,
+        Backend::Http(http) if http.endpoint.address.is_openai => HOSTED_OUTPUT_LIMIT,
         Backend::Command(_) => HOSTED_OUTPUT_LIMIT,
         _ => SELF_HOSTED_OUTPUT_LIMIT,
     };
@@ -319,6 +355,7 @@ pub(super) fn fingerprint(target: &Target, settings: &Settings, backend: &Backen
         ("effort", json!(settings.effort)),
         ("structured_output", json!(settings.structured_output)),
         ("extra_body", json!(settings.extra_body)),
+        ("logprobs", json!(settings.logprobs.filter(|is_asked| *is_asked))),
     ];
     parts.retain(|(_, value)| !value.is_null());
     Hash::of_json(&parts)

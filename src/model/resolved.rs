@@ -6,25 +6,23 @@ use std::time::Duration;
 use chrono::{DateTime, Utc};
 use foldhash::HashMap;
 use parking_lot::Mutex;
-use reqwest::Url;
 
 use super::account::{ModelId, Quote, StepId};
 use super::command::Program;
 use super::config::Settings;
-use super::endpoint::Endpoint;
 use super::gate::Seat;
+use super::http::{Http, LONG_REPLY};
 use super::naming::same_model;
 use super::price::Pricing;
 use super::scripted::Script;
-use super::wire::{Api, Schemas};
-use super::{Call, CustomProvider, Outcome, Provider, Reply, Request, Route};
+use super::truncation::{Reading, is_far_short};
+use super::wire::Schemas;
+use super::{Call, CustomProvider, Outcome, Provider, Reply, Request, Route, Terms};
 use crate::{Hash, Tokens, Usd, VariantName};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 const DEFAULT_PATIENCE: Duration = Duration::from_secs(1800);
 const DEFAULT_TRIES: u32 = 6;
-/// From this size on, a prompt that was billed at under half of our count was cut by the server.
-const LONG_PROMPT: Tokens = Tokens(2000);
 
 /// What answers a model's calls.
 pub(super) enum Backend {
@@ -33,12 +31,6 @@ pub(super) enum Backend {
     Custom(&'static CustomProvider),
     Scripted(Script),
     Builtin,
-}
-
-pub(super) struct Http {
-    pub endpoint: Arc<Endpoint>,
-    pub url: Url,
-    pub api: Api,
 }
 
 /// One variant's model for some phases, with its settings, its endpoint and its prices.
@@ -63,6 +55,7 @@ pub(super) struct Learned {
     pub schemas: Schemas,
     /// For each large shared prefix, whether the provider has seen it.
     pub prefixes: Mutex<HashMap<u64, Arc<tokio::sync::Mutex<bool>>>>,
+    reading: Reading,
     /// The last reported name that was found to be this model.
     alias: Mutex<String>,
 }
@@ -141,7 +134,7 @@ impl Model {
 
     /// What a request of this size would cost at that time, with no prompt cache.
     pub fn cost(&self, prompt: Tokens, output: Tokens, at: DateTime<Utc>) -> Option<Usd> {
-        Some(self.pricing.rates(at, prompt)?.uncached(prompt, output, self.route))
+        Some(self.pricing.rates(at, prompt, self.terms())?.uncached(prompt, output, self.route))
     }
 
     /// Sets `cost` and `cost_without_cache` from the reply's usage.
@@ -159,6 +152,17 @@ impl Model {
         }
     }
 
+    /// The name of the model itself, behind any deployment or alias.
+    pub(super) fn real_name(&self) -> &str {
+        self.settings.stands_for.as_ref().unwrap_or(&self.name)
+    }
+
+    /// The tier and the place that its requests ask for.
+    pub(super) fn terms(&self) -> Terms {
+        let asked = |field| self.settings.extra_body.as_ref()?.get(field)?.as_str();
+        Terms::new(asked("speed").or(asked("service_tier")), asked("inference_geo"))
+    }
+
     pub(super) fn http(&self) -> Option<&Http> {
         match &self.backend {
             Backend::Http(http) => Some(http),
@@ -173,7 +177,8 @@ impl Model {
     }
 
     pub(super) fn timeout(&self) -> Duration {
-        self.settings.timeout.unwrap_or(DEFAULT_TIMEOUT)
+        let usual = || DEFAULT_TIMEOUT.mul_f64(self.output_limit.0 as f64 / LONG_REPLY.0 as f64);
+        self.settings.timeout.unwrap_or_else(|| usual().max(DEFAULT_TIMEOUT))
     }
 
     pub(super) fn tries(&self) -> u32 {
@@ -202,7 +207,8 @@ impl Model {
         // A long prompt can be in a dearer tier, and the provider's count may put it there.
         let rates = match &self.pricing {
             Pricing::Unknown => None,
-            pricing => pricing.rates(Utc::now(), Tokens(counted.0 * 3 / 2)),
+            Pricing::Unlisted(highest) => Some(*highest),
+            pricing => pricing.rates(Utc::now(), Tokens(counted.0 * 3 / 2), self.terms()),
         };
         let (model, step, output_limit) =
             (ModelId::of(&self.name), StepId::default(), self.output_limit);
@@ -218,27 +224,39 @@ impl Model {
         (64 + 8 * request.messages.len() + (schema + tools.sum::<usize>()) / 2) as u64
     }
 
-    /// Checks and prices what a provider answered to a prompt of `counted` tokens.
-    pub(super) fn accept(&self, mut reply: Reply, counted: Tokens, route: Route) -> Reply {
-        reply.route = route;
-        self.clean_reply(&mut reply);
-        if let Some(billed) = reply.usage.prompt()
-            && counted >= LONG_PROMPT
-            && billed.0 < counted.0 / 2
-        {
+    /// Rejects a reply whose bill shows that the server did not read all of the prompt.
+    pub(super) fn check_reading(&self, call: &Call, reply: &mut Reply) {
+        let (counted, request) = (call.counted, &call.request);
+        let Some(billed) = reply.usage.prompt().filter(|_| !request.has_files()) else { return };
+        let is_cut = match self.pricing {
+            // A vendor refuses what does not fit.
+            Pricing::Listed { .. } | Pricing::Unlisted(_) => is_far_short(counted, billed),
+            _ => self.learned.reading.is_cut(counted, billed, || self.framing(request)),
+        };
+        if is_cut {
+            reply.outcome = Outcome::Rejected;
             reply.error = Some(format!(
                 "the server read only {billed} of the prompt's {counted} tokens; raise its context \
                  length (OLLAMA_CONTEXT_LENGTH for Ollama)"
             ));
-            reply.outcome = Outcome::Rejected;
         }
+    }
+
+    /// Checks and prices what a provider answered to a prompt of `counted` tokens.
+    pub(super) fn accept(&self, mut reply: Reply, counted: Tokens, route: Route) -> Reply {
+        reply.route = route;
+        self.clean_reply(&mut reply);
         if let Some(other) = reply.model_reported.as_deref().filter(|name| !self.goes_by(name)) {
-            let asked = self.settings.stands_for.as_ref().unwrap_or(&self.name);
+            let asked = self.real_name();
             let error = self.clean_error(&format!("`{other}` answered in place of `{asked}`"));
             let outcome = std::mem::replace(&mut reply.outcome, Outcome::WrongModel);
             reply.if_meant = Some(Box::new((outcome, reply.error.replace(error))));
         }
         self.price(&mut reply);
+        if let (Pricing::Unlisted(_), None) = (&self.pricing, reply.cost) {
+            let at_most = |(prompt, output)| self.plain_quote(counted, route).sized(prompt, output);
+            reply.assumed = reply.usage.prompt().zip(reply.usage.output).map(at_most);
+        }
         reply
     }
 

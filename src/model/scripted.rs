@@ -98,7 +98,7 @@ impl Rule {
         Said {
             text: self.reply.as_ref().map(text_of).unwrap_or_default(),
             tool_calls: self.tool_calls.iter().enumerate().map(tool_call).collect(),
-            native: None,
+            ..Said::default()
         }
     }
 }

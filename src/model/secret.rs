@@ -1,5 +1,6 @@
 //! Keeping keys out of everything that is stored or shown, even when a server echoes them.
 
+use parking_lot::RwLock;
 use serde_json::Value;
 
 use super::Reply;
@@ -12,18 +13,27 @@ const LONGEST_ERROR: usize = 600;
 
 /// The keys that one endpoint or program is given. It has no `Debug`, so it cannot be printed.
 #[derive(Default)]
-pub(crate) struct Secrets(Vec<String>);
+pub(crate) struct Secrets(RwLock<Vec<String>>);
 
 impl FromIterator<String> for Secrets {
     fn from_iter<I: IntoIterator<Item = String>>(keys: I) -> Self {
-        Self(keys.into_iter().filter(|key| key.len() >= SHORTEST_IN_ERRORS).collect())
+        Self(RwLock::new(keys.into_iter().filter(|key| key.len() >= SHORTEST_IN_ERRORS).collect()))
     }
 }
 
 impl Secrets {
+    /// Adds a token that was made during the run.
+    pub fn add(&self, token: &str) {
+        let mut known = self.0.write();
+        if token.len() >= SHORTEST_IN_ERRORS && !known.iter().any(|key| key == token) {
+            known.push(token.to_owned());
+        }
+    }
+
     /// `message` without keys, on one line, and then cut short.
     pub fn clean_error(&self, message: &str) -> String {
-        let message = self.0.iter().fold(message.to_owned(), |m, key| m.replace(key, REDACTED));
+        let message =
+            self.0.read().iter().fold(message.to_owned(), |m, key| m.replace(key, REDACTED));
         let words = message.split(|c: char| c.is_whitespace() || c.is_control());
         let mut line = itertools::join(words.filter(|word| !word.is_empty()), " ");
         if line.len() > LONGEST_ERROR {
@@ -41,11 +51,14 @@ impl Secrets {
     }
 
     pub fn clean_reply(&self, reply: &mut Reply) {
-        for key in self.0.iter().filter(|key| key.len() >= SHORTEST_IN_ANSWERS) {
+        for key in self.0.read().iter().filter(|key| key.len() >= SHORTEST_IN_ANSWERS) {
             let said = &mut reply.said;
             let calls = said.tool_calls.iter_mut();
             let texts = calls.flat_map(|call| [&mut call.id, &mut call.name, &mut call.arguments]);
-            let texts = texts.chain([&mut said.text]).chain(&mut reply.model_reported);
+            let texts = texts
+                .chain([&mut said.text])
+                .chain(&mut reply.model_reported)
+                .chain(&mut reply.error);
             texts.for_each(|text| redact(text, key));
             reply.raw_usage.iter_mut().for_each(|raw| redact_raw(raw, key));
             said.native.iter_mut().for_each(|value| redact_json(value, key));

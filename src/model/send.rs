@@ -105,7 +105,7 @@ impl Sending<'_> {
     async fn await_warm_prefix(&self) -> Option<OwnedMutexGuard<bool>> {
         let (model, (prefix, size)) = (self.model, self.shared_prefix(CACHED_PREFIX)?);
         let is_cheaper =
-            || model.pricing.rates(Utc::now(), size).is_some_and(|r| r.rewards_caching());
+            || model.pricing.rates(Utc::now(), size, model.terms()).is_some_and(|r| r.rewards_caching());
         if !(model.provider == Provider::Anthropic || is_cheaper()) {
             return None;
         }
@@ -124,7 +124,10 @@ impl Sending<'_> {
         let Exchanged { result, latency, quota, seen } = exchanged;
         let latency_ms = Some(latency.as_micros() as f64 / 1000.0);
         let mut reply = match result {
-            Ok(reply) => model.accept(Reply { latency_ms, ..reply }, call.counted, model.route),
+            Ok(mut reply) => {
+                model.check_reading(call, &mut reply);
+                model.accept(Reply { latency_ms, ..reply }, call.counted, model.route)
+            }
             Err(fault) => return self.faulted(&permit, need, fault, quota, latency_ms),
         };
         if reply.usage.total().is_none() {

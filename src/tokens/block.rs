@@ -2,6 +2,7 @@
 
 use std::{fmt, sync::Arc};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use foldhash::HashMap;
 use parking_lot::Mutex;
 
@@ -15,6 +16,7 @@ pub struct Block {
     name: Arc<str>,
     content: Content,
     shared: bool,
+    is_file: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -33,7 +35,27 @@ impl Content {
 impl Block {
     /// Hashes and counts `text`. The name is what the table `blocks` adds it up under.
     pub fn new(name: impl Into<Arc<str>>, text: impl Into<Arc<str>>) -> Self {
-        Self { name: name.into(), content: Content::new(text.into()), shared: false }
+        Self {
+            name: name.into(),
+            content: Content::new(text.into()),
+            shared: false,
+            is_file: false,
+        }
+    }
+
+    /// An image or a PDF. Its name is its media type, its text is a `data:` URL, and its count is `estimate`.
+    pub fn file(media_type: &str, bytes: &[u8], estimate: Tokens) -> Self {
+        let mut text = format!("data:{media_type};base64,");
+        BASE64_STANDARD.encode_string(bytes, &mut text);
+        let mut measure = Measure::of("");
+        measure.tokens = estimate;
+        let content = Content { hash: Hash::of(&text), text: text.into(), measure };
+        Self { name: media_type.into(), content, shared: false, is_file: true }
+    }
+
+    /// Whether it is an image or a PDF.
+    pub fn is_file(&self) -> bool {
+        self.is_file
     }
 
     /// Marks the block as the same for all items, which makes it worth a provider's prompt cache.
@@ -73,9 +95,13 @@ impl Block {
 pub struct Text(pub Vec<Block>);
 
 impl Text {
-    /// The exact count of the joined text. Only the seams are counted again.
+    /// The exact count of the joined text. Only the seams are counted again. Files add their estimates.
     pub fn tokens(&self) -> Tokens {
-        count_joined(self.0.iter().map(|block| (&**block.text(), block.content.measure)))
+        let joined = |blocks: &[Block]| {
+            count_joined(blocks.iter().map(|block| (&**block.text(), block.content.measure)))
+        };
+        let files = self.0.iter().filter(|block| block.is_file).map(Block::tokens);
+        self.0.split(Block::is_file).map(joined).chain(files).sum()
     }
 
     /// The length of the joined text in bytes.
@@ -92,7 +118,10 @@ impl From<Block> for Text {
 
 impl fmt::Display for Text {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.iter().try_for_each(|block| f.write_str(block.text()))
+        self.0.iter().try_for_each(|block| match block.is_file {
+            true => write!(f, "[{} {}]", block.name, block.hash()),
+            false => f.write_str(block.text()),
+        })
     }
 }
 
@@ -126,7 +155,7 @@ impl BlockCache {
             self.0.lock().insert(content.clone());
             content
         });
-        Block { name: name.into(), content, shared: false }
+        Block { name: name.into(), content, shared: false, is_file: false }
     }
 }
 

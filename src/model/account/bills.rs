@@ -5,7 +5,7 @@ use super::ModelId;
 use crate::Tokens;
 use crate::model::{Outcome, Reply};
 
-/// Many replies of one model as if they were one. They took one route, and all or none have a cost.
+/// Many replies of one model as if they were one. They took one route on the same terms, and all or none have a cost.
 #[derive(Debug, Clone)]
 pub(super) struct Bill {
     pub model: ModelId,
@@ -22,13 +22,13 @@ impl Bills {
         if reply.usage.total().is_none() || reply.assumed.is_some() {
             return;
         }
-        let kind = |reply: &Reply| (reply.route, reply.cost.is_some());
+        let kind = |reply: &Reply| (reply.route, reply.terms, reply.cost.is_some());
         let known =
             self.0.iter().position(|bill| bill.model == model && kind(&bill.sum) == kind(reply));
         let Bill { calls, sum, .. } = match known {
             Some(position) => &mut self.0[position],
             None => {
-                let sum = Reply { route: reply.route, ..Reply::bare(Outcome::Ok, reply.at) };
+                let sum = Reply { route: reply.route, terms: reply.terms, ..Reply::bare(Outcome::Ok, reply.at) };
                 self.0.push_mut(Bill { model, calls: 0, sum })
             }
         };

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::Batch;
 use crate::model::fault::{Class, Fault};
 use crate::model::gate::backoff;
-use crate::model::resolved::Http;
+use crate::model::http::Http;
 use crate::model::wire::Api;
 use crate::model::{Model, Reply, lenient};
 
@@ -78,7 +78,7 @@ impl<'a> Remote<'a> {
         let file = self.json(self.retried(upload).await?).await?;
         let creation = json!({
             "input_file_id": file["id"],
-            "endpoint": "/v1/chat/completions",
+            "endpoint": format!("/v1/{}", self.api().path()),
             "completion_window": "24h",
             "metadata": {"svep": batch.tag},
         });

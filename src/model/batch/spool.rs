@@ -5,6 +5,7 @@ use std::io::{BufWriter, Read, Seek, Write};
 
 use chrono::Utc;
 
+use super::remote::Remote;
 use super::{Batch, Origin};
 use crate::Result;
 use crate::model::{Call, Model, Provider};
@@ -44,7 +45,8 @@ impl Spool {
                 (format!(r#"{opening}{{"custom_id":"{id}","params":"#), "}")
             }
             _ => {
-                let route = r#""method":"POST","url":"/v1/chat/completions""#;
+                let path = Remote::of(model).api().path();
+                let route = format!(r#""method":"POST","url":"/v1/{path}""#);
                 (format!(r#"{{"custom_id":"{id}",{route},"body":"#), "}\n")
             }
         };

@@ -49,8 +49,15 @@ impl Program {
         let key_variable = settings.api_key_env.clone();
         let mut program =
             Self { words, withheld: Vec::new(), key_variable, secrets: Secrets::default() };
-        if settings.extra_body.is_some() {
-            bail!("a `command` takes no `extra_body`");
+        let of_apis = [
+            ("extra_body", settings.extra_body.is_some()),
+            ("logprobs", settings.logprobs == Some(true)),
+            ("api", settings.api.is_some()),
+            ("stream", settings.stream == Some(true)),
+            ("headers", settings.headers.is_some()),
+        ];
+        if let Some((key, _)) = of_apis.into_iter().find(|(_, is_given)| *is_given) {
+            bail!("a `command` takes no `{key}`");
         }
         if program.is_claude() {
             claude::check(&program.words, settings)?;

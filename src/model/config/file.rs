@@ -1,6 +1,7 @@
 //! Reading the `--config` file.
 
-use std::{ops::Range, path::Path};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
 use reqwest::Url;
@@ -10,6 +11,7 @@ use toml::{Table, Value, de::DeTable};
 use super::settings::variable_name;
 use super::target::variant_name;
 use super::{Config, EndpointConfig, Provider, Scope, parse_url};
+use crate::model::catalogue::Catalogue;
 use crate::model::price::UserPrices;
 use crate::{Error, Result};
 
@@ -21,6 +23,7 @@ struct File {
     variants: IndexMap<String, Table>,
     endpoints: IndexMap<String, EndpointConfig>,
     prices: UserPrices,
+    catalogue: Option<PathBuf>,
 }
 
 impl Config {
@@ -34,6 +37,11 @@ impl Config {
             .map_err(|error| Error::new(error.message()).at(reader.place(error.span())))?;
 
         let mut config = Self { endpoints: file.endpoints, prices: file.prices, ..Self::default() };
+        match file.catalogue.map(|name| Catalogue::read(&path.with_file_name("").join(name))) {
+            Some(Ok(catalogue)) => config.catalogue = catalogue,
+            Some(Err(error)) => reader.refuse(&["catalogue"], error),
+            None => {}
+        }
         reader.params(&mut config.run, &["set"], &file.set);
         reader.phases(&mut config.run, &["phases"], &file.phases);
         for (name, table) in &file.variants {
@@ -46,7 +54,7 @@ impl Config {
         for (name, endpoint) in &config.endpoints {
             if endpoint.url.is_none() && name.parse().ok().is_none_or(Provider::is_stand_in) {
                 let error = Error::new(format!("the endpoint `{name}` has no `url`"))
-                    .hint("only `openai`, `azure`, `anthropic` and `command` can do without one");
+                    .hint("only a table that is named after a provider, such as `openai`, can do without one");
                 reader.refuse(&["endpoints", name], error);
             }
         }

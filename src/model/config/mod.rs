@@ -2,6 +2,7 @@
 //! the environment or the pipeline; [`Models::resolve`](super::Models::resolve) does that.
 
 mod file;
+mod headers;
 mod settings;
 mod target;
 
@@ -11,14 +12,19 @@ use indexmap::IndexMap;
 use reqwest::Url;
 use serde::Deserialize;
 
+pub(super) use headers::Headers;
 pub use settings::SETTINGS;
-pub(super) use settings::Settings;
+pub(super) use settings::{OpenaiApi, Settings};
 pub use target::{Provider, VariantSpec};
 pub(super) use target::{Target, parse_url};
 
 use super::CustomProvider;
+use super::catalogue::Catalogue;
 use super::price::UserPrices;
 use crate::{Error, Result, VariantName, bail};
+
+/// The setting that names a model for embeddings, and the role that its calls have.
+pub const EMBEDDER: &str = "embedder";
 
 /// The variants of a run with their settings, the endpoints, and the user's prices.
 #[derive(Debug, Clone, Default)]
@@ -32,6 +38,7 @@ pub struct Config {
     pub(super) prices: UserPrices,
     /// The providers that a variant can name besides svep's own.
     pub custom: Vec<&'static CustomProvider>,
+    pub(super) catalogue: Catalogue,
 }
 
 /// What is set for the whole run, or for one variant.
@@ -54,6 +61,9 @@ pub(super) struct EndpointConfig {
     pub requests_per_minute: Option<NonZeroU64>,
     pub tokens_per_minute: Option<NonZeroU64>,
     pub forwards_to_openai: bool,
+    pub api: Option<OpenaiApi>,
+    pub stream: Option<bool>,
+    pub headers: Headers,
 }
 
 impl Config {
@@ -112,11 +122,11 @@ impl Config {
         }
     }
 
-    /// Whether `key` is one of [`SETTINGS`], or one of them or `model` followed by `.PHASE`.
+    /// Whether `key` is [`EMBEDDER`], one of [`SETTINGS`], or one of them or `model` followed by `.PHASE`.
     pub fn is_setting(key: &str) -> bool {
         match key.split_once('.') {
             Some((name, _)) => name == "model" || SETTINGS.contains(&name),
-            None => SETTINGS.contains(&key),
+            None => key == EMBEDDER || SETTINGS.contains(&key),
         }
     }
 
@@ -134,7 +144,17 @@ impl Config {
     /// The phases and roles for which `variant` has settings of their own.
     pub(super) fn slots(&self, variant: &VariantName) -> Vec<&str> {
         let names = self.run_scope(variant).slots.keys().chain(self.variants[variant].slots.keys());
-        itertools::Itertools::unique(names.map(String::as_str)).collect()
+        let names = names.map(String::as_str).filter(|name| *name != EMBEDDER);
+        itertools::Itertools::unique(names).collect()
+    }
+
+    /// The settings of the model that makes embeddings for `variant`, if any are given. Those of its
+    /// language models say nothing about it.
+    pub(super) fn embedder(&self, variant: &VariantName) -> Option<Settings> {
+        let levels = [self.run_scope(variant), &self.variants[variant]].map(|scope| scope.slots.get(EMBEDDER));
+        let settings =
+            levels.into_iter().flatten().cloned().reduce(|below, top| below.under(&top))?;
+        Some(Settings { model_slot: Some(EMBEDDER.into()), embeds: true, ..settings })
     }
 
     /// The settings of `variant` in `slots`, of which the last counts most.
@@ -164,7 +184,9 @@ impl Config {
 
     /// Every variable that is named as holding a key.
     pub(super) fn key_variables(&self) -> impl Iterator<Item = &str> {
-        let of_endpoints = self.endpoints.values().filter_map(|e| e.api_key_env.as_deref());
+        let of_endpoints = self.endpoints.values().flat_map(|endpoint| {
+            endpoint.api_key_env.as_deref().into_iter().chain(endpoint.headers.variables())
+        });
         self.variants.values().flat_map(Scope::keys).chain(self.run.keys()).chain(of_endpoints)
     }
 
@@ -177,12 +199,12 @@ impl Config {
 impl Scope {
     fn keys(&self) -> impl Iterator<Item = &str> {
         let levels = self.slots.values().chain([&self.settings]);
-        levels.filter_map(|settings| settings.api_key_env.as_deref())
+        levels.flat_map(Settings::variables)
     }
 
     /// The settings that `KEY` or `KEY.PHASE` belongs to, and the bare key.
     fn level<'k>(&mut self, key: &'k str) -> (&mut Settings, &'k str) {
-        match key.split_once('.') {
+        match key.split_once('.').or((key == EMBEDDER).then_some(("model", EMBEDDER))) {
             Some((key, slot)) => (self.slots.entry(slot.to_owned()).or_default(), key),
             None => (&mut self.settings, key),
         }

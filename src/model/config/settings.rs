@@ -2,9 +2,10 @@
 
 use std::{str::FromStr, time::Duration};
 
+use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::Target;
+use super::{Headers, Target};
 use crate::{Error, Result, Tokens, bail};
 
 /// The keys of `--set` that belong to a model and not to the pipeline. Each can be given for one
@@ -15,6 +16,10 @@ pub const SETTINGS: &[&str] = &[
     "effort",
     "structured_output",
     "extra_body",
+    "logprobs",
+    "api",
+    "stream",
+    "headers",
     "timeout",
     "tries",
     "patience",
@@ -28,6 +33,7 @@ pub const SETTINGS: &[&str] = &[
 const OWN_FIELDS: &[&str] = &[
     "model",
     "messages",
+    "input",
     "system",
     "tools",
     "stream",
@@ -35,10 +41,20 @@ const OWN_FIELDS: &[&str] = &[
     "temperature",
     "max_tokens",
     "max_completion_tokens",
+    "max_output_tokens",
     "reasoning_effort",
     "response_format",
     "output_config",
 ];
+
+/// Which of OpenAI's two APIs a model is called through.
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize, strum::EnumString)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub(crate) enum OpenaiApi {
+    Chat,
+    Responses,
+}
 
 /// What one level sets. `None` leaves the choice to the level below.
 #[derive(Debug, Clone, Default)]
@@ -46,11 +62,17 @@ pub(crate) struct Settings {
     pub model: Option<Target>,
     /// The phase or role for which `model` was chosen.
     pub model_slot: Option<String>,
+    /// Whether the model makes embeddings.
+    pub embeds: bool,
     pub temperature: Option<f64>,
     pub max_output_tokens: Option<Tokens>,
     pub effort: Option<String>,
     pub structured_output: Option<bool>,
     pub extra_body: Option<Map<String, Value>>,
+    pub logprobs: Option<bool>,
+    pub api: Option<OpenaiApi>,
+    pub stream: Option<bool>,
+    pub headers: Option<Headers>,
     pub timeout: Option<Duration>,
     pub tries: Option<u32>,
     pub patience: Option<Duration>,
@@ -64,6 +86,7 @@ impl Settings {
     pub fn set(&mut self, key: &str, text: &str) -> Result<()> {
         let word = || parse(key, text, "a name", |word: &String| !word.is_empty());
         let count = || parse(key, text, "a whole number above 0", |count: &u32| *count > 0);
+        let flag = || parse(key, text, "true or false", |_: &bool| true);
         match key {
             "model" => self.model = Some(text.parse()?),
             "temperature" => {
@@ -72,9 +95,11 @@ impl Settings {
             }
             "max_output_tokens" => self.max_output_tokens = Some(Tokens(count()?.into())),
             "effort" => self.effort = Some(word()?),
-            "structured_output" => {
-                self.structured_output = Some(parse(key, text, "true or false", |_| true)?);
-            }
+            "structured_output" => self.structured_output = Some(flag()?),
+            "logprobs" => self.logprobs = Some(flag()?),
+            "api" => self.api = Some(parse(key, text, "`chat` or `responses`", |_| true)?),
+            "stream" => self.stream = Some(flag()?),
+            "headers" => self.headers = Some(text.parse()?),
             "extra_body" => self.extra_body = Some(extra_body(text)?),
             "timeout" => {
                 let valid = |seconds: &f64| *seconds > 0.0 && *seconds <= 86_400.0;
@@ -99,7 +124,18 @@ impl Settings {
     /// Removes the model, with all that describes it or says where it lives.
     pub fn forget_model(&mut self) {
         (self.model, self.stands_for, self.context_window) = (None, None, None);
+        self.forget_place();
+    }
+
+    fn forget_place(&mut self) {
         (self.endpoint, self.api_key_env, self.extra_body) = (None, None, None);
+        (self.api, self.headers) = (None, None);
+    }
+
+    /// The variables that it names as holding a key or a header.
+    pub fn variables(&self) -> impl Iterator<Item = &str> {
+        let of_headers = self.headers.iter().flat_map(Headers::variables);
+        self.api_key_env.as_deref().into_iter().chain(of_headers)
     }
 
     /// These settings with `top` laid over them. Where `top` changes the model, what described the
@@ -108,21 +144,26 @@ impl Settings {
         if let (Some(old), Some(new)) = (&self.model, &top.model) {
             (self.stands_for, self.context_window) = (None, None);
             if (old.provider, &old.url) != (new.provider, &new.url) {
-                (self.endpoint, self.api_key_env, self.extra_body) = (None, None, None);
+                self.forget_place();
             }
         }
         if self.model.is_some() && top.endpoint.is_some() && top.endpoint != self.endpoint {
-            self.api_key_env = None;
+            (self.api_key_env, self.headers) = (None, None);
         }
         let top = top.clone();
         Self {
             model: top.model.or(self.model),
             model_slot: top.model_slot.or(self.model_slot),
+            embeds: top.embeds,
             temperature: top.temperature.or(self.temperature),
             max_output_tokens: top.max_output_tokens.or(self.max_output_tokens),
             effort: top.effort.or(self.effort),
             structured_output: top.structured_output.or(self.structured_output),
             extra_body: top.extra_body.or(self.extra_body),
+            logprobs: top.logprobs.or(self.logprobs),
+            api: top.api.or(self.api),
+            stream: top.stream.or(self.stream),
+            headers: top.headers.or(self.headers),
             timeout: top.timeout.or(self.timeout),
             tries: top.tries.or(self.tries),
             patience: top.patience.or(self.patience),
@@ -149,9 +190,13 @@ fn extra_body(text: &str) -> Result<Map<String, Value>> {
 }
 
 /// Capitals only, so that a key pasted here by mistake is refused and never repeated.
-pub(super) fn variable_name(text: &str) -> Result<String> {
+pub(super) fn is_variable(text: &str) -> bool {
     let allowed = |c: char| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_';
-    if text.is_empty() || !text.chars().all(allowed) {
+    !text.is_empty() && text.chars().all(allowed)
+}
+
+pub(super) fn variable_name(text: &str) -> Result<String> {
+    if !is_variable(text) {
         bail!("`api_key_env` takes the name of an environment variable, in capitals, not a key");
     }
     Ok(text.to_owned())

@@ -10,12 +10,18 @@ use crate::{Error, Result, VariantName, bail};
 words! {
     /// What answers a model's calls.
     pub enum Provider {
-        /// Chat Completions, at OpenAI or at any compatible URL.
+        /// OpenAI, or any compatible server.
         Openai,
-        /// Chat Completions at an Azure resource.
+        /// An Azure resource.
         Azure,
         /// Anthropic's Messages API.
         Anthropic,
+        /// Google's Gemini API.
+        Gemini,
+        /// Amazon Bedrock.
+        Bedrock,
+        /// Vertex AI, in Google Cloud.
+        Vertex,
         /// A program, started once per call.
         Command,
         /// Replies from a file.
@@ -34,7 +40,7 @@ impl Provider {
     }
 
     pub(crate) fn speaks_http(self) -> bool {
-        matches!(self, Self::Openai | Self::Azure | Self::Anthropic)
+        !matches!(self, Self::Command | Self::Scripted | Self::Builtin | Self::Custom)
     }
 }
 
@@ -57,7 +63,7 @@ impl FromStr for Target {
         let (provider, rest) = match provider.trim().parse() {
             Ok(Provider::Custom) | Err(_) if rest.trim().is_empty() => {
                 return Err(Error::new(format!("`{provider}` is not PROVIDER:MODEL"))
-                    .hint("name both, as in openai:gpt-5"));
+                    .hint("name both, as in openai:gpt-6-luna"));
             }
             Ok(Provider::Custom) | Err(_) => (Provider::Custom, text),
             Ok(provider) => (provider, rest),

@@ -1,21 +1,28 @@
 //! Anthropic's Messages API.
 
+use std::ops::Not;
+
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
-use super::{Count, Joined};
+use super::cache::Ephemeral;
+use super::ending::ended;
+use super::parts::{Joined, Marked, Piece, is_blank, marks};
+use super::{Count, Shaping};
 use crate::Tokens;
 use crate::model::fault::Fault;
-use crate::model::{Message, Model, Outcome, Reply, Request, Said, Speaker, ToolCall, Usage};
+use crate::model::http::Http;
+use crate::model::{Model, Provider, Reply, Request, Said, Speaker, Terms, ToolCall, Usage};
 use crate::tokens::Block;
 
-/// A shared block of this size may be shared with other prompts too, whatever follows it there.
-const LARGE_BLOCK: Tokens = Tokens(1024);
+/// Stands for a blank text, which the API does not take.
+const NOTHING: &str = "(nothing)";
 
 #[derive(Serialize)]
 struct Body<'a> {
-    model: &'a str,
+    #[serde(flatten)]
+    heading: Heading<'a>,
     max_tokens: Tokens,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     system: Vec<Part<'a>>,
@@ -26,8 +33,16 @@ struct Body<'a> {
     output_config: Option<OutputConfig<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tools: Vec<Offered<'a>>,
-    #[serde(flatten)]
-    extra: Option<&'a Map<String, Value>>,
+    #[serde(skip_serializing_if = "Not::not")]
+    stream: bool,
+}
+
+/// Vertex has the model in the URL, and the API's version in its place.
+#[derive(Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Heading<'a> {
+    Model(&'a str),
+    AnthropicVersion(&'a str),
 }
 
 #[derive(Serialize)]
@@ -35,7 +50,7 @@ struct OutputConfig<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     effort: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    format: Option<&'a RawValue>,
+    format: Option<&'a Value>,
 }
 
 #[derive(Serialize)]
@@ -57,7 +72,13 @@ enum Part<'a> {
     Text {
         text: Joined<'a>,
         #[serde(skip_serializing_if = "Option::is_none")]
-        cache_control: Option<Mark>,
+        cache_control: Option<Ephemeral>,
+    },
+    Image {
+        source: Source<'a>,
+    },
+    Document {
+        source: Source<'a>,
     },
     ToolUse {
         id: &'a str,
@@ -68,37 +89,53 @@ enum Part<'a> {
         tool_use_id: &'a str,
         content: Joined<'a>,
         #[serde(skip_serializing_if = "Option::is_none")]
-        cache_control: Option<Mark>,
+        cache_control: Option<Ephemeral>,
     },
     #[serde(untagged)]
     Native(&'a Value),
 }
 
 #[derive(Serialize)]
-#[serde(tag = "type", rename = "ephemeral")]
-struct Mark {}
+#[serde(tag = "type", rename = "base64")]
+struct Source<'a> {
+    media_type: &'a str,
+    data: &'a str,
+}
 
-impl<'a> Part<'a> {
-    fn text(blocks: &'a [Block], more: &'a str) -> Self {
-        Self::Text { text: Joined(blocks, more), cache_control: None }
-    }
-
-    /// Asks for everything up to here to be cached.
-    fn mark(&mut self) {
-        if let Self::Text { cache_control, .. } | Self::ToolResult { cache_control, .. } = self {
-            *cache_control = Some(Mark {});
+impl<'a> From<Piece<'a>> for Part<'a> {
+    fn from(piece: Piece<'a>) -> Self {
+        let source = |file: &'a Block| Source {
+            media_type: file.name(),
+            data: file.text().split_once(',').unwrap_or_default().1,
+        };
+        match piece {
+            Piece::Text { text, is_marked } => {
+                Self::Text { text, cache_control: is_marked.then_some(Ephemeral {}) }
+            }
+            Piece::Image(image) => Self::Image { source: source(image) },
+            Piece::Pdf(pdf) => Self::Document { source: source(pdf) },
         }
     }
 }
 
-pub(super) fn write(model: &Model, request: &Request, out: &mut Vec<u8>) -> serde_json::Result<()> {
-    let forms = request.schema.map(|schema| model.learned.schemas.of(schema));
-    let format = forms.as_ref().and_then(|forms| forms.anthropic.as_deref());
-    let format = format.filter(|_| model.settings.structured_output != Some(false));
-    let (system, mut messages) = conversation(request);
-    if let (Some(forms), None, Some(prompt)) = (&forms, format, messages.first_mut()) {
-        prompt.content.push(Part::text(&[], &forms.words));
+impl Part<'_> {
+    /// Asks for everything up to here to be cached.
+    fn mark(&mut self) {
+        if let Self::Text { cache_control, .. } | Self::ToolResult { cache_control, .. } = self {
+            *cache_control = Some(Ephemeral {});
+        }
     }
+}
+
+pub(super) fn write(
+    http: &Http,
+    model: &Model,
+    request: &Request,
+    out: &mut Vec<u8>,
+) -> serde_json::Result<()> {
+    let shaping = Shaping::of_anthropic(model, request);
+    let format = shaping.enforced().and_then(|forms| forms.anthropic.as_ref());
+    let (system, mut messages) = conversation(request, shaping.words());
     // With tools, the next turn sends all of this again.
     if !request.tools.is_empty() {
         messages.last_mut().and_then(|turn| turn.content.last_mut()).map(Part::mark);
@@ -110,7 +147,10 @@ pub(super) fn write(model: &Model, request: &Request, out: &mut Vec<u8>) -> serd
         input_schema: &tool.parameters,
     });
     let body = Body {
-        model: &model.name,
+        heading: match model.provider {
+            Provider::Vertex => Heading::AnthropicVersion("vertex-2023-10-16"),
+            _ => Heading::Model(&http.model),
+        },
         max_tokens: model.output_limit,
         system,
         messages,
@@ -118,32 +158,33 @@ pub(super) fn write(model: &Model, request: &Request, out: &mut Vec<u8>) -> serd
         output_config: (effort.is_some() || format.is_some())
             .then_some(OutputConfig { effort, format }),
         tools: tools.collect(),
-        extra: model.settings.extra_body.as_ref(),
+        stream: http.streams,
     };
     serde_json::to_writer(out, &body)
 }
 
-/// The system prompt and the turns. Messages of one side in a row, such as tool results, are one turn.
-fn conversation<'a>(request: &Request<'a>) -> (Vec<Part<'a>>, Vec<Turn<'a>>) {
+/// The system prompt and the turns, with `words` after the first prompt. Messages of one side in a
+/// row, such as tool results, are one turn.
+fn conversation<'a>(request: &Request<'a>, mut words: &'a str) -> (Vec<Part<'a>>, Vec<Turn<'a>>) {
     let marks = marks(request);
     let (mut system, mut turns) = (Vec::new(), Vec::<Turn>::new());
-    let mut first_block = 0;
-    for message in request.messages {
-        let blocks = &message.text.0;
-        let is_marked = |index: usize| marks.contains(&(first_block + index));
-        let (role, content) = match message.speaker {
-            Speaker::Assistant => (Speaker::Assistant, assistant_parts(message)),
+    for marked in Marked::all(request, &marks) {
+        let (role, content) = match marked.message.speaker {
+            Speaker::Assistant => (Speaker::Assistant, assistant_parts(marked)),
             Speaker::Tool => {
-                let tool_use_id = message.tool_call_id.as_deref().unwrap_or_default();
-                let content = Joined(blocks, if is_blank(blocks) { "(nothing)" } else { "" });
+                let blocks = &marked.message.text.0;
+                let tool_use_id = marked.message.tool_call_id.as_deref().unwrap_or_default();
+                let content = Joined(blocks, if is_blank(blocks) { NOTHING } else { "" });
                 (
                     Speaker::User,
                     vec![Part::ToolResult { tool_use_id, content, cache_control: None }],
                 )
             }
-            speaker => (speaker, text_parts(blocks, is_marked)),
+            role => {
+                let ending = if role == Speaker::User { std::mem::take(&mut words) } else { "" };
+                (role, marked.pieces(ending).into_iter().map(Part::from).collect())
+            }
         };
-        first_block += blocks.len();
         match turns.last_mut() {
             _ if role == Speaker::System => system.extend(content),
             Some(turn) if turn.role == role => turn.content.extend(content),
@@ -153,53 +194,19 @@ fn conversation<'a>(request: &Request<'a>) -> (Vec<Part<'a>>, Vec<Turn<'a>>) {
     (system, turns)
 }
 
-/// The blocks after which the cache is marked: the last shared one, and the two largest before it.
-/// That leaves one of the four marks that a request may have.
-fn marks(request: &Request) -> Vec<usize> {
-    let prefix: Vec<Tokens> = request.shared_prefix().map(Block::tokens).collect();
-    let Some(last) = prefix.len().checked_sub(1) else { return Vec::new() };
-    let mut marks: Vec<usize> = (0..last).filter(|index| prefix[*index] >= LARGE_BLOCK).collect();
-    marks.sort_by_key(|index| std::cmp::Reverse(prefix[*index]));
-    marks.truncate(2);
-    marks.push(last);
-    marks
-}
-
-fn is_blank(blocks: &[Block]) -> bool {
-    blocks.iter().all(|block| block.text().trim_start().is_empty())
-}
-
-/// Cuts a text at its marks. The API takes no blank part, so white space stays with a neighbour.
-fn text_parts(blocks: &[Block], is_marked: impl Fn(usize) -> bool) -> Vec<Part<'_>> {
-    let (mut parts, mut start) = (Vec::new(), 0);
-    for index in (0..blocks.len()).filter(|index| is_marked(*index)) {
-        let end = if is_blank(&blocks[index + 1..]) { blocks.len() } else { index + 1 };
-        if !is_blank(&blocks[start..end]) {
-            parts.push(Part::Text {
-                text: Joined(&blocks[start..end], ""),
-                cache_control: Some(Mark {}),
-            });
-            start = end;
-        }
-    }
-    if !is_blank(&blocks[start..]) {
-        parts.push(Part::text(&blocks[start..], ""));
-    }
-    parts
-}
-
-fn assistant_parts(message: &Message) -> Vec<Part<'_>> {
+fn assistant_parts<'a>(marked: Marked<'a, '_>) -> Vec<Part<'a>> {
+    let message = marked.message;
     if let Some(Value::Array(parts)) = &message.native {
         return parts.iter().map(Part::Native).collect();
     }
-    let mut parts = text_parts(&message.text.0, |_| false);
+    let mut parts: Vec<Part> = marked.pieces("").into_iter().map(Part::from).collect();
     parts.extend(message.tool_calls.iter().map(|call| Part::ToolUse {
         id: &call.id,
         name: &call.name,
         input: serde_json::from_str(&call.arguments).unwrap_or_default(),
     }));
     if parts.is_empty() {
-        parts.push(Part::text(&[], "(nothing)"));
+        parts.push(Part::Text { text: Joined(&[], NOTHING), cache_control: None });
     }
     parts
 }
@@ -223,6 +230,8 @@ struct Billed {
     cache_creation_input_tokens: Count,
     cache_creation: Option<Details>,
     output_tokens_details: Option<Details>,
+    speed: Value,
+    inference_geo: Value,
 }
 
 #[derive(Default, Deserialize)]
@@ -234,18 +243,17 @@ struct Details {
 
 /// `None` if `body` is no message at all.
 pub(super) fn read(body: &str) -> Option<Result<Reply, Fault>> {
-    let answer: Answer = serde_json::from_str(body).ok()?;
-    if let Some(error) = &answer.error {
+    let Answer { model, content, stop_reason, usage, error } = serde_json::from_str(body).ok()?;
+    if let Some(error) = &error {
         return Some(Err(Fault::of_error(None, error)));
     }
-    let outcome = match answer.stop_reason.as_deref() {
-        Some("max_tokens" | "model_context_window_exceeded") => Outcome::CutOff,
-        Some("refusal") => Outcome::Refused,
-        None if answer.content.is_none() => return None,
-        _ => Outcome::Ok,
-    };
-    let mut reply = Reply::saying(outcome, said(answer.content.unwrap_or_default()));
-    let raw = answer.usage.map(RawValue::get);
+    let is_message = content.is_some() || stop_reason.is_some() || usage.is_some();
+    let said = is_message.then(|| said(content.unwrap_or_default()))?;
+    Some(ended(stop_reason.as_deref(), said, |reply| complete(reply, model, usage)))
+}
+
+fn complete(mut reply: Reply, model: Option<String>, usage: Option<&RawValue>) -> Reply {
+    let raw = usage.map(RawValue::get);
     let billed: Billed = raw.and_then(|raw| serde_json::from_str(raw).ok()).unwrap_or_default();
     reply.usage = Usage {
         input: billed.input_tokens.0,
@@ -260,8 +268,9 @@ pub(super) fn read(body: &str) -> Option<Result<Reply, Fault>> {
     let written_1h = billed.cache_creation.and_then(|split| split.ephemeral_1h_input_tokens.0);
     reply.cache_write_1h = written_1h.filter(|tokens| tokens.0 > 0);
     reply.raw_usage = raw.map(String::from);
-    reply.model_reported = answer.model.filter(|name| !name.is_empty());
-    Some(Ok(reply))
+    reply.model_reported = model.filter(|name| !name.is_empty());
+    reply.terms = Terms::new(billed.speed.as_str(), billed.inference_geo.as_str());
+    reply
 }
 
 fn said(parts: Vec<Value>) -> Said {
@@ -277,5 +286,5 @@ fn said(parts: Vec<Value>) -> Said {
     // The API wants thinking back only within a run of tool calls.
     let has_thought = of_type("thinking").chain(of_type("redacted_thinking")).next().is_some();
     let native = (has_thought && !tool_calls.is_empty()).then(|| parts.into());
-    Said { text, tool_calls, native }
+    Said { text, tool_calls, native, ..Said::default() }
 }

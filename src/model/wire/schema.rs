@@ -1,13 +1,15 @@
 //! Fitting a JSON Schema to what the APIs can enforce. Whatever fits the result also fits the
 //! structure of the original, and the reply is checked against the original in any case.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
+use regex::Regex;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value, json};
 
+use super::claude_schema;
 use crate::Hash;
 use crate::model::OutputSchema;
 
@@ -15,6 +17,8 @@ const KEPT: &[&str] = &["type", "enum", "const", "description", "title"];
 const DROPPED: &[&str] =
     &["$schema", "$id", "$comment", "required", "additionalProperties", "discriminator"];
 const INEXPRESSIBLE: &[&str] = &["allOf", "patternProperties", "prefixItems"];
+const FORMATS: &[&str] =
+    &["date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid"];
 const OPENAI_BOUNDS: &[&str] = &[
     "minimum",
     "maximum",
@@ -29,10 +33,12 @@ const OPENAI_BOUNDS: &[&str] = &[
 
 /// One schema in each form that a provider may need.
 pub(in crate::model) struct Forms {
-    /// OpenAI's `response_format`.
-    pub openai: Box<RawValue>,
+    /// The `response_format` of Chat Completions.
+    pub chat: Box<RawValue>,
+    /// The `text.format` of Responses.
+    pub responses: Box<RawValue>,
     /// Anthropic's `output_config.format`, if the schema can be put that way.
-    pub anthropic: Option<Box<RawValue>>,
+    pub anthropic: Option<Value>,
     /// An instruction to add to the prompt, where nothing enforces the schema.
     pub words: String,
 }
@@ -67,10 +73,14 @@ impl Forms {
             "strict": for_openai.is_some(),
             "schema": for_openai.as_ref().unwrap_or(schema),
         });
+        let mut flat = json_schema.clone();
+        flat["type"] = "json_schema".into();
         Self {
-            openai: raw(json!({"type": "json_schema", "json_schema": json_schema})),
+            chat: raw(json!({"type": "json_schema", "json_schema": json_schema})),
+            responses: raw(flat),
             anthropic: fitted(&[])
-                .map(|schema| raw(json!({"type": "json_schema", "schema": schema}))),
+                .and_then(claude_schema::fit)
+                .map(|schema| json!({"type": "json_schema", "schema": schema})),
             words: format!(
                 "\n\nGive your final answer as JSON that fits this JSON Schema:\n{schema}"
             ),
@@ -120,6 +130,8 @@ fn strict(schema: &Value, bounds: &[&str]) -> Option<Value> {
             other if INEXPRESSIBLE.contains(&other) => return None,
             other if DROPPED.contains(&other) => continue,
             other if KEPT.contains(&other) || bounds.contains(&other) => (other, value.clone()),
+            "format" if FORMATS.iter().any(|format| value == format) => ("format", value.clone()),
+            "pattern" if value.as_str().is_some_and(is_plain_pattern) => ("pattern", value.clone()),
             other => {
                 told.push(format!("{other}: {value}"));
                 continue;
@@ -135,10 +147,22 @@ fn strict(schema: &Value, bounds: &[&str]) -> Option<Value> {
     close(fitted)
 }
 
+/// Whether every grammar can take it: no look-around, back reference, boundary or long repetition.
+fn is_plain_pattern(pattern: &str) -> bool {
+    static INTRICATE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"\(\?[^:]|\\[1-9bBkpP]|\{[0-9]*,?[0-9]{3}").expect("it is valid")
+    });
+    !INTRICATE.is_match(pattern)
+}
+
 /// Gives a schema the type and the closed set of properties that strict modes insist on.
 fn close(mut schema: Map<String, Value>) -> Option<Value> {
     if schema.contains_key("$ref") || schema.contains_key("anyOf") {
-        return Some(schema.into());
+        // Each option has a type of its own, and nothing may stand beside them.
+        schema.shift_remove("type");
+        let has_more =
+            ["properties", "items", "enum", "const"].iter().any(|k| schema.contains_key(*k));
+        return (!has_more).then(|| schema.into());
     }
     if !schema.contains_key("type") {
         let listed = schema.get("enum").and_then(Value::as_array).map(Vec::as_slice);
@@ -200,6 +224,24 @@ mod tests {
     }
 
     #[test]
+    fn plain_patterns_and_common_formats_are_enforced_and_others_told() {
+        let fitted =
+            |keyword: &str, value| strict(&json!({"type": "string", keyword: value}), &[]).unwrap();
+        for (keyword, value, is_kept) in [
+            ("format", "date", true),
+            ("format", "iban", false),
+            ("pattern", r"^(?:[A-Z]+)-\d{1,5}$", true),
+            ("pattern", r"^(?!x).*$", false),
+            ("pattern", r"^\bx$", false),
+            ("pattern", r"^.{1,500}$", false),
+        ] {
+            assert_eq!(fitted(keyword, value).get(keyword).is_some(), is_kept, "{value}");
+        }
+        let union = json!({"type": "string", "anyOf": [{"const": "a"}, {"const": "b"}]});
+        assert_eq!(strict(&union, &[]).unwrap().get("type"), None);
+    }
+
+    #[test]
     fn an_open_ended_schema_is_not_forced_shut() {
         for inner in [
             json!({"type": "object"}),
@@ -209,7 +251,7 @@ mod tests {
         ] {
             let schema = json!({"type": "object", "properties": {"free": inner}});
             let forms = Forms::of(&OutputSchema::new("a.b", schema.clone()));
-            let sent: Value = serde_json::from_str(forms.openai.get()).unwrap();
+            let sent: Value = serde_json::from_str(forms.chat.get()).unwrap();
             assert_eq!(
                 sent["json_schema"],
                 json!({"name": "a_b", "strict": false, "schema": schema})

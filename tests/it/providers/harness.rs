@@ -146,7 +146,7 @@ impl Setup {
     fn resolve(&self, journal: Arc<Journal>) -> Result<Run> {
         let tally = journal.tally.lock().clone();
         let env = |name: &str| self.env.iter().find(|(k, _)| *k == name).map(|(_, v)| v.clone());
-        let slots = ["ask", "score", "judge"];
+        let slots = ["ask", "score", "judge", "embedder"];
         Ok(Run {
             models: Models::resolve_in(&env, &self.config, &self.limits, &slots, tally)?,
             journal,
@@ -216,7 +216,7 @@ pub fn says(speaker: Speaker, text: &str) -> Message {
 
 /// The conversation after `said`, with each of its tool calls answered.
 pub fn after_tools(said: &Said) -> Ask {
-    let Said { text, tool_calls, native } = said.clone();
+    let Said { text, tool_calls, native, .. } = said.clone();
     let reply = Message { tool_calls, native, ..says(Speaker::Assistant, &text) };
     let results = said.tool_calls.iter().map(|call| Message {
         tool_call_id: Some(call.id.clone()),

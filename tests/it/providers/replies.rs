@@ -65,6 +65,96 @@ async fn reasoning_outside_the_completion_is_found_from_the_total() {
 }
 
 #[tokio::test]
+async fn counts_are_found_under_other_servers_names() {
+    for (more, expected) in [
+        (
+            json!({"prompt_cache_hit_tokens": 90, "prompt_cache_miss_tokens": 10}),
+            [Some(10), Some(90), None, Some(10), None],
+        ),
+        (
+            json!({"cached_tokens": 90, "prompt_tokens_details": {"cached_tokens": 0}}),
+            [Some(10), Some(90), None, Some(10), None],
+        ),
+        (
+            json!({"cache_read_input_tokens": 60, "cache_creation_input_tokens": 30}),
+            [10, 60, 30, 10, 0].map(|n| (n > 0).then_some(n)),
+        ),
+        (
+            json!({"cache_read_input_tokens": 900, "total_tokens": 1010}),
+            [Some(100), Some(900), None, Some(10), None],
+        ),
+        (
+            json!({"total_tokens": 110, "completion_tokens_details": {"reasoning_tokens": 500}}),
+            [Some(100), None, None, Some(510), Some(500)],
+        ),
+        (json!({"reasoning_tokens": 7}), [Some(100), None, None, Some(10), Some(7)]),
+    ] {
+        let mut usage = more.clone();
+        (usage["prompt_tokens"], usage["completion_tokens"]) = (100.into(), 10.into());
+        assert_eq!(counts(&reply("openai", "/usage", usage).await), expected, "{more}");
+    }
+}
+
+#[tokio::test]
+async fn the_tier_and_the_place_that_served_a_request_set_its_price() {
+    for (tier, cost) in [("default", 105), ("priority", 210), ("flex", 53)] {
+        let mut body = completion(&json!("m"), "fine");
+        body["service_tier"] = tier.into();
+        assert_eq!(micro_dollars(reply("openai", "", body).await.cost), Some(cost));
+    }
+    let usage =
+        json!({"input_tokens": 10, "output_tokens": 5, "speed": "fast", "inference_geo": "us"});
+    assert_eq!(micro_dollars(reply("anthropic", "/usage", usage).await.cost), Some(231));
+}
+
+#[tokio::test]
+async fn a_gateways_own_cost_counts_where_the_user_gives_no_price() {
+    let upstream = json!({"upstream_inference_cost": 0.02});
+    for (is_byok, cost) in [(false, 1000), (true, 21_000)] {
+        let mut body = completion(&json!("m"), "fine");
+        body["usage"] = json!({"prompt_tokens": 10, "completion_tokens": 5, "cost": 0.001, "is_byok": is_byok, "cost_details": upstream});
+        let server = always(http(200, body));
+        assert_eq!(
+            micro_dollars(Setup::at("openai", &server).start().hello().await.unwrap().cost),
+            Some(cost)
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_reply_that_the_server_broke_off_is_paid_for_and_asked_again() {
+    for reason in ["abort", "insufficient_system_resource"] {
+        let server = crate::support::server::Server::start(move |request| {
+            let mut body = completion(&json!("m"), "The first half of");
+            body["choices"][0]["finish_reason"] =
+                if request.number == 0 { reason } else { "stop" }.into();
+            http(200, body)
+        });
+        let run = Setup::at("openai", &server).start();
+        run.hello().await.unwrap();
+        assert_eq!(run.journal.outcomes(), [Outcome::Error, Outcome::Ok]);
+        assert_eq!(run.models.spent().tokens().0, 30);
+    }
+}
+
+#[tokio::test]
+async fn log_probabilities_are_lined_up_with_the_text() {
+    let token = |text: &[u8], p: f64| json!({"token": "?", "bytes": text, "logprob": p.ln()});
+    let tokens = [
+        token(b"<think>", 0.1),
+        token(b"So: ", 0.9),
+        token(b"\xc3", 0.5),
+        token(b"\xa9", 0.8),
+        token(b"<eos>", 0.1),
+    ];
+    let choice = json!({"message": {"content": "So: é"}, "logprobs": {"content": tokens}});
+    let said = reply("openai", "/choices/0", choice).await.said;
+    let percent = |bytes| said.confidence(bytes).map(|p| (p * 100.0).round());
+    assert_eq!((percent(0..6), percent(4..6), percent(1..3)), (Some(36.0), Some(40.0), Some(90.0)));
+    assert_eq!(reply("openai", "/id", json!("x")).await.said.confidence(0..4), None);
+}
+
+#[tokio::test]
 async fn what_is_not_reported_is_null() {
     for usage in [
         json!(null),
@@ -124,7 +214,20 @@ async fn cut_off_refused_and_empty_are_no_answers_and_still_paid_for() {
         ("anthropic", "/stop_reason", json!("max_tokens"), Outcome::CutOff),
         ("anthropic", "/stop_reason", json!("model_context_window_exceeded"), Outcome::CutOff),
         ("anthropic", "/stop_reason", json!("refusal"), Outcome::Refused),
-        ("anthropic", "/stop_reason", json!("something_new"), Outcome::Ok),
+        ("anthropic", "/stop_reason", json!("something_new"), Outcome::CutOff),
+        ("anthropic", "/stop_reason", json!("pause_turn"), Outcome::CutOff),
+        ("anthropic", "/stop_reason", json!("schema_enforcement_failed"), Outcome::CutOff),
+        ("openai", "/choices/0/finish_reason", json!("STOP"), Outcome::Ok),
+        ("openai", "/choices/0/finish_reason", json!("MAX_TOKENS"), Outcome::CutOff),
+        ("openai", "/choices/0/finish_reason", json!("SAFETY"), Outcome::Refused),
+        (
+            "openai",
+            "/choices/0/finish_reason",
+            json!("content_filter: RECITATION"),
+            Outcome::Refused,
+        ),
+        ("openai", "/choices/0/finish_reason", json!("cyber_policy"), Outcome::Refused),
+        ("openai", "/choices", json!([]), Outcome::Empty),
         ("anthropic", "/content", json!([]), Outcome::Empty),
     ] {
         let reply = reply(provider, pointer, value.clone()).await;

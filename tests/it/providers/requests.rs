@@ -39,7 +39,7 @@ async fn settings_go_under_each_apis_names() {
     ];
     for (provider, limit, effort) in [
         ("openai", "max_tokens", "/reasoning_effort"),
-        ("azure", "max_completion_tokens", "/reasoning_effort"),
+        ("azure", "max_output_tokens", "/reasoning/effort"),
         ("anthropic", "max_tokens", "/output_config/effort"),
     ] {
         let body = body(provider, &settings, Ask::text("hi")).await;
@@ -48,7 +48,11 @@ async fn settings_go_under_each_apis_names() {
             (&json!(99), &json!(0.0), &json!(0.5))
         );
         assert_eq!(body.pointer(effort), Some(&json!("low")));
-        assert_eq!(body.as_object().unwrap().len(), 6, "{body}");
+        assert_eq!(
+            body.as_object().unwrap().keys().filter(|key| *key != "store").count(),
+            6,
+            "{body}"
+        );
     }
 }
 
@@ -74,8 +78,12 @@ async fn urls_are_completed_however_they_were_pasted() {
         ("openai", "/api/v1/chat/completions", "/api/v1/chat/completions"),
         ("anthropic", "", "/v1/messages"),
         ("anthropic", "/v1", "/v1/messages"),
-        ("azure", "", "/openai/v1/chat/completions"),
-        ("azure", "/openai/v1/", "/openai/v1/chat/completions"),
+        ("openai", "/v1/responses", "/v1/responses"),
+        ("gemini", "", "/v1beta/openai/chat/completions"),
+        ("azure", "", "/openai/v1/responses"),
+        ("azure", "/openai/v1/", "/openai/v1/responses"),
+        ("azure", "/openai/v1/chat/completions", "/openai/v1/chat/completions"),
+        ("azure", "/openai/responses?api-version=1", "/openai/responses?api-version=1"),
         (
             "azure",
             "?api-version=2024-10-21",
@@ -131,7 +139,7 @@ async fn a_schema_that_is_not_enforced_is_told() {
 #[tokio::test]
 async fn openai_tool_calls_go_round_even_with_broken_arguments() {
     let mut reply = completion(&json!("m"), "");
-    reply["choices"][0] = json!({"finish_reason": "tool_calls", "message": {"content": null, "reasoning_content": "hm", "tool_calls": [
+    reply["choices"][0] = json!({"finish_reason": "tool_calls", "message": {"content": null, "reasoning_content": "hm", "reasoning": "so", "tool_calls": [
         {"id": "c1", "type": "function", "function": {"name": "read", "arguments": "{\"id\":"}},
         {"function": {"name": "read", "arguments": {"id": 7}}},
     ]}});
@@ -149,7 +157,7 @@ async fn openai_tool_calls_go_round_even_with_broken_arguments() {
         body["messages"],
         json!([
             {"role": "user", "content": "hello"},
-            {"role": "assistant", "content": null, "reasoning_content": "hm", "tool_calls": [
+            {"role": "assistant", "content": null, "reasoning_content": "hm", "reasoning": "so", "tool_calls": [
                 {"id": "c1", "type": "function", "function": {"name": "read", "arguments": "{}"}},
                 {"id": "call_2", "type": "function", "function": {"name": "read", "arguments": "{\"id\":7}"}},
             ]},
@@ -214,6 +222,72 @@ async fn the_shared_prefix_is_marked_for_the_cache() {
             {"type": "text", "text": "scale\n", "cache_control": {"type": "ephemeral"}},
             {"type": "text", "text": "tend"},
         ])
+    );
+}
+
+#[tokio::test]
+async fn each_model_gets_only_the_marks_that_it_knows() {
+    let breakpoint = json!({"prompt_cache_breakpoint": {"mode": "explicit"}});
+    for (model, api, kind, mark) in [
+        ("azure:gpt-5.6-sol", "responses", "input_text", Some(&breakpoint)),
+        ("azure:gpt-6-luna", "chat", "text", Some(&breakpoint)),
+        ("openai:openai/gpt-6-luna", "chat", "text", Some(&breakpoint)),
+        (
+            "openai:anthropic/claude-sonnet-5.6",
+            "chat",
+            "text",
+            Some(&json!({"cache_control": {"type": "ephemeral"}})),
+        ),
+        ("azure:gpt-5.5", "responses", "", None),
+        ("openai:qwen3", "chat", "", None),
+    ] {
+        let server = calm();
+        let run = Setup::of(&format!("{model}@{}", server.url)).set("api", api).start();
+        for (item, rules, ticket) in
+            [(0, "rules", "one"), (1, "rules", "two"), (2, "others", "one")]
+        {
+            let text = Text(vec![shared(rules), Block::new("ticket", ticket)]);
+            run.send(Ask { item, ..Ask::new(vec![Message::new(Speaker::User, text)]) })
+                .await
+                .unwrap();
+        }
+        let [first, second, third] = [0, 1, 2].map(|index| server.requests()[index].json());
+        let expected = mark.map_or(json!("rulesone"), |mark| {
+            let mut marked = mark.clone();
+            (marked["type"], marked["text"]) = (kind.into(), "rules".into());
+            json!([marked, {"type": kind, "text": "one"}])
+        });
+        assert_eq!(
+            first.get("input").unwrap_or(&first["messages"])[0]["content"],
+            expected,
+            "{model}"
+        );
+        let has_breakpoints = mark == Some(&breakpoint);
+        assert_eq!(first["prompt_cache_options"]["mode"] == "explicit", has_breakpoints);
+        assert_eq!(first["prompt_cache_key"], second["prompt_cache_key"]);
+        assert_eq!(first["prompt_cache_key"] != third["prompt_cache_key"], has_breakpoints);
+    }
+}
+
+#[tokio::test]
+async fn embeddings_come_in_the_order_asked_and_are_priced() {
+    let data =
+        json!([{"index": 1, "embedding": [0.0, 2.5]}, {"index": 0, "embedding": [1, -0.25]}]);
+    let usage = json!({"prompt_tokens": 500, "total_tokens": 500});
+    let server = always(http(200, json!({"model": "e", "data": data, "usage": usage})));
+    let setup = Setup::file("[prices.e]\ninput = 2\noutput = 0").unwrap().variant("a", "builtin:x");
+    let run =
+        setup.set("effort", "low").set("embedder", &format!("openai:e@{}", server.url)).start();
+    let texts = Ask::new(vec![says(Speaker::User, "one"), says(Speaker::User, "two")]);
+    let step = svep::model::Step::new("ask", "embedder");
+    let reply = run.send(Ask { step, ..texts }).await.unwrap();
+    assert_eq!(Vec::from_iter(reply.said.vectors()), [[1.0, -0.25], [0.0, 2.5]]);
+    assert_eq!(run.models.spent().cost(), Some(svep::Usd(0.001)));
+    let request = &server.requests()[0];
+    assert_eq!(request.path, "/embeddings");
+    assert_eq!(
+        request.json(),
+        json!({"model": "e", "input": ["one", "two"], "encoding_format": "float"})
     );
 }
 

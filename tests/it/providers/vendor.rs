@@ -36,9 +36,24 @@ pub fn message(model: &Value, text: &str) -> Value {
     })
 }
 
-/// The text of a request's last message, in either format.
+pub fn response(model: &Value, text: &str) -> Value {
+    let content = json!([{"type": "output_text", "text": text, "annotations": []}]);
+    json!({
+        "id": "resp_1",
+        "object": "response",
+        "model": model,
+        "status": "completed",
+        "error": null,
+        "incomplete_details": null,
+        "output": [{"type": "message", "id": "msg_1", "role": "assistant", "status": "completed", "content": content}],
+        "usage": {"input_tokens": 10, "output_tokens": 5, "total_tokens": 15},
+    })
+}
+
+/// The text of a request's last message, in any format.
 pub fn prompt(body: &Value) -> String {
-    match &body["messages"].as_array().unwrap().last().unwrap()["content"] {
+    let last = body.get("input").unwrap_or(&body["messages"]).as_array().unwrap().last().unwrap();
+    match last.get("output").unwrap_or(&last["content"]) {
         Value::Array(parts) => parts.iter().filter_map(|part| part["text"].as_str()).collect(),
         text => text.as_str().unwrap().to_owned(),
     }
@@ -49,7 +64,10 @@ pub fn answer(request: &Request) -> Response {
     let body = request.json();
     let words = prompt(&body).split(' ').count().max(10);
     let mut reply;
-    if request.path.ends_with("/messages") {
+    if request.path.ends_with("/responses") {
+        reply = response(&body["model"], "fine");
+        reply["usage"] = json!({"input_tokens": words, "output_tokens": 5});
+    } else if request.path.ends_with("/messages") || request.path.ends_with("Predict") {
         reply = message(&body["model"], "fine");
         reply["usage"]["input_tokens"] = words.into();
     } else {
