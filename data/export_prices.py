@@ -1,6 +1,6 @@
-"""Writes prices.json from the installed `genai-prices` package, whose data is newer than its crate's.
+"""Writes prices.json from the `genai-prices` package, whose data is newer than its crate's.
 
-    pip install --upgrade genai-prices && python data/export_prices.py
+pip install --upgrade genai-prices && python data/export_prices.py
 """
 
 import dataclasses

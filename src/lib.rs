@@ -48,6 +48,7 @@
 //! | [`documents`], [`ops`], [`score`], [`analysis`], [`report`] | What any pipeline can use: documents, the general operators, and answers to metrics to pages |
 //! | [`graph`] | Pipeline file to checked graph to execution; knows no domain |
 //! | [`journal`] | The durable record, and the folder around it |
+//! | [`mcp`] | Tools from the servers of `--mcp-config` |
 //! | [`model`] | Providers, with retry, limits, budget and prices around them once |
 //! | [`tokens`], [`table`] | Exact counts and prompt blocks; typed rows, users' files, parquet and SQL |
 //!
@@ -86,6 +87,7 @@ pub mod estimate;
 pub mod graph;
 mod hash;
 pub mod journal;
+pub mod mcp;
 pub mod model;
 pub mod ops;
 mod registry;

@@ -38,6 +38,7 @@ class Options(Caps, total=False):
     column: Mapping[str, str] | None
     variant: Mapping[str, str] | Sequence[str] | None
     config: StrPath | None
+    mcp_config: StrPath | None
     set: Mapping[str, object] | None
     vary: Mapping[str, Sequence[object]] | None
     repeats: int | None

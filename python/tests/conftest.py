@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from support import PROJECT, ModelServer
+from vendors import Vendor
 
 
 @pytest.fixture(autouse=True)
@@ -19,3 +20,11 @@ def scratch(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
 def server() -> Iterator[ModelServer]:
     with ModelServer() as server:
         yield server
+
+
+@pytest.fixture
+def vendor() -> Iterator[Vendor]:
+    """The test fails if a request does not fit the vendor's types."""
+    with Vendor() as vendor:
+        yield vendor
+    assert vendor.faults == []

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import pyarrow as pa
 
@@ -109,5 +109,9 @@ def answers(run: svep.Run) -> list[tuple[str, str, str]]:
     return sorted((row["item_id"], row["variant"], row["answer"]) for row in rows)
 
 
+def column(run: svep.Run, table: str, name: str) -> list[Any]:
+    return list(run.table(table)[name].to_pylist())
+
+
 def outcomes(run: svep.Run) -> list[object]:
-    return list(run.table("calls")["outcome"].to_pylist())
+    return column(run, "calls", "outcome")

@@ -12,7 +12,7 @@ use crate::{Registry, Result, Tokens, Usd};
 #[derive(Debug, clap::Args)]
 #[group(id = "plan")]
 #[command(
-    after_help = "Example:\n  svep plan ask --tickets tickets.csv --set prompt=@prompt.md --variant a=openai:gpt-5"
+    after_help = "Example:\n  svep plan ask --tickets tickets.csv --set prompt=@prompt.md --variant a=openai:gpt-6.2-sol"
 )]
 pub struct Args {
     #[command(flatten)]

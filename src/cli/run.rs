@@ -18,7 +18,7 @@ use crate::{Error, Registry, Result};
 #[command(after_help = "Examples:
   svep run my-pipeline.toml --tickets tickets.csv --config variants.toml
   svep run ask --tickets tickets.csv --set prompt='Classify: {{ text }}' \\
-      --variant big=openai:gpt-5 --variant small=openai:llama3:8b@http://127.0.0.1:11434/v1")]
+      --variant big=openai:gpt-6.2-sol --variant small=openai:llama3:8b@http://127.0.0.1:11434/v1")]
 pub struct Args {
     #[command(flatten)]
     pub(super) arguments: Arguments,

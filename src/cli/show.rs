@@ -236,7 +236,11 @@ impl Step {
         let cell = CellKey { item_id, variant, repeat };
         let place = model::Step { phase, role, part, round, run, attempt, turn };
         let message = |CitedMessage { speaker, blocks, tool_calls }| {
-            let text: Result<_> = blocks.iter().map(|(_, hash)| index.block(*hash)).collect();
+            let shown = |(name, hash): &(std::sync::Arc<str>, crate::Hash)| {
+                let is_file = name.starts_with("image/") || &**name == "application/pdf";
+                if is_file { Ok(format!("[{name} {hash}]")) } else { index.block(*hash) }
+            };
+            let text: Result<_> = blocks.iter().map(shown).collect();
             text.map(|text| Message { role: speaker, text, tool_calls })
         };
         let messages = messages.into_iter().map(message).try_collect()?;

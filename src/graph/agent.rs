@@ -196,7 +196,10 @@ impl Talk<'_> {
     async fn attempt(&mut self) -> Result<Reply, Halt> {
         self.step.turn = 1;
         loop {
-            let reply = self.call().await?;
+            let mut reply = self.call().await?;
+            if let Some(schema) = self.agent.schema {
+                self.cell.model(&self.step).respell(schema, &mut reply);
+            }
             let wants_tools = reply.outcome == Outcome::Ok && !reply.said.tool_calls.is_empty();
             let Some((toolbox, turns)) =
                 self.tools.filter(|&(_, turns)| wants_tools && self.step.turn <= turns)
@@ -258,7 +261,9 @@ fn flaw(reply: &Reply) -> Option<String> {
         }
         Outcome::Ok if !super::without_thinking(&reply.said.text).is_empty() => return None,
         Outcome::Ok | Outcome::Empty => "the reply was empty".to_owned(),
-        Outcome::CutOff => "the reply was cut off at the output limit".to_owned(),
+        Outcome::CutOff => {
+            reply.odd_ending().unwrap_or("the reply was cut off at the output limit").to_owned()
+        }
         Outcome::Refused => format!("the model refused{}", cause()),
         _ => format!("the request was rejected{}", cause()),
     })

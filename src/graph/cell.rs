@@ -13,7 +13,7 @@ use super::list::{ListColumn, MOST_ROWS};
 use super::path::{Mark, Path, Piece};
 use super::people::{Question, QuestionRow, question_id};
 use super::{Context, ITEMS};
-use super::{Template, Variable};
+use super::{Template, Variable, media};
 use crate::journal::Answer;
 use crate::model::{Model, Step};
 use crate::table::{Row, Rows, column_names, conform};
@@ -247,9 +247,13 @@ impl Cell<'_> {
         found.unwrap_or_else(|| panic!("`{}` has no output `{output}`", self.node.name))
     }
 
-    /// Renders a prompt.
+    /// Renders a prompt, with the files that it attaches.
     pub fn render(&self, template: &Template, variables: &[(&str, Variable)]) -> Result<Text> {
-        template.render(variables, &self.pass.sweep.blocks)
+        let blocks = &self.pass.sweep.blocks;
+        match template.render(variables, blocks)? {
+            text if template.may_attach() => media::fill(text, self.run().input_folder(), blocks),
+            text => Ok(text),
+        }
     }
 
     /// A block, counted only if no cell has made the same one lately.

@@ -11,6 +11,7 @@ use super::findings::Findings;
 use super::params::Values;
 use super::scoring::Scoring;
 use crate::journal::Journal;
+use crate::mcp::Servers;
 use crate::table::read::Columns;
 use crate::{Hash, Registry, Result, VariantName};
 
@@ -44,6 +45,10 @@ pub struct Context {
     pub journal: Journal,
     /// All that the pipeline can name.
     pub registry: Registry,
+    /// The servers of `--mcp-config`, from when the graph is built.
+    pub mcp: Option<Servers>,
+    /// Whether any model is asked for `logprobs`.
+    pub has_logprobs: bool,
     /// What operators have reported.
     pub findings: Findings,
 }
@@ -56,6 +61,17 @@ impl Context {
             .get_or_init(|| dir.file_name().unwrap_or_default().to_string_lossy().into_owned());
         self.journal.write_in(&dir);
         Ok(())
+    }
+
+    /// The folder of `--tickets`, or else of the first input: the only one whose files a prompt may attach.
+    pub fn input_folder(&self) -> Option<PathBuf> {
+        let path = self.inputs.get("tickets").or(self.inputs.values().next())?.first()?;
+        let folder = if path.is_dir() {
+            path.clone()
+        } else {
+            path.is_file().then(|| path.with_file_name("."))?
+        };
+        folder.canonicalize().ok()
     }
 
     /// Tells the user something, once, on stderr.

@@ -161,6 +161,8 @@ row! {
         pub latency_ms: Option<f64>,
         /// The reply's text as it came.
         pub reply: Option<String>,
+        /// With `logprobs=true`, the probability that the model gave to that text.
+        pub confidence: Option<f64>,
         /// How many tools the reply called.
         pub tool_calls: usize,
         /// Why the outcome is not `ok`.
@@ -214,6 +216,7 @@ impl CallRow {
             cost_without_cache_usd: reply.and_then(|reply| reply.cost_without_cache),
             latency_ms: reply.and_then(|reply| reply.latency_ms),
             reply: reply.map(|reply| reply.said.text.clone()).filter(|text| !text.is_empty()),
+            confidence: reply.and_then(|reply| reply.said.confidence(0..reply.said.text.len())),
             tool_calls: reply.map_or(0, |reply| reply.said.tool_calls.len()),
             error: reply.and_then(|reply| reply.error.clone()),
             used,

@@ -123,6 +123,8 @@ row! {
 #[derive(Debug)]
 pub(super) struct Prompt {
     pub phase: Arc<str>,
+    /// Whom it is booked on, if not the variant of the cell that sent it.
+    pub owner: Option<VariantName>,
     blocks: Vec<(Arc<str>, Hash, Tokens)>,
     counted: Tokens,
 }
@@ -139,7 +141,7 @@ impl Prompt {
                 count(&call.name) + count(&call.arguments),
             ));
         }
-        Self { phase: phase.clone(), blocks, counted }
+        Self { phase: phase.clone(), owner: None, blocks, counted }
     }
 }
 
@@ -188,9 +190,9 @@ impl Ledger {
     pub fn add_prompt(
         &mut self,
         variant: &VariantName,
-        Prompt { phase, blocks, counted }: &Prompt,
+        Prompt { phase, owner, blocks, counted }: &Prompt,
     ) {
-        let tallies = &mut self.account(variant, phase).blocks;
+        let tallies = &mut self.account(owner.as_ref().unwrap_or(variant), phase).blocks;
         for (position, (name, hash, tokens)) in blocks.iter().enumerate() {
             let tally = tallies.entry(name.clone()).or_default();
             tally.sent += *tokens;

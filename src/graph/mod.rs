@@ -32,6 +32,7 @@ mod keyed_table;
 mod keys;
 mod ledger;
 mod list;
+mod media;
 mod node;
 mod operator;
 mod outline;

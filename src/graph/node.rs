@@ -44,6 +44,8 @@ pub struct Declarations {
     pub stand_ins: Vec<&'static str>,
     /// Texts that a step is sure to send: what each is, and its size.
     pub certain_prompts: Vec<(Step, String, Tokens)>,
+    /// See [`Node::embeds`].
+    pub embeds: bool,
     /// See [`Node::despite_halts`].
     pub(super) despite_halts: bool,
     /// Whether it computes with its rows as the pipeline's file says.
@@ -344,6 +346,11 @@ impl<'a> Node<'a> {
         declarations.steps.push(step.clone());
         declarations.stand_ins = stand_ins.to_vec();
         step
+    }
+
+    /// Declares that the operator uses embeddings where a variant has a model for them.
+    pub fn embeds(&self) {
+        self.seen.lock().declarations.embeds = true;
     }
 
     /// Declares a phase that may make no call, so that the table `tokens` shows it.

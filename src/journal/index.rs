@@ -60,6 +60,10 @@ pub(super) fn files_in(dir: &Path) -> Result<Vec<PathBuf>> {
     Ok(paths)
 }
 
+pub(super) fn result_name(key: Hash) -> String {
+    format!("result {key}")
+}
+
 impl Index {
     /// Reads every file of the journal in `dir`, which need not exist.
     pub fn read(dir: &Path) -> Result<Self> {
@@ -96,7 +100,7 @@ impl Index {
             }
             Record::Reply { key, reply } => {
                 let is_reused = self.calls.add_reply(key, location, reply.outcome)?;
-                self.answered_by.extend(reply.proves);
+                self.answered_by.extend(reply.notes.proves);
                 if !is_reused {
                     self.last_reply = self.last_reply.max(Some(reply.at));
                     self.tally.reply(key, &reply);
@@ -186,6 +190,12 @@ impl Index {
     /// A pinned value.
     pub fn pin(&self, name: &str) -> Option<&Value> {
         self.pins.get(name)
+    }
+
+    /// The text that [`Journal::result`](super::Journal::result) first recorded under `key`.
+    pub fn result(&self, key: Hash) -> Result<Option<String>> {
+        let read = |hash: &Value| self.block(serde_json::from_value(hash.clone())?);
+        self.pin(&result_name(key)).map(read).transpose()
     }
 
     /// The notes on a topic, oldest first.

@@ -27,6 +27,7 @@ pub use record::{Answer, CitedMessage, Intent, Origin, Position};
 pub use tail::{Directory, Event, Events};
 
 use crate::model::{BatchLog, Call, Reply, Reservation};
+use crate::tokens::Block;
 use crate::{CellKey, Hash, Result, Status};
 use record::{Outgoing, Record};
 use writer::Writer;
@@ -126,10 +127,7 @@ impl Journal {
             writer.reserve_space()?;
         }
         for block in call.request.messages.iter().flat_map(|message| &message.text.0) {
-            if !self.index.has_block(block.hash()) && writer.blocks.insert(block.hash()) {
-                Outgoing::Block { hash: block.hash(), text: block.text() }
-                    .encode(&mut writer.lines);
-            }
+            self.store(block, writer);
         }
         Outgoing::Intent {
             key: call.key,
@@ -174,6 +172,24 @@ impl Journal {
     /// Fixes a value from outside the inputs for the rest of the run.
     pub fn pin(&self, name: &str, value: Value) -> Result<()> {
         self.append(&Record::Pin { name: name.to_owned(), value }, Urgency::Soon)
+    }
+
+    /// Records what something outside gave, such as a tool, under each of `keys` that has no result yet.
+    /// Its text is a block, which the prompts that cite it do not store again.
+    pub fn result(&self, keys: &[Hash], result: &Block) -> Result<()> {
+        let writer = &mut *self.writer.lock();
+        self.store(result, writer);
+        for key in keys {
+            let value = serde_json::to_value(result.hash())?;
+            Outgoing::Pin { name: index::result_name(*key), value }.encode(&mut writer.lines);
+        }
+        flush(writer, Urgency::Now)
+    }
+
+    fn store(&self, block: &Block, writer: &mut Writer) {
+        if !self.index.has_block(block.hash()) && writer.blocks.insert(block.hash()) {
+            Outgoing::Block { hash: block.hash(), text: block.text() }.encode(&mut writer.lines);
+        }
     }
 
     /// Records something that is, or is about to be, done in the outside world.

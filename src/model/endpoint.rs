@@ -9,8 +9,8 @@ use reqwest::{Client, Method, RequestBuilder, Response, Url};
 
 use super::address::{Address, Env, is_loopback};
 use super::fault::{Class, Fault};
-use super::quota::Quota;
 use super::google::Google;
+use super::quota::Quota;
 use super::secret::Secrets;
 use crate::{Error, Result};
 

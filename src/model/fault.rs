@@ -172,12 +172,12 @@ impl Fault {
         let mut reply =
             Reply { route, ..Reply::failure(outcome, model.clean_error(&self.message)) };
         if let Some(billed) = &self.billed {
-            (reply.usage, reply.cost_reported) = (billed.usage, billed.cost_reported);
-            reply.raw_usage.clone_from(&billed.raw_usage);
+            (reply.usage, reply.invoice) = (billed.usage, billed.invoice.clone());
             model.clean_reply(&mut reply);
             model.price(&mut reply);
         }
-        reply.assumed = (self.maybe_billed && reply.usage.total().is_none()).then_some(*reserved);
+        reply.notes.assumed =
+            (self.maybe_billed && reply.usage.total().is_none()).then_some(*reserved);
         reply
     }
 }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::account::Budget;
-use super::batch::{self, Batches};
 use super::address::Env;
+use super::batch::{self, Batches};
 use super::gate::Gate;
 use super::price::Pricing;
 use super::resolve::{Choice, resolve};

@@ -230,18 +230,19 @@ impl Pricing {
     pub fn price(&self, reply: &mut Reply) {
         let usage = reply.usage;
         // A batch has its discount in place of a tier.
-        let tier = if reply.route == Route::Batch { Tier::Standard } else { reply.terms.tier };
+        let tier =
+            if reply.route == Route::Batch { Tier::Standard } else { reply.invoice.terms.tier };
         let rates = usage.prompt().and_then(|prompt| match (self, &reply.model_reported) {
             (Self::Listed { seller, .. }, Some(other)) if reply.outcome == Outcome::WrongModel => {
                 seller.rates(other, reply.at, prompt.0.max(1), tier)
             }
-            _ => self.rates(reply.at, prompt, Terms { tier, ..reply.terms }),
+            _ => self.rates(reply.at, prompt, Terms { tier, ..reply.invoice.terms }),
         });
-        let cost = rates.and_then(|rates| rates.cost(&usage, reply.cache_write_1h));
+        let cost = rates.and_then(|rates| rates.cost(&usage, reply.invoice.cache_write_1h));
         let cost = cost.map(|cost| discounted(cost, reply.route));
         reply.cost = match self {
             Self::Fixed(_) => cost,
-            _ => reply.cost_reported.or(cost),
+            _ => reply.invoice.cost_reported.or(cost),
         };
         reply.cost_without_cache = rates
             .and_then(|rates| Some(rates.uncached(usage.prompt()?, usage.output?, reply.route)));
@@ -281,7 +282,7 @@ mod tests {
         assert_costs(reply.cost_without_cache, 0.045171);
         assert_costs(priced(&sonnet, [3, 0, 12_304, 550], Route::Batch).cost, 0.054399 / 2.0);
 
-        reply.cache_write_1h = Some(Tokens(10_000));
+        reply.invoice.cache_write_1h = Some(Tokens(10_000));
         sonnet.price(&mut reply);
         assert_costs(reply.cost, 0.054399 + 0.01 * (6.0 - 3.75));
     }
@@ -322,7 +323,7 @@ mod tests {
             let pricing = Pricing::listed(seller(vendor), model);
             let mut reply = priced(&pricing, [900, 400, 0, 50], Route::Remote);
             let standard = reply.cost.unwrap().0;
-            reply.terms = Terms::new(Some(tier), place);
+            reply.invoice.terms = Terms::new(Some(tier), place);
             pricing.price(&mut reply);
             assert_costs(reply.cost, standard * factor);
         }

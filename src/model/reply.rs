@@ -11,6 +11,8 @@ use super::{Reservation, Terms, ToolCall};
 use crate::table::words;
 use crate::{Hash, Tokens, Usd};
 
+const ODD_ENDING: &str = "the reply ended unfinished, with";
+
 words! {
     /// How one request ended.
     pub enum Outcome {
@@ -164,6 +166,39 @@ impl Usage {
     }
 }
 
+/// What a provider says about a request's bill, beyond the counts that all of them give.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Invoice {
+    /// Its own usage object, as JSON text.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub raw_usage: Option<String>,
+    /// The tier and the place that the request was served in.
+    #[serde(skip_serializing_if = "Terms::is_usual")]
+    pub terms: Terms,
+    /// The part of the cache writes that is kept for an hour, at a higher price.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cache_write_1h: Option<Tokens>,
+    /// Its own figure for the cost.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cost_reported: Option<Usd>,
+}
+
+/// What a later pass needs to know about a reply, and could not work out from it.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Notes {
+    /// What the caps count for a request that may have been billed, at a cost that is not known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub assumed: Option<Reservation>,
+    /// On a model's first answer, its fingerprint: its settings are then known to work.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub proves: Option<Hash>,
+    /// The outcome and error that a `wrong_model` reply would have had from the right model.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub if_meant: Option<Box<(Outcome, Option<String>)>>,
+}
+
 /// The result of one request.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Reply {
@@ -179,9 +214,9 @@ pub struct Reply {
     pub model_reported: Option<String>,
     /// What was billed.
     pub usage: Usage,
-    /// The provider's own usage object, as JSON text.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub raw_usage: Option<String>,
+    /// What else the provider says about the bill.
+    #[serde(flatten)]
+    pub invoice: Invoice,
     /// What it cost, if the price is known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cost: Option<Usd>,
@@ -194,24 +229,9 @@ pub struct Reply {
     /// How the request reached its model.
     #[serde(default, skip_serializing_if = "Route::is_local")]
     pub route: Route,
-    /// The tier and the place that it was billed for.
-    #[serde(default, skip_serializing_if = "Terms::is_usual")]
-    pub terms: Terms,
-    /// The part of `usage.cache_write` that is kept for an hour, at a higher price.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub cache_write_1h: Option<Tokens>,
-    /// What the provider itself says that it cost.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub cost_reported: Option<Usd>,
-    /// What the caps count for a request that may have been billed but came with no usage.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub assumed: Option<Reservation>,
-    /// On the first answer to each step, the model's fingerprint.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub proves: Option<Hash>,
-    /// The outcome and error that a `wrong_model` reply would have had from the right model.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub if_meant: Option<Box<(Outcome, Option<String>)>>,
+    /// What svep has added for later passes.
+    #[serde(flatten)]
+    pub notes: Notes,
     /// When it ended.
     #[serde(with = "chrono::serde::ts_milliseconds")]
     pub at: DateTime<Utc>,
@@ -226,19 +246,24 @@ impl Reply {
             error: None,
             model_reported: None,
             usage: Usage::default(),
-            raw_usage: None,
+            invoice: Invoice::default(),
             cost: None,
             cost_without_cache: None,
             latency_ms: None,
             route: Route::default(),
-            terms: Terms::default(),
-            cache_write_1h: None,
-            cost_reported: None,
-            assumed: None,
-            proves: None,
-            if_meant: None,
+            notes: Notes::default(),
             at: chrono::SubsecRound::trunc_subsecs(at, 3),
         }
+    }
+
+    /// Why it is `cut_off`, if that was not the output limit.
+    pub fn odd_ending(&self) -> Option<&str> {
+        self.error.as_deref().filter(|error| error.starts_with(ODD_ENDING))
+    }
+
+    /// A reply that ends now, for a reason that is not known to mean that it is whole.
+    pub(super) fn ending_oddly(reason: &str, said: Said) -> Self {
+        Self { said, ..Self::failure(Outcome::CutOff, format!("{ODD_ENDING} `{reason:.60}`")) }
     }
 
     /// A reply that ends now, with no answer.

@@ -53,7 +53,7 @@ impl Message {
 }
 
 /// A tool that a model may call.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Tool {
     /// The name that the model calls it by.
     pub name: String,

@@ -129,12 +129,16 @@ impl Resolver<'_> {
         known: &[&str],
     ) -> Result<Option<usize>> {
         let Some(settings) = self.config.embedder(variant) else { return Ok(None) };
+        let name = settings.model.as_ref().map_or("", |target| &target.name);
         match settings.model.as_ref().map(|target| target.provider) {
             _ if !known.contains(&EMBEDDER) => {
                 bail!("nothing in this pipeline uses an `{EMBEDDER}`")
             }
             None => {
                 bail!("it has settings for an embedder, but no --set {EMBEDDER}=PROVIDER:MODEL")
+            }
+            Some(Provider::Builtin) if name != "words" => {
+                return Err(Error::unknown("stand-in", name, ["words"]));
             }
             Some(provider) if provider.speaks_http() || provider == Provider::Builtin => {}
             Some(provider) => bail!("`{provider}` makes no embeddings"),

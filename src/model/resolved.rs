@@ -110,6 +110,11 @@ impl Model {
         self.context_window
     }
 
+    /// Its `timeout`, if the user has set one.
+    pub fn given_timeout(&self) -> Option<Duration> {
+        self.settings.timeout
+    }
+
     /// The hash of all about it that can change an answer.
     pub fn fingerprint(&self) -> Hash {
         self.fingerprint
@@ -147,7 +152,7 @@ impl Model {
     pub fn reconsider(&self, reply: &mut Reply) {
         let is_meant =
             |_: &mut _| reply.model_reported.as_deref().is_some_and(|name| self.goes_by(name));
-        if let Some(ending) = reply.if_meant.take_if(is_meant) {
+        if let Some(ending) = reply.notes.if_meant.take_if(is_meant) {
             (reply.outcome, reply.error) = *ending;
         }
     }
@@ -250,12 +255,12 @@ impl Model {
             let asked = self.real_name();
             let error = self.clean_error(&format!("`{other}` answered in place of `{asked}`"));
             let outcome = std::mem::replace(&mut reply.outcome, Outcome::WrongModel);
-            reply.if_meant = Some(Box::new((outcome, reply.error.replace(error))));
+            reply.notes.if_meant = Some(Box::new((outcome, reply.error.replace(error))));
         }
         self.price(&mut reply);
         if let (Pricing::Unlisted(_), None) = (&self.pricing, reply.cost) {
             let at_most = |(prompt, output)| self.plain_quote(counted, route).sized(prompt, output);
-            reply.assumed = reply.usage.prompt().zip(reply.usage.output).map(at_most);
+            reply.notes.assumed = reply.usage.prompt().zip(reply.usage.output).map(at_most);
         }
         reply
     }

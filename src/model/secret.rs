@@ -11,6 +11,12 @@ const SHORTEST_IN_ANSWERS: usize = 8;
 const SHORTEST_IN_ERRORS: usize = 4;
 const LONGEST_ERROR: usize = 600;
 
+/// Whether a variable's name says that it holds a key.
+pub(crate) fn is_secret(variable: &str) -> bool {
+    const WORDS: &[&str] = &["KEY", "APIKEY", "TOKEN", "SECRET", "PASSWORD", "PAT"];
+    variable.to_uppercase().split('_').any(|word| WORDS.contains(&word))
+}
+
 /// The keys that one endpoint or program is given. It has no `Debug`, so it cannot be printed.
 #[derive(Default)]
 pub(crate) struct Secrets(RwLock<Vec<String>>);
@@ -44,8 +50,8 @@ impl Secrets {
 
     /// Takes the keys out of a text that is otherwise kept as it is.
     pub fn clean_text(&self, text: &mut String) {
-        self.0
-            .iter()
+        let keys = self.0.read();
+        keys.iter()
             .filter(|key| key.len() >= SHORTEST_IN_ANSWERS)
             .for_each(|key| redact(text, key));
     }
@@ -60,7 +66,7 @@ impl Secrets {
                 .chain(&mut reply.model_reported)
                 .chain(&mut reply.error);
             texts.for_each(|text| redact(text, key));
-            reply.raw_usage.iter_mut().for_each(|raw| redact_raw(raw, key));
+            reply.invoice.raw_usage.iter_mut().for_each(|raw| redact_raw(raw, key));
             said.native.iter_mut().for_each(|value| redact_json(value, key));
         }
     }

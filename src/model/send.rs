@@ -104,8 +104,12 @@ impl Sending<'_> {
     /// The one that is to do so gets a guard.
     async fn await_warm_prefix(&self) -> Option<OwnedMutexGuard<bool>> {
         let (model, (prefix, size)) = (self.model, self.shared_prefix(CACHED_PREFIX)?);
-        let is_cheaper =
-            || model.pricing.rates(Utc::now(), size, model.terms()).is_some_and(|r| r.rewards_caching());
+        let is_cheaper = || {
+            model
+                .pricing
+                .rates(Utc::now(), size, model.terms())
+                .is_some_and(|r| r.rewards_caching())
+        };
         if !(model.provider == Provider::Anthropic || is_cheaper()) {
             return None;
         }
@@ -137,7 +141,7 @@ impl Sending<'_> {
                 .max(reply.usage.output.unwrap_or_default());
             let assumed =
                 models.gate.with_budget(|budget| budget.account.habits.assume(&need.quote, seen));
-            reply.assumed = Some(assumed);
+            reply.notes.assumed = Some(assumed);
         }
         if reply.outcome == Outcome::WrongModel {
             let halt = models.stop_for_mismatch(model, &reply);
@@ -145,7 +149,7 @@ impl Sending<'_> {
             return Err(halt);
         }
         let is_first = permit.answered(&reply, latency, model.timeout(), quota);
-        reply.proves = is_first.then_some(model.fingerprint);
+        reply.notes.proves = is_first.then_some(model.fingerprint);
         self.record(&permit, &reply)?;
         Ok(Tried::Settled(reply))
     }

@@ -16,13 +16,27 @@ const SLACK: u64 = 16;
 #[derive(Default)]
 pub(super) struct Reading(Mutex<Seen>);
 
-#[derive(Default, Clone, Copy)]
+#[derive(Default)]
 struct Seen {
     prompts: u32,
     /// The fewest tokens that were billed for each that we counted.
     lowest_ratio: Option<f64>,
-    /// Our count and the bill of the longest prompt.
+    /// Our count and the bill of the shortest prompt, and of the longest.
+    shortest: Option<(u64, u64)>,
     longest: (u64, u64),
+}
+
+impl Seen {
+    /// The tokens that are billed for each of ours, at the least. A fixed preamble inflates the ratio
+    /// of a short prompt, but not what a longer one costs more.
+    fn usual_ratio(&self) -> Option<f64> {
+        let ((short, its_bill), (long, long_bill)) = (self.shortest?, self.longest);
+        let slope = match long - short {
+            spread @ TELLING_PROMPT.. => long_bill.saturating_sub(its_bill) as f64 / spread as f64,
+            _ => 1.0,
+        };
+        self.lowest_ratio.filter(|_| self.prompts >= 3).map(|lowest| lowest.min(slope))
+    }
 }
 
 impl Reading {
@@ -36,7 +50,7 @@ impl Reading {
         let seen = &mut *self.0.lock();
         let (longest, its_bill) = seen.longest;
         let ratio = billed as f64 / counted as f64;
-        let usual = seen.lowest_ratio.filter(|_| seen.prompts >= 3);
+        let usual = seen.usual_ratio();
         let fills_a_window = billed.next_power_of_two() - billed <= SLACK;
         let has_stopped_growing =
             counted > longest + longest / 10 && billed.abs_diff(its_bill) <= SLACK;
@@ -49,6 +63,7 @@ impl Reading {
             let ratio = billed.saturating_sub(framing()) as f64 / counted as f64;
             seen.prompts = seen.prompts.saturating_add(1);
             seen.lowest_ratio = Some(seen.lowest_ratio.map_or(ratio, |lowest| lowest.min(ratio)));
+            seen.shortest = seen.shortest.into_iter().chain([(counted, billed)]).min();
             seen.longest = seen.longest.max((counted, billed));
         }
         is_cut
@@ -84,7 +99,8 @@ mod tests {
     }
 
     #[test]
-    fn a_thriftier_tokenizer_is_none() {
+    fn a_thriftier_tokenizer_or_a_fixed_preamble_is_none() {
+        assert!(!last_is_cut(&[(300, 2300), (400, 2400), (900, 2900), (30_000, 32_000)]));
         assert!(!last_is_cut(&[(6000, 4200)]));
         assert!(!last_is_cut(&[(4100, 4096)]));
         assert!(!last_is_cut(&[(1000, 700), (3000, 2100), (4000, 2750), (6000, 4096)]));

@@ -72,6 +72,10 @@ impl Shape {
         self.schema.as_ref().map(|(schema, _)| schema)
     }
 
+    pub fn answer_field(&self) -> Option<&str> {
+        self.answer_field.as_deref()
+    }
+
     pub fn wants_json(&self) -> bool {
         self.schema.is_some() || self.answer_field.is_some()
     }

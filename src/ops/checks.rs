@@ -6,8 +6,10 @@ use itertools::Itertools;
 use serde::Deserialize;
 
 use super::answer::Shape;
+use super::confidence;
 use crate::graph::{Cell, Checked, Formula, ITEMS, Node, Placed, Plugin, Rule};
-use crate::table::{Rows, union_schema};
+use crate::model::Said;
+use crate::table::{Column, Rows, union_schema};
 use crate::{Error, Result};
 
 const KEY: &str = "checks";
@@ -47,8 +49,11 @@ impl Checks {
             }
         }
         let read = rules.iter().filter_map(|rule| rule.columns()).collect_vec();
+        let mut fields = shape.fields().cloned().collect_vec();
+        let confidence = node.run.has_logprobs.then(|| confidence::field(&fields));
+        fields.extend(confidence);
         let answer = (read.is_empty() || names_answer || shape.wants_json())
-            .then(|| SchemaRef::from(Schema::new(shape.fields().cloned().collect_vec())));
+            .then(|| SchemaRef::from(Schema::new(fields)));
         let columns = union_schema(answer.iter().cloned().chain(read))?;
 
         let schemas = [node.beside(&columns)?, node.schema(ITEMS)?];
@@ -74,15 +79,19 @@ impl Checks {
         !self.conditions.is_empty() && self.columns.fields().find("attempts").is_none()
     }
 
-    pub fn read(&self, cell: &Cell<'_>, reply: &str) -> Result<Checked> {
+    pub fn read(&self, cell: &Cell<'_>, said: &Said) -> Result<Checked> {
+        let reply = &*said.text;
         let mut checked = Checked::default();
         if let Some(columns) = &self.answer {
             match self.shape.read(reply) {
                 Ok(value) => {
-                    checked.row = Some(
-                        RecordBatch::try_new(columns.clone(), self.shape.arrays(&value).collect())?
-                            .into(),
-                    )
+                    let confidence = cell.run().has_logprobs.then(|| {
+                        let confidence =
+                            confidence::of_answer(said, &value, self.shape.answer_field());
+                        f64::to_array(std::iter::once(confidence.as_ref()))
+                    });
+                    let arrays = self.shape.arrays(&value).chain(confidence).collect();
+                    checked.row = Some(RecordBatch::try_new(columns.clone(), arrays)?.into());
                 }
                 Err(errors) => return Ok(Checked::reject(errors)),
             }

@@ -3,6 +3,7 @@
 mod answer;
 mod checks;
 mod collect;
+mod confidence;
 mod count_tokens;
 mod derive;
 mod explode;

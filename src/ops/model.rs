@@ -49,6 +49,7 @@ struct Config {
     #[serde(default)]
     tools: IndexMap<String, lookup::Config>,
     max_turns: Option<u32>,
+    mcp: Option<bool>,
     #[serde(rename = "checks")]
     _checks: Option<IgnoredAny>,
     #[serde(rename = "toolboxes")]
@@ -66,6 +67,7 @@ struct Ask {
     lookups: Lookups,
     toolboxes: Vec<Box<dyn Toolbox>>,
     max_turns: u32,
+    takes_mcp: bool,
     stand_in: Option<Box<dyn StandIn>>,
     is_required: bool,
     /// The answer's columns where there is none, which hide those of an earlier answer.
@@ -136,6 +138,7 @@ fn build(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
         retry: config.retry.unwrap_or(if checks.has_any() { Retry::Answer } else { Retry::Errors }),
         lookups: lookups?,
         max_turns: config.max_turns.unwrap_or(8),
+        takes_mcp: config.mcp != Some(false) && config.max_turns != Some(0),
         no_answer: assemble(&checks.columns, 1, |_| None)?.into(),
         checks,
         toolboxes,
@@ -162,7 +165,8 @@ impl Ask {
         let stand_in = |name: &str, messages: &[Message]| self.stand_in(cell, name, messages);
         let toolboxes =
             self.toolboxes.iter().map(AsRef::as_ref).chain([&self.lookups as &dyn Toolbox]);
-        let offer = Offer::of(toolboxes, cell).filter(|_| self.max_turns > 0);
+        let servers = cell.run().mcp.as_ref().filter(|_| self.takes_mcp);
+        let offer = Offer::of(toolboxes, servers, cell)?.filter(|_| self.max_turns > 0);
         let agent = Agent {
             schema: brief.schema.as_deref(),
             tools: offer.as_ref().map(|offer| (offer as &dyn Toolbox, self.max_turns)),
@@ -173,7 +177,7 @@ impl Ask {
             stand_in: &stand_in,
         };
         let mut read = Vec::new();
-        let contract = |reply: &Reply| match self.checks.read(cell, &reply.said.text) {
+        let contract = |reply: &Reply| match self.checks.read(cell, &reply.said) {
             Ok(Checked { row, errors }) => {
                 read.extend(cell.wants(ATTEMPTS).then(|| row.clone()));
                 if errors.is_empty() { Ok(Ok(row)) } else { Err(errors) }

@@ -49,6 +49,10 @@ pub struct Arguments {
     /// A TOML file of variants, endpoints, prices and settings.
     #[arg(long, value_name = "FILE", help_heading = "Variants")]
     pub config: Option<PathBuf>,
+    /// A JSON file of MCP servers, whose tools the models may call.
+    #[arg(long, value_name = "FILE", help_heading = "Variants")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mcp_config: Option<PathBuf>,
     /// A parameter or a model setting, for all variants or for one. @FILE reads the value from a file.
     #[arg(long, value_name = "[VARIANT.]PARAM=VALUE", help_heading = "Variants")]
     pub set: Vec<String>,

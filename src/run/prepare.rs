@@ -12,7 +12,8 @@ use super::settings::{NO_MODEL, Settings};
 use crate::analysis::{Guards, referee};
 use crate::graph::{Context, Graph, JUDGE, Pipeline, Sweep, Variant, compile};
 use crate::journal::{FORMAT, Journal, Manifest, VariantRecord};
-use crate::model::{Config, Model, Models};
+use crate::mcp::Servers;
+use crate::model::{Config, EMBEDDER, Model, Models};
 use crate::score::judge;
 use crate::table::read::Columns;
 use crate::{Error, Hash, Registry, Result, report};
@@ -32,7 +33,7 @@ pub(super) fn prepare(
         Settings::resolve(arguments, &pipeline)?;
     config.custom = registry.all().collect();
     pipeline.problems.append(&mut problems);
-    let run = Context {
+    let mut run = Context {
         name: Default::default(),
         variants,
         repeats: arguments.repeats.map_or(1, Into::into),
@@ -42,6 +43,8 @@ pub(super) fn prepare(
         columns: Columns::parse(&arguments.column)?,
         journal,
         registry: registry.clone(),
+        mcp: None,
+        has_logprobs: config.has_logprobs(),
         findings: Default::default(),
     };
     judge::attach(&mut pipeline, &run.scoring, &run.variants, registry)?;
@@ -50,9 +53,17 @@ pub(super) fn prepare(
     check_flags_apply(arguments, &graph, &run)?;
     let order = start_order(graph.items.as_ref(), arguments)?;
     let models = resolve_models(arguments, &config, &graph, &run)?;
+    run.mcp = arguments.mcp_config.as_deref().map(|path| open_servers(path, &run)).transpose()?;
     let mut sweep = Sweep::new(graph, run, models, order, retry_failed);
     sweep.referee = arguments.stop_early.then_some(referee);
     Ok(sweep)
+}
+
+/// A server is asked for its tools only once in a run, so that a replay starts none.
+fn open_servers(path: &Path, run: &Context) -> Result<Servers> {
+    let servers = Servers::open(path, &|name, list| run.pinned(name, list))?;
+    servers.describe().for_each(|line| run.notice(line));
+    Ok(servers)
 }
 
 /// Refuses the flags that this pipeline would ignore.
@@ -81,6 +92,7 @@ fn check_flags_apply(arguments: &Arguments, graph: &Graph, run: &Context) -> Res
         ("--repeats", arguments.repeats.is_some(), graph.has_cells(), "calls no model"),
         ("--batch", arguments.batch, calls_models, "calls no model"),
         ("--reuse", !arguments.reuse.is_empty(), calls_models, "calls no model"),
+        ("--mcp-config", arguments.mcp_config.is_some(), calls_models, "calls no model"),
         ("--where", arguments.r#where.is_some(), has_items, "has no items"),
         ("--limit", arguments.limit.is_some(), has_items, "has no items"),
         ("--shard", arguments.shard.is_some(), has_items, "has no items"),
@@ -125,7 +137,9 @@ fn resolve_models(
     let declarations = || (0..run.variants.len()).flat_map(|variant| graph.declarations(variant));
     let apart = graph.own_declarations().map(|(_, declared)| declared);
     let steps = declarations().map(|(_, declared)| declared).chain(apart).flat_map(|it| &it.steps);
-    let slots: Vec<_> = steps.flat_map(|step| [&*step.phase, &*step.role]).unique().collect();
+    let embedder = declarations().any(|(_, declared)| declared.embeds).then_some(EMBEDDER);
+    let slots: Vec<_> =
+        steps.flat_map(|step| [&*step.phase, &*step.role]).chain(embedder).unique().collect();
     let models =
         Models::resolve(config, &arguments.limits(), &slots, run.journal.index().tally().clone())?;
 

@@ -69,6 +69,18 @@ fn the_commands_of_each_page_run() {
 }
 
 #[test]
+fn each_hosted_model_that_the_docs_name_has_a_price() {
+    let model = regex::Regex::new(r"\b(openai:gpt|anthropic:claude)-[\w.-]*\w").unwrap();
+    let (pages, sandbox) = (pages(), Sandbox::new());
+    let named = pages.iter().flat_map(|(_, page)| model.find_iter(page)).map(|name| name.as_str());
+    let variants = named.unique().enumerate().map(|(n, name)| format!("--variant v{n}={name}"));
+    // A plan sends nothing, and with this cap it is refused for a model that has no price.
+    let plan = "plan ask --tickets fixtures/tickets.csv --set 'prompt={{ text }}' --max-cost 1000";
+    sandbox.svep(&format!("{plan} {}", variants.collect_vec().join(" "))).exits(0);
+    sandbox.svep(&format!("{plan} --variant a=openai:gpt-0")).exits(2).says("needs a price");
+}
+
+#[test]
 fn links_lead_to_files_that_exist() {
     for (page, text) in pages() {
         for event in Parser::new_ext(&text, pulldown_cmark::Options::ENABLE_TABLES) {

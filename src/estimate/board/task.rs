@@ -10,7 +10,7 @@ use crate::{Error, Result};
 
 /// Asana gives only the fields that are asked for, and each object's `gid`.
 pub const TASK_FIELDS: &str = "name,notes,completed,permalink_url,custom_fields.name,\
-    custom_fields.type,custom_fields.display_value,custom_fields.number_value,\
+    custom_fields.enabled,custom_fields.type,custom_fields.display_value,custom_fields.number_value,\
     custom_fields.precision,custom_fields.enum_value.name,custom_fields.enum_options.name,\
     custom_fields.enum_options.enabled";
 const STORY_FIELDS: &str = "resource_subtype,text,created_at,created_by.name,custom_field.name";
@@ -24,8 +24,14 @@ pub struct Task {
     #[serde(default)]
     pub completed: bool,
     pub permalink_url: Option<String>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "enabled_fields")]
     pub custom_fields: Vec<Field>,
+}
+
+/// A field that was taken off the task's projects keeps its last value, and cannot be written.
+fn enabled_fields<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Vec<Field>, D::Error> {
+    let fields = Vec::<Field>::deserialize(input)?;
+    Ok(fields.into_iter().filter(|field| field.enabled != Some(false)).collect())
 }
 
 #[derive(Debug, Deserialize)]
@@ -34,6 +40,7 @@ pub struct Field {
     pub name: String,
     #[serde(rename = "type", default)]
     pub kind: String,
+    enabled: Option<bool>,
     pub display_value: Option<String>,
     pub number_value: Option<serde_json::Number>,
     /// How many decimals a number keeps.

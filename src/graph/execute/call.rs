@@ -12,7 +12,7 @@ use crate::graph::ledger::Prompt;
 use crate::graph::reuse::call_key;
 use crate::journal::{Intent, Journal, Tried, Urgency};
 use crate::model::{Call, Model, Outcome, Reply, Request, Reservation, Step, Trail};
-use crate::{Halt, Result};
+use crate::{CellKey, Halt, Result};
 
 const UNAGREED: &str = "a call would replace a reply that is paid for, and was not sent";
 
@@ -25,12 +25,25 @@ impl Cell<'_> {
     /// Makes one model call, and gives its final reply, whose outcome may be other than `ok`.
     /// Most operators want an [`Agent`](crate::graph::Agent) instead.
     pub async fn call(&self, step: &Step, request: Request<'_>) -> Result<Reply, Halt> {
+        self.call_for(None, step, request).await
+    }
+
+    /// The same for a call that belongs to `owner`, if that is not this cell.
+    pub(super) async fn call_for(
+        &self,
+        owner: Option<&CellKey>,
+        step: &Step,
+        request: Request<'_>,
+    ) -> Result<Reply, Halt> {
         let model = self.model(step);
-        let intent = self.intent(model, step, &request);
+        let mut intent = self.intent(model, step, &request);
+        if let Some(owner) = owner {
+            (intent.cell, intent.node, intent.generation) = (owner.clone(), step.role.clone(), 0);
+        }
         let key = call_key(model.fingerprint(), &intent, &request);
         let (counted, priority) = (request.counted_tokens(), self.seat.priority);
         let call =
-            Call { key, cell: self.key(), node: &self.node.name, step, request, counted, priority };
+            Call { key, cell: &intent.cell, node: &intent.node, step, request, counted, priority };
 
         let mut tries = self.recall(model, &call, &intent).map_err(Halt::pending)?;
         let mut halt = None;
@@ -72,7 +85,9 @@ impl Cell<'_> {
                     Halt::pending("it needs a call that the journal does not have")
                 })
             })?;
-        trace.prompts.push(Prompt::new(&step.phase, request.messages, counted));
+        let mut prompt = Prompt::new(&step.phase, request.messages, counted);
+        prompt.owner = owner.map(|owner| owner.variant.clone());
+        trace.prompts.push(prompt);
         Ok(reply)
     }
 

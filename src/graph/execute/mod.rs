@@ -8,6 +8,7 @@
 //! its own (`rounds`). A pipeline with several `stages` keeps all its partitions until the last.
 
 mod call;
+mod embed;
 mod frame;
 mod gather;
 mod guess;
@@ -19,6 +20,7 @@ mod schedule;
 mod stages;
 mod stopping;
 mod tables;
+mod tool_use;
 mod twins;
 
 use std::collections::BTreeMap;

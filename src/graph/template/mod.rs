@@ -13,6 +13,7 @@ use minijinja::{Environment, ErrorKind, UndefinedBehavior, Value};
 use self::splitter::{Constants, Context, Layout, Splitter};
 use super::expression::{self, PARAMS};
 use super::keys::Placed;
+use super::media::{self, MARK};
 use super::source::Place;
 use super::variable::Variable;
 use crate::tokens::{Block, BlockCache, Text};
@@ -29,6 +30,7 @@ pub struct Template {
     variables: IndexSet<String>,
     place: Place,
     constants: Constants,
+    may_attach: bool,
 }
 
 impl Template {
@@ -43,6 +45,7 @@ impl Template {
             variables: IndexSet::new(),
             place: source.place.clone(),
             constants: Constants::default(),
+            may_attach: source.value.contains(media::FILTER),
         };
         let added = template.environment.add_template_owned(NAME, source.value.clone());
         added.map_err(|error| {
@@ -166,9 +169,18 @@ impl Template {
         self.variables.iter().map(String::as_str)
     }
 
-    /// Renders to plain text.
+    /// Whether what it writes may name files.
+    pub(super) fn may_attach(&self) -> bool {
+        self.may_attach
+    }
+
+    /// Renders to plain text, in which a file is its path.
     pub fn render_text(&self, variables: &[(&str, Variable)]) -> Result<String> {
-        self.compiled().render(context(variables, false)).map_err(|error| self.error(&error))
+        let text = self
+            .compiled()
+            .render(context(variables, false))
+            .map_err(|error| self.error(&error))?;
+        Ok(if self.may_attach { text.replace(&*MARK, "") } else { text })
     }
 
     /// Renders to blocks, which `cache` keeps from being counted again.
@@ -186,6 +198,7 @@ fn environment() -> Environment<'static> {
     let syntax = minijinja::syntax::SyntaxConfig::builder().keep_trailing_newline(true).build();
     environment.set_syntax(syntax.expect("the default delimiters are valid"));
     environment.set_undefined_behavior(UndefinedBehavior::SemiStrict);
+    environment.add_filter(media::FILTER, media::filter);
     // An empty cell is no text, not the word "None".
     environment.set_formatter(|out, state, value| {
         if value.is_none() { Ok(()) } else { minijinja::escape_formatter(out, state, value) }

@@ -12,6 +12,7 @@ use minijinja::Value;
 use minijinja::machinery::ast::{BinOpKind, Expr, Stmt};
 use minijinja::value::Object;
 
+use crate::graph::media::MARK;
 use crate::graph::variable::Variable;
 use crate::tokens::{Block, BlockCache, Text};
 
@@ -202,6 +203,10 @@ impl<'a> Splitter<'a> {
     }
 
     fn add_words(&mut self, piece: &[u8]) {
+        // The words before a file may still be shared.
+        if piece.starts_with(MARK.as_bytes()) {
+            self.end_instructions();
+        }
         let among = |blocks: &'a [Block]| blocks.iter().find(|it| it.text().as_bytes() == piece);
         let own = among(&self.constants.words);
         self.fixed &= own.is_some();

@@ -19,16 +19,17 @@ pub(super) struct Bills(pub Vec<Bill>);
 impl Bills {
     /// Adds a reply, unless it lacks the figures that a price needs, or counts at a reservation.
     pub fn add(&mut self, model: ModelId, reply: &Reply) {
-        if reply.usage.total().is_none() || reply.assumed.is_some() {
+        if reply.usage.total().is_none() || reply.notes.assumed.is_some() {
             return;
         }
-        let kind = |reply: &Reply| (reply.route, reply.terms, reply.cost.is_some());
+        let kind = |reply: &Reply| (reply.route, reply.invoice.terms, reply.cost.is_some());
         let known =
             self.0.iter().position(|bill| bill.model == model && kind(&bill.sum) == kind(reply));
         let Bill { calls, sum, .. } = match known {
             Some(position) => &mut self.0[position],
             None => {
-                let sum = Reply { route: reply.route, terms: reply.terms, ..Reply::bare(Outcome::Ok, reply.at) };
+                let mut sum = Reply { route: reply.route, ..Reply::bare(Outcome::Ok, reply.at) };
+                sum.invoice.terms = reply.invoice.terms;
                 self.0.push_mut(Bill { model, calls: 0, sum })
             }
         };
@@ -39,7 +40,7 @@ impl Bills {
             (&mut total.cache_read, usage.cache_read),
             (&mut total.cache_write, usage.cache_write),
             (&mut total.output, usage.output),
-            (&mut sum.cache_write_1h, reply.cache_write_1h.min(usage.cache_write)),
+            (&mut sum.invoice.cache_write_1h, reply.invoice.cache_write_1h.min(usage.cache_write)),
         ] {
             *total.get_or_insert(Tokens(0)) += part.unwrap_or_default();
         }

@@ -44,7 +44,7 @@ impl Excess {
             let over = billed.saturating_sub(limit).max(reply.usage.reasoning.unwrap_or_default());
             self.output = self.output.max(Tokens(SPARE * over.0));
         }
-        self.output = self.output.max(reply.assumed.unwrap_or_default().beyond);
+        self.output = self.output.max(reply.notes.assumed.unwrap_or_default().beyond);
     }
 }
 
@@ -92,8 +92,8 @@ impl Habits {
         let habit = self.models.entry(model).or_default();
         let before = habit.excess;
         habit.excess.learn(counted, reserved, reply);
-        if reply.cost_reported > habit.dearest {
-            habit.dearest = reply.cost_reported;
+        if reply.invoice.cost_reported > habit.dearest {
+            habit.dearest = reply.invoice.cost_reported;
         }
         if reply.outcome.is_answer() {
             habit.answers += 1;

@@ -151,7 +151,7 @@ impl Account {
         if let Some(cost) = reply.cost {
             *self.spent.cost.get_or_insert_default() += cost;
         }
-        match (reply.assumed, billed) {
+        match (reply.notes.assumed, billed) {
             (None, None) => {
                 self.spent.greatest += Load::of(Tokens(0), reply.cost, reply.route);
                 return;

@@ -85,7 +85,7 @@ impl Tally {
         let sent = open.sent(models, &self.account);
         let Some(mut reply) = open.reply else { return self.account.lose(&sent) };
         if open.reserved.is_none() && reply.outcome == Outcome::Error {
-            reply.assumed = reply.assumed.map(|_| sent.reserved);
+            reply.notes.assumed = reply.notes.assumed.map(|_| sent.reserved);
         }
         self.count(&sent, open.reserved.is_some(), &reply);
     }
@@ -152,7 +152,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::model::Usage;
+    use crate::model::{Invoice, Usage};
 
     fn reply() -> impl Strategy<Value = Reply> {
         let tokens = || prop::option::weighted(0.8, (0..1000u64).prop_map(Tokens));
@@ -162,7 +162,13 @@ mod tests {
             let usage = Usage { input, cache_read, cache_write, output, reasoning: None };
             let cost = usage.total().filter(|_| is_priced).map(|_| Usd(0.5));
             let bare = Reply::bare(Outcome::Ok, Default::default());
-            Reply { usage, cache_write_1h, route, cost, ..bare }
+            Reply {
+                usage,
+                invoice: Invoice { cache_write_1h, ..Invoice::default() },
+                route,
+                cost,
+                ..bare
+            }
         })
     }
 

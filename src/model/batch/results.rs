@@ -69,8 +69,9 @@ impl Collector<'_> {
             let step = sent.reserved.step;
             let is_proven =
                 self.models.gate.with_budget(|budget| budget.account.habits.is_proven(step));
-            reply.proves = (!is_proven).then_some(self.batch.model);
-            reply.assumed = reply.usage.total().is_none().then_some(sent.reserved);
+            reply.notes.proves = (!is_proven).then_some(self.batch.model);
+            let unknown = reply.usage.total().is_none().then_some(sent.reserved);
+            reply.notes.assumed = unknown.or(reply.notes.assumed);
             reply
         })
     }

@@ -167,13 +167,14 @@ fn with_usage(mut reply: Reply, result: &Value, asked: Option<&str>) -> Reply {
         reasoning: None,
     };
     let written_1h = &result["usage"]["cache_creation"]["ephemeral_1h_input_tokens"];
-    reply.cache_write_1h = Count::deserialize(written_1h).ok().and_then(|count| count.0);
+    reply.invoice.cache_write_1h = Count::deserialize(written_1h).ok().and_then(|count| count.0);
     let main = by_model.iter().max_by_key(|(name, billed)| {
         (asked.is_some_and(|asked| is_asked(asked, name)), billed.output_tokens.0)
     });
     reply.model_reported = main.map(|(name, _)| name.clone());
-    reply.cost_reported = result["total_cost_usd"].as_f64().filter(|cost| *cost >= 0.0).map(Usd);
-    reply.raw_usage = Some(result["modelUsage"].to_string());
+    reply.invoice.cost_reported =
+        result["total_cost_usd"].as_f64().filter(|cost| *cost >= 0.0).map(Usd);
+    reply.invoice.raw_usage = Some(result["modelUsage"].to_string());
     reply
 }
 

@@ -17,13 +17,12 @@ use tokio::process::Command;
 
 use super::config::{Config, Settings, Target};
 use super::fault::{Class, Fault};
-use super::secret::Secrets;
+use super::secret::{Secrets, is_secret};
 use super::{Model, Outcome, Reply, Request};
 use crate::{Error, Result, bail};
 
 const LARGEST_OUTPUT: u64 = 64 << 20;
 /// A variable with one of these in its name is kept from the program.
-const SECRET_WORDS: &[&str] = &["KEY", "APIKEY", "TOKEN", "SECRET", "PASSWORD", "PAT"];
 
 pub(super) struct Program {
     /// The program and its arguments.
@@ -64,10 +63,7 @@ impl Program {
         }
 
         let named: Vec<&str> = config.key_variables().collect();
-        let is_secret = |name: &str| {
-            named.contains(&name)
-                || name.to_uppercase().split('_').any(|w| SECRET_WORDS.contains(&w))
-        };
+        let is_secret = |name: &str| named.contains(&name) || is_secret(name);
         let is_its_own = |name: &str| {
             program.key_variable.as_deref() == Some(name)
                 || program.is_claude() && claude::needs(name)
@@ -116,6 +112,9 @@ impl Program {
     }
 
     pub async fn run(&self, model: &Model, request: &Request<'_>) -> Result<Reply, Fault> {
+        if request.has_files() {
+            return Ok(Reply::failure(Outcome::Rejected, "a `command` takes no images or PDFs"));
+        }
         let cannot_run = |error: std::io::Error| {
             Fault::new(Class::Endpoint, format!("it cannot be run: {error}"))
         };

@@ -122,6 +122,12 @@ impl Config {
         }
     }
 
+    /// Whether any model is asked for log probabilities.
+    pub fn has_logprobs(&self) -> bool {
+        let scopes = self.variants.values().chain([&self.run]);
+        scopes.flat_map(Scope::levels).any(|settings| settings.logprobs == Some(true))
+    }
+
     /// Whether `key` is [`EMBEDDER`], one of [`SETTINGS`], or one of them or `model` followed by `.PHASE`.
     pub fn is_setting(key: &str) -> bool {
         match key.split_once('.') {
@@ -151,7 +157,8 @@ impl Config {
     /// The settings of the model that makes embeddings for `variant`, if any are given. Those of its
     /// language models say nothing about it.
     pub(super) fn embedder(&self, variant: &VariantName) -> Option<Settings> {
-        let levels = [self.run_scope(variant), &self.variants[variant]].map(|scope| scope.slots.get(EMBEDDER));
+        let levels = [self.run_scope(variant), &self.variants[variant]]
+            .map(|scope| scope.slots.get(EMBEDDER));
         let settings =
             levels.into_iter().flatten().cloned().reduce(|below, top| below.under(&top))?;
         Some(Settings { model_slot: Some(EMBEDDER.into()), embeds: true, ..settings })
@@ -197,9 +204,12 @@ impl Config {
 }
 
 impl Scope {
+    fn levels(&self) -> impl Iterator<Item = &Settings> {
+        self.slots.values().chain([&self.settings])
+    }
+
     fn keys(&self) -> impl Iterator<Item = &str> {
-        let levels = self.slots.values().chain([&self.settings]);
-        levels.flat_map(Settings::variables)
+        self.levels().flat_map(Settings::variables)
     }
 
     /// The settings that `KEY` or `KEY.PHASE` belongs to, and the bare key.

@@ -266,10 +266,10 @@ fn complete(mut reply: Reply, model: Option<String>, usage: Option<&RawValue>) -
         reply.usage = Usage::default();
     }
     let written_1h = billed.cache_creation.and_then(|split| split.ephemeral_1h_input_tokens.0);
-    reply.cache_write_1h = written_1h.filter(|tokens| tokens.0 > 0);
-    reply.raw_usage = raw.map(String::from);
+    reply.invoice.cache_write_1h = written_1h.filter(|tokens| tokens.0 > 0);
+    reply.invoice.raw_usage = raw.map(String::from);
     reply.model_reported = model.filter(|name| !name.is_empty());
-    reply.terms = Terms::new(billed.speed.as_str(), billed.inference_geo.as_str());
+    reply.invoice.terms = Terms::new(billed.speed.as_str(), billed.inference_geo.as_str());
     reply
 }
 

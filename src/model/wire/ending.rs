@@ -62,9 +62,7 @@ pub(super) fn ended(
         let billed = complete(Reply::saying(Outcome::Error, Said::default()));
         return Err(Fault::unanswered(format!("the reply broke off (`{reason}`)")).billed(billed));
     } else {
-        let mut reply = Reply::saying(Outcome::CutOff, said);
-        reply.error = Some(format!("the reply ended unfinished, with `{reason:.60}`"));
-        reply
+        Reply::ending_oddly(reason, said)
     };
     Ok(complete(reply))
 }

@@ -27,7 +27,7 @@ pub(super) use usage::Count;
 
 use super::fault::Fault;
 use super::http::Http;
-use super::{Model, Reply, Request};
+use super::{Model, OutputSchema, Reply, Request};
 
 /// OpenAI wants a name with each file, and the user's own could give an answer away.
 const PDF_NAME: &str = "document.pdf";
@@ -96,10 +96,10 @@ impl Api {
 
 impl Model {
     /// Gives the values of an enum their listed letter case, which Anthropic's grammar lets a model change.
-    pub fn respell(&self, request: &Request, reply: &mut Reply) {
+    pub fn respell(&self, schema: &OutputSchema, reply: &mut Reply) {
         if self.http().is_some_and(|http| http.api == Api::Anthropic)
-            && let Shaping::Enforced(forms) = Shaping::of_anthropic(self, request)
-            && let Some(format) = &forms.anthropic
+            && self.settings.structured_output != Some(false)
+            && let Some(format) = &self.learned.schemas.of(schema).anthropic
             && let Some(text) = claude_schema::in_listed_case(&format["schema"], &reply.said.text)
         {
             reply.said.text = text;

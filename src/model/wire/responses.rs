@@ -238,5 +238,11 @@ fn said(items: Vec<Value>) -> Said {
             && item["content"].as_array().is_none_or(Vec::is_empty)
     };
     let goes_back = !tool_calls.is_empty() && !items.iter().any(is_only_an_id);
-    Said { text, tool_calls, logprobs, native: goes_back.then(|| json!({"output": items})), ..Said::default() }
+    Said {
+        text,
+        tool_calls,
+        logprobs,
+        native: goes_back.then(|| json!({"output": items})),
+        ..Said::default()
+    }
 }

@@ -126,9 +126,9 @@ pub(super) fn complete(
     let raw = usage.map(RawValue::get);
     let billed: Billed = raw.and_then(|raw| serde_json::from_str(raw).ok()).unwrap_or_default();
     reply.model_reported = model.filter(|name| !name.is_empty());
-    reply.terms = Terms::new(tier.as_str(), None);
-    reply.raw_usage = raw.map(String::from);
-    reply.cost_reported = billed.cost();
+    reply.invoice.terms = Terms::new(tier.as_str(), None);
+    reply.invoice.raw_usage = raw.map(String::from);
+    reply.invoice.cost_reported = billed.cost();
     reply.usage = billed.usage();
     reply
 }

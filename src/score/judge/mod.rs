@@ -84,7 +84,7 @@ pub fn attach(
             &node_name(metric),
             "model",
             json!(format!("{OUTPUTS}.{shown}")),
-            json!({"prompt": prompt, "schema": schema, "phase": phase(metric), "role": JUDGE, "required": false}),
+            json!({"prompt": prompt, "schema": schema, "phase": phase(metric), "role": JUDGE, "required": false, "mcp": false}),
         )
     };
     let shown = [

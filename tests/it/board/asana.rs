@@ -111,6 +111,8 @@ impl Task {
         json!({
             "gid": self.gid, "name": self.name, "notes": self.notes, "completed": self.completed,
             "custom_fields": [
+                // One that was taken off the project, and was replaced by another of its name.
+                {"gid": "99", "name": "Score", "type": "number", "enabled": false, "number_value": 99, "display_value": "99"},
                 {"gid": STATUS, "name": "Offer status", "type": "enum", "display_value": self.status,
                  "enum_value": self.status.map(option), "enum_options": OPTIONS.map(option)},
                 {"gid": SCORE, "name": "Score", "type": "number", "precision": 2, "number_value": self.score,

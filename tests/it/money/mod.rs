@@ -1,5 +1,6 @@
 //! Whole runs against a server that keeps its own bill: caps, outages, batches and random histories.
 
+mod apis;
 mod batches;
 mod caps;
 mod outages;

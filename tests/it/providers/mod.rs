@@ -1,5 +1,6 @@
 //! Tests of the providers, against loopback servers that speak the vendors' formats.
 
+mod attachments;
 mod batch;
 mod batch_server;
 mod budget;

@@ -41,7 +41,7 @@ async fn a_cache_write_is_billed_once_whether_inside_or_outside_the_prompt() {
         assert_eq!(counts(&reply), [3, 100, 12_304, 550, 500].map(Some));
         assert_eq!(micro_dollars(reply.cost), Some(54_399 + 30));
         assert_eq!(micro_dollars(reply.cost_without_cache), Some(12_407 * 3 + 550 * 15));
-        assert_eq!(reply.raw_usage, Some(usage.to_string()));
+        assert_eq!(reply.invoice.raw_usage, Some(usage.to_string()));
     }
 }
 
@@ -171,6 +171,38 @@ async fn what_is_not_reported_is_null() {
     assert_eq!(
         counts(&reply("openai", "/usage", usage).await),
         [Some(10), None, None, Some(5), None]
+    );
+}
+
+#[tokio::test]
+async fn a_newer_catalogue_prices_its_models_and_caps_the_rest_at_its_highest_price() {
+    let mut body = completion(&Value::Null, "fine");
+    body["usage"] = json!({"prompt_tokens": 10, "completion_tokens": 4000});
+    let server = always(http(200, body));
+    let entry = |id, price| json!({"id": id, "match": {"equals": id}, "prices": {"input_mtok": 1, "output_mtok": price}});
+    let models = [entry("cheap", 2), entry("dear", 1000)];
+    let catalogue =
+        json!([{"id": "acme", "name": "Acme", "api_pattern": server.url, "models": models}]);
+    let sandbox = crate::support::Sandbox::new();
+    sandbox.write("new.json", catalogue.to_string()).write("svep.toml", "catalogue = 'new.json'");
+    let at = |model: &str| {
+        let setup = Setup::read(&sandbox.path("svep.toml")).unwrap().concurrency(1);
+        setup.variant("a", &format!("openai:{model}@{}", server.url))
+    };
+    assert_eq!(micro_dollars(at("cheap").start().hello().await.unwrap().cost), Some(8010));
+
+    // At $4 each, the default cap has room for four.
+    let run = at("unheard-of").start();
+    let done = statuses(&run.items(9).await).into_iter().filter(|status| *status == Status::Done);
+    assert_eq!((done.count(), run.models.spent().cost()), (4, None));
+    assert_says(&run.notices(), "$20");
+    assert_eq!(
+        statuses(&[at("unheard-of").resume(&run).send(Ask::item(8)).await]),
+        [Status::Pending]
+    );
+    assert_says(
+        &at("unheard-of").limit(|limits| limits.max_cost = Some(Usd(1.0))).refusal(),
+        "needs a price",
     );
 }
 
