@@ -17,7 +17,8 @@ def test_each_api_gets_each_kind_of_file_and_the_journal_holds_it_once(vendor: V
     names = [f"picture.{ending}" for ending in ("png", "jpg", "gif", "webp")]
     for name in names:
         picture.save(name)
-    picture.save("scan.pdf", save_all=True, append_images=[picture])
+    page = Image.new("RGB", (100, 100))
+    page.save("scan.pdf", save_all=True, append_images=[page])
     names.append("scan.pdf")
     Path("rows.csv").write_text("\n".join(["id,file", *(f"{name},{name}" for name in names)]))
 

@@ -100,9 +100,9 @@ fn api(
             None => Ok(Api::Anthropic),
         };
     }
-    let extra = settings.extra_body.iter().flat_map(|extra| extra.keys());
+    let mut extra = settings.extra_body.iter().flat_map(|extra| extra.keys());
     let needs_chat = settings.max_output_tokens.is_some_and(|limit| limit < SHORTEST_RESPONSE)
-        || extra.into_iter().any(|field| CHAT_FIELDS.contains(&field.as_str()));
+        || extra.any(|field| CHAT_FIELDS.contains(&field.as_str()));
     let is_vendor = endpoint.address.is_openai && !described.forwards_to_openai;
     Ok(match settings.api.or(described.api) {
         _ if settings.embeds => Api::Embeddings,
