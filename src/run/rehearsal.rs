@@ -50,6 +50,9 @@ pub(super) async fn rehearse(sweep: &Arc<Sweep>, tables: Option<TableSink>) -> R
     }
     let needs_calls = retries || !pending.is_empty();
     pending.retain(|(cell, before)| reuse.note_lack(cell, before.generation));
+    for (cell, before) in &mut pending {
+        before.status = before.status.or_else(|| reuse.former_status(index, cell));
+    }
     if retries {
         reuse.retry_failed();
         replay().await?;

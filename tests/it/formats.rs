@@ -239,6 +239,22 @@ fn an_open_batch_follows_a_renamed_variant_and_holds_up_a_changed_setting() {
 }
 
 #[test]
+fn of_old_unfinished_runs_only_one_with_an_open_batch_is_continued_unasked() {
+    for (dir, more, sent) in [("batch-open", "--batch", 0), ("ask-unfinished", "", 4)] {
+        let run = Stored::new(1, dir);
+        run.sandbox.copy(dir, "runs/old");
+        for file in std::fs::read_dir(run.sandbox.path("runs/old/journal")).unwrap() {
+            let file = std::fs::File::open(file.unwrap().path()).unwrap();
+            file.set_modified(std::time::UNIX_EPOCH).unwrap();
+        }
+        let model =
+            format!("--variant a=openai:m@{}/v1 --set max_output_tokens=100", run.server.url);
+        let command = format!("{} {model} {more} {UNCAPPED}", ASK.replace("--out DIR", ""));
+        run.svep(&command).exits(0).says("runs/old").says(&format!("{sent} calls sent"));
+    }
+}
+
+#[test]
 fn a_stored_run_takes_ids_another_name_and_a_higher_output_limit() {
     let run = Stored::new(1, "ask");
     let rows = run.sandbox.read("inputs/rows.csv");
@@ -262,6 +278,8 @@ fn peoples_answers_follow_a_renamed_variant() {
         assert!(answers.iter().all(|answer| run.answers().contains(answer)));
         assert_eq!(run.sorted("prices", &["item_id", "state", "score"]), prices);
     }
+    // They do not follow its replies into another run.
+    run.svep(&format!("{price} --reuse DIR --out new")).exits(3).says("2 waiting. 0 calls sent");
 }
 
 #[test]

@@ -71,6 +71,10 @@ impl Allocation {
         }
     }
 
+    pub fn forebears(&self, heir: &CellKey) -> &[CellKey] {
+        self.forebears.get(heir).map_or(&[], Vec::as_slice)
+    }
+
     /// Those of the spares, listed by cell, that are free and belong to `cell`.
     /// One that has started over has left all from before that behind.
     pub fn belonging<'a>(
@@ -82,7 +86,7 @@ impl Allocation {
     ) -> impl Iterator<Item = usize> + 'a {
         let is_current = move |spare: &&usize| spares[**spare].position.generation == generation;
         let own = of(cell).into_iter().flatten().filter(is_current);
-        let forebears = self.forebears.get(cell).filter(|_| generation == 0).into_iter().flatten();
+        let forebears = self.forebears(cell).iter().filter(move |_| generation == 0);
         let inherited = forebears.flat_map(move |gone| of(gone).into_iter().flatten());
         own.chain(inherited).copied().filter(|&spare| self.is_free(spare))
     }

@@ -99,6 +99,11 @@ impl Reuse {
         has_served
     }
 
+    /// How a cell last ended under the name or id that it had before.
+    pub fn former_status(&self, own: &Index, cell: &CellKey) -> Option<Status> {
+        self.state.lock().allocation.forebears(cell).iter().find_map(|gone| own.cell(gone).status)
+    }
+
     /// How many calls have got a reply of an earlier run.
     pub fn taken_from_earlier(&self) -> usize {
         let is_earlier =

@@ -44,9 +44,9 @@ fn a_new_name_hides_no_change() {
     };
     run(two_steps("Sum up", "Label", "label"), "a").exits(0);
     run(two_steps("Sum up", "Sort", "sort"), "a").exits(2).says("2 finished cells");
-    run(two_steps("Shorten", "Label", "label"), "b").exits(2).says("would be paid for again");
+    run(two_steps("Shorten", "Label", "label"), "b").exits(2).says("2 finished cells");
     sandbox.write("t.csv", sandbox.read("t.csv").replace("\nT", "\nU"));
-    run(two_steps("Sum up", "Sort", "label"), "a").exits(2).says("would be paid for again");
+    run(two_steps("Sum up", "Sort", "label"), "a").exits(2).says("2 finished cells");
     assert_eq!(server.requests().len(), 4);
 }
 
@@ -99,6 +99,20 @@ fn a_later_stage_is_not_paid_again_unasked_for_a_further_item_or_a_retry() {
     run("--limit 3 --retry-failed").exits(2).says("2 finished cells would be paid for again");
     assert_eq!(server.requests().len(), sent);
     run("--limit 3 --retry-failed --yes").exits(0).says("4 calls sent, 2 replayed");
+}
+
+#[test]
+fn rows_that_tie_in_a_query_reach_the_prompt_in_one_order() {
+    let (sandbox, server) = (with_tickets(200), counter());
+    let prompt = "prompt = '{% for it in counts %}{{ it.text }}, {% endfor %}{{ text }}'";
+    let file = pipeline(&[("ask", &format!("reads = {{ counts = 'counts' }}\n{prompt}"))])
+        + "[nodes.counts]\nop = 'sql'\n\
+           query = 'select text, count(*) as n from items group by text order by n desc limit 50'";
+    let run = format!("run p.toml --tickets t.csv {} --limit 2 --out out", server.variant("a"));
+    sandbox.write("p.toml", file).svep(&run).exits(0).says("2 calls sent");
+    for _ in 0..3 {
+        sandbox.svep("resume out").exits(0).says("0 calls sent");
+    }
 }
 
 #[test]

@@ -218,6 +218,9 @@ fn a_renamed_variant_keeps_its_second_chances_on_record() {
         run("b", "").exits(0).says("0 calls sent");
         assert_eq!(sandbox.column("out", "cells", "first_try_failed"), [true]);
     }
+    // Another run gets the first try.
+    let other = format!("run {ASK} {} --reuse out --out other", variant("a", &server));
+    sandbox.svep(&other).exits(1).says("0 calls sent");
 }
 
 #[test]
