@@ -13,6 +13,7 @@ from pathlib import Path
 from harness import (
     calls,
     capacity,
+    checks,
     commands,
     compute,
     documents,
@@ -33,6 +34,7 @@ WORKLOADS: dict[str, Callable[[Bench], Iterable[Figure | Timing]]] = {
     "queue": capacity.queue,
     "ask": calls.ask,
     "inspect": calls.inspect,
+    "python-check": checks.python_check,
     "ask-slots": calls.ask_slots,
     "estimate-slots": calls.estimate_slots,
     "stop-early": stopping.stop_early,

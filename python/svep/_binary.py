@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import subprocess
+import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -59,7 +60,7 @@ def call(
                 stdout=stdout,
                 stderr=stderr.inlet,
                 cwd=cwd,
-                env=os.environ | {"NO_COLOR": "1"},
+                env={"SVEP_PYTHON": sys.executable, **os.environ, "NO_COLOR": "1"},
                 start_new_session=True,
             )
         except OSError as error:

@@ -18,7 +18,6 @@ def is_frame(value: object) -> TypeGuard[Frame]:
 def store(frame: Frame, folder: Path, name: str) -> Path:
     """Writes the frame where its content decides, so that equal frames give equal arguments."""
     import hashlib
-    import uuid
 
     import pyarrow as pa
     from pyarrow import parquet
@@ -27,8 +26,15 @@ def store(frame: Frame, folder: Path, name: str) -> Path:
     sink = pa.BufferOutputStream()
     parquet.write_table(table, sink)
     content = memoryview(sink.getvalue())
-    path = folder / hashlib.sha256(content).hexdigest()[:16] / f"{name}.parquet"
-    private_folder(folder)
+    digest = hashlib.sha256(content).hexdigest()
+    return write_input(folder / digest[:16] / f"{name}.parquet", content)
+
+
+def write_input(path: Path, content: bytes | memoryview) -> Path:
+    """Writes `INPUTS/DIGEST/NAME` in one step, since another run may be reading it."""
+    import uuid
+
+    private_folder(path.parents[1])
     path.parent.mkdir(exist_ok=True)
     draft = path.with_name(uuid.uuid4().hex)
     draft.write_bytes(content)

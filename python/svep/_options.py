@@ -6,7 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TypedDict
 
+from . import _functions
 from ._frames import Frame, is_frame, store
+from ._functions import Function
 
 StrPath = str | os.PathLike[str]
 Data = StrPath | Frame
@@ -36,7 +38,7 @@ class Options(Caps, total=False):
     verdicts: StrPath | None
     input: Mapping[str, Data] | None
     column: Mapping[str, str] | None
-    variant: Mapping[str, str] | Sequence[str] | None
+    variant: Mapping[str, str | Function] | Sequence[str] | None
     config: StrPath | None
     mcp_config: StrPath | None
     set: Mapping[str, object] | None
@@ -47,7 +49,7 @@ class Options(Caps, total=False):
     shard: str | None
     seed: int | None
     truth: Data | None
-    check: Mapping[str, str] | None
+    check: Mapping[str, str | Function] | None
     judge: Mapping[str, str] | None
     prefer: Mapping[str, str] | None
     judge_model: str | None
@@ -65,7 +67,7 @@ class Options(Caps, total=False):
 
 
 def flags(options: Mapping[str, object], frames: Path) -> list[str]:
-    """The command line for these keywords. Data frames become files in the folder `frames`."""
+    """The command line for these keywords. Frames and functions become files in `frames`."""
 
     def text(keyword: str, value: object) -> str:
         if isinstance(value, os.PathLike):
@@ -74,6 +76,8 @@ def flags(options: Mapping[str, object], frames: Path) -> list[str]:
             return json.dumps(value.model_json_schema())
         if is_frame(value):
             return str(store(value, frames, keyword))
+        if callable(value):
+            return _functions.store(value, frames)
         if isinstance(value, bool | Mapping | list | tuple):
             return json.dumps(value)
         return str(value)

@@ -61,6 +61,15 @@ def test_a_sweep_gives_the_results_of_one_process(client: Client, server: ModelS
     assert_same_as_one_process(run, server)
 
 
+def test_a_function_runs_on_the_workers(client: Client, server: ModelServer) -> None:
+    options = server.sweep(TICKETS)
+    options["variant"] = {"app": lambda prompt: prompt.upper()}
+    options["check"] = {"loud": lambda answer: answer.isupper()}
+    run = svep.run("ask", out="run", client=client, shards=2, **options)
+    loud = run.query("SELECT estimate FROM summary WHERE metric = 'loud'")
+    assert (run.calls_sent, loud["estimate"].to_pylist()) == (TICKETS, [1.0])
+
+
 @pytest.mark.parametrize("whole_machine", [False, True], ids=["worker", "worker and its svep"])
 def test_a_killed_worker_costs_at_most_its_calls_in_flight(
     client: Client, server: ModelServer, whole_machine: bool

@@ -44,6 +44,8 @@ pub struct Declarations {
     pub stand_ins: Vec<&'static str>,
     /// Texts that a step is sure to send: what each is, and its size.
     pub certain_prompts: Vec<(Step, String, Tokens)>,
+    /// See [`Node::gives_columns`].
+    pub columns: Vec<String>,
     /// See [`Node::embeds`].
     pub embeds: bool,
     /// See [`Node::despite_halts`].
@@ -351,6 +353,11 @@ impl<'a> Node<'a> {
     /// Declares that the operator uses embeddings where a variant has a model for them.
     pub fn embeds(&self) {
         self.seen.lock().declarations.embeds = true;
+    }
+
+    /// Declares the columns that its steps can give to a user's own code.
+    pub fn gives_columns(&self, names: &[&str]) {
+        self.seen.lock().declarations.columns = names.iter().map(|&name| name.into()).collect();
     }
 
     /// Declares a phase that may make no call, so that the table `tokens` shows it.

@@ -23,6 +23,8 @@ pub struct Scoring {
     pub reading: Vec<ReadingOption>,
     /// `--check`: each metric's name and what makes it.
     pub checks: Vec<(String, String)>,
+    /// Those of them that are Python functions, by name.
+    pub functions: indexmap::IndexMap<String, super::PythonCheck>,
     /// `--judge`: each metric's name and its question.
     pub judged: Vec<(String, String)>,
     /// `--prefer`, likewise.

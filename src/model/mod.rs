@@ -4,13 +4,14 @@
 //! and phase, each on an `endpoint`. [`Models::send`] takes a [`Call`] through the `gate` (slots,
 //! rate limits, outages and the `account`) to its provider, and decides from the `fault` whether
 //! to try again, wait, fail the cell or stop an endpoint. A provider only turns one request into one
-//! reply or fault: `wire` for the HTTP APIs, `command` and `scripted`. With `--batch`, `batch` puts
+//! reply or fault: `wire` for the HTTP APIs, `command`, `code` and `scripted`. With `--batch`, `batch` puts
 //! requests aside instead, and submits them after the pass.
 
 mod account;
 mod address;
 mod batch;
 mod catalogue;
+mod code;
 mod command;
 mod config;
 mod custom;
@@ -40,6 +41,7 @@ mod wire;
 pub use account::{Limits, Reservation, Spent, Tally};
 pub(crate) use address::is_loopback;
 pub use batch::BatchLog;
+pub use code::{COLUMNS, Function, Parameter};
 pub use config::{Config, EMBEDDER, Provider, SETTINGS, VariantSpec};
 pub use custom::CustomProvider;
 pub(crate) use endpoint::causes;

@@ -53,6 +53,25 @@ impl Models {
         })
     }
 
+    /// Version 0.1.0 left a command's files out of its fingerprint. Each command for which `is_unchanged`
+    /// holds, given that fingerprint and the hash of its files, goes by it again.
+    pub fn keep_first_fingerprints(
+        &mut self,
+        is_unchanged: impl Fn(crate::Hash, crate::Hash) -> Result<bool>,
+    ) -> Result<()> {
+        for model in &mut self.models {
+            let Backend::Command(program) = &mut model.backend else { continue };
+            let Some(files) = program.files.take() else { continue };
+            let first = model.fingerprint_under(model.settings.max_output_tokens);
+            if is_unchanged(first, files)? {
+                model.fingerprint = first;
+            } else if let Backend::Command(program) = &mut model.backend {
+                program.files = Some(files);
+            }
+        }
+        Ok(())
+    }
+
     /// Sends `call` until it has a final result, which is returned. Else the cell is pending or waiting.
     pub async fn send(
         &self,
@@ -87,6 +106,7 @@ impl Models {
         Error::all(self.models.iter().filter_map(|model| match &model.backend {
             Backend::Http(http) => http.endpoint.check_key().err(),
             Backend::Command(program) => program.check().err(),
+            Backend::Code(code) => code.endpoint()?.check_key().err(),
             Backend::Custom(_) | Backend::Scripted(_) | Backend::Builtin => None,
         }))
     }

@@ -95,6 +95,7 @@ impl Target {
                     self.bedrock_folder()
                 )
             }
+            Provider::Http => url.path().to_owned(),
             Provider::Vertex => without(path, &["/endpoints/openapi"]).to_owned(),
             _ => path.to_owned(),
         };

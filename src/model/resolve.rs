@@ -7,6 +7,7 @@ use serde_json::json;
 
 use super::address::{Address, Env, is_loopback};
 use super::catalogue::{Catalogue, Seller};
+use super::code::{Code, Function, Service};
 use super::command::Program;
 use super::config::{Config, EMBEDDER, EndpointConfig, Settings, Target};
 use super::endpoint::Endpoint;
@@ -195,6 +196,17 @@ impl Resolver<'_> {
                 let lane = self.program_lane(program.name(), &described);
                 (Backend::Command(program), lane)
             }
+            Provider::Python => {
+                let function = Function::load(&target.name, &target.folder)?;
+                let described = self.config.endpoints.get("python").cloned().unwrap_or_default();
+                let lane = self.program_lane(&target.name, &described);
+                (Backend::Code(Code::Function(function.into())), lane)
+            }
+            Provider::Http => {
+                let (address, described) = Address::find(target, settings, self.config, self.env)?;
+                let (endpoint, lane) = self.endpoint(address, &described);
+                (Backend::Code(Code::Service(Service::new(endpoint, settings)?.into())), lane)
+            }
             Provider::Custom => {
                 let provider = CustomProvider::find(&target.name, &self.config.custom)?;
                 let described = self.config.endpoints.get("custom").cloned().unwrap_or_default();
@@ -279,7 +291,8 @@ impl Resolver<'_> {
             (None, Some((seller, name))) => Pricing::listed(seller, name),
             (None, None) => Pricing::Unknown,
         };
-        if self.limits.max_cost.is_some() && !pricing.is_known() {
+        let reports_cost = matches!(target.provider, Provider::Python | Provider::Http);
+        if self.limits.max_cost.is_some() && !pricing.is_known() && !reports_cost {
             let name = &target.name;
             return Err(Error::new(format!("--max-cost needs a price, and `{name}` has none")).hint(
                 format!("use --max-tokens, or give `input` and `output` under [prices.{name:?}] in --config"),
@@ -295,6 +308,9 @@ impl Resolver<'_> {
         let places = users.filter_map(|model| match &model.backend {
             Backend::Http(http) => Some(http.endpoint.address.base.origin().ascii_serialization()),
             Backend::Command(program) => Some(program.name().to_owned()),
+            Backend::Code(code) => {
+                Some(code.endpoint()?.address.base.origin().ascii_serialization())
+            }
             Backend::Custom(_) | Backend::Scripted(_) | Backend::Builtin => None,
         });
         let places: Vec<String> = itertools::Itertools::unique(places).collect();
@@ -324,6 +340,7 @@ fn listing<'a>(
         Backend::Http(http) => {
             Some((catalogue.at(&http.endpoint.address.base)?, real.unwrap_or(&target.name)))
         }
+        Backend::Code(_) => Some((catalogue.maker_of(real?)?, real?)),
         Backend::Command(program) if program.is_claude() => {
             Some((catalogue.named("anthropic")?, real.or(program.model())?))
         }
@@ -349,8 +366,10 @@ fn output_limit(settings: &Settings, backend: &Backend, window: Option<Tokens>) 
 pub(super) fn fingerprint(target: &Target, settings: &Settings, backend: &Backend) -> Hash {
     let model = match backend {
         Backend::Scripted(script) => json!(script.hash()),
+        Backend::Code(code) => code.identity(settings),
         _ => json!(target.name),
     };
+    let files = if let Backend::Command(program) = backend { program.files } else { None };
     let mut parts = vec![
         ("provider", json!(target.provider)),
         ("model", model),
@@ -360,6 +379,8 @@ pub(super) fn fingerprint(target: &Target, settings: &Settings, backend: &Backen
         ("structured_output", json!(settings.structured_output)),
         ("extra_body", json!(settings.extra_body)),
         ("logprobs", json!(settings.logprobs.filter(|is_asked| *is_asked))),
+        ("files", json!(files)),
+        ("version", json!(settings.version.as_ref().filter(|_| target.provider.is_code()))),
     ];
     parts.retain(|(_, value)| !value.is_null());
     Hash::of_json(&parts)

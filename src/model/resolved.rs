@@ -8,6 +8,7 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 
 use super::account::{ModelId, Quote, StepId};
+use super::code::{Code, Parameter};
 use super::command::Program;
 use super::config::Settings;
 use super::gate::Seat;
@@ -20,7 +21,7 @@ use super::wire::Schemas;
 use super::{Call, CustomProvider, Outcome, Provider, Reply, Request, Route, Terms};
 use crate::{Hash, Tokens, Usd, VariantName};
 
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
+pub(super) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 const DEFAULT_PATIENCE: Duration = Duration::from_secs(1800);
 const DEFAULT_TRIES: u32 = 6;
 
@@ -28,6 +29,7 @@ const DEFAULT_TRIES: u32 = 6;
 pub(super) enum Backend {
     Http(Http),
     Command(Program),
+    Code(Code),
     Custom(&'static CustomProvider),
     Scripted(Script),
     Builtin,
@@ -96,8 +98,17 @@ impl Model {
         match &self.backend {
             Backend::Builtin => vec![&self.name],
             Backend::Scripted(script) => script.builtins().collect(),
-            Backend::Http(_) | Backend::Command(_) | Backend::Custom(_) => Vec::new(),
+            Backend::Http(_) | Backend::Command(_) | Backend::Code(_) | Backend::Custom(_) => {
+                Vec::new()
+            }
         }
+    }
+
+    /// The columns that it asks for, if it is the user's own code. They are to be sent as a first message
+    /// whose one block is named [`COLUMNS`](super::COLUMNS).
+    pub fn columns(&self) -> impl Iterator<Item = &Parameter> {
+        let code = if let Backend::Code(code) = &self.backend { Some(code) } else { None };
+        code.into_iter().flat_map(Code::columns)
     }
 
     /// The most that one reply may hold, reasoning included.
@@ -234,6 +245,8 @@ impl Model {
         let (counted, request) = (call.counted, &call.request);
         let Some(billed) = reply.usage.prompt().filter(|_| !request.has_files()) else { return };
         let is_cut = match self.pricing {
+            // An application makes prompts of its own.
+            _ if matches!(self.backend, Backend::Code(_)) => false,
             // A vendor refuses what does not fit.
             Pricing::Listed { .. } | Pricing::Unlisted(_) => is_far_short(counted, billed),
             _ => self.learned.reading.is_cut(counted, billed, || self.framing(request)),
@@ -288,6 +301,7 @@ impl Model {
         match &self.backend {
             Backend::Http(http) => Some(&http.endpoint.secrets),
             Backend::Command(program) => Some(&program.secrets),
+            Backend::Code(code) => Some(code.secrets()),
             Backend::Custom(_) | Backend::Scripted(_) | Backend::Builtin => None,
         }
     }

@@ -28,6 +28,18 @@ impl FromIterator<String> for Secrets {
 }
 
 impl Secrets {
+    /// The keys in the environment, for code that is given all of it.
+    pub fn of_environment() -> Self {
+        let keys = std::env::vars_os().filter(|(name, _)| is_secret(&name.to_string_lossy()));
+        let keys = keys.map(|(_, key)| key.to_string_lossy().trim().to_owned());
+        keys.filter(|key| key.len() >= SHORTEST_IN_ANSWERS).collect()
+    }
+
+    /// `text` without keys.
+    pub fn without_keys(&self, text: &str) -> String {
+        self.0.read().iter().fold(text.to_owned(), |text, key| text.replace(key, REDACTED))
+    }
+
     /// Adds a token that was made during the run.
     pub fn add(&self, token: &str) {
         let mut known = self.0.write();
@@ -38,8 +50,7 @@ impl Secrets {
 
     /// `message` without keys, on one line, and then cut short.
     pub fn clean_error(&self, message: &str) -> String {
-        let message =
-            self.0.read().iter().fold(message.to_owned(), |m, key| m.replace(key, REDACTED));
+        let message = self.without_keys(message);
         let words = message.split(|c: char| c.is_whitespace() || c.is_control());
         let mut line = itertools::join(words.filter(|word| !word.is_empty()), " ");
         if line.len() > LONGEST_ERROR {

@@ -171,6 +171,7 @@ impl Sending<'_> {
                 return Exchanged { result, latency, quota, seen };
             }
             Backend::Command(program) => Box::pin(program.run(model, request)).await,
+            Backend::Code(code) => Box::pin(code.run(model, request)).await,
             Backend::Custom(provider) => Box::pin(provider.run(model, *request)).await,
             Backend::Scripted(_) | Backend::Builtin => unreachable!("stand-ins are never sent"),
         };

@@ -46,6 +46,9 @@ impl Models {
     pub(super) fn stop_for_rejections(&self, model: &Model, fault: &Fault) -> Halt {
         let hint = match fault.class {
             Class::Forbidden => DENIED.to_owned(),
+            _ if model.provider == super::Provider::Http => {
+                "check `body` and `answer_path`".to_owned()
+            }
             Class::TooLong => format!(
                 "each request asks for room for {} tokens of output; lower that with {}=N",
                 model.output_limit,
@@ -72,7 +75,9 @@ impl Models {
 impl Model {
     /// Where its calls go, for a message.
     pub(super) fn place(&self) -> String {
-        self.url()
-            .map_or_else(|| format!("command `{}`", self.name), |url| format!("endpoint {url}"))
+        self.url().map_or_else(
+            || format!("{} `{}`", self.provider, self.name),
+            |url| format!("endpoint {url}"),
+        )
     }
 }

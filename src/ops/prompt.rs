@@ -1,13 +1,15 @@
 //! What the `model` operator sends: a system message, a row's own conversation, and the prompt's turns.
 
 use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+use indexmap::IndexMap;
 use itertools::Itertools;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::variables::Variables;
-use crate::graph::{Brief, Cell, Formula, ITEMS, Node, Placed, ROWS, Template};
-use crate::model::{Message, Speaker, ToolCall};
+use crate::graph::{Brief, Cell, Formula, ITEMS, Node, Placed, ROWS, RowView, Template};
+use crate::model::{COLUMNS, Message, Model, Speaker, ToolCall};
 use crate::table::Rows;
 use crate::tokens::Text;
 use crate::{Error, Result, bail};
@@ -27,6 +29,8 @@ pub(super) struct Prompt {
     messages: Option<Formula>,
     turns: Vec<(Speaker, Template)>,
     variables: Variables,
+    /// All the row's columns, any of which a user's own code may ask for.
+    columns: (SchemaRef, RowView),
 }
 
 impl Prompt {
@@ -50,7 +54,9 @@ impl Prompt {
         let others = [system.as_ref().err(), messages.as_ref().err()];
         Error::all(others.into_iter().flatten().cloned().chain(errors))?;
 
-        let prompt = Self { system: system?, messages: messages?, turns, variables };
+        let columns = (schemas[0].clone(), RowView::new(&schemas));
+        node.gives_columns(&columns.1.names());
+        let prompt = Self { system: system?, messages: messages?, turns, variables, columns };
         if !node.is_trial()
             && prompt.messages.is_none()
             && prompt.templates().all(|it| it.variables().next().is_none())
@@ -63,9 +69,9 @@ impl Prompt {
         if prompt.variables.are_the_items() {
             prompt.rehearse(node, &node.table(ROWS)?.load()?)?;
         }
-        let Self { system, messages, turns, variables } = prompt;
+        let Self { system, messages, turns, variables, columns } = prompt;
         let variables = variables.only_for(system.iter().chain(turns.iter().map(|(_, it)| it)))?;
-        Ok(Self { system, messages, turns, variables })
+        Ok(Self { system, messages, turns, variables, columns })
     }
 
     fn templates(&self) -> impl Iterator<Item = &Template> {
@@ -115,7 +121,25 @@ impl Prompt {
         if let Some(first) = messages.iter_mut().find(|message| message.speaker == Speaker::User) {
             first.text.0.splice(..0, brief.opening.iter().cloned());
         }
+        if let Some(columns) = self.columns_for(cell, cell.model(&brief.step))? {
+            messages.insert(0, columns);
+        }
         Ok(messages)
+    }
+
+    /// The message that gives a user's own code the columns that it asks for.
+    fn columns_for(&self, cell: &Cell<'_>, model: &Model) -> Result<Option<Message>> {
+        let (schema, view) = &self.columns;
+        let mut names = model.columns().map(|it| &it.name).filter(|name| view.has(name)).peekable();
+        if names.peek().is_none() {
+            return Ok(None);
+        }
+        let rows = [(&cell.current().to_batch(schema)?, 0), (cell.item(), 0)];
+        let values: IndexMap<_, _> = names.map(|name| (name, view.value(name, &rows))).collect();
+        Ok(Some(Message::new(
+            Speaker::System,
+            cell.block(COLUMNS, serde_json::to_string(&values)?),
+        )))
     }
 
     fn conversation(&self, row: &Rows, item: &RecordBatch) -> Result<Vec<Turn>> {

@@ -249,6 +249,7 @@ impl Arguments {
             baseline: self.baseline.clone(),
             primary: self.primary.clone(),
             margin: self.margin,
+            functions: Default::default(),
             all_items: Default::default(),
         })
     }

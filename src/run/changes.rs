@@ -5,6 +5,7 @@ use itertools::Itertools;
 use super::rehearsal::Rehearsal;
 use crate::graph::Sweep;
 use crate::journal::{CellState, Manifest, RunFolder, VariantRecord};
+use crate::model::Provider;
 use crate::{CellKey, Result, Status};
 
 /// The differences that can give a call another key, in words.
@@ -14,7 +15,9 @@ pub(super) fn differences(before: &Manifest, now: &Manifest) -> Vec<String> {
     let mut differences: Vec<_> = hashes.map(|label| format!("{label} changed")).collect();
     for (old, new) in kept_variants(before, now) {
         if old.fingerprint != new.fingerprint {
-            differences.push(format!("the model or settings of `{}` changed", new.name));
+            let what =
+                if new.provider.parse().is_ok_and(Provider::is_code) { "code" } else { "model" };
+            differences.push(format!("the {what} or settings of `{}` changed", new.name));
         }
         let params = new.params.keys().chain(old.params.keys()).unique();
         let params = params.filter(|name| old.params.get(*name) != new.params.get(*name));

@@ -10,7 +10,7 @@ use super::Arguments;
 use super::select::start_order;
 use super::settings::{NO_MODEL, Settings};
 use crate::analysis::{Guards, referee};
-use crate::graph::{Context, Graph, JUDGE, Pipeline, Sweep, Variant, compile};
+use crate::graph::{Context, Graph, JUDGE, Pipeline, PythonCheck, Sweep, Variant, compile};
 use crate::journal::{FORMAT, Journal, Manifest, VariantRecord};
 use crate::mcp::Servers;
 use crate::model::{Config, EMBEDDER, Model, Models};
@@ -33,12 +33,18 @@ pub(super) fn prepare(
         Settings::resolve(arguments, &pipeline)?;
     config.custom = registry.all().collect();
     pipeline.problems.append(&mut problems);
+    let mut scoring = arguments.scoring(reading)?;
+    for (name, text) in &scoring.checks {
+        let check = PythonCheck::load(text, &config)
+            .map_err(|error| error.at(format_args!("--check {name}")))?;
+        scoring.functions.extend(check.map(|check| (name.clone(), check)));
+    }
     let mut run = Context {
         name: Default::default(),
         variants,
         repeats: arguments.repeats.map_or(1, Into::into),
         seed: arguments.seed,
-        scoring: arguments.scoring(reading)?,
+        scoring,
         inputs,
         columns: Columns::parse(&arguments.column)?,
         journal,
@@ -140,8 +146,12 @@ fn resolve_models(
     let embedder = declarations().any(|(_, declared)| declared.embeds).then_some(EMBEDDER);
     let slots: Vec<_> =
         steps.flat_map(|step| [&*step.phase, &*step.role]).chain(embedder).unique().collect();
-    let models =
+    let mut models =
         Models::resolve(config, &arguments.limits(), &slots, run.journal.index().tally().clone())?;
+    models.keep_first_fingerprints(|fingerprint, files| {
+        let as_first_seen = || run.pinned(&format!("files of {fingerprint}"), || Ok(files));
+        Ok(run.journal.index().has_answer_from(fingerprint) && as_first_seen()? == files)
+    })?;
 
     let mut problems = Vec::new();
     for (name, _) in graph.own_declarations() {
@@ -160,6 +170,17 @@ fn resolve_models(
     for (index, variant) in run.variants.iter().enumerate() {
         for (_, declared) in graph.declarations(index) {
             let used = declared.steps.iter().map(|step| models.model(&variant.name, step));
+            let needed = used.clone().flat_map(Model::columns).filter(|it| it.is_required);
+            let lacking = needed.filter(|it| {
+                !declared.columns.contains(&it.name)
+                    && !declared.columns.contains(&it.name.to_lowercase())
+            });
+            problems.extend(lacking.map(|it| {
+                let known =
+                    declared.columns.iter().map(String::as_str).chain(["prompt", "messages"]);
+                Error::unknown("column", &it.name, known)
+                    .at(format_args!("variant `{}`", variant.name))
+            }));
             let unknown =
                 used.flat_map(Model::builtins).filter(|name| !declared.stand_ins.contains(name));
             problems.extend(unknown.map(|name| {

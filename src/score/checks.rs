@@ -14,8 +14,10 @@ use super::metric::{Better, Metric, Unit};
 use super::read::{Answer, bare};
 use super::results::Results;
 use crate::graph::{
-    Context, Expression, Place, Placed, RowView, ValueType, cell_value, no_params, snake_case,
+    Context, Expression, Place, Placed, PythonCheck, RowView, ValueType, cell_value, no_params,
+    snake_case,
 };
+use crate::model::Parameter;
 use crate::table::{Table, column_names, is_nested, without_views};
 use crate::{Error, Result, Status};
 
@@ -152,6 +154,31 @@ impl<'a> View<'a> {
         let value = |cell| outcome(&expression.evaluate(|name| getters[name](cell))?);
         Ok(checked(name, is_rate, self.results.grid, value))
     }
+
+    fn check_in_python(&self, name: &str, check: &PythonCheck, run: &Context) -> Result<Checked> {
+        let mut getters = Vec::new();
+        for Parameter { name, is_required } in check.function.parameters() {
+            if self.variables.contains_key(name) {
+                getters.push((name, self.getter(name)?));
+            } else if *is_required {
+                let known = self.variables.keys().filter(|name| !name.contains('.'));
+                return Err(Error::unknown("column", name, known));
+            }
+        }
+        let grid = self.results.grid;
+        let value = |cell| {
+            let arguments =
+                getters.iter().map(|(name, of)| ((*name).clone(), serde_json::json!(of(cell))));
+            let given = check.value(&grid.key(cell), &arguments.collect(), run)?;
+            outcome(&minijinja::value::Serde(given).into())
+        };
+        let checked = checked(name, None, grid, value);
+        // More items follow if the run may stop early.
+        if grid.cells() > 0 && !run.scoring.stop_early {
+            check.function.rest();
+        }
+        Ok(checked)
+    }
 }
 
 /// What gives the value of a table's variable in a row. Only the column that it means is read.
@@ -243,7 +270,11 @@ pub(super) fn run(
 ) -> Result<Vec<Checked>> {
     let view = View::new(results, grades, items);
     let check = |(name, text): &(String, String)| {
-        view.check(name, text).map_err(|error| error.at(format_args!("--check {name}")))
+        let checked = match run.scoring.functions.get(name) {
+            Some(check) => view.check_in_python(name, check, run),
+            None => view.check(name, text),
+        };
+        checked.map_err(|error| error.at(format_args!("--check {name}")))
     };
     let (checked, errors): (_, Vec<_>) = run.scoring.checks.iter().map(check).partition_result();
     Error::all(errors).map(|()| checked)

@@ -4,9 +4,11 @@
 //! the flags and the output of Claude Code. Any other program's output is its answer.
 
 mod claude;
-mod transcript;
+pub(super) mod transcript;
 
 use std::ffi::OsString;
+use std::fs::Metadata;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
@@ -19,14 +21,20 @@ use super::config::{Config, Settings, Target};
 use super::fault::{Class, Fault};
 use super::secret::{Secrets, is_secret};
 use super::{Model, Outcome, Reply, Request};
-use crate::{Error, Result, bail};
+use crate::{Error, Hash, Result, bail};
 
 const LARGEST_OUTPUT: u64 = 64 << 20;
-/// A variable with one of these in its name is kept from the program.
+/// The files among a command's words that are its code or its settings. Others may be what it writes.
+const OWN_FILES: &[&str] = &[
+    "sh", "bash", "py", "js", "mjs", "cjs", "ts", "rb", "pl", "php", "lua", "r", "jar", "toml",
+    "yaml", "yml",
+];
 
 pub(super) struct Program {
     /// The program and its arguments.
     words: Vec<String>,
+    /// The hash of its own files, if its words name any.
+    pub files: Option<Hash>,
     withheld: Vec<OsString>,
     key_variable: Option<String>,
     pub secrets: Secrets,
@@ -44,10 +52,11 @@ impl Program {
         let Some(words) = shlex::split(&target.name).filter(|words| !words.is_empty()) else {
             bail!("the command has an unclosed quote");
         };
-        let words = words.into_iter().map(|word| anchored(word, &target.folder)).collect();
+        let words: Vec<_> = words.into_iter().map(|word| anchored(word, &target.folder)).collect();
+        let files = own_files(&words)?;
         let key_variable = settings.api_key_env.clone();
         let mut program =
-            Self { words, withheld: Vec::new(), key_variable, secrets: Secrets::default() };
+            Self { words, files, withheld: Vec::new(), key_variable, secrets: Secrets::default() };
         let of_apis = [
             ("extra_body", settings.extra_body.is_some()),
             ("logprobs", settings.logprobs == Some(true)),
@@ -162,6 +171,21 @@ fn anchored(word: String, folder: &Path) -> String {
     let is_path = word.contains(['/', '.']) && path.is_file();
     let absolute = std::path::absolute(path).ok().filter(|_| is_path);
     absolute.and_then(|path| path.into_os_string().into_string().ok()).unwrap_or(word)
+}
+
+/// A program that is found on the `PATH` is installed, and not the user's own.
+fn own_files(words: &[String]) -> Result<Option<Hash>> {
+    let is_own = |path: &&Path| {
+        let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+        let is_runnable = |file: &Metadata| file.permissions().mode() & 0o111 != 0;
+        let is_code = |file: Metadata| {
+            file.is_file() && (is_runnable(&file) || OWN_FILES.contains(&&*extension))
+        };
+        path.is_absolute() && path.metadata().is_ok_and(is_code)
+    };
+    let files = words.iter().map(Path::new).filter(is_own);
+    let hashes = files.map(|file| Ok(Hash::of(fs_err::read(file)?))).collect::<Result<Vec<_>>>()?;
+    Ok((!hashes.is_empty()).then(|| Hash::of_json(&hashes)))
 }
 
 impl Ended {

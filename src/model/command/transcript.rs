@@ -9,7 +9,7 @@ use crate::model::scripted::text_of;
 use crate::model::{Message, Said, Speaker, Tool, ToolCall};
 
 /// A lone prompt is sent as it is. `ending` is put last.
-pub(super) fn write(messages: &[Message], tools: &[Tool], ending: &str) -> String {
+pub(in crate::model) fn write(messages: &[Message], tools: &[Tool], ending: &str) -> String {
     let mut text = match messages {
         [only] => only.text.to_string(),
         _ => itertools::join(messages.iter().map(tagged), "\n\n"),
@@ -40,7 +40,7 @@ fn tagged(message: &Message) -> String {
 }
 
 /// Turns a text that asks for tools into tool calls. `turn` keeps their ids apart.
-pub(super) fn find_tool_calls(said: &mut Said, turn: usize) {
+pub(in crate::model) fn find_tool_calls(said: &mut Said, turn: usize) {
     #[derive(Deserialize)]
     struct Asked {
         tool_calls: Vec<Value>,

@@ -189,6 +189,16 @@ impl Config {
         run.settings.clone().under(&general).under(&special)
     }
 
+    /// The `version` of the whole run's code.
+    pub fn version(&self) -> Option<&str> {
+        self.run.settings.version.as_deref()
+    }
+
+    /// The `timeout` of what belongs to no variant.
+    pub fn timeout(&self) -> std::time::Duration {
+        self.run.settings.timeout.unwrap_or(super::resolved::DEFAULT_TIMEOUT)
+    }
+
     /// Every variable that is named as holding a key.
     pub(super) fn key_variables(&self) -> impl Iterator<Item = &str> {
         let of_endpoints = self.endpoints.values().flat_map(|endpoint| {

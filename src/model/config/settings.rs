@@ -27,6 +27,9 @@ pub const SETTINGS: &[&str] = &[
     "api_key_env",
     "context_window",
     "stands_for",
+    "body",
+    "answer_path",
+    "version",
 ];
 
 /// The parts of a request's body that svep writes itself.
@@ -80,6 +83,9 @@ pub(crate) struct Settings {
     pub api_key_env: Option<String>,
     pub context_window: Option<Tokens>,
     pub stands_for: Option<String>,
+    pub body: Option<String>,
+    pub answer_path: Option<String>,
+    pub version: Option<String>,
 }
 
 impl Settings {
@@ -115,6 +121,13 @@ impl Settings {
             "endpoint" => self.endpoint = Some(word()?),
             "api_key_env" => self.api_key_env = Some(variable_name(text)?),
             "context_window" => self.context_window = Some(Tokens(count()?.into())),
+            "body" => {
+                let file =
+                    text.strip_prefix('@').map(|file| crate::table::read::text(file.as_ref()));
+                self.body = Some(file.transpose()?.unwrap_or_else(|| text.to_owned()));
+            }
+            "answer_path" => self.answer_path = Some(word()?),
+            "version" => self.version = Some(word()?),
             "stands_for" => self.stands_for = Some(word()?),
             _ => return Err(Error::unknown("setting", key, SETTINGS.iter().chain(&["model"]))),
         }
@@ -171,6 +184,9 @@ impl Settings {
             api_key_env: top.api_key_env.or(self.api_key_env),
             context_window: top.context_window.or(self.context_window),
             stands_for: top.stands_for.or(self.stands_for),
+            body: top.body.or(self.body),
+            answer_path: top.answer_path.or(self.answer_path),
+            version: top.version.or(self.version),
         }
     }
 }

@@ -24,6 +24,10 @@ words! {
         Vertex,
         /// A program, started once per call.
         Command,
+        /// A Python function.
+        Python,
+        /// The user's own service.
+        Http,
         /// Replies from a file.
         Scripted,
         /// A rule-based stand-in.
@@ -39,8 +43,14 @@ impl Provider {
         matches!(self, Self::Scripted | Self::Builtin)
     }
 
+    /// Whether it is the user's own code, which can change under the same name.
+    pub fn is_code(self) -> bool {
+        matches!(self, Self::Command | Self::Python | Self::Http)
+    }
+
+    /// Whether it speaks a vendor's API.
     pub(crate) fn speaks_http(self) -> bool {
-        !matches!(self, Self::Command | Self::Scripted | Self::Builtin | Self::Custom)
+        !self.is_code() && !matches!(self, Self::Scripted | Self::Builtin | Self::Custom)
     }
 }
 
@@ -59,6 +69,11 @@ impl FromStr for Target {
 
     fn from_str(text: &str) -> Result<Self> {
         let (provider, rest) = text.split_once(':').unwrap_or((text, ""));
+        if matches!(provider.trim(), "http" | "https") {
+            let url = parse_url(if rest.starts_with("//") { text } else { rest })?;
+            let (name, folder) = (url.to_string(), PathBuf::new());
+            return Ok(Self { provider: Provider::Http, name, url: Some(url), folder });
+        }
         // Which custom providers there are is known when the models are resolved.
         let (provider, rest) = match provider.trim().parse() {
             Ok(Provider::Custom) | Err(_) if rest.trim().is_empty() => {

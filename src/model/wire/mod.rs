@@ -23,7 +23,7 @@ use serde_json::{Map, Value};
 pub(super) use cache::{Caching, gpt_version};
 use schema::Forms;
 pub(super) use schema::Schemas;
-pub(super) use usage::Count;
+pub(super) use usage::{Count, complete as with_usage};
 
 use super::fault::Fault;
 use super::http::Http;

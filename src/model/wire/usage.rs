@@ -117,7 +117,7 @@ impl Billed {
 }
 
 /// Adds to `reply` what a body says beside the answer: who gave it, and what it was billed.
-pub(super) fn complete(
+pub(in crate::model) fn complete(
     mut reply: Reply,
     model: Option<String>,
     tier: &Value,

@@ -2,6 +2,7 @@
 
 mod any_pipeline;
 mod cases;
+mod code;
 mod consent;
 mod continuing;
 mod folders;
