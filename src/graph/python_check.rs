@@ -9,7 +9,6 @@ use serde_json::{Map, Value};
 
 use super::Context;
 use crate::model::{Config, Function};
-use crate::tokens::Block;
 use crate::{CellKey, Error, Hash, Result};
 
 /// A loaded check.
@@ -41,8 +40,9 @@ impl PythonCheck {
         run: &Context,
     ) -> Result<Value> {
         let key = Hash::of_json(&(self.hash, cell, arguments));
-        if let Some(stored) = run.journal.index().result(key)? {
-            return Ok(serde_json::from_str(&stored)?);
+        let name = format!("check {key}");
+        if let Some(stored) = run.journal.index().pin(&name) {
+            return Ok(stored.clone());
         }
         if let Some(recent) = self.recent.lock().get(&key) {
             return recent.clone();
@@ -50,7 +50,7 @@ impl PythonCheck {
         let value = self.function.call(arguments, self.timeout)?.map_err(Error::new);
         // A run that has no folder yet is only rehearsed.
         if let (Ok(value), Some(_)) = (&value, run.name.get()) {
-            run.journal.result(&[key], &Block::new("check", value.to_string()))?;
+            run.journal.pin(&name, value.clone())?;
         }
         self.recent.lock().insert(key, value.clone());
         value

@@ -171,7 +171,7 @@ impl Journal {
 
     /// Fixes a value from outside the inputs for the rest of the run.
     pub fn pin(&self, name: &str, value: Value) -> Result<()> {
-        self.append(&Record::Pin { name: name.to_owned(), value }, Urgency::Soon)
+        self.append(&Record::Pin { name: name.to_owned(), value }, Urgency::Now)
     }
 
     /// Records what something outside gave, such as a tool, under each of `keys` that has no result yet.
