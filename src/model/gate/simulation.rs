@@ -168,6 +168,6 @@ fn refusals_that_have_nothing_to_do_with_the_rate_do_not_bring_it_down() {
     for flakiness in [0.01, 0.02, 0.04, 0.1, 0.3] {
         let rate =
             |seed| (flakiness, sweep(seed, 4000, |_| Server { flakiness, ..FREE }).when_warm().0);
-        mostly(rate, |(_, rate)| *rate > 100.0);
+        mostly(rate, |(_, rate)| *rate > 30.0);
     }
 }

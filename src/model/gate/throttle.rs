@@ -9,7 +9,7 @@ use crate::model::quota::{Allowance, Quota};
 
 /// The rate at which calls were taken is measured over this many starts, and over no longer than this.
 const MEASURED_STARTS: usize = 64;
-const MEASURED_SPAN: Duration = Duration::from_secs(15);
+const MEASURED_SPAN: Duration = Duration::from_secs(30);
 /// The parts of a stated and of a measured limit that are used.
 const OF_STATED: f64 = 0.98;
 const OF_MEASURED: f64 = 0.95;
@@ -17,8 +17,10 @@ const OF_MEASURED: f64 = 0.95;
 const SEVERAL: usize = 3;
 /// This many starts with no refusal end a spell of refusals.
 const CALM: u64 = 40;
-/// Slowing down ends a spell sooner than this, if the refusals are about the rate at all.
+/// Refusals are not about the rate if they go on for this many starts, and at this part of the rate
+/// to which they first brought it.
 const LONG_SPELL: u64 = 200;
+const FUTILE: f64 = 0.7;
 /// For this many starts after a long spell, its share of refusals is taken as chance.
 const CHANCE_LASTS: u64 = 2000;
 
@@ -27,6 +29,14 @@ struct Start {
     serial: u64,
     at: Instant,
     is_refused: bool,
+}
+
+/// Refusals with no calm between them.
+#[derive(Debug, Default)]
+struct Spell {
+    from: u64,
+    refusals: u64,
+    first_rate: Option<f64>,
 }
 
 #[derive(Debug, Default)]
@@ -39,8 +49,7 @@ pub(super) struct Throttle {
     last_refused: u64,
     last_cut: u64,
     uninformed: u64,
-    /// The first start of the present spell, and its refusals.
-    spell: (u64, u64),
+    spell: Spell,
     /// The share of refusals that slowing down did not cure, and the start until which that holds.
     chance: (f64, u64),
 }
@@ -101,15 +110,17 @@ impl Throttle {
             return;
         }
         if last.serial > self.last_refused + CALM {
-            self.spell = (last.serial, 0);
+            self.spell = Spell { from: last.serial, ..Spell::default() };
         }
-        self.spell.1 += 1;
+        self.spell.refusals += 1;
         self.last_refused = last.serial;
 
-        let spell = last.serial - self.spell.0;
-        if spell > LONG_SPELL {
-            self.chance = (self.spell.1 as f64 / spell as f64, last.serial + CHANCE_LASTS);
-            (self.learned, self.spell) = (None, (last.serial, 0));
+        let length = last.serial - self.spell.from;
+        let rates = self.learned.zip(self.spell.first_rate);
+        if length > LONG_SPELL && rates.is_some_and(|(now, first)| now.per_second < FUTILE * first)
+        {
+            self.chance = (self.spell.refusals as f64 / length as f64, last.serial + CHANCE_LASTS);
+            (self.learned, self.spell) = (None, Spell { from: last.serial, ..Spell::default() });
         }
         let refused = self.recent.iter().filter(|start| start.is_refused).count();
         let (taken, share) =
@@ -119,7 +130,8 @@ impl Throttle {
             let measured = OF_MEASURED * taken as f64 / (now - first.at).as_secs_f64().max(1e-6);
             let rate = self.learned.get_or_insert(Rate { per_second: measured, free_at: now });
             rate.per_second = rate.per_second.min(measured);
-            self.last_cut = last.serial;
+            self.spell.first_rate.get_or_insert(measured);
+            (self.last_cut, self.chance) = (last.serial, (0.0, 0));
         }
     }
 }
