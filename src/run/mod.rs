@@ -258,7 +258,7 @@ impl Started {
     /// Makes the calls that the journal lacks, and publishes the tables whatever becomes of the cells.
     /// After an error here the run can be continued.
     pub fn execute(self, watcher: &dyn Watcher) -> Result<Finished> {
-        let Self { runtime, sweep, guards, replayed, folder, lock } = self;
+        let Self { runtime, mut sweep, guards, replayed, folder, lock } = self;
         if let Some((pass, sink)) = replayed {
             return publish(sweep, pass, sink, folder, &lock, &guards);
         }
@@ -270,10 +270,33 @@ impl Started {
         let submitted =
             synced.and_then(|()| runtime.block_on(sweep.models.submit_batches(&sweep.run.journal)));
         drop(runtime);
+        let (pass, sink) = match submitted {
+            Ok(unsent @ 1..) => {
+                let (sent, replayed) = (&pass.progress.sent, &pass.progress.replayed);
+                let (sent, replayed) = (sent.load(Relaxed) - unsent, replayed.load(Relaxed));
+                drop((pass, sink));
+                let (pass, sink) = replay_anew(&mut sweep, Staging::create(&folder.dir, &lock)?)?;
+                pass.progress.sent.store(sent, Relaxed);
+                pass.progress.replayed.store(replayed, Relaxed);
+                (pass, sink)
+            }
+            _ => (pass, sink),
+        };
         let mut finished = publish(sweep, pass, sink, folder, &lock, &guards)?;
         finished.notices.extend(submitted.err().map(|error| error.to_string()));
         Ok(Finished { interrupted, ..finished })
     }
+}
+
+/// Makes the tables again from the journal as it is now. A live pass takes the cells that it puts in a
+/// batch for waiting, which they are not if the batch was not sent.
+fn replay_anew(sweep: &mut Arc<Sweep>, staging: Staging) -> Result<(Arc<Pass>, TableSink)> {
+    let own = Arc::get_mut(sweep).ok_or_else(|| Error::new("the pass has not ended"))?;
+    own.run.journal.refresh()?;
+    own.reuse = Default::default();
+    let pass = Pass::new(sweep, Mode::Replay);
+    let sink = runtime()?.block_on(pass.run(TableSink::new(sweep, staging)?))?;
+    Ok((pass, sink))
 }
 
 fn publish(

@@ -82,7 +82,8 @@ impl Cell<'_> {
         let reply =
             used.and_then(|position| tries.swap_remove(position).reply).ok_or_else(|| {
                 halt.unwrap_or_else(|| {
-                    Halt::pending("it needs a call that the journal does not have")
+                    let error = tries.last().and_then(|it| it.reply.as_ref()?.error.as_deref());
+                    Halt::pending(error.unwrap_or("it needs a call that the journal does not have"))
                 })
             })?;
         let mut prompt = Prompt::new(&step.phase, request.messages, counted);

@@ -1,6 +1,6 @@
 //! Every batch is collected and counted once, and no fault makes a run submit for ever.
 
-use super::till::{Mishap, Till, answer};
+use super::till::{Mishap, Till, answer, refusal};
 use super::{ask, with_rows};
 use crate::support::Sandbox;
 
@@ -68,4 +68,40 @@ fn a_batch_over_the_providers_limit_on_tokens_is_followed_by_smaller_ones() {
     sandbox.svep(&format!("{} --batch", ask(&till))).exits(3);
     finish(&sandbox, &till);
     assert_eq!((till.batch_sizes(), till.orders()), (vec![40, 20, 10, 10, 10, 10], 40));
+}
+
+#[test]
+fn a_batch_whose_upload_fails_is_not_sent_and_its_cells_are_pending() {
+    let (till, sandbox) = (Till::start(|_| answer(5)), with_rows(5));
+    till.books().mishap = Some(Box::new(|_| Some(Mishap::Refused(500))));
+    let run = sandbox.svep(&format!("{} --batch", ask(&till))).exits(3).says("was not submitted");
+    assert_eq!((run.cells("pending"), run.spend()), (5, (0.0, 0.0)));
+    assert_eq!(run.json()["calls_sent"], 0);
+    assert_eq!(sandbox.column("out", "cells", "reason"), ["not sent: HTTP 500: no"; 5]);
+    till.books().mishap = None;
+    assert_eq!((finish(&sandbox, &till), till.batch_sizes()), (2, vec![5]));
+}
+
+#[test]
+fn a_run_of_the_first_release_that_downloaded_its_results_three_times_counts_them_once() {
+    let run = Sandbox::of_format(1).svep("resume batch-downloaded-thrice --format json");
+    let (known, greatest) = run.exits(0).spend();
+    assert!(
+        (known - 2.0).abs() < 0.005 && (greatest - known).abs() < 1e-9,
+        "{known} to {greatest}"
+    );
+}
+
+#[test]
+fn a_batch_that_is_rejected_whole_after_earlier_answers_leaves_its_cells_pending() {
+    let till = Till::start(|order| match order.number {
+        10..20 => refusal(400, "", "This organization is on hold"),
+        _ => answer(5),
+    });
+    let sandbox = with_rows(20);
+    sandbox.svep(&format!("{} --limit 10", ask(&till))).exits(0);
+    sandbox.svep(&format!("{} --batch", ask(&till))).exits(3);
+    till.end_batches();
+    assert_eq!(sandbox.svep("resume out --format json").says("on hold").cells("pending"), 10);
+    finish(&sandbox, &till);
 }
