@@ -210,6 +210,7 @@ impl Model {
         let Request { schema, tools, .. } = call.request;
         let step = StepId::of(&[
             &self.fingerprint.to_u64().to_le_bytes(),
+            self.variant.as_bytes(),
             call.node.as_bytes(),
             call.step.role.as_bytes(),
             &[u8::from(schema.is_some()), u8::from(tools.is_empty())],

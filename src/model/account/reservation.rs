@@ -16,8 +16,8 @@ impl ModelId {
     }
 }
 
-/// Names the calls that are alike but for their item: those of one step, to one model with one set
-/// of settings. It is stored, so that a later pass knows what such calls have cost.
+/// Names the calls that are alike but for their item: those of one step of one variant, under one
+/// set of settings. It is stored, so that a later pass knows what such calls have cost.
 #[derive(
     Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
 )]
