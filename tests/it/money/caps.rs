@@ -69,6 +69,14 @@ fn reasoning_beyond_the_output_limit_is_learned_before_it_breaks_the_cap() {
 }
 
 #[test]
+fn the_same_command_without_its_cap_keeps_it() {
+    let (till, sandbox) = (Till::start(|order| answer(order.limit())), with_rows(50));
+    sandbox.svep(&format!("{} --max-cost 0.5", ask(&till))).exits(3);
+    sandbox.svep(&ask(&till)).exits(3).says("budget of $0.50 is reached");
+    assert!(till.bill() <= 0.5);
+}
+
+#[test]
 fn a_cap_on_tokens_leaves_the_default_cap_on_cost_in_place() {
     let till = Till::start(|order| answer(order.limit()));
     let flags = "--max-tokens 99000000 --set max_output_tokens=100000";
@@ -135,5 +143,20 @@ fn a_billed_reply_that_is_not_quite_json_is_paid_once_and_counted() {
             assert_eq!(sandbox.column("out", "results", "answer"), [answer]);
             assert!(till.orders() == 1 && (known - till.bill()).abs() < 1e-12, "{to} {batch}");
         }
+    }
+}
+
+#[test]
+fn a_reply_with_usage_and_no_choices_is_paid_once_and_counted() {
+    for batch in ["", "--batch"] {
+        let till = Till::start(|_| {
+            Fate::Billed(100, Delivery::Spoiled(r#""choices":"#, r#""choices":[],"x":"#))
+        });
+        let sandbox = with_rows(1);
+        sandbox.svep(&format!("{} {batch}", ask(&till)));
+        till.end_batches();
+        let (known, _) = sandbox.svep("resume out --format json").exits(1).spend();
+        assert_eq!(sandbox.column("out", "calls", "outcome"), ["empty"]);
+        assert!(till.orders() == 1 && (known - till.bill()).abs() < 1e-12);
     }
 }

@@ -3,7 +3,9 @@
 mod apis;
 mod batches;
 mod caps;
+mod histories;
 mod outages;
+mod pace;
 mod till;
 
 use itertools::Itertools;
