@@ -242,7 +242,9 @@ impl Sending<'_> {
         }
         let Some(Downtime { lasted, probes, has_answered }) = downtime else { return Ok(false) };
         let says_later = matches!(fault.class, Class::Limited | Class::Crowded | Class::Overload);
-        if !has_answered && !says_later {
+        // A program that fails has not gone away.
+        let will_return = has_answered && model.http().is_some();
+        if !will_return && !says_later {
             return match fault.class {
                 Class::Unreachable => stop(why.clone(), "resume when that is put right"),
                 _ if probes + 1 >= model.tries() => {

@@ -13,6 +13,8 @@ const DEFAULT_COST: Usd = Usd(20.0);
 const DEFAULT_TOKENS: Tokens = Tokens(20_000_000);
 /// What a model that has yet to show its ways may bill for a reply, whatever its output limit.
 const UNCHECKED_OUTPUT: Tokens = Tokens(32_768);
+/// A run that a cap has stopped is told how to make room for this many calls at once.
+const SOME_CALLS: usize = 16;
 
 /// The limits of a run that come from its flags.
 #[derive(Debug, Clone, Copy, Default)]
@@ -47,8 +49,8 @@ struct Cap {
     reached: Option<String>,
     /// The items with a call so large that it alone was turned away.
     too_large: IndexSet<ItemId>,
-    /// A call that was turned away from a batch, and how many were.
-    unbatched: Option<(Quote, usize)>,
+    /// One of the calls that were turned away since it was reached, and how many were.
+    turned_away: Option<(Quote, usize)>,
 }
 
 #[derive(Debug)]
@@ -74,7 +76,7 @@ impl Budget {
             limit: limit / f64::from(limits.shards.max(1)),
             reached: None,
             too_large: IndexSet::new(),
-            unbatched: None,
+            turned_away: None,
         });
         Self { account, caps, reserved: Load::default(), reservations: 0 }
     }
@@ -123,9 +125,7 @@ impl Budget {
                 cap.reached = Some(cap.explain(spent, unknown_load.on(cap.meter), queued, claimed));
             }
             if let Some(reason) = &cap.reached {
-                if quote.route == Route::Batch && queued > 0.0 {
-                    cap.unbatched.get_or_insert((*quote, 0)).1 += 1;
-                }
+                cap.turned_away.get_or_insert((*quote, 0)).1 += 1;
                 return Room::Never(reason.clone());
             }
             let at_risk = || (in_flight + 1) as f64 * on(Tokens(0), UNCHECKED_OUTPUT);
@@ -153,7 +153,7 @@ impl Budget {
     /// Starts a new pass.
     pub fn reopen(&mut self) {
         for cap in &mut self.caps {
-            (cap.reached, cap.unbatched) = (None, None);
+            (cap.reached, cap.turned_away) = (None, None);
             cap.too_large.clear();
         }
     }
@@ -202,14 +202,21 @@ impl Budget {
                     cap.name()
                 ));
             }
-            let hint = match cap.unbatched {
-                Some(_) => "resume when the batches have ended, which frees what they did not use"
-                    .to_owned(),
-                None => format!("resume with a higher {flag}"),
+            let hint = match self.account.queued.is_empty() {
+                true => format!("resume with a higher {flag}"),
+                false => {
+                    "resume when the batches have ended, which frees what they did not use".into()
+                }
             };
             notices.extend(cap.reached.iter().map(|reason| format!("{reason}\n  hint: {hint}")));
-            if let Some((quote, count)) = &cap.unbatched {
-                notices.extend(self.advice_on(cap, quote, count + self.account.queued.len()));
+            if let Some((quote, count)) = cap.turned_away {
+                let is_batch = quote.route == Route::Batch;
+                let wanted = if is_batch {
+                    count + self.account.queued.len()
+                } else {
+                    count.min(SOME_CALLS)
+                };
+                notices.extend(self.advice_on(cap, &quote, wanted));
             }
         }
         notices

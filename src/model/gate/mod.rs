@@ -105,6 +105,7 @@ impl Gate {
             shards: f64::from(shards.max(1)),
             notices: Default::default(),
             news: [("files", notice)].into(),
+            advised: 0,
             arrivals: 0,
             bytes: 0,
             in_flight: 0,

@@ -37,6 +37,8 @@ pub(super) struct State {
     /// What is told when the pass has ended, and what cannot wait for that. Each is by its topic.
     pub notices: IndexMap<String, String>,
     pub news: IndexMap<&'static str, Option<String>>,
+    /// For how many calls at once the news about the cap would make room.
+    pub advised: usize,
     pub arrivals: u64,
     pub bytes: usize,
     pub in_flight: usize,
@@ -113,15 +115,18 @@ impl State {
         })
     }
 
-    /// Says once that a typed cap keeps calls waiting which the endpoint would take.
+    /// Says once that a typed cap keeps calls waiting which the endpoint would take. Until that has
+    /// been told, it is brought up to date as more calls arrive.
     fn advise(&mut self, track: usize) {
         let track = &self.tracks[track];
-        let wanted = self.lanes[track.lane].window.wanted();
-        if track.in_flight + track.queue.len() >= wanted
-            && !self.news.contains_key("cap")
+        let wanted =
+            self.lanes[track.lane].window.wanted().min(track.in_flight + track.queue.len());
+        if wanted > self.advised
+            && self.news.get("cap").is_none_or(Option::is_some)
             && let Some((_, first)) = track.queue.first_key_value()
             && let Some(advice) = self.budget.advice(&first.need.quote, wanted)
         {
+            self.advised = wanted;
             self.news.insert("cap", Some(advice));
         }
     }

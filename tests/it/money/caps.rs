@@ -98,6 +98,14 @@ fn a_typed_cap_that_holds_the_run_back_names_the_output_limit_that_frees_it() {
 }
 
 #[test]
+fn a_cap_that_no_call_fits_names_the_output_limit_that_would() {
+    let till = Till::start(|_| answer(5));
+    let run = with_rows(2).svep(&format!("{} --max-cost 0.01", ask(&till))).exits(3);
+    run.says("--set max_output_tokens=4");
+    assert_eq!(till.orders(), 0);
+}
+
+#[test]
 fn the_default_cap_reserves_by_what_replies_have_cost() {
     // The worst case is $1.25 a call, so 16 would fit. The last 40 are answered only all together.
     let together = std::sync::Barrier::new(40);
