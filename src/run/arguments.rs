@@ -135,7 +135,7 @@ pub struct Arguments {
 #[derive(Debug, Clone, Copy, Default, PartialEq, clap::Args, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Caps {
-    /// The most calls in flight per endpoint.
+    /// The most calls in flight per endpoint [default: found by trial].
     #[arg(long, value_name = "N", help_heading = "Spending")]
     pub concurrency: Option<NonZeroUsize>,
     /// The most that the run may cost, over all its continuations [default: 20].

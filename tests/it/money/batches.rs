@@ -63,11 +63,16 @@ fn results_that_are_downloaded_three_times_count_once() {
 
 #[test]
 fn a_batch_over_the_providers_limit_on_tokens_is_followed_by_smaller_ones() {
-    let (till, sandbox) = (Till::start(|_| answer(5)), with_rows(40));
-    till.books().batch_limit = Some(120);
-    sandbox.svep(&format!("{} --batch", ask(&till))).exits(3);
-    finish(&sandbox, &till);
-    assert_eq!((till.batch_sizes(), till.orders()), (vec![40, 20, 10, 10, 10, 10], 40));
+    for (message, sizes) in [
+        ("Enqueued token limit reached", vec![40, 20, 10, 10, 10, 10]),
+        ("Enqueued token limit reached. Limit: 170 enqueued tokens", vec![40, 12, 12, 12, 4]),
+    ] {
+        let (till, sandbox) = (Till::start(|_| answer(5)), with_rows(40));
+        till.books().batch_limit = Some((170, message));
+        sandbox.svep(&format!("{} --batch", ask(&till))).exits(3);
+        finish(&sandbox, &till);
+        assert_eq!((till.batch_sizes(), till.orders()), (sizes, 40));
+    }
 }
 
 #[test]

@@ -90,10 +90,14 @@ fn a_typed_cap_that_holds_the_run_back_names_the_output_limit_that_frees_it() {
     let till = Till::start(|_| Fate::Billed(5, Delivery::After(Duration::from_millis(20))));
     let command = format!("{} --max-cost 0.2 --concurrency 16", ask(&till));
     let run = with_rows(60).svep(&command).exits(0).says("so 4 fit at once");
-    let advice = run.stderr.split_once("--set max_output_tokens=").unwrap().1;
-    let limit: u64 = advice.split(',').next().unwrap().parse().unwrap();
-    assert!((1000..1250).contains(&limit), "{limit}");
-    let freed = with_rows(60).svep(&format!("{command} --set max_output_tokens={}", limit / 2));
+    let after = |words| {
+        let rest = run.stderr.split_once(words).unwrap().1;
+        rest.split([',', '\n']).next().unwrap().parse::<u64>().unwrap()
+    };
+    // The cap is worth 20,000 tokens.
+    let tokens = after("--set max_output_tokens=") * after("would make room for ");
+    assert!((16_000..20_000).contains(&tokens), "{}", run.stderr);
+    let freed = with_rows(60).svep(&format!("{command} --set max_output_tokens=500"));
     assert!(!freed.exits(0).stderr.contains("holds the run back"));
 }
 

@@ -86,8 +86,8 @@ pub struct Books {
     pub orders: Vec<Order>,
     files: Vec<Vec<Value>>,
     pub batches: Vec<Batch>,
-    /// The most prompt tokens that a batch may hold.
-    pub batch_limit: Option<u64>,
+    /// The most prompt tokens that a batch may hold, and what is said of one with more.
+    pub batch_limit: Option<(u64, &'static str)>,
     #[expect(clippy::type_complexity, reason = "it is one closure")]
     pub mishap: Option<Box<dyn FnMut(&Request) -> Option<Mishap> + Send>>,
 }
@@ -213,9 +213,8 @@ impl Books {
         let mut description =
             json!({"id": id, "status": "completed", "metadata": creation["metadata"]});
         let mut results = String::new();
-        if self.batch_limit.is_some_and(|limit| tokens > limit) {
-            let error =
-                json!({"code": "token_limit_exceeded", "message": "Enqueued token limit reached"});
+        if let Some((_, message)) = self.batch_limit.filter(|(limit, _)| tokens > *limit) {
+            let error = json!({"code": "token_limit_exceeded", "message": message});
             (description["status"], description["errors"]) =
                 (json!("failed"), json!({"data": [error]}));
         } else {
