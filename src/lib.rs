@@ -52,10 +52,10 @@
 //! | [`model`] | Providers, with retry, limits, budget and prices around them once |
 //! | [`tokens`], [`table`] | Exact counts and prompt blocks; typed rows, users' files, parquet and SQL |
 //!
-//! The order of the work is in the pipeline's file, never in Rust: fan-outs, loops, questions to people
-//! and calls to models are the general nodes of [`ops`]. A domain adds to a [`Registry`] what those
-//! cannot say: [`graph::Rule`]s for replies, [`graph::Toolbox`]es, [`graph::StandIn`]s, and operators that
-//! only compute. Rows have expressions, and whole tables have SQL.
+//! The order of the work is in the pipeline's file: fan-outs, loops, questions to people and calls to
+//! models are the general nodes of [`ops`]. A domain adds what those cannot say: [`graph::Rule`]s for
+//! replies, [`graph::Toolbox`]es, [`graph::StandIn`]s, and operators that only compute. Rows have
+//! expressions, and whole tables have SQL.
 //!
 //! The layers find what is above them by name, in a [`Registry`]: operators, rules, toolboxes,
 //! stand-ins, providers, pipelines and commands. [`Registry::standard`] is the one place that names the

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use parking_lot::Mutex;
 
 use super::checked::{CellNode, Instance, NodeOutput};
-use super::execute::{Frame, Mode, Pass, Seat, Trace};
+use super::execute::{Caller, Frame, Mode, Pass, Trace};
 use super::list::{ListColumn, MOST_ROWS};
 use super::path::{Mark, Path, Piece};
 use super::people::{Question, QuestionRow, question_id};
@@ -23,7 +23,7 @@ use crate::{CellKey, Halt, Result, VariantName};
 /// What a [`CellOperator`](super::CellOperator) works with.
 pub struct Cell<'a> {
     pub(super) pass: &'a Pass,
-    pub(super) seat: &'a Seat,
+    pub(super) caller: &'a Caller,
     pub(super) frame: &'a Frame<'a>,
     /// Where its rows stand.
     pub(super) path: Path,
@@ -54,7 +54,7 @@ impl From<Vec<Rows>> for Input {
 impl Cell<'_> {
     /// Which cell this is.
     pub fn key(&self) -> &CellKey {
-        &self.seat.key
+        &self.caller.key
     }
 
     /// What holds for the whole run.
@@ -263,7 +263,7 @@ impl Cell<'_> {
 
     /// The model that this cell's variant uses for a step.
     pub fn model(&self, step: &Step) -> &Model {
-        self.pass.sweep.models.model(&self.seat.models, step)
+        self.pass.sweep.models.model(&self.caller.models, step)
     }
 
     /// Puts a question in the table `questions`, and gives its answer if it has one. While it has none,

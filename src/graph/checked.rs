@@ -8,7 +8,6 @@ use arrow::datatypes::SchemaRef;
 use indexmap::{IndexMap, IndexSet};
 
 use super::Condition;
-use super::engine_tables::EngineTable;
 use super::keyed_table::KeyedTable;
 use super::list::ListColumn;
 use super::node::Declarations;
@@ -16,6 +15,7 @@ use super::operator::{CellOperator, Grain};
 use super::pipeline::Pipeline;
 use super::scope::Scope;
 use super::source::Place;
+use super::standard_tables::EngineTable;
 use crate::VariantName;
 
 /// A pipeline with its setup nodes run and its cell operators built.

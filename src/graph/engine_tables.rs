@@ -1,53 +1,14 @@
-//! The tables that every run has, and the rows of `cells` and `calls`.
+//! The columns that the executor gives: the rows of `cells` and `calls`, and those of keys and rounds.
 
 use std::sync::Arc;
 
 use arrow::datatypes::{Schema, SchemaRef};
 use chrono::{DateTime, Utc};
-use strum::VariantArray;
 
-use super::ledger::{BlockRow, TokensRow};
-use super::people::QuestionRow;
 use crate::journal::Intent;
 use crate::model::{Outcome, Reply};
-use crate::table::{Row, row, words};
+use crate::table::{Row, row};
 use crate::{Hash, ItemId, Status, Tokens, Usd, VariantName};
-
-words! {
-    /// A table that the executor writes itself.
-    pub enum EngineTable {
-        /// Rows of [`CellRow`].
-        Cells,
-        /// Rows of [`CallRow`].
-        Calls,
-        /// Rows of [`TokensRow`].
-        Tokens,
-        /// Rows of [`BlockRow`].
-        Blocks,
-        /// Rows of [`QuestionRow`].
-        Questions,
-    }
-}
-
-impl EngineTable {
-    pub(super) fn all() -> impl Iterator<Item = Self> {
-        Self::VARIANTS.iter().copied()
-    }
-
-    pub(super) fn names<'a>() -> impl Iterator<Item = &'a str> {
-        Self::VARIANTS.iter().map(Self::as_ref)
-    }
-
-    pub(super) fn schema(self) -> SchemaRef {
-        match self {
-            Self::Cells => CellRow::schema(),
-            Self::Calls => CallRow::schema(),
-            Self::Tokens => TokensRow::schema(),
-            Self::Blocks => BlockRow::schema(),
-            Self::Questions => QuestionRow::schema(),
-        }
-    }
-}
 
 row! {
     /// The columns that stand first in every table of a cell node.

@@ -30,7 +30,6 @@ mod findings;
 mod formula;
 mod keyed_table;
 mod keys;
-mod ledger;
 mod list;
 mod media;
 mod node;
@@ -48,7 +47,9 @@ mod row_view;
 mod scope;
 mod scoring;
 mod source;
+mod standard_tables;
 mod template;
+mod token_tables;
 mod variable;
 mod wiring;
 
@@ -65,7 +66,7 @@ pub use cell::Cell;
 pub use checked::Graph;
 pub use compile::compile;
 pub use context::{Context, Variant};
-pub use engine_tables::{CallRow, CellRow, EngineTable};
+pub use engine_tables::{CallRow, CellRow};
 pub use execute::{
     Branches, CellRun, Guess, Mode, Pass, Progress, SHARED, Sink, Sweep, TableSink, Written,
 };
@@ -75,7 +76,6 @@ pub use extract::{Extracted, extract_json, json_values, without_thinking};
 pub use findings::Findings;
 pub use formula::{Condition, Formula};
 pub use keys::Placed;
-pub use ledger::{BlockRow, TokensRow};
 pub(crate) use list::{Certainty, ListColumn};
 pub use node::{Declarations, Node};
 pub(crate) use operator::Grain;
@@ -90,7 +90,9 @@ pub(crate) use row_view::snake_case;
 pub use row_view::{RowView, cell_value};
 pub use scoring::{JUDGE, ReadingOption, Scoring, start_rank};
 pub use source::{Place, Shipped};
+pub use standard_tables::EngineTable;
 pub use template::{INSTRUCTIONS, Template};
+pub use token_tables::{BlockRow, TokensRow};
 pub use variable::{Nested, Variable};
 
 /// The table that has a row per item, and the port on which every cell operator finds its own.

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use super::engine_tables::EngineTable;
 use super::keys::{Keys, Placed};
 use super::params::Bindings;
 use super::scope::Scope;
 use super::source::Place;
+use super::standard_tables::EngineTable;
 use super::{ITEMS, ROWS};
 use crate::{Error, Result};
 

@@ -98,7 +98,7 @@ pub fn plan(
         outputs: HashMap::default(),
         halts: IndexMap::new(),
     };
-    for (variant, phase) in sweep.ledger_rows() {
+    for (variant, phase) in sweep.billed_phases() {
         tally.phases.entry((variant, phase)).or_default();
     }
     tally = runtime.block_on(Pass::new(&sweep, Mode::Plan(Branches::All)).run(tally))?;

@@ -19,7 +19,6 @@ use itertools::Itertools;
 
 use super::checked::{CellNode, Gathered, Graph, StageTable, SummaryNode};
 use super::context::Context;
-use super::engine_tables::EngineTable;
 use super::keyed_table::KeyedTable;
 use super::keys::Placed;
 use super::node::{Node, PortView, Seen};
@@ -27,6 +26,7 @@ use super::operator::{Build, Grain};
 use super::pipeline::Pipeline;
 use super::scope::Scope;
 use super::source::Place;
+use super::standard_tables::EngineTable;
 use super::wiring::{Origin, When, Wire, Wiring};
 use super::{ITEMS, ROWS};
 use crate::{Error, Result};

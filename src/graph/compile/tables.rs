@@ -8,10 +8,11 @@ use itertools::Itertools;
 
 use super::{CellOutput, Compiler, Connection, Output, State};
 use crate::graph::checked::{Gathered, SummaryNode, Whole};
-use crate::graph::engine_tables::{EngineTable, keyed_schema};
+use crate::graph::engine_tables::keyed_schema;
 use crate::graph::node::PortView;
 use crate::graph::operator::RunOnTables;
 use crate::graph::source::Place;
+use crate::graph::standard_tables::EngineTable;
 use crate::graph::wiring::{Member, Origin, Wire};
 use crate::graph::{ITEM_ID, ITEMS};
 use crate::table::{stack, text_at, union_schema, without_views};

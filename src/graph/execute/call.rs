@@ -8,8 +8,8 @@ use parking_lot::Mutex;
 use super::Mode;
 use crate::graph::Cell;
 use crate::graph::engine_tables::CallRow;
-use crate::graph::ledger::Prompt;
 use crate::graph::reuse::call_key;
+use crate::graph::token_tables::Prompt;
 use crate::journal::{Intent, Journal, Tried, Urgency};
 use crate::model::{Call, Model, Outcome, Reply, Request, Reservation, Step, Trail};
 use crate::{CellKey, Halt, Result};
@@ -41,7 +41,7 @@ impl Cell<'_> {
             (intent.cell, intent.node, intent.generation) = (owner.clone(), step.role.clone(), 0);
         }
         let key = call_key(model.fingerprint(), &intent, &request);
-        let (counted, priority) = (request.counted_tokens(), self.seat.priority);
+        let (counted, priority) = (request.counted_tokens(), self.caller.priority);
         let call =
             Call { key, cell: &intent.cell, node: &intent.node, step, request, counted, priority };
 
@@ -168,7 +168,7 @@ impl Cell<'_> {
             cell: self.key().clone(),
             node: self.node.name.clone(),
             step: step.clone(),
-            generation: self.seat.generation,
+            generation: self.caller.generation,
             provider: model.provider().as_ref().to_owned(),
             model: model.name().to_owned(),
             output_limit: model.max_output_tokens(),

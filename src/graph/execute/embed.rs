@@ -15,7 +15,7 @@ const STAND_IN_DIMENSIONS: usize = 256;
 impl Cell<'_> {
     /// Whether the cell's variant has a model for embeddings.
     pub fn has_embedder(&self) -> bool {
-        self.pass.sweep.models.has_embedder(&self.seat.models)
+        self.pass.sweep.models.has_embedder(&self.caller.models)
     }
 
     /// A vector of length 1 for each text. `step` gives the place and the phase of the calls, and the

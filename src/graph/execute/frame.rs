@@ -20,7 +20,7 @@ use crate::graph::{Cell, Condition, MEMBERS};
 use crate::table::Rows;
 use crate::{Halt, Result, Tokens};
 
-/// Some nodes as they run for one seat, and all that they can read.
+/// Some nodes as they run for one caller, and all that they can read.
 pub(in crate::graph) struct Frame<'a> {
     pub pass: &'a Pass,
     pub(super) partition: &'a Partition,
@@ -67,7 +67,7 @@ impl<'a> Frame<'a> {
         let mut run = self.inherited(node);
         match &node.work {
             Work::Operator(grain, instances) => {
-                self.run_operator(index, *grain, &instances[self.walk.seat.variant], &mut run)
+                self.run_operator(index, *grain, &instances[self.walk.caller.variant], &mut run)
                     .await;
             }
             Work::Loop(inner) => Box::pin(self.run_loop(index, inner, &mut run)).await,
@@ -193,7 +193,7 @@ impl<'a> Frame<'a> {
             }
             cells.push(Cell {
                 pass: self.pass,
-                seat: &self.walk.seat,
+                caller: &self.walk.caller,
                 frame: self,
                 index,
                 node: &self.pass.sweep.graph.cell_nodes[index],
@@ -297,7 +297,7 @@ impl<'a> Frame<'a> {
                     Err(error) => self.halt(run, &path, error.into()),
                 }
             };
-            let item = (self.walk.scope != Scope::Run).then_some(&self.walk.seat.key.item_id);
+            let item = (self.walk.scope != Scope::Run).then_some(&self.walk.caller.key.item_id);
             let mut add_all = |found: Result<Vec<Piece>>, doubt| {
                 [found].into_iter().flatten_ok().for_each(|piece| add(piece, doubt));
             };
@@ -339,8 +339,8 @@ impl<'a> Frame<'a> {
         self.round.as_ref().map_or(1, |round| round.number)
     }
 
-    /// What tells a row from the seat's others in the same round: the cell that it belongs to if the
-    /// seat is none, the later rounds of outer loops, and its path.
+    /// What tells a row from the caller's others in the same round: the cell that it belongs to if the
+    /// caller is none, the later rounds of outer loops, and its path.
     pub(in crate::graph) fn label(&self, path: &Path) -> Option<String> {
         let variant = path.variant.filter(|_| self.walk.scope != Scope::Cell);
         let cell = variant.map(|variant| {

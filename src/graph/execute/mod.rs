@@ -38,7 +38,7 @@ pub use guess::Guess;
 pub use partition::CellRun;
 pub use stopping::{NewReferee, Referee};
 pub use tables::{TableSink, Written};
-pub(super) use {frame::Frame, node_run::Trace, partition::Seat};
+pub(super) use {frame::Frame, node_run::Trace, partition::Caller};
 
 use partition::{Partition, billed_to};
 use schedule::{spawn, yield_now};
@@ -158,7 +158,7 @@ impl Sweep {
     }
 
     /// Each variant with each of its phases, after those that shared nodes are billed to.
-    pub fn ledger_rows(&self) -> impl Iterator<Item = (VariantName, Arc<str>)> {
+    pub fn billed_phases(&self) -> impl Iterator<Item = (VariantName, Arc<str>)> {
         let phases = self.graph.cell_nodes.iter().flat_map(|node| {
             let phases = node.declarations().flat_map(|declared| &declared.phases);
             phases.map(|phase| (&node.scope, phase.clone()))

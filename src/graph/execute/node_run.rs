@@ -6,13 +6,13 @@ use parking_lot::Mutex;
 
 use super::guess::{Doubt, Guess};
 use crate::graph::engine_tables::CallRow;
-use crate::graph::ledger::Prompt;
 use crate::graph::path::{Path, Piece};
 use crate::graph::people::QuestionRow;
 use crate::graph::scope::Scope;
+use crate::graph::token_tables::Prompt;
 use crate::{Halt, Tokens};
 
-/// How one node went for one seat.
+/// How one node went for one caller.
 #[derive(Default)]
 pub(super) struct NodeRun {
     /// The rows that it gave, each with the index of its output.

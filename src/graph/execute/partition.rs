@@ -13,16 +13,16 @@ use super::{Mode, Pass, SHARED, Sweep};
 use crate::graph::ITEM_ID;
 use crate::graph::checked::Gathered;
 use crate::graph::engine_tables::CallRow;
-use crate::graph::ledger::Prompt;
 use crate::graph::path::{Path, Piece};
 use crate::graph::people::QuestionRow;
 use crate::graph::scope::Scope;
+use crate::graph::token_tables::Prompt;
 use crate::journal::CellState;
 use crate::table::{Rows, text_at};
 use crate::{CellKey, Halt, ItemId, Result, Status, VariantName};
 
 /// Who runs the nodes: a cell, or all of an item's or a run's cells together.
-pub(in crate::graph) struct Seat {
+pub(in crate::graph) struct Caller {
     pub key: CellKey,
     /// The variant whose parameters it uses.
     pub variant: usize,
@@ -94,9 +94,9 @@ impl CellRun {
     }
 }
 
-/// The nodes of one scope that one seat has run so far.
+/// The nodes of one scope that one caller has run so far.
 pub(super) struct Walk {
-    pub seat: Seat,
+    pub caller: Caller,
     pub scope: Scope,
     pub path: Path,
     before: CellState,
@@ -132,8 +132,8 @@ impl Pass {
             .map(|(variant, repeat)| {
                 let name = &run.variants[variant].name;
                 let key = CellKey { item_id: item_id.clone(), variant: name.clone(), repeat };
-                let seat = Seat { key, variant, models: name.clone(), generation: 0, priority };
-                self.walk(seat, Scope::Cell, Path::new(Some(variant), Some(repeat)))
+                let caller = Caller { key, variant, models: name.clone(), generation: 0, priority };
+                self.walk(caller, Scope::Cell, Path::new(Some(variant), Some(repeat)))
             });
         let walks = shared.chain(cells).try_collect()?;
         Ok(Partition { walks, item: item.into(), skipping })
@@ -153,14 +153,14 @@ impl Pass {
         let models = scope.own_models().unwrap_or(&self.sweep.run.variants[0].name).clone();
         let key = CellKey { item_id: item_id.clone(), variant: billed_to(scope), repeat: 1 };
         self.walk(
-            Seat { key, variant: 0, models, generation: 0, priority },
+            Caller { key, variant: 0, models, generation: 0, priority },
             scope.clone(),
             Path::default(),
         )
     }
 
-    fn walk(&self, seat: Seat, scope: Scope, path: Path) -> Result<Walk> {
-        let key = &seat.key;
+    fn walk(&self, caller: Caller, scope: Scope, path: Path) -> Result<Walk> {
+        let key = &caller.key;
         let mut before = self.sweep.run.journal.index().cell(key);
         if before.status == Some(Status::Failed) && self.sweep.reuse.starts_over(key) {
             if self.mode == Mode::Live {
@@ -169,7 +169,13 @@ impl Pass {
             before = CellState { generation: before.generation + 1, status: None };
         }
         let runs = self.sweep.graph.cell_nodes.iter().map(|_| OnceLock::new()).collect();
-        Ok(Walk { seat: Seat { generation: before.generation, ..seat }, scope, path, before, runs })
+        Ok(Walk {
+            caller: Caller { generation: before.generation, ..caller },
+            scope,
+            path,
+            before,
+            runs,
+        })
     }
 
     /// The cell that goes through the graph in place of this one.
@@ -271,7 +277,7 @@ impl Walk {
             .filter_map(|&(node, output)| Some(self.runs[node].get()?.output(output)));
         outputs.flatten().map(|Piece { path, rows }| {
             let key = path.variant.filter(|_| self.scope != Scope::Cell).map(|variant| CellKey {
-                item_id: self.seat.key.item_id.clone(),
+                item_id: self.caller.key.item_id.clone(),
                 variant: sweep.run.variants[variant].name.clone(),
                 repeat: path.repeat.unwrap_or(1),
             });
@@ -290,7 +296,7 @@ impl Walk {
         let news = self.before.status.map_or(status.is_finished(), |before| before != status);
         if news && pass.mode == Mode::Live {
             // If the disk is full, the next intent stops the run, and the next pass records this.
-            let _ = pass.sweep.run.journal.ended(&self.seat.key, status);
+            let _ = pass.sweep.run.journal.ended(&self.caller.key, status);
         }
 
         let mut trace = Trace::default();
@@ -304,7 +310,7 @@ impl Walk {
         let rows = tables.flat_map(|(index, table)| {
             self.rows_of(&pass.sweep, table).map(move |(key, rows)| (index, key, rows))
         });
-        let Seat { key, models, .. } = &self.seat;
+        let Caller { key, models, .. } = &self.caller;
         CellRun {
             halt,
             before: self.before,

@@ -51,7 +51,8 @@ impl Rounds {
 impl Frame<'_> {
     /// The nodes inside end up in this frame, each with the rows of all its rounds.
     pub(super) async fn run_loop(&self, index: usize, inner: &Loop, run: &mut NodeRun) {
-        let looping = Looping { index, inner, instance: &inner.instances[self.walk.seat.variant] };
+        let looping =
+            Looping { index, inner, instance: &inner.instances[self.walk.caller.variant] };
         let mut rows = one_by_one(self.read(&looping.instance.rows, run), index);
         if rows.is_empty() {
             return;

@@ -135,7 +135,7 @@ impl SoFar<'_> {
                 let rows = walks
                     .flat_map(|walk| {
                         walk.rows_of(sweep, table)
-                            .map(move |(key, rows)| (key.unwrap_or(walk.seat.key.clone()), rows))
+                            .map(move |(key, rows)| (key.unwrap_or(walk.caller.key.clone()), rows))
                     })
                     .collect_vec();
                 keyed(table, rows)?.into()

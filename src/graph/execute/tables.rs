@@ -8,9 +8,10 @@ use itertools::Itertools;
 
 use super::gather::Gatherer;
 use super::{CellRun, Sink, Sweep};
-use crate::graph::engine_tables::{CallRow, CellRow, EngineTable};
-use crate::graph::ledger::Ledger;
+use crate::graph::engine_tables::{CallRow, CellRow};
 use crate::graph::people::QuestionRow;
+use crate::graph::standard_tables::EngineTable;
+use crate::graph::token_tables::TokenTables;
 use crate::journal::{Exchange, Staging};
 use crate::table::{Row, Table, TableWriter};
 use crate::{CellKey, Result, Status};
@@ -26,7 +27,7 @@ pub struct TableSink {
     cells: TableWriter,
     calls: TableWriter,
     questions: TableWriter,
-    ledger: Ledger,
+    totals: TokenTables,
     statuses: BTreeMap<Status, u64>,
 }
 
@@ -49,7 +50,7 @@ impl TableSink {
             cells: engine(EngineTable::Cells)?,
             calls: engine(EngineTable::Calls)?,
             questions: engine(EngineTable::Questions)?,
-            ledger: Ledger::new(sweep.ledger_rows()),
+            totals: TokenTables::new(sweep.billed_phases()),
             statuses: BTreeMap::new(),
             sweep: sweep.clone(),
             staging,
@@ -65,7 +66,7 @@ impl TableSink {
         for chunk in &self.sweep.run.journal.index().unclaimed().map_ok(row).chunks(UNUSED_CHUNK) {
             self.calls.write(&CallRow::to_batch(&chunk.collect::<Result<Vec<_>>>()?))?;
         }
-        let (tokens, blocks) = self.ledger.finish();
+        let (tokens, blocks) = self.totals.finish();
         let write = |table: EngineTable, batch: RecordBatch| {
             Table::from(batch).save(&self.staging.path(table.as_ref())).map(|file| (table, file))
         };
@@ -93,10 +94,10 @@ impl Sink for TableSink {
         let mut calls = Vec::with_capacity(cells.iter().map(|cell| cell.calls.len()).sum());
         let (mut rows, mut questions) = (Vec::with_capacity(cells.len()), Vec::new());
         for cell in &mut cells {
-            cell.calls.iter().for_each(|call| self.ledger.add_call(call));
+            cell.calls.iter().for_each(|call| self.totals.add_call(call));
             cell.prompts
                 .iter()
-                .for_each(|prompt| self.ledger.add_prompt(&cell.key.variant, prompt));
+                .for_each(|prompt| self.totals.add_prompt(&cell.key.variant, prompt));
             calls.append(&mut cell.calls);
             questions.append(&mut cell.questions);
             if !cell.is_shared() {

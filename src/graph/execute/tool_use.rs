@@ -19,7 +19,7 @@ impl Cell<'_> {
     ) -> Result<Block, Halt> {
         let journal = &self.run().journal;
         let Step { part, round, run, attempt, turn, .. } = step;
-        let in_cell = (&self.key().item_id, self.key().repeat, self.seat.generation, turn, call);
+        let in_cell = (&self.key().item_id, self.key().repeat, self.caller.generation, turn, call);
         // A stored reply still serves when its variant or its node is renamed, and so must its results.
         let anywhere = Hash::of_json(&in_cell);
         let here = Hash::of_json(&(

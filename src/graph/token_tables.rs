@@ -157,7 +157,7 @@ struct BlockTally {
 }
 
 /// Adds calls up into `tokens` and `blocks`.
-pub(super) struct Ledger(IndexMap<(VariantName, Arc<str>), Account>);
+pub(super) struct TokenTables(IndexMap<(VariantName, Arc<str>), Account>);
 
 /// One variant's phase.
 struct Account {
@@ -165,14 +165,14 @@ struct Account {
     blocks: IndexMap<Arc<str>, BlockTally>,
 }
 
-impl Ledger {
+impl TokenTables {
     /// Starts with a row for each of these, so that a phase with no calls shows.
     pub fn new(rows: impl Iterator<Item = (VariantName, Arc<str>)>) -> Self {
-        let mut ledger = Self(IndexMap::new());
+        let mut totals = Self(IndexMap::new());
         for (variant, phase) in rows {
-            ledger.account(&variant, &phase);
+            totals.account(&variant, &phase);
         }
-        ledger
+        totals
     }
 
     fn account(&mut self, variant: &VariantName, phase: &Arc<str>) -> &mut Account {
