@@ -201,7 +201,7 @@ pub(super) struct LoopInstance {
 
 /// What a fold takes its members from.
 pub(super) enum Over {
-    List(ListColumn),
+    List(Box<ListColumn>),
     Table(Port),
 }
 

@@ -226,7 +226,7 @@ impl<'a> Compiler<'a> {
             (None, Some(value), name) => {
                 let column = Placed { value, place: keys.place_of("over").clone() };
                 let schemas = [written.rows.columns.clone(), written.items.clone()];
-                Ok(Some(Over::List(ListColumn::new(keys, &schemas, &column, name, max)?)))
+                Ok(Some(Over::List(ListColumn::new(keys, &schemas, &column, name, max)?.into())))
             }
             (.., Some(_)) => {
                 Err(Error::new("`as` names the member of a list, and `over` names no list")
