@@ -4,18 +4,22 @@
 //! a bill of quantities is. So its pieces of text are taken first, and laid out a page at a time.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
 use foldhash::HashSet;
 use itertools::Itertools;
 use lopdf::{Document, Object};
 use pdf_inspector::types::ItemType;
 use pdf_inspector::{MarkdownOptions, TextItem};
+use regex::{Captures, Regex};
 
 use super::{Content, Place, sections};
 use crate::{Error, Result, bail};
 
 /// A page with a picture and less text than this may be a scan that bears a stamp.
 const STAMP_BYTES: usize = 200;
+/// A page with more instructions than this and no text is a drawing, or has its letters as outlines.
+const BLANK_BYTES: usize = 2000;
 
 pub(super) fn content(bytes: Vec<u8>) -> Result<Content> {
     let damaged = |error: &dyn std::fmt::Display| Error::new(format!("it is damaged ({error})"));
@@ -23,7 +27,7 @@ pub(super) fn content(bytes: Vec<u8>) -> Result<Content> {
     if document.is_encrypted() {
         bail!("it is encrypted");
     }
-    let pages = document.get_pages().into_keys().collect_vec();
+    let pages = document.get_pages();
     let items = pdf_inspector::extract_text_with_positions_mem(&prepared(&mut document)?);
     let (pictures, mut items): (Vec<_>, Vec<_>) = (items.map_err(|error| damaged(&error))?)
         .into_iter()
@@ -43,15 +47,17 @@ pub(super) fn content(bytes: Vec<u8>) -> Result<Content> {
     };
     let mut items = items.into_iter().into_group_map_by(|item| item.page);
     let (mut texts, mut unread) = (Vec::new(), Vec::new());
-    for &page in &pages {
+    for (&page, &id) in &pages {
         let items = items.remove(&page).unwrap_or_default();
-        let mut text = pdf_inspector::to_markdown_from_items(items, options.clone());
+        let mut text = unbroken(&pdf_inspector::to_markdown_from_items(items, options.clone()));
         if pictured.contains(&page) && text.len() < STAMP_BYTES {
             // Character recognition leaves its text unseen, where the layout does not look.
             let unseen = document.extract_text(&[page]).unwrap_or_default();
             text = if unseen.trim().len() > 2 * text.len() { unseen } else { text };
         }
-        if is_garbled(&text) || (text.trim().is_empty() && pictured.contains(&page)) {
+        let is_blank =
+            || !pictured.contains(&page) && document.get_page_content(id).len() < BLANK_BYTES;
+        if is_garbled(&text) || (text.trim().is_empty() && !is_blank()) {
             unread.push(page);
         } else {
             texts.push((Place::Page(page), text));
@@ -115,6 +121,19 @@ fn drop_running_heads(items: &mut Vec<TextItem>, pages: usize) {
     let running: HashSet<_> = running.flatten().map(|(line, _)| *line).collect();
     let is_alone = |page| lines.range((page, i32::MIN)..(page + 1, i32::MIN)).count() == 1;
     items.retain(|item| !running.contains(&line_of(item)) || is_alone(item.page));
+}
+
+/// Joins the words that were broken at a line's end, but not those in `Hoch- und Tiefbau`.
+fn unbroken(text: &str) -> String {
+    const LINKS: [&str; 10] =
+        ["and", "or", "to", "und", "oder", "bzw", "sowie", "og", "och", "eller"];
+    static BREAK: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"- (\p{Ll}+)").expect("the pattern is valid"));
+    let joined = |found: &Captures<'_>| {
+        let is_word = text[..found.get_match().start()].ends_with(char::is_lowercase);
+        found[usize::from(is_word && !LINKS.contains(&&found[1]))].to_owned()
+    };
+    BREAK.replace_all(text, joined).into_owned()
 }
 
 /// The size that most of the text is set in. What is larger is a heading.

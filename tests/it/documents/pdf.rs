@@ -52,12 +52,16 @@ fn figures_tight_words_and_recognised_scans_are_read_and_bare_scans_are_named() 
     let figures = format!("BT /F 10 Tf 60 800 Td {} ET", rows.collect::<String>());
     let tight = "BT /C 10 Tf 60 700 Td [<0020001E001F> -250 <001F001E0021>] TJ ET";
     let recognised = format!("{scan} BT 3 Tr /F 10 Tf 60 700 Td (Granite on the site) Tj ET");
+    let broken = "BT /F 10 Tf 60 700 Td (Stein- und Beton-) Tj 0 -12 Td (arbeiten) Tj ET";
+    let outlines = "0 0 m 5 5 l f ".repeat(200);
     let sandbox = Sandbox::new();
-    sandbox.write("in/a.pdf", pdf(&[&figures, scan, scan, "", tight, &recognised]));
+    sandbox
+        .write("in/a.pdf", pdf(&[&figures, scan, scan, "", tight, &recognised, broken, &outlines]));
     sandbox.write("in/b.pdf", pdf(&[scan]));
     let files = sandbox.svep("ingest in --out kept --format json").exits(0).json();
-    assert_eq!(files[0]["problem"], "pages with no text to read, as in a scan: 2-3");
+    assert_eq!(files[0]["problem"], "pages with no text to read, as in a scan: 2-3, 8");
     assert!(files[1]["problem"].as_str().unwrap().contains("a scan with no text"));
+    assert!(sandbox.read("kept/a.pdf/4-section.md").contains("Stein- und Betonarbeiten"));
     for (word, page) in [("21.10", 1), ("21.44", 1), ("bad", 5), ("granite", 6)] {
         let hits = sandbox.svep(&format!("search --bundle kept {word} --format json")).json();
         assert_eq!(hits[0]["source"], json!(format!("a.pdf#page={page}")), "{word}");
