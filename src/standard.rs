@@ -33,6 +33,7 @@ impl Registry {
         let mut registry = Self::default();
         registry.add_all(ops::OPERATORS).add_all(analysis::OPERATORS).add_all(documents::OPERATORS);
         registry.add_all(score::judge::OPERATORS);
+        registry.add(&documents::TOOLBOX);
         registry.add(&ASK).add(&TICKETS).add(&TRIAGE).add(&DOCUMENTS).add_all(cli::COMMANDS);
         registry
     }

@@ -1,6 +1,6 @@
 """Ranks a bundle's concepts with bm25s: rank_concepts.py DIR QUESTIONS LANGUAGE
 
-Prints JSON: the ten best paths for each line of QUESTIONS, and the seconds that those searches took.
+Prints JSON: the ten best paths for each line of QUESTIONS, and the seconds that they took.
 """
 
 import json

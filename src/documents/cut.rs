@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 use unicode_normalization::{UnicodeNormalization, is_nfc};
 
 use super::frame::{DATA_NOTE, count_bare_and_framed, push_framed};
-use super::{Bundle, Document, Hit, Scope};
+use super::{Bundle, Document, Hit, Query, Scope};
 use crate::table::words;
 use crate::{Error, Hash, Result, Tokens, bail};
 
@@ -70,7 +70,7 @@ pub struct Cut {
 pub struct Excerpt {
     /// The concept's id.
     pub concept_id: String,
-    /// Its BM25 score.
+    /// Its score in the ranking.
     pub score: f64,
     /// Its file, in Unicode normal form C.
     pub text: String,
@@ -99,11 +99,21 @@ impl Cut {
 
     /// Takes concepts by rank, passing over those that no longer fit. The result may be empty.
     pub fn make(bundle: &Bundle, question: &str, limits: Limits, scope: &Scope) -> Result<Self> {
+        Self::by(&bundle.concepts().query(question), bundle, question, limits, scope)
+    }
+
+    /// As [`Self::make`], by a `query` of the bundle's concepts that is at hand.
+    pub fn by(
+        query: &Query<'_>,
+        bundle: &Bundle,
+        question: &str,
+        limits: Limits,
+        scope: &Scope,
+    ) -> Result<Self> {
         if !(0.0..=1.0).contains(&limits.floor) {
             bail!("a cut's floor is a share of the best score, from 0 to 1, not {}", limits.floor);
         }
-        let mut hits = bundle.concepts().rank(question);
-        hits.retain(|hit| scope.contains(hit.document.id));
+        let hits = query.best(usize::MAX, |id| scope.contains(id)).hits;
         let floor = hits.first().map_or(0.0, |best| best.score * limits.floor);
         let (mut delivered, mut left) = (Vec::new(), limits.budget);
         let mut rule_for = |Hit { document: concept, score }| {

@@ -20,6 +20,13 @@ pub(super) fn push_framed(out: &mut String, path: &str, text: &str) {
     out.extend([&open(path), &*defused(text), CLOSE]);
 }
 
+/// `text` in a frame that marks it as data from the file at `path`.
+pub fn framed(path: &str, text: &str) -> String {
+    let mut out = String::new();
+    push_framed(&mut out, path, text);
+    out
+}
+
 /// The tokens of `text` on its own and in its frame, for the price of one count.
 pub(super) fn count_bare_and_framed(path: &str, text: &str) -> (Tokens, Tokens) {
     static CLOSE_MEASURE: LazyLock<Measure> = LazyLock::new(|| Measure::of(CLOSE));

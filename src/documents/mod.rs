@@ -34,10 +34,11 @@ use arrow::array::RecordBatch;
 
 pub use cut::{Admitted, Cut, Excerpt, Limits, Rest, Rule, Withheld};
 pub use folder::ingest;
+pub use frame::framed;
 pub use frontmatter::Trust;
 pub use identifiers::mentions;
 pub use ingest::{FileRow, Origin, serve_if_asked};
-pub use operator::OPERATORS;
+pub use operator::{OPERATORS, TOOLBOX};
 pub use read::Survey;
 pub use repository::{Listed, Manifest, Repository, Source};
 pub use scope::Scope;
@@ -114,6 +115,12 @@ impl Bundle {
             indexes: take(mount.indexes)?,
             mount,
         })
+    }
+
+    /// The same with no tool `search`, and ranked by whole words in its main language alone.
+    #[must_use]
+    pub fn without_search(self) -> Self {
+        Self { concepts: self.concepts.by_whole_words(), ..self }
     }
 
     /// Its id.

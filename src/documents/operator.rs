@@ -1,14 +1,20 @@
-//! `read_bundles`: bundles as tables of the graph.
+//! `read_bundles`: bundles as tables of the graph. And the toolbox with which a `model` node reads them.
 
+use futures::future::BoxFuture;
 use serde::Deserialize;
 
-use super::{Bundle, DocumentRow, Limits, Mount, Tables};
-use crate::graph::{self, Node, Operator};
+use super::{Bundle, DocumentRow, FileTools, Limits, Mount, Scope, Tables};
+use crate::graph::{self, Cell, Node, Operator, Plugin, Toolbox};
+use crate::model::{Step, Tool, ToolCall};
 use crate::table::Row;
-use crate::{Result, Tokens};
+use crate::tokens::Block;
+use crate::{Halt, Result, Tokens};
 
 /// The operators for bundles.
 pub const OPERATORS: &[Operator] = &[Operator::table("read_bundles", read_bundles)];
+
+/// The tools for the bundles on a `model` node's ports.
+pub const TOOLBOX: Plugin<dyn Toolbox> = Plugin::new("bundles", toolbox);
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -40,5 +46,36 @@ impl Bundle {
     pub fn on_ports(node: &Node<'_>) -> Result<Vec<Self>> {
         node.expect::<Mount>("mounts").and(node.expect::<DocumentRow>("documents"))?;
         Self::from_tables(&node.setup("mounts")?, &node.setup("documents")?)
+    }
+}
+
+fn toolbox(node: &Node<'_>) -> Result<Box<dyn Toolbox>> {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Config {
+        #[serde(default)]
+        folders: Vec<String>,
+    }
+
+    let (Config { folders }, bundles) = (node.config()?, Bundle::on_ports(node)?);
+    node.embeds();
+    Ok(Box::new(FileTools::of_bundles(&bundles, &Scope::new(&folders, &bundles)?)))
+}
+
+impl Toolbox for FileTools {
+    fn tools(&self, _: &Cell<'_>) -> &[Tool] {
+        self.tools()
+    }
+
+    fn call<'a>(
+        &'a self,
+        cell: &'a Cell<'a>,
+        step: &'a Step,
+        call: &'a ToolCall,
+    ) -> BoxFuture<'a, Result<Block, Halt>> {
+        Box::pin(async move {
+            let text = self.call_in(cell, step, call).await?.map(|used| used.text);
+            Ok(Block::new("tool_result", text.unwrap_or_else(|| self.refusal_of(&call.name))))
+        })
     }
 }

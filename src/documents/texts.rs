@@ -10,7 +10,7 @@ use rayon::prelude::*;
 
 use super::frame::count_bare_and_framed;
 use super::frontmatter;
-use super::search::Index;
+use super::search::{Index, Passages};
 use crate::table::{Column, array, row, words};
 use crate::{Error, Result, Tokens};
 
@@ -109,6 +109,11 @@ impl<'a> Document<'a> {
         [self.id, if self.is_in_bundle() { ".md" } else { "" }].concat()
     }
 
+    /// What to cite it as: its place in the document that it was taken from, or else its path.
+    pub fn source(&self) -> String {
+        self.origin().map_or_else(|| self.path(), |origin| origin.to_string())
+    }
+
     /// Its tokens in a prompt, with the frame that marks it as data.
     pub fn framed_tokens(&self) -> Tokens {
         self.framed_tokens.unwrap_or_else(|| count_bare_and_framed(self.id, self.text).1)
@@ -137,6 +142,8 @@ pub struct Documents {
     /// In a bundle: `type`, `title` and `description`, and `framed_tokens`.
     labels: Option<([StringArray; 3], Int64Array)>,
     index: Arc<OnceLock<Index>>,
+    passages: Arc<OnceLock<Passages>>,
+    finds_compounds: bool,
 }
 
 impl Documents {
@@ -155,12 +162,22 @@ impl Documents {
             texts: array(&batch, "text")?.as_string_view_opt().cloned().ok_or_else(unfit)?,
             labels: Some((labels, counts.clone())),
             index: Arc::default(),
+            passages: Arc::default(),
+            finds_compounds: true,
         })
     }
 
     /// A view of plain files, whose paths are in order.
     pub(super) fn of_files(paths: StringArray, texts: &StringArray) -> Self {
-        Self { ids: paths, texts: texts.into(), labels: None, index: Arc::default() }
+        let (index, passages) = Default::default();
+        Self {
+            ids: paths,
+            texts: texts.into(),
+            labels: None,
+            index,
+            passages,
+            finds_compounds: true,
+        }
     }
 
     pub(super) fn is_bundle(&self) -> bool {
@@ -169,6 +186,18 @@ impl Documents {
 
     pub(super) fn index(&self) -> &Index {
         self.index.get_or_init(|| Index::new(self))
+    }
+
+    pub(super) fn passages(&self) -> &Passages {
+        self.passages.get_or_init(|| Passages::new(self))
+    }
+
+    pub(super) fn finds_compounds(&self) -> bool {
+        self.finds_compounds
+    }
+
+    pub(super) fn by_whole_words(self) -> Self {
+        Self { finds_compounds: false, ..self }
     }
 
     pub(super) fn id(&self, position: usize) -> &str {

@@ -49,6 +49,8 @@ pub struct Context {
     pub mcp: Option<Servers>,
     /// Whether any model is asked for `logprobs`.
     pub has_logprobs: bool,
+    /// Whether any variant has a model for embeddings.
+    pub has_embedder: bool,
     /// What operators have reported.
     pub findings: Findings,
 }

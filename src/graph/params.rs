@@ -58,6 +58,8 @@ pub struct Param {
     pub help: String,
     /// Its value when it is not set: null if it is optional, and `None` if it must be set.
     pub default: Option<Placed>,
+    /// Its default in a run that was begun in format 1, where the other would change what was paid for.
+    pub in_format_1: Option<Placed>,
     /// Another parameter, which makes this one optional by being set.
     pub unless: Option<String>,
     r#type: Type,
@@ -77,12 +79,14 @@ impl Param {
             choices: Vec<String>,
         }
 
+        let in_format_1 = keys.entries.shift_remove("in_format_1");
         let Declaration { help, default, r#type, optional, unless, choices } = keys.parse()?;
         let unset = || optional.then(|| Placed { value: Value::Null, place: keys.place.clone() });
         let r#type = r#type.unwrap_or(Type::of(&default));
         Ok(Self {
             help,
             default: keys.entries.shift_remove("default").or_else(unset),
+            in_format_1,
             unless,
             r#type,
             choices,

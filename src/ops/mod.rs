@@ -13,6 +13,7 @@ mod prompt;
 mod read_table;
 mod review;
 mod schema;
+mod search;
 mod sql;
 mod stop;
 mod tools;
@@ -29,6 +30,7 @@ pub const OPERATORS: &[Operator] = &[
     collect::OPERATOR,
     review::OPERATOR,
     stop::OPERATOR,
+    search::OPERATOR,
     sql::OPERATOR,
     count_tokens::OPERATOR,
 ];

@@ -17,6 +17,10 @@ use crate::{Error, Result, Tokens, Usd};
 pub struct Arguments {
     /// A pipeline file, or the name of a shipped one, such as `ask`. `svep describe` lists them.
     pub pipeline: String,
+    /// Whether the run was begun in format 1, so that parameters keep the defaults that they had then.
+    #[arg(skip)]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub began_in_format_1: bool,
 
     /// The items: CSV, TSV, xlsx, JSON, JSON Lines, parquet, or a folder of Markdown.
     #[arg(long, value_name = "FILE", help_heading = "Inputs")]
@@ -161,14 +165,17 @@ impl Caps {
 impl Arguments {
     /// The arguments of a run on disk.
     pub fn stored_in(folder: &crate::journal::RunFolder) -> Result<Self> {
-        Self::deserialize(&folder.manifest.arguments)
-            .map_err(|error| Error::new(error).at(folder.dir.join("run.json").display()))
+        let mut stored = Self::deserialize(&folder.manifest.arguments)
+            .map_err(|error| Error::new(error).at(folder.dir.join("run.json").display()))?;
+        stored.began_in_format_1 |= folder.manifest.format_version == 1;
+        Ok(stored)
     }
 
     /// Whether the two ask for the same cells in the same way, whatever their caps and their analysis.
     pub(super) fn same_sweep(&self, other: &Self) -> bool {
         let sweep = |arguments: &Self| Self {
             caps: Caps::default(),
+            began_in_format_1: false,
             batch: false,
             check: Vec::new(),
             by: Vec::new(),
@@ -195,8 +202,13 @@ impl Arguments {
 
     /// These arguments, with the caps of the run that they continue wherever no flag changes those.
     pub(super) fn continuing(&self, run: Option<&crate::journal::RunFolder>) -> Result<Self> {
-        let stored = run.map(Self::stored_in).transpose()?.unwrap_or_default().caps;
-        Ok(Self { caps: self.caps.or(Caps { concurrency: None, ..stored }), ..self.clone() })
+        let Self { caps: stored, began_in_format_1, .. } =
+            run.map(Self::stored_in).transpose()?.unwrap_or_default();
+        Ok(Self {
+            caps: self.caps.or(Caps { concurrency: None, ..stored }),
+            began_in_format_1,
+            ..self.clone()
+        })
     }
 
     /// The inputs that have a flag of their own name, and what each flag was given.

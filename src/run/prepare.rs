@@ -51,6 +51,7 @@ pub(super) fn prepare(
         registry: registry.clone(),
         mcp: None,
         has_logprobs: config.has_logprobs(),
+        has_embedder: config.has_embedder(),
         findings: Default::default(),
     };
     judge::attach(&mut pipeline, &run.scoring, &run.variants, registry)?;

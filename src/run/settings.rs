@@ -76,6 +76,7 @@ impl Settings {
 
         let mut overrides = Overrides {
             pipeline,
+            began_in_format_1: arguments.began_in_format_1,
             variants: compared,
             points: &points,
             given: Vec::new(),
@@ -163,6 +164,7 @@ fn resolve_inputs(
 /// Parameter values as they are given, for all variants or for one.
 struct Overrides<'a> {
     pipeline: &'a Pipeline,
+    began_in_format_1: bool,
     variants: Vec<VariantName>,
     points: &'a [Point<'a>],
     given: Vec<(Option<VariantName>, String, crate::graph::Placed)>,
@@ -262,7 +264,8 @@ impl Overrides<'_> {
             let param = &self.pipeline.params[name];
             let instead = param.unless.as_ref().and_then(given);
             let unset = instead.map(|it| Placed { value: ().into(), place: it.place.clone() });
-            let value = given(name).or(param.default.as_ref()).cloned().or(unset);
+            let earlier = param.in_format_1.as_ref().filter(|_| self.began_in_format_1);
+            let value = given(name).or(earlier).or(param.default.as_ref()).cloned().or(unset);
             value.map(|value| (name.clone(), value)).ok_or_else(|| {
                 Error::new(format!("`{}` needs the parameter `{name}`", self.pipeline.name))
                     .hint(format!("give --set {name}=VALUE. {}", param.help).trim_end())

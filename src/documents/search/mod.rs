@@ -2,7 +2,9 @@
 //!
 //! The `index` holds words as they are spelt, so building it stems nothing. A word of a question becomes a
 //! `term`, which picks its inflections and compounds out of the `vocabulary` by the rules of each `language`.
+//! With embeddings the ranking is `hybrid`.
 
+mod hybrid;
 mod index;
 mod language;
 mod term;
@@ -14,6 +16,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 use regex::{Regex, RegexBuilder};
 
+pub(super) use hybrid::Passages;
 pub(super) use index::Index;
 use index::Matches;
 pub use language::words;
@@ -49,27 +52,26 @@ pub struct Query<'a> {
     terms: Vec<Arc<Matches>>,
     /// In a repository, the question as it is written: code is sought by its signs too.
     verbatim: Option<Regex>,
+    /// How near each document is in meaning, from -1 to 1.
+    likeness: Option<Vec<f64>>,
 }
 
 impl Documents {
     /// Looks a question up. The first one builds the index, which clones share.
     pub fn query(&self, question: &str) -> Query<'_> {
-        self.query_by(question, true)
-    }
-
-    fn query_by(&self, question: &str, compounds: bool) -> Query<'_> {
         let text = Some(question.trim()).filter(|text| !self.is_bundle() && !text.is_empty());
         let pattern = |text| RegexBuilder::new(&regex::escape(text)).case_insensitive(true).build();
         Query {
             documents: self,
-            terms: self.index().look_up(question, compounds),
+            terms: self.index().look_up(question, self.finds_compounds()),
             verbatim: text.and_then(|text| pattern(text).ok()),
+            likeness: None,
         }
     }
 
     /// Every document that `question` finds, best first.
     pub fn rank(&self, question: &str) -> Vec<Hit<'_>> {
-        self.query_by(question, false).best(usize::MAX, |_| true).hits
+        self.query(question).best(usize::MAX, |_| true).hits
     }
 }
 
@@ -91,7 +93,14 @@ impl<'a> Query<'a> {
             }
         }
         let scored = scores.into_iter().enumerate();
-        Found::among(documents, scored.filter(|&(at, s)| s > 0.0 && wanted(documents.id(at))), most)
+        let is_wanted = |&(at, _): &(usize, f64)| wanted(documents.id(at));
+        let is_found = |&(_, score): &(usize, f64)| score > 0.0;
+        let Some(likeness) = &self.likeness else {
+            return Found::among(documents, scored.filter(is_found).filter(is_wanted), most);
+        };
+        let mut scored = scored.filter(is_wanted).collect_vec();
+        hybrid::fuse(&mut scored, likeness);
+        Found::among(documents, scored.into_iter().filter(is_found), most)
     }
 
     /// The lines of a hit that match, each with its number and cut to the stretch around the match.

@@ -55,7 +55,11 @@ fn a_guess_is_refused_with_the_nearest_folder() {
 
 #[test]
 fn no_tool_shows_a_verdict() {
-    for (tool, arguments) in [("read_bundle", json!({})), ("read_dir", json!({"filter": "v1"}))] {
+    for (tool, arguments) in [
+        ("read_bundle", json!({})),
+        ("read_dir", json!({"filter": "v1"})),
+        ("search", json!({"text": "secret blasting approved"})),
+    ] {
         let shown = call(&school(), &Scope::default(), tool, arguments);
         assert!(shown.access.is_served());
         assert!(
@@ -78,6 +82,9 @@ fn a_scope_limits_listings_searches_and_files() {
     assert!(!call("read_dir", json!({"path": "ground"})).text.contains("fill"));
     assert!(call("read_dir", json!({"filter": "note"})).text.starts_with("No concept"));
     assert_eq!(call("read_file", json!({"path": "ground/fill.md"})).access, Access::OutOfScope);
+    let found = call("search", json!({"text": "rock stone"})).text;
+    assert!(found.starts_with("1 concept matches") && found.contains("blasting.md:5: Blasting of"));
+    assert_eq!(call("search", json!({"text": "a", "path": "project"})).access, Access::OutOfScope);
     assert_eq!(call("read_dir", json!({"path": "ground-water"})).access, Access::OutOfScope);
     assert_eq!(call("read_file", json!({"path": "ground/rock/blasting"})).access, Access::Opened);
     let unknown = Scope::new(&["grund"], std::slice::from_ref(&bundle)).unwrap_err();

@@ -28,7 +28,8 @@ fn repository() -> Repository {
 }
 
 fn call(name: &str, arguments: Value) -> String {
-    FileTools::of_repository(&repository()).answer(name, &arguments.to_string())
+    let tools = FileTools::of_repository(&repository());
+    tools.call(name, &arguments.to_string()).map_or_else(|| tools.refusal_of(name), |it| it.text)
 }
 
 #[test]

@@ -9,11 +9,12 @@ mod view;
 use itertools::Itertools;
 use serde::Deserialize;
 
-use super::{Bundle, Documents, Repository, Scope};
-use crate::Error;
-use crate::model::Tool;
+use super::{Bundle, Documents, Query, Repository, Scope, framed};
+use crate::graph::Cell;
+use crate::model::{Step, Tool, ToolCall};
 use crate::table::words;
-use view::{Served, View, framed};
+use crate::{Error, Halt};
+use view::{Served, View};
 
 words! {
     /// What came of a call to a tool.
@@ -95,7 +96,11 @@ impl FileTools {
     /// The tools as a model is offered them. An empty repository has none.
     pub fn tools(&self) -> &'static [Tool] {
         match &self.files {
-            Files::Bundles(_) => &definitions::FOR_BUNDLES,
+            Files::Bundles(all) => {
+                let searches = all.iter().all(|bundle| bundle.concepts.finds_compounds());
+                let tools = &definitions::FOR_BUNDLES;
+                &tools[..tools.len() - usize::from(!searches)]
+            }
             Files::Repository(files) if files.is_empty() => &[],
             Files::Repository(_) => &definitions::FOR_REPOSITORY,
         }
@@ -103,29 +108,63 @@ impl FileTools {
 
     /// Runs the tool of that name on arguments in JSON, or gives `None` if it is not one of these.
     pub fn call(&self, name: &str, arguments: &str) -> Option<ToolUse> {
-        self.tools().iter().find(|tool| tool.name == name)?;
+        self.serve(name, arguments, None)
+    }
+
+    /// As [`Self::call`], with a search that is [hybrid](Documents::query_in) if the cell has an embedder.
+    pub async fn call_in(
+        &self,
+        cell: &Cell<'_>,
+        step: &Step,
+        ToolCall { name, arguments, .. }: &ToolCall,
+    ) -> Result<Option<ToolUse>, Halt> {
+        let parsed = parse(arguments).ok().filter(|_| name == "search" && self.offers(name));
+        let asked = parsed.as_ref().and_then(|it| Some((self.view(it).ok()?, it.text.as_deref()?)));
+        let query = match asked {
+            Some((view, text)) => Some(view.files.query_in(cell, step, text).await?),
+            None => None,
+        };
+        Ok(self.serve(name, arguments, query))
+    }
+
+    /// What a model is told when it calls a tool that there is not.
+    pub(super) fn refusal_of(&self, name: &str) -> String {
+        format!("Refused: {}", Error::unknown("tool", name, self.tools().iter().map(|it| &it.name)))
+    }
+
+    fn offers(&self, name: &str) -> bool {
+        self.tools().iter().any(|tool| tool.name == name)
+    }
+
+    fn view(&self, arguments: &Arguments) -> Result<View<'_>, Refusal> {
+        Ok(match &self.files {
+            Files::Bundles(all) => {
+                View::of_bundle(choose(all, arguments.bundle_id.as_deref())?, &self.scope)
+            }
+            Files::Repository(files) => View::of_repository(files, &self.scope),
+        })
+    }
+
+    fn serve(&self, name: &str, arguments: &str, query: Option<Query<'_>>) -> Option<ToolUse> {
+        if !self.offers(name) {
+            return None;
+        }
         let (mut bundle_id, mut path) = (None, None);
         let result = parse(arguments).and_then(|arguments| {
-            let view = match &self.files {
-                Files::Bundles(all) if name == "list_bundles" => {
-                    return Ok(self.list_bundles(all).into());
-                }
-                Files::Bundles(all) => {
-                    path.clone_from(&arguments.path);
-                    let bundle = choose(all, arguments.bundle_id.as_deref())?;
-                    bundle_id = Some(bundle.id().to_owned());
-                    View::of_bundle(bundle, &self.scope)
-                }
-                Files::Repository(files) => {
-                    path.clone_from(&arguments.path);
-                    View::of_repository(files, &self.scope)
-                }
-            };
-            match name {
-                "read_bundle" => view.overview(),
-                "read_dir" | "list" => view.list(&arguments),
-                "read_file" | "read" => view.read(&arguments),
-                _ => view.search(&arguments),
+            if let ("list_bundles", Files::Bundles(all)) = (name, &self.files) {
+                return Ok(self.list_bundles(all).into());
+            }
+            path.clone_from(&arguments.path);
+            let view = self.view(&arguments)?;
+            bundle_id = view.bundle.map(|bundle| bundle.id().to_owned());
+            let text = arguments.text.as_deref().filter(|text| !text.trim().is_empty());
+            match (name, text, query) {
+                ("read_bundle", ..) => view.overview(),
+                ("read_dir" | "list", ..) => view.list(&arguments),
+                ("read_file" | "read", ..) => view.read(&arguments),
+                (_, None, _) => Err(malformed("give a `text` to look for")),
+                (_, _, Some(query)) => view.search(&arguments, &query),
+                (_, Some(text), None) => view.search(&arguments, &view.files.query(text)),
             }
         });
         let (access, text, opened) = match result {
@@ -134,12 +173,6 @@ impl FileTools {
             Err(Refusal(access, reason)) => (access, format!("Refused: {reason}"), None),
         };
         Some(ToolUse { text, access, bundle_id, path, opened })
-    }
-
-    /// What a model is told of a call, even to a tool that there is not.
-    pub fn answer(&self, name: &str, arguments: &str) -> String {
-        let unknown = || Error::unknown("tool", name, self.tools().iter().map(|tool| &tool.name));
-        self.call(name, arguments).map_or_else(|| format!("Refused: {}", unknown()), |it| it.text)
     }
 
     fn list_bundles(&self, bundles: &[Bundle]) -> String {

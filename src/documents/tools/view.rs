@@ -5,9 +5,9 @@ use percent_encoding::percent_decode_str;
 
 use super::listing::{Entry, children, matches, numbered, pages};
 use super::{Access, Arguments, Refusal, malformed};
-use crate::documents::frame::push_framed;
+use crate::documents::frame::framed;
 use crate::documents::links::{join, parent};
-use crate::documents::{Bundle, Document, Documents, Found, Scope};
+use crate::documents::{Bundle, Document, Documents, Found, Query, Scope};
 
 const PAGE_ENTRIES: usize = 50;
 const PAGE_HITS: usize = 10;
@@ -28,8 +28,8 @@ impl From<String> for Served {
 
 /// The files that one call is about.
 pub(super) struct View<'a> {
-    files: &'a Documents,
-    bundle: Option<&'a Bundle>,
+    pub files: &'a Documents,
+    pub bundle: Option<&'a Bundle>,
     scope: &'a Scope,
     names: Names,
 }
@@ -107,9 +107,7 @@ impl<'a> View<'a> {
     }
 
     /// How many files match, and the best with their best lines.
-    pub fn search(&self, arguments: &Arguments) -> Result<Served, Refusal> {
-        let text = arguments.text.as_deref().filter(|text| !text.trim().is_empty());
-        let query = self.files.query(text.ok_or_else(|| malformed("give a `text` to look for"))?);
+    pub fn search(&self, arguments: &Arguments, query: &Query<'_>) -> Result<Served, Refusal> {
         let path = join("", arguments.path.as_deref().unwrap_or_default());
         let only = self.files.get(self.id_of(&path)).filter(|file| self.scope.contains(file.id));
         if only.is_none() && !self.can_list(&path) {
@@ -192,12 +190,6 @@ impl<'a> View<'a> {
             Refusal(Access::Guessed, format!("the {whole} has no `{path}`. {advice}"))
         }
     }
-}
-
-pub(super) fn framed(path: &str, text: &str) -> String {
-    let mut out = String::new();
-    push_framed(&mut out, path, text);
-    out
 }
 
 fn page_of<T: Copy>(pages: &[T], page: usize) -> Result<T, Refusal> {

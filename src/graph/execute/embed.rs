@@ -1,6 +1,11 @@
 //! Embeddings, as calls to the model that `--set embedder=` names.
 
+use std::sync::Arc;
+
+use foldhash::HashMap;
 use futures::future::join_all;
+use parking_lot::Mutex;
+use tokio::sync::OnceCell;
 
 use super::SHARED;
 use crate::graph::Cell;
@@ -11,6 +16,10 @@ use crate::{CellKey, Halt, Hash};
 /// Every compatible server takes this many in one request.
 const TEXTS_AT_ONCE: usize = 32;
 const STAND_IN_DIMENSIONS: usize = 256;
+
+/// The vectors of shared texts, by the embedder's fingerprint and the texts' hash.
+pub(super) type SharedVectors =
+    Mutex<HashMap<(Hash, Hash), Arc<OnceCell<Result<Arc<[Vec<f32>]>, Halt>>>>>;
 
 impl Cell<'_> {
     /// Whether the cell's variant has a model for embeddings.
@@ -24,11 +33,20 @@ impl Cell<'_> {
         self.embed_for(None, step, texts).await
     }
 
-    /// As [`Self::embed`], for texts that all cells use. The calls belong to no cell, so whichever
-    /// comes first in a pass may ask, but only one.
-    pub async fn embed_shared(&self, phase: &str, texts: &[Block]) -> Result<Vec<Vec<f32>>, Halt> {
+    /// As [`Self::embed`], for texts that all cells use, and that `hash` stands for. The calls belong to no
+    /// cell: whichever comes first in a pass makes them, and the others wait for it.
+    pub async fn embed_shared(
+        &self,
+        phase: &str,
+        hash: Hash,
+        texts: &[Block],
+    ) -> Result<Arc<[Vec<f32>]>, Halt> {
+        let step = Step::new(phase, EMBEDDER);
+        let key = (self.model(&step).fingerprint(), hash);
+        let vectors = self.pass.vectors.lock().entry(key).or_default().clone();
         let nobody = CellKey { item_id: "".into(), variant: SHARED.into(), repeat: 1 };
-        self.embed_for(Some(&nobody), &Step::new(phase, EMBEDDER), texts).await
+        let embed = async { self.embed_for(Some(&nobody), &step, texts).await.map(Arc::from) };
+        vectors.get_or_init(|| embed).await.clone()
     }
 
     async fn embed_for(

@@ -193,6 +193,7 @@ pub struct Pass {
     /// See [`Sweep::twins`].
     twins: Option<Vec<usize>>,
     stages: Stages,
+    vectors: embed::SharedVectors,
     /// Whether an operator has asked if the pass is live.
     pub(super) has_effects: AtomicBool,
     stops: Stops,
@@ -209,6 +210,7 @@ impl Pass {
             mode,
             twins: sweep.twins(mode),
             stages: Stages::new(sweep),
+            vectors: Default::default(),
             has_effects: false.into(),
             stops: Stops::new(sweep, mode),
             progress: Progress::default(),

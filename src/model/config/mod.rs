@@ -122,6 +122,11 @@ impl Config {
         }
     }
 
+    /// Whether any variant has a model for embeddings.
+    pub fn has_embedder(&self) -> bool {
+        self.variants.keys().any(|variant| self.embedder(variant).is_some())
+    }
+
     /// Whether any model is asked for log probabilities.
     pub fn has_logprobs(&self) -> bool {
         let scopes = self.variants.values().chain([&self.run]);

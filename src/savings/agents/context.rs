@@ -1,4 +1,4 @@
-//! What the agents are shown of each bundle. Cuts are made and admitted here, before any call.
+//! What the agents are shown of each bundle. Cuts are made and admitted here, before any agent speaks.
 
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
@@ -11,11 +11,11 @@ use super::library::Library;
 use super::project::Config;
 use crate::documents::{Admitted, Bundle, Cut, Limits, Rest, Rule, Scope};
 use crate::graph::{Cell, ITEM_ID, ITEMS, Node};
-use crate::model::Step;
+use crate::model::{EMBEDDER, Step};
 use crate::savings::{ApproachRow, MandateRow};
 use crate::table::{Row, column, row, words};
 use crate::tokens::{Block, count};
-use crate::{Error, Hash, ItemId, Result, Tokens};
+use crate::{Error, Halt, Hash, ItemId, Result, Tokens};
 
 words! {
     /// How agents are shown a bundle.
@@ -113,7 +113,14 @@ pub struct Contexts {
     /// Each bundle's text for the modes without a cut, which is built when a cell first needs it.
     uncut: Vec<OnceLock<Arc<str>>>,
     /// For each mandate, the positions of its bundles, and their cuts.
-    mandates: HashMap<ItemId, Vec<(usize, Option<Declared>)>>,
+    mandates: HashMap<ItemId, Vec<(usize, Option<Planned>)>>,
+    limits: Limits,
+}
+
+enum Planned {
+    Made(Box<Declared>),
+    /// A cut by meaning takes calls, so its cell makes it, for this question.
+    Asked(String, Rest),
 }
 
 /// A cut that has passed the gate.
@@ -151,14 +158,17 @@ impl Contexts {
             mandates.insert(item_id, shown);
         }
         let uncut = vec![OnceLock::new(); bundles.len()];
-        let contexts = Self { mode: config.context, uncut, mandates };
+        let contexts = Self { mode: config.context, uncut, mandates, limits: cutter.limits };
         contexts.announce(node, &bundles, &library.scope);
         Ok(contexts)
     }
 
     /// Has a model refused now if its window cannot hold what the debate starts with.
     fn announce(&self, node: &Node<'_>, bundles: &[Bundle], scope: &Scope) {
-        let declared = self.mandates.values().flatten().filter_map(|(_, cut)| cut.as_ref());
+        let declared = self.mandates.values().flatten().filter_map(|(_, cut)| match cut {
+            Some(Planned::Made(declared)) => Some(declared),
+            _ => None,
+        });
         let cuts = declared.map(|cut| ("the cut of", cut.cut.bundle_id.as_str(), cut.cut.tokens));
         let wholes = (bundles.iter().filter(|_| self.mode == Mode::Whole))
             .map(|bundle| ("the whole bundle", bundle.id(), bundle.whole_tokens(scope)));
@@ -170,27 +180,35 @@ impl Contexts {
     }
 
     /// One for each bundle that the cell's mandate is for. Any cuts are declared in the output `cuts`.
-    pub fn brief(
+    pub async fn brief(
         &self,
         cell: &Cell<'_>,
         Library { bundles, scope, .. }: &Library,
-    ) -> Vec<Briefing> {
-        let briefing = |(bundle, declared): &(usize, Option<Declared>)| {
+    ) -> Result<Vec<Briefing>, Halt> {
+        let mut briefings = Vec::new();
+        for (bundle, planned) in &self.mandates[&cell.key().item_id] {
             let (documents, uncut) = (&bundles[*bundle].documents, &self.uncut[*bundle]);
-            let (text, delivered) = match (declared, self.mode) {
-                (Some(Declared { text, delivered, cut }), _) => {
-                    cell.push("cuts", [cut.clone()]);
-                    (text, delivered.clone())
-                }
-                (_, Mode::Whole) => {
-                    (uncut.get_or_init(|| documents.whole(scope).into()), vec![None])
-                }
-                _ => (uncut.get_or_init(|| documents.pointer(scope).into()), Vec::new()),
+            let show = |Declared { text, delivered, cut }: &Declared| {
+                cell.push("cuts", [cut.clone()]);
+                (text.clone(), delivered.clone())
             };
-            let block = cell.block(self.mode.block_name(), text.clone()).shared();
-            Briefing { bundle: *bundle, block, delivered }
-        };
-        self.mandates[&cell.key().item_id].iter().map(briefing).collect()
+            let (text, delivered) = match (planned, self.mode) {
+                (Some(Planned::Made(declared)), _) => show(declared),
+                (Some(Planned::Asked(question, rest)), _) => {
+                    let step = Step { run: *bundle as u32 + 1, ..Step::new("search", EMBEDDER) };
+                    let query = documents.concepts().query_in(cell, &step, question).await?;
+                    let cut = Cut::by(&query, documents, question, self.limits, scope)?;
+                    show(&Declared::new(&cut.admit(documents, scope)?, self.mode, *rest, None))
+                }
+                (None, Mode::Whole) => {
+                    (uncut.get_or_init(|| documents.whole(scope).into()).clone(), vec![None])
+                }
+                _ => (uncut.get_or_init(|| documents.pointer(scope).into()).clone(), Vec::new()),
+            };
+            let block = cell.block(self.mode.block_name(), text).shared();
+            briefings.push(Briefing { bundle: *bundle, block, delivered });
+        }
+        Ok(briefings)
     }
 }
 
@@ -199,6 +217,7 @@ struct Cutter<'a> {
     mode: Mode,
     limits: Limits,
     scope: &'a Scope,
+    is_hybrid: bool,
     given: HashMap<String, (&'a PathBuf, Admitted)>,
 }
 
@@ -214,7 +233,8 @@ impl<'a> Cutter<'a> {
             budget: config.cut_budget.unwrap_or(budget),
             floor: config.cut_floor.unwrap_or(floor),
         };
-        let mut cutter = Self { mode: config.context, limits, scope, given: HashMap::default() };
+        let (mode, is_hybrid) = (config.context, node.run.has_embedder);
+        let mut cutter = Self { mode, limits, scope, is_hybrid, given: HashMap::default() };
         for path in node.input(&config.input)? {
             let taken = match config.context.rest() {
                 Some(_) => cutter.take(path, bundles),
@@ -246,12 +266,18 @@ impl<'a> Cutter<'a> {
         }
     }
 
-    fn declare(&self, bundle: &Bundle, question: &str, rest: Rest) -> Result<Declared> {
+    fn declare(&self, bundle: &Bundle, question: &str, rest: Rest) -> Result<Planned> {
+        let made = |admitted: &Admitted, payload| {
+            Ok(Planned::Made(Declared::new(admitted, self.mode, rest, payload).into()))
+        };
         if let Some((path, admitted)) = self.given.get(bundle.id()) {
-            return Ok(Declared::new(admitted, self.mode, rest, Some(path)));
+            return made(admitted, Some(*path));
         }
         let cut = Cut::make(bundle, question, self.limits, self.scope)?;
-        Ok(Declared::new(&cut.admit(bundle, self.scope)?, self.mode, rest, None))
+        match self.is_hybrid {
+            true => Ok(Planned::Asked(question.to_owned(), rest)),
+            false => made(&cut.admit(bundle, self.scope)?, None),
+        }
     }
 }
 

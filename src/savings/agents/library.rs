@@ -36,6 +36,7 @@ impl Library {
         dimension: Dimension,
         validation: Validation,
         lines_shown: usize,
+        searches: bool,
     ) -> Result<Self> {
         let bundles = Bundle::on_ports(node)?;
         if bundles.is_empty() {
@@ -45,6 +46,7 @@ impl Library {
         let priced = |documents: Bundle| {
             let baseline = validation.ground(Some(documents.id()))?.baseline();
             let prices = baseline.map(|lines| PriceList::new(lines, &dimension));
+            let documents = if searches { documents } else { documents.without_search() };
             Ok(PricedBundle { documents, prices: prices.unwrap_or_default() })
         };
         let bundles = bundles.into_iter().map(priced).collect::<Result<_>>()?;

@@ -3,6 +3,8 @@
 use std::num::NonZeroU32;
 use std::sync::Arc;
 
+use arrow::datatypes::SchemaRef;
+use futures::future::BoxFuture;
 use serde::Deserialize;
 
 use super::carried::State;
@@ -10,11 +12,11 @@ use super::context::{Briefing, Contexts, CutRow, Mode};
 use super::dimension::Dimension;
 use super::explore::Search;
 use super::library::Library;
-use crate::graph::{CellOperator, ITEM_ID, ITEMS, Node, ROWS, computed};
+use crate::graph::{Cell, CellOperator, ITEM_ID, ITEMS, Node, ROWS};
 use crate::model::Step;
 use crate::savings::{MandateRow, Rules, Settings, Validation};
 use crate::table::{Row, column, row, with_columns};
-use crate::{Error, ItemId, Result, Tokens};
+use crate::{Error, Halt, ItemId, Result, Tokens};
 
 /// How many approaches an exploration is reckoned to give, when `samples` is shared out.
 const EXPLORED: usize = 10;
@@ -27,6 +29,7 @@ pub struct Config {
     pub input: String,
     pub cut_budget: Option<Tokens>,
     pub cut_floor: Option<f64>,
+    search: bool,
     /// Unset, the mandates without approaches are explored.
     explore: Option<bool>,
     #[serde(default)]
@@ -68,8 +71,14 @@ pub fn build(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
     let candidates = given.len() + node.setup(ITEMS)?.num_rows() * per_mandate;
     let settings = Settings { rules: config.rules.clone(), keep_draws: config.keep_draws };
     let validation = Validation::build(node, settings, candidates)?;
-    let library =
-        Library::new(node, config.dimension.clone(), validation, config.cost_lines_shown)?;
+    let library = Library::new(
+        node,
+        config.dimension.clone(),
+        validation,
+        config.cost_lines_shown,
+        config.search,
+    )?;
+    node.embeds();
     if let Some(id) =
         library.bundles.iter().map(|it| library.own_id(it)).find(|id| given.contains(id))
     {
@@ -84,19 +93,38 @@ pub fn build(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
         node.will_send(&navigator, "all that the navigator is shown", sizes.sum());
     }
 
-    let columns = with_columns(&Project::columns_with::<Start>(), &Search::columns());
-    computed([(ROWS, columns), ("cuts", CutRow::schema())], move |cell| {
-        let project = Project {
-            objective: cell.rows::<MandateRow>(ITEMS)?.remove(0).objective.unwrap_or_default(),
-            mode: config.context,
-            briefings: contexts.brief(cell, &library),
-            max_approaches: config.max_approaches.get() as usize,
-            library: library.clone(),
-        };
-        let start = Start { explores: explored.contains(&cell.key().item_id) };
-        cell.push_beside(ROWS, project.into_row_with(start).beside(Search::default().shown()));
-        Ok(())
-    })
+    Ok(Box::new(Starter { config, library, contexts, explored }))
+}
+
+struct Starter {
+    config: Config,
+    library: Arc<Library>,
+    contexts: Contexts,
+    /// The mandates that have no approaches yet.
+    explored: Vec<ItemId>,
+}
+
+impl CellOperator for Starter {
+    fn outputs(&self) -> Vec<(&'static str, SchemaRef)> {
+        let columns = with_columns(&Project::columns_with::<Start>(), &Search::columns());
+        vec![(ROWS, columns), ("cuts", CutRow::schema())]
+    }
+
+    fn run<'a>(&'a self, cell: &'a Cell<'a>) -> BoxFuture<'a, Result<(), Halt>> {
+        Box::pin(async move {
+            let briefings = self.contexts.brief(cell, &self.library).await?;
+            let project = Project {
+                objective: cell.rows::<MandateRow>(ITEMS)?.remove(0).objective.unwrap_or_default(),
+                mode: self.config.context,
+                briefings,
+                max_approaches: self.config.max_approaches.get() as usize,
+                library: self.library.clone(),
+            };
+            let start = Start { explores: self.explored.contains(&cell.key().item_id) };
+            cell.push_beside(ROWS, project.into_row_with(start).beside(Search::default().shown()));
+            Ok(())
+        })
+    }
 }
 
 /// The mandates that agents must find approaches for.

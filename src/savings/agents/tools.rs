@@ -106,7 +106,7 @@ impl Toolbox for Tools {
         step: &'a Step,
         call: &'a ToolCall,
     ) -> BoxFuture<'a, Result<Block, Halt>> {
-        Box::pin(async move { Ok(self.serve(cell, step, call)?) })
+        Box::pin(self.serve(cell, step, call))
     }
 
     fn outputs(&self) -> Vec<(&'static str, SchemaRef)> {
@@ -115,7 +115,7 @@ impl Toolbox for Tools {
 }
 
 impl Tools {
-    fn serve(&self, cell: &Cell<'_>, step: &Step, call: &ToolCall) -> Result<Block> {
+    async fn serve(&self, cell: &Cell<'_>, step: &Step, call: &ToolCall) -> Result<Block, Halt> {
         let library = Project::of(cell)?.library.clone();
         let debated = Agenda::of(cell).ok().map(|agenda| agenda.briefing.bundle);
         let (result, read) = match self {
@@ -125,7 +125,7 @@ impl Tools {
             }
             Self::Validator(_) => (validate(&library, &call.arguments), None),
             Self::Documents => {
-                let read = files(&library, debated).call(&call.name, &call.arguments);
+                let read = files(&library, debated).call_in(cell, step, call).await?;
                 (Ok(read.as_ref().map(|read| read.text.clone()).unwrap_or_default()), read)
             }
         };
