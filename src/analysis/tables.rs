@@ -58,7 +58,7 @@ impl SummaryRow {
 
     /// Whether it is the rate at which a check of the user's is passed.
     pub fn is_check(&self) -> bool {
-        self.better.is_some() && Better::of(&self.metric).is_none()
+        self.better.is_some() && Better::of(&self.metric).is_none() && self.unit != Unit::Usd
     }
 }
 

@@ -41,9 +41,9 @@ def shelf(tmp_path_factory: pytest.TempPathFactory) -> Path:
     run_triage(folder, "large", TICKETS)
     run_triage(folder, "monday/run", 40)
     run_triage(folder, "tuesday/run", 40, wrong_every=4)
-    sizing = ["--tickets", FIXTURES / "tickets.csv", "--limit=4", "--truth=points"]
+    sizing = [f"--tickets={FIXTURES}/tickets.csv", "--limit=4", "--truth=points"]
     svep(folder, "run", "estimate", *sizing, "--repeats=2", "--out=estimate")
-    search = ["--bundle", FIXTURES / "tender/bundle", "--mandate", FIXTURES / "savings/school.json"]
+    search = [f"--bundle={FIXTURES}/tender/bundle", f"--mandate={FIXTURES}/savings/school.json"]
     svep(folder, "run", "savings", *search, "--out=savings")
     return folder
 

@@ -4,6 +4,7 @@ import { h, svg } from "./dom.js";
 import { counted, ending, facts, spend, sum } from "./format.js";
 import { BOX, layout } from "./layout.js";
 
+const LONGEST_NAME = 24;
 const ARROW_DOWN = "l-3 -5m3 5l3 -5";
 const ARROW_LEFT = "l5 -3m-5 3l5 3";
 
@@ -50,6 +51,12 @@ function wayBack({ from, to, x }) {
   return svg("path.edge.back", { d: d + ARROW_LEFT });
 }
 
+/** As many of the last parts of a dotted name as fit in a box. */
+function shortName(name) {
+  const ends = name.split(".").map((_, first, parts) => parts.slice(first).join("."));
+  return ends.find((end) => end.length <= LONGEST_NAME) ?? ending(name, LONGEST_NAME);
+}
+
 function box({ node, x, y }, spends, share, href) {
   const total = (part) => sum(spends.map((it) => it[part]));
   const spent = spend({ usd: total("cost_usd"), tokens: total("tokens") });
@@ -61,7 +68,7 @@ function box({ node, x, y }, spends, share, href) {
     svg("rect", { ...BOX, rx: 7 }),
     share > 0 &&
       svg("rect.share", { x: 10, y: BOX.height - 7, width: share * (BOX.width - 20), height: 3 }),
-    svg("text.name", { x: 10, y: 19 }, ending(node.name, 25)),
+    svg("text.name", { x: 10, y: 19 }, shortName(node.name)),
     svg("text", { x: 10, y: 36 }, calls ? facts(calls, spent.split(" · ")[0]) : node.op),
   );
 }

@@ -10,6 +10,7 @@ import { highlight, searchWords } from "./search.js";
 import { transcript } from "./transcript.js";
 
 const LONGEST_INLINE = 80;
+const LONGEST_TITLE = 200;
 
 /** The query has the item's `id`, the list's filters with the position `at`, and what to `show`. */
 export async function itemPage(source, query) {
@@ -45,7 +46,7 @@ export async function itemPage(source, query) {
   const page = h(
     "div.item",
     steps(source, { ...filter, at }, around, here),
-    h("h1", h("code", item.id), item.input.title && h("span", start(caption(item), 200))),
+    h("h1", h("code", item.id), item.input.title && h("span", start(caption(item), LONGEST_TITLE))),
     input(item),
     h(
       "div.bar-of-tabs",
@@ -84,7 +85,8 @@ function steps(source, list, around, here) {
 
 /** What an item says: its long texts in full, and its other columns in a line. */
 export function input({ id, input: columns, truth }) {
-  const isInHeading = ([name, value]) => name === "title" || (name !== "text" && value === id);
+  const isInHeading = ([name, value]) =>
+    (name === "title" && text(value).length <= LONGEST_TITLE) || (name !== "text" && value === id);
   const entries = Object.entries(columns).filter((entry) => !isInHeading(entry));
   if (truth) entries.push(["Truth", truth]);
   const isLong = ([name, value]) => name === "text" || text(value).length > LONGEST_INLINE;

@@ -160,6 +160,7 @@ fn a_small_cost_is_shown_per_thousand_items() {
     sandbox.svep(&format!("{RUN} --config prices.toml --out out")).exits(0).says("$0.00060");
     sandbox.svep("report out").exits(0);
     assert_holds(&sandbox.read("out/summary.md"), &[r"| Cost per 1,000 items | \$0.60 | \$0.00 |"]);
+    assert!(!sandbox.read("out/summary.md").contains("in cost per"), "cost is taken for a check");
 }
 
 #[test]
