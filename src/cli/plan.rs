@@ -104,7 +104,7 @@ fn explain(plan: &Plan) {
     };
     notice(format_args!(
         "A figure with no range is exact. Low is what is certain; high takes every retry, branch and tool turn, with each \
-         reply at its output limit. Likely output lengths come from {lengths}. Tokens are o200k_base counts, and costs assume no cache."
+         reply at its output limit. Likely output lengths come from {lengths}. Tokens are o200k_base counts (estimates for attached files), and costs assume no cache."
     ));
     for row in plan.rows.iter().filter(|row| row.over_window > 0) {
         notice(format_args!(
