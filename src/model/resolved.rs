@@ -17,8 +17,8 @@ use super::naming::same_model;
 use super::price::Pricing;
 use super::scripted::Script;
 use super::truncation::{Reading, is_far_short};
-use super::wire::Schemas;
-use super::{Call, CustomProvider, Outcome, Provider, Reply, Request, Route, Terms};
+use super::wire::{Api, Schemas};
+use super::{Call, CustomProvider, Outcome, Provider, Reply, Request, Route, Said, Terms};
 use crate::{Hash, Tokens, Usd, VariantName};
 
 pub(super) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
@@ -241,8 +241,17 @@ impl Model {
         (64 + 8 * request.messages.len() + (schema + tools.sum::<usize>()) / 2) as u64
     }
 
-    /// Rejects a reply whose bill shows that the server did not read all of the prompt.
+    /// Rejects a reply whose bill shows that the server did not read all of the prompt, and
+    /// marks one as cut off whose bill shows that it ran to the output limit.
     pub(super) fn check_reading(&self, call: &Call, reply: &mut Reply) {
+        // llama.cpp calls such a response completed.
+        let may_hide_it =
+            |http: &Http| http.api == Api::Responses && !http.endpoint.address.is_openai;
+        let is_at_limit = reply.usage.output == Some(self.output_limit);
+        if is_at_limit && reply.outcome == Outcome::Ok && self.http().is_some_and(may_hide_it) {
+            let cut = Reply::saying(Outcome::CutOff, Said::default());
+            (reply.outcome, reply.error) = (cut.outcome, cut.error);
+        }
         let (counted, request) = (call.counted, &call.request);
         let Some(billed) = reply.usage.prompt().filter(|_| !request.has_files()) else { return };
         let is_cut = match self.pricing {

@@ -117,7 +117,7 @@ pub(super) fn write(
         max_tokens: (!is_openai).then_some(model.output_limit),
         temperature: model.settings.temperature,
         reasoning_effort: model.effort(),
-        response_format: shaping.enforced().map(|forms| &*forms.chat),
+        response_format: shaping.enforced().map(|forms| &*forms.formats(is_openai).chat),
         tools: request.tools.iter().map(|function| Offered { function }).collect(),
         logprobs: model.settings.logprobs == Some(true),
         stream: http.streams,

@@ -36,8 +36,6 @@ struct Body<'a> {
     tools: Vec<Offered<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     include: Vec<&'a str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    top_logprobs: Option<u8>,
     #[serde(skip_serializing_if = "Not::not")]
     stream: bool,
     #[serde(flatten)]
@@ -136,6 +134,7 @@ pub(super) fn write(
         goes_on_reasoning.then_some("reasoning.encrypted_content"),
         wants_logprobs.then_some("message.output_text.logprobs"),
     ];
+    let is_openai = http.endpoint.address.is_openai;
     let body = Body {
         model: &http.model,
         input,
@@ -143,10 +142,11 @@ pub(super) fn write(
         store: false,
         temperature: model.settings.temperature,
         reasoning: model.effort().map(|effort| Reasoning { effort }),
-        text: shaping.enforced().map(|forms| Format { format: &forms.responses }),
+        text: shaping
+            .enforced()
+            .map(|forms| Format { format: &forms.formats(is_openai).responses }),
         tools: request.tools.iter().map(|tool| Offered { tool, strict: false }).collect(),
         include: include.into_iter().flatten().collect(),
-        top_logprobs: wants_logprobs.then_some(1),
         stream: http.streams,
         cache: Options::new(http.caching, request, &marks),
     };

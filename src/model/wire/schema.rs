@@ -31,12 +31,21 @@ const OPENAI_BOUNDS: &[&str] = &[
     "maxLength",
 ];
 
-/// One schema in each form that a provider may need.
-pub(in crate::model) struct Forms {
+/// Stands among the bounds of a vendor, which takes more patterns than other servers do.
+const PATTERN: &str = "pattern";
+
+/// One schema for OpenAI's two APIs.
+pub(in crate::model) struct Formats {
     /// The `response_format` of Chat Completions.
     pub chat: Box<RawValue>,
     /// The `text.format` of Responses.
     pub responses: Box<RawValue>,
+}
+
+/// One schema in each form that a provider may need.
+pub(in crate::model) struct Forms {
+    at_openai: Formats,
+    elsewhere: Formats,
     /// Anthropic's `output_config.format`, if the schema can be put that way.
     pub anthropic: Option<Value>,
     /// An instruction to add to the prompt, where nothing enforces the schema.
@@ -60,25 +69,32 @@ impl Schemas {
 }
 
 impl Forms {
+    pub fn formats(&self, is_openai: bool) -> &Formats {
+        if is_openai { &self.at_openai } else { &self.elsewhere }
+    }
+
     fn of(output: &OutputSchema) -> Self {
         let raw = |value: Value| to_raw_value(&value).expect("it is JSON");
         let schema = output.schema();
         let rooted = with_root_in_place(schema);
-        let fitted = |bounds| strict(&rooted, bounds).filter(|_| rooted["type"] == "object");
+        let fitted =
+            |bounds: &[&str]| strict(&rooted, bounds).filter(|_| rooted["type"] == "object");
         let allowed = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
         let name: String = output.name().chars().map(allowed).take(64).collect();
-        let for_openai = fitted(OPENAI_BOUNDS);
-        let json_schema = json!({
-            "name": name,
-            "strict": for_openai.is_some(),
-            "schema": for_openai.as_ref().unwrap_or(schema),
-        });
-        let mut flat = json_schema.clone();
-        flat["type"] = "json_schema".into();
+        let formats = |fitted: Option<Value>| {
+            let mut named = json!({
+                "name": name,
+                "strict": fitted.is_some(),
+                "schema": fitted.as_ref().unwrap_or(schema),
+            });
+            let chat = raw(json!({"type": "json_schema", "json_schema": named}));
+            named["type"] = "json_schema".into();
+            Formats { chat, responses: raw(named) }
+        };
         Self {
-            chat: raw(json!({"type": "json_schema", "json_schema": json_schema})),
-            responses: raw(flat),
-            anthropic: fitted(&[])
+            at_openai: formats(fitted(&[OPENAI_BOUNDS, &[PATTERN]].concat())),
+            elsewhere: formats(fitted(OPENAI_BOUNDS)),
+            anthropic: fitted(&[PATTERN])
                 .and_then(claude_schema::fit)
                 .map(|schema| json!({"type": "json_schema", "schema": schema})),
             words: format!(
@@ -129,9 +145,10 @@ fn strict(schema: &Value, bounds: &[&str]) -> Option<Value> {
             "additionalProperties" if value.is_object() => return None,
             other if INEXPRESSIBLE.contains(&other) => return None,
             other if DROPPED.contains(&other) => continue,
-            other if KEPT.contains(&other) || bounds.contains(&other) => (other, value.clone()),
+            other if KEPT.contains(&other) => (other, value.clone()),
+            other if other != PATTERN && bounds.contains(&other) => (other, value.clone()),
             "format" if FORMATS.iter().any(|format| value == format) => ("format", value.clone()),
-            "pattern" if value.as_str().is_some_and(is_plain_pattern) => ("pattern", value.clone()),
+            PATTERN if is_enforceable(value, bounds.contains(&PATTERN)) => (PATTERN, value.clone()),
             other => {
                 told.push(format!("{other}: {value}"));
                 continue;
@@ -147,12 +164,17 @@ fn strict(schema: &Value, bounds: &[&str]) -> Option<Value> {
     close(fitted)
 }
 
-/// Whether every grammar can take it: no look-around, back reference, boundary or long repetition.
-fn is_plain_pattern(pattern: &str) -> bool {
+/// No grammar takes a look-around, a back reference, a boundary or a long repetition. That of
+/// llama.cpp also needs both anchors, and fails on a class such as `\d`.
+fn is_enforceable(pattern: &Value, is_vendor: bool) -> bool {
     static INTRICATE: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"\(\?[^:]|\\[1-9bBkpP]|\{[0-9]*,?[0-9]{3}").expect("it is valid")
     });
-    !INTRICATE.is_match(pattern)
+    pattern.as_str().is_some_and(|pattern| {
+        let inside = pattern.strip_prefix('^').and_then(|rest| rest.strip_suffix('$'));
+        let is_simple = inside.is_some_and(|inside| !inside.contains(['\\', '$']));
+        (is_vendor || is_simple) && !INTRICATE.is_match(pattern)
+    })
 }
 
 /// Gives a schema the type and the closed set of properties that strict modes insist on.
@@ -225,8 +247,9 @@ mod tests {
 
     #[test]
     fn plain_patterns_and_common_formats_are_enforced_and_others_told() {
-        let fitted =
-            |keyword: &str, value| strict(&json!({"type": "string", keyword: value}), &[]).unwrap();
+        let fitted = |keyword: &str, value| {
+            strict(&json!({"type": "string", keyword: value}), &[PATTERN]).unwrap()
+        };
         for (keyword, value, is_kept) in [
             ("format", "date", true),
             ("format", "iban", false),
@@ -236,6 +259,10 @@ mod tests {
             ("pattern", r"^.{1,500}$", false),
         ] {
             assert_eq!(fitted(keyword, value).get(keyword).is_some(), is_kept, "{value}");
+        }
+        for (pattern, is_kept) in [("^[A-Z][0-9]{2}$", true), (r"^\d$", false), ("[A-Z]", false)] {
+            let elsewhere = strict(&json!({"type": "string", "pattern": pattern}), &[]).unwrap();
+            assert_eq!(elsewhere.get(PATTERN).is_some(), is_kept, "{pattern}");
         }
         let union = json!({"type": "string", "anyOf": [{"const": "a"}, {"const": "b"}]});
         assert_eq!(strict(&union, &[]).unwrap().get("type"), None);
@@ -251,7 +278,7 @@ mod tests {
         ] {
             let schema = json!({"type": "object", "properties": {"free": inner}});
             let forms = Forms::of(&OutputSchema::new("a.b", schema.clone()));
-            let sent: Value = serde_json::from_str(forms.chat.get()).unwrap();
+            let sent: Value = serde_json::from_str(forms.formats(true).chat.get()).unwrap();
             assert_eq!(
                 sent["json_schema"],
                 json!({"name": "a_b", "strict": false, "schema": schema})

@@ -121,3 +121,12 @@ async fn a_response_is_read_by_its_status_and_its_parts() {
         assert_eq!(counts(&reply), [10, 60, 30, 50, 40].map(Some));
     }
 }
+
+#[tokio::test]
+async fn a_completed_response_that_fills_the_output_limit_is_cut_off() {
+    for (limit, outcome) in [("5", Outcome::CutOff), ("6", Outcome::Ok)] {
+        let server = calm();
+        let reply = at(&server).set("max_output_tokens", limit).start().hello().await.unwrap();
+        assert_eq!(reply.outcome, outcome);
+    }
+}
