@@ -134,7 +134,7 @@ impl Fault {
         let codes = itertools::join(codes.into_iter().filter_map(Value::as_str), " ");
         // An error inside a success came after the request was taken, and one from a gateway may have.
         let maybe_billed =
-            status.is_none_or(|status| matches!(status, 408 | 499 | 502 | 504 | 520..=524));
+            status.is_none_or(|status| matches!(status, 408 | 499 | 502 | 504 | 520 | 524));
         let status = status.unwrap_or_else(|| implied_status(&error["code"], &codes));
         let class = classify(status, &codes.to_lowercase(), &message.to_lowercase());
         let message = match status {
@@ -147,6 +147,11 @@ impl Fault {
             maybe_billed: maybe_billed && class == Class::Passing,
             ..Self::new(class, format!("{}: {message}", label.trim_end()))
         }
+    }
+
+    /// Whether it has this status, and no code of an API's own.
+    pub fn is_bare(&self, status: u16) -> bool {
+        self.message.starts_with(&format!("HTTP {status}:"))
     }
 
     /// Whether it is a rejection that a wrong setting or a blocked account would give to every request.

@@ -53,7 +53,7 @@ impl Terms {
     }
 
     /// The price of its tier as a multiple of the standard one, where no other is listed.
-    fn usual_factor(self) -> f64 {
+    pub(super) fn usual_factor(self) -> f64 {
         match self.tier {
             Tier::Standard => 1.0,
             Tier::Flex => 0.5,
@@ -118,7 +118,7 @@ impl Rates {
         }
     }
 
-    fn times(self, factor: f64) -> Self {
+    pub fn times(self, factor: f64) -> Self {
         self.join(self, |rate, _| rate * factor)
     }
 

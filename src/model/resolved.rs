@@ -229,7 +229,16 @@ impl Model {
         };
         let (model, step, output_limit) =
             (ModelId::of(&self.name), StepId::default(), self.output_limit);
-        Quote { model, step, route, counted, framing: Tokens(0), output_limit, rates }
+        Quote {
+            model,
+            step,
+            route,
+            counted,
+            framing: Tokens(0),
+            output_limit,
+            rates,
+            terms: self.terms(),
+        }
     }
 
     fn framing(&self, request: &Request) -> u64 {

@@ -18,6 +18,8 @@ use crate::{Halt, Tokens};
 const CACHED_PREFIX: Tokens = Tokens(1024);
 const LONGEST_WARM_UP: Duration = Duration::from_secs(60);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(8);
+/// A gateway that gives up sooner than this has not reached the model.
+const TOO_QUICK_FOR_WORK_MS: f64 = 1000.0;
 /// A wait that a server asks for is worth a word from this length on.
 const NOTABLE_WAIT: Duration = Duration::from_secs(5);
 
@@ -71,7 +73,9 @@ impl Sending<'_> {
         let (mut tries, mut faults) = (0, 0);
         loop {
             let warming = self.await_warm_prefix().await;
-            let tried = self.try_once(gate.enter(need.clone()).await?, &need).await?;
+            let permit = gate.enter(need.clone()).await?;
+            let serial = permit.serial();
+            let tried = self.try_once(permit, &need).await?;
             if let (Some(mut is_warm), Tried::Settled(_)) = (warming, &tried) {
                 *is_warm = true;
             }
@@ -96,6 +100,9 @@ impl Sending<'_> {
                 if fault.wait.is_none() {
                     gate.pause(need.seat, backoff(faults - 1, LONGEST_BACKOFF)).await?;
                 }
+                // A server that has answered later calls was not too busy for this one.
+                need.is_fresh &=
+                    fault.class != Class::Overload || gate.last_answered(need.seat) < serial;
             }
         }
     }
@@ -188,6 +195,12 @@ impl Sending<'_> {
     ) -> Result<Tried, Halt> {
         let Self { models, model, call, .. } = *self;
         fault.message = model.clean_error(&fault.message);
+        // Both are what a proxy says while the server behind it restarts.
+        if fault.is_bare(502) && latency_ms.is_some_and(|ms| ms < TOO_QUICK_FOR_WORK_MS) {
+            fault.maybe_billed = false;
+        } else if fault.is_bare(404) && models.gate.last_answered(need.seat) > 0 {
+            fault.class = Class::Passing;
+        }
         let mut reply = Reply { latency_ms, ..fault.reply(model, model.route, permit.reserved()) };
         // Stopped before the slot is given back, so that no other call takes it.
         let mut stopped = models.stop_for(model, &fault);

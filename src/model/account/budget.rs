@@ -46,7 +46,8 @@ struct Cap {
     meter: Meter,
     limit: f64,
     /// Once an ordinary call is turned away all are, or the run would end on its cheapest items.
-    reached: Option<String>,
+    /// This holds the reservation of that call.
+    reached: Option<f64>,
     /// The items with a call so large that it alone was turned away.
     too_large: IndexSet<ItemId>,
     /// One of the calls that were turned away since it was reached, and how many were.
@@ -99,7 +100,7 @@ impl Budget {
         claim: &Reservation,
         in_flight: usize,
     ) -> Room {
-        let Account { habits, queued_load, unknown_load, .. } = &self.account;
+        let Account { habits, queued_load, .. } = &self.account;
         // No more calls are at risk of a bill beyond their reservation than have shown what is billed.
         let is_ahead = matches!(quote.route, Route::Local | Route::Remote)
             && in_flight as u64 > habits.answers(quote.model);
@@ -122,14 +123,16 @@ impl Budget {
                         "a call could take {claimed}, too much for {name}"
                     ));
                 }
-                cap.reached = Some(cap.explain(spent, unknown_load.on(cap.meter), queued, claimed));
+                cap.reached = Some(claimed);
             }
-            if let Some(reason) = &cap.reached {
+            if cap.reached.is_some() {
                 cap.turned_away.get_or_insert((*quote, 0)).1 += 1;
-                return Room::Never(reason.clone());
+                return Room::Never(format!("{} is reached", cap.name()));
             }
             let at_risk = || (in_flight + 1) as f64 * on(Tokens(0), UNCHECKED_OUTPUT);
-            if reserved + claimed > left || is_ahead && at_risk() > left {
+            if reserved > 0.0 && reserved + claimed > at_once(left, quote.route)
+                || is_ahead && at_risk() > left
+            {
                 room = Room::Later;
             }
         }
@@ -167,12 +170,13 @@ impl Budget {
         let claim = self.account.habits.reserve(quote);
         let (each, left) = (claim.load().on(cap.meter), cap.limit - self.spent(cap.meter));
         // A cap that is half spent is being reached, and no setting would change that.
-        if !cap.is_typed() || each * wanted as f64 <= left || left < cap.limit / 2.0 {
+        let room = if wanted > 1 { at_once(left, quote.route) } else { left };
+        if !cap.is_typed() || each * wanted as f64 <= room || left < cap.limit / 2.0 {
             return None;
         }
         let fixed = quote.sized(claim.prompt(), claim.beyond).load().on(cap.meter);
         let per_token = (each - fixed) / quote.output_limit.0 as f64;
-        let limit = ((left / wanted as f64 - fixed) / per_token).floor();
+        let limit = ((room / wanted as f64 - fixed) / per_token).floor();
         let higher = format!("a higher {}", cap.flag());
         let remedy = match limit >= 1.0 {
             true => format!("--set max_output_tokens={limit}, or {higher},"),
@@ -182,7 +186,7 @@ impl Budget {
             "{} holds the run back: each call reserves {}, so {} fit at once\n  hint: {remedy} would make room for {wanted}",
             cap.name(),
             cap.show(each),
-            (left / each).floor(),
+            (room / each).floor().max(f64::from(each <= left)),
         ))
     }
 
@@ -208,7 +212,12 @@ impl Budget {
                     "resume when the batches have ended, which frees what they did not use".into()
                 }
             };
-            notices.extend(cap.reached.iter().map(|reason| format!("{reason}\n  hint: {hint}")));
+            if let Some(claim) = cap.reached {
+                let Account { unknown_load, queued_load, .. } = &self.account;
+                let (unknown, queued) = (unknown_load.on(cap.meter), queued_load.on(cap.meter));
+                let reason = cap.explain(self.spent(cap.meter), unknown, queued, claim);
+                notices.push(format!("{reason}\n  hint: {hint}"));
+            }
             if let Some((quote, count)) = cap.turned_away {
                 let is_batch = quote.route == Route::Batch;
                 let wanted = if is_batch {
@@ -221,6 +230,12 @@ impl Budget {
         }
         notices
     }
+}
+
+/// How much of what is left may be reserved at once. One outage can turn every call in flight into an
+/// unknown bill, and the run must be able to go on after it.
+fn at_once(left: f64, route: Route) -> f64 {
+    if matches!(route, Route::Local | Route::Remote) { left / 2.0 } else { left }
 }
 
 impl Cap {
@@ -273,7 +288,16 @@ mod tests {
         let rates =
             cost.map(|cost| format!("input = 0\noutput = {:?}", cost * 1e6 / tokens as f64));
         let rates = rates.map(|rates| toml::from_str(&rates).unwrap());
-        let quote = Quote { model, step, route, counted: none, framing: none, output_limit, rates };
+        let quote = Quote {
+            model,
+            step,
+            route,
+            counted: none,
+            framing: none,
+            output_limit,
+            rates,
+            terms: Default::default(),
+        };
         (quote, quote.sized(none, output_limit))
     }
 

@@ -53,6 +53,8 @@ struct ModelHabit {
     answers: u64,
     excess: Excess,
     dearest: Option<Usd>,
+    /// The price of the dearest tier that it has been served in, as a multiple of the standard one.
+    tier: f64,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -96,6 +98,7 @@ impl Habits {
             habit.dearest = reply.invoice.cost_reported;
         }
         if reply.outcome.is_answer() {
+            habit.tier = habit.tier.max(reply.invoice.terms.usual_factor());
             habit.answers += 1;
             let step = self.steps.entry(reserved.step).or_default();
             step.answers += 1;
@@ -115,7 +118,7 @@ impl Habits {
             return quote.sized(quote.counted, quote.output_limit);
         }
         let likely = self.steps.get(&quote.step).and_then(StepHabit::likely_output);
-        let reserved = expecting(quote, self.excess(quote.model), likely);
+        let reserved = expecting(&self.as_served(quote), self.excess(quote.model), likely);
         // A provider may report what each call cost although no price is known beforehand.
         let dearest = || self.models.get(&quote.model)?.dearest;
         match reserved.cost.is_none().then(dearest).flatten() {
@@ -131,7 +134,16 @@ impl Habits {
         let mut excess = self.excess(quote.model);
         excess.output =
             excess.output.max(Tokens(SPARE * seen.saturating_sub(quote.output_limit).0));
-        expecting(quote, excess, Some(Tokens(SPARE * seen.0)))
+        // With a price it counts in full, since reasoning can be hidden. Programs have neither.
+        let likely = quote.rates.is_none().then_some(Tokens(SPARE * seen.0));
+        expecting(&self.as_served(quote), excess, likely)
+    }
+
+    /// A server may pick a dearer tier than the one that was asked for.
+    fn as_served(&self, quote: &Quote) -> Quote {
+        let served = self.models.get(&quote.model).map_or(0.0, |habit| habit.tier);
+        let surcharge = (served / quote.terms.usual_factor()).max(1.0);
+        Quote { rates: quote.rates.map(|rates| rates.times(surcharge)), ..*quote }
     }
 
     pub(super) fn excess(&self, model: ModelId) -> Excess {

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::Route;
 use crate::model::price::Rates;
+use crate::model::{Route, Terms};
 use crate::{Tokens, Usd};
 
 /// Names a model in the account. Models of one name share what is learned of their bills.
@@ -44,6 +44,8 @@ pub(in crate::model) struct Quote {
     pub framing: Tokens,
     pub output_limit: Tokens,
     pub rates: Option<Rates>,
+    /// The terms that are asked for, and that `rates` are for.
+    pub terms: Terms,
 }
 
 impl Quote {

@@ -26,7 +26,7 @@ pub(super) struct Outage {
 
 #[derive(Debug, Default)]
 pub(super) struct Health {
-    last_answered: u64,
+    pub last_answered: u64,
     /// The failures since then, each with its weight as evidence.
     failed: BTreeMap<u64, u32>,
     pub outage: Option<Outage>,

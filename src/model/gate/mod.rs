@@ -161,6 +161,12 @@ impl Gate {
         self.state.lock().halt(seat).cloned()
     }
 
+    /// The number of the model's latest call that was answered, or 0.
+    pub fn last_answered(&self, seat: Seat) -> u64 {
+        let state = self.state.lock();
+        state.tracks[state.track(seat)].health.last_answered
+    }
+
     /// Sleeps, unless the model's calls are halted first.
     pub async fn pause(&self, seat: Seat, time: Duration) -> Result<(), Halt> {
         let mut stops = self.stops.subscribe();

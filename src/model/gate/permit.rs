@@ -33,6 +33,11 @@ impl Permit {
         &self.place.reserved
     }
 
+    /// Its number among its model's calls.
+    pub fn serial(&self) -> u64 {
+        self.place.serial
+    }
+
     fn sent(&self) -> Try {
         let quote = &self.need.quote;
         Try { model: quote.model, counted: quote.counted, reserved: self.place.reserved }
@@ -113,7 +118,7 @@ impl Permit {
         }
         let weight = match fault.class {
             Class::Unreachable => DOWN,
-            Class::Limited | Class::Crowded | Class::Overload => 1,
+            Class::Limited | Class::Crowded => 1,
             _ => u32::from(*is_fresh),
         };
         track.health.faulted(serial, weight, now);

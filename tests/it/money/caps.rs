@@ -69,6 +69,33 @@ fn reasoning_beyond_the_output_limit_is_learned_before_it_breaks_the_cap() {
 }
 
 #[test]
+fn a_dearer_tier_that_the_server_picks_is_reserved_for() {
+    let priority = Delivery::Spoiled("{", r#"{"service_tier":"priority","#);
+    let till = Till::start(move |order| Fate::Billed(order.limit(), priority));
+    // Each costs $0.082, which is twice what the till books and what the first one reserves.
+    let run = with_rows(40).svep(&format!("{} --max-cost 1.05", ask(&till))).exits(3);
+    assert_eq!(run.says("$0.99 spent").cells("done"), 12);
+}
+
+#[test]
+fn replies_with_a_price_and_no_usage_count_in_full_under_the_default_cap() {
+    let till =
+        Till::start(|order| Fate::Billed(order.limit(), Delivery::Spoiled("usage", "other")));
+    with_rows(30).svep(&format!("{} --set max_output_tokens=100000", ask(&till))).exits(3);
+    assert!(till.bill() <= 20.0, "{}", till.bill());
+}
+
+#[test]
+fn a_capped_run_goes_on_after_a_gateways_restart() {
+    let till = Till::start(|order| match order.number {
+        10..13 => Fate::Billed(5, Delivery::Dropped),
+        13..19 => Fate::Refused(502, "Bad Gateway".into()),
+        _ => Fate::Billed(5, Delivery::After(Duration::from_millis(20))),
+    });
+    with_rows(40).svep(&format!("{} --max-cost 0.27 --concurrency 16", ask(&till))).exits(0);
+}
+
+#[test]
 fn the_same_command_without_its_cap_keeps_it() {
     let (till, sandbox) = (Till::start(|order| answer(order.limit())), with_rows(50));
     sandbox.svep(&format!("{} --max-cost 0.5", ask(&till))).exits(3);
@@ -89,15 +116,15 @@ fn a_cap_on_tokens_leaves_the_default_cap_on_cost_in_place() {
 fn a_typed_cap_that_holds_the_run_back_names_the_output_limit_that_frees_it() {
     let till = Till::start(|_| Fate::Billed(5, Delivery::After(Duration::from_millis(20))));
     let command = format!("{} --max-cost 0.2 --concurrency 16", ask(&till));
-    let run = with_rows(60).svep(&command).exits(0).says("so 4 fit at once");
+    let run = with_rows(60).svep(&command).exits(0).says("so 2 fit at once");
     let after = |words| {
         let rest = run.stderr.split_once(words).unwrap().1;
         rest.split([',', '\n']).next().unwrap().parse::<u64>().unwrap()
     };
-    // The cap is worth 20,000 tokens.
+    // Half of the cap is worth 10,000 tokens.
     let tokens = after("--set max_output_tokens=") * after("would make room for ");
-    assert!((16_000..20_000).contains(&tokens), "{}", run.stderr);
-    let freed = with_rows(60).svep(&format!("{command} --set max_output_tokens=500"));
+    assert!((7000..10_000).contains(&tokens), "{}", run.stderr);
+    let freed = with_rows(60).svep(&format!("{command} --set max_output_tokens=300"));
     assert!(!freed.exits(0).stderr.contains("holds the run back"));
 }
 
@@ -105,7 +132,7 @@ fn a_typed_cap_that_holds_the_run_back_names_the_output_limit_that_frees_it() {
 fn a_cap_that_no_call_fits_names_the_output_limit_that_would() {
     let till = Till::start(|_| answer(5));
     let run = with_rows(2).svep(&format!("{} --max-cost 0.01", ask(&till))).exits(3);
-    run.says("--set max_output_tokens=4");
+    run.says("--set max_output_tokens=17");
     assert_eq!(till.orders(), 0);
 }
 

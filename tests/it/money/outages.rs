@@ -73,7 +73,7 @@ fn a_storm_of_429s_or_5xx_is_sat_out_with_few_requests_and_uses_up_no_tries() {
         assert!(till.orders() < 100, "{} requests under {status}", till.orders());
     };
     std::thread::scope(|scope| {
-        [429, 500, 502, 503].map(|status| _ = scope.spawn(move || storm(status)))
+        [404, 429, 500, 502, 503].map(|status| _ = scope.spawn(move || storm(status)))
     });
 }
 
@@ -113,14 +113,18 @@ fn items_that_always_fail_go_last_and_never_stop_the_endpoint() {
     let case = |fault: fn() -> Fate| {
         let till = Till::start(move |order| if order.item % 20 == 3 { fault() } else { answer(5) });
         let sandbox = with_rows(200);
-        let command = format!("{} --set tries=2 --set timeout=2 --concurrency 8", ask(&till));
+        let command = format!(
+            "{} --set patience=5 --set tries=2 --set timeout=2 --concurrency 8",
+            ask(&till)
+        );
         // The second pass meets the first one's bad items before anything else.
         sandbox.svep(&format!("{command} --limit 160")).exits(3);
         let run = sandbox.svep(&command).exits(3).says("calls with no answer");
         assert_eq!((run.cells("done"), run.cells("pending")), (190, 10));
         assert!(!run.stderr.contains("was stopped"), "{}", run.stderr);
     };
-    let faults: [fn() -> Fate; 3] = [
+    let faults: [fn() -> Fate; 4] = [
+        || refusal(503, "", "busy"),
         || refusal(500, "", "oops"),
         || Fate::Billed(5, Delivery::After(Duration::from_secs(30))),
         || Fate::Refused(403, "<html>Blocked by the firewall</html>".into()),
