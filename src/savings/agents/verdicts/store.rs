@@ -4,7 +4,6 @@ use std::io::{ErrorKind, Read, Write};
 use std::path::Path;
 
 use itertools::Itertools;
-use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -93,7 +92,7 @@ fn parse(path: &Path, bytes: &[u8]) -> Result<Stored> {
 fn is_torn(line: &[u8]) -> bool {
     const START: &[u8] = br#"{"format":1,"verdict_key":""#;
     let starts_alike = !line.is_empty() && line.iter().zip(START).all(|(a, b)| a == b);
-    starts_alike && serde_json::from_slice::<IgnoredAny>(line).is_err_and(|error| error.is_eof())
+    starts_alike && serde_json::from_slice::<Value>(line).is_err_and(|error| error.is_eof())
 }
 
 fn parse_line(line: &str) -> Result<Verdict> {
