@@ -17,16 +17,19 @@ const RUN: &str = "run";
 
 /// Run SQL over the tables of one run or several.
 #[derive(Debug, clap::Args)]
+#[command(override_usage = "svep query [OPTIONS] <DIR>... <SQL>")]
 #[command(after_help = "Examples:
   svep query runs/first 'select status, count(*) as cells from cells group by status'
   svep query runs/* \"select run, variant, estimate from summary where metric = 'accuracy'\"")]
 pub struct Args {
     /// Run folders. With several, each table has all their rows, and a column `run`.
-    #[arg(required = true, value_name = "DIR")]
-    runs: Vec<PathBuf>,
+    dir: PathBuf,
     /// One SELECT, such as "SELECT variant, sum(cost_usd) FROM calls GROUP BY variant".
-    #[arg(allow_hyphen_values = true)]
-    sql: String,
+    #[arg(allow_hyphen_values = true, value_name = "SQL")]
+    second: String,
+    // The query is the last of all these. clap cannot take one that opens with a `--` comment after a list.
+    #[arg(hide = true)]
+    further: Vec<String>,
     /// Write the result to this parquet file, and print nothing.
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
@@ -34,10 +37,13 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, format: Format) -> Result<Exit> {
-        let runs: Vec<_> = self.runs.iter().map(|dir| RunFolder::open(dir)).try_collect()?;
+        let mut words = [&self.second].into_iter().chain(&self.further);
+        let query = words.next_back().unwrap_or(&self.second);
+        let dirs = [self.dir.as_path()].into_iter().chain(words.map(Path::new));
+        let runs: Vec<_> = dirs.map(RunFolder::open).try_collect()?;
         let open = |name: String| table(&runs, &name).map(|table| (name, table));
-        let tables = sql::tables_named(&self.sql)?.into_iter().map(open);
-        let result = sql::query(&self.sql, &tables.collect::<Result<Vec<_>>>()?)?;
+        let tables = sql::tables_named(query)?.into_iter().map(open);
+        let result = sql::query(query, &tables.collect::<Result<Vec<_>>>()?)?;
         match &self.out {
             Some(path) if runs.iter().any(|run| is_table_of(run, path)) => {
                 bail!("`{}` is one of the run's tables; give --out another name", path.display())

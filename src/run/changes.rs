@@ -23,11 +23,14 @@ pub(super) fn differences(before: &Manifest, now: &Manifest) -> Vec<String> {
         let params = params.filter(|name| old.params.get(*name) != new.params.get(*name));
         differences.extend(params.map(|name| format!("the parameter `{name}` changed")));
     }
-    for flag in ["column", "truth", "seed"]
-        .into_iter()
-        .filter(|flag| before.arguments[flag] != now.arguments[flag])
-    {
-        differences.push(format!("--{flag} changed"));
+    for flag in ["column", "truth", "seed", "judge", "prefer"] {
+        // A flag that a release did not have is as good as one that was not given.
+        let [old, new] = [before, now].map(|run| {
+            Some(&run.arguments[flag]).filter(|it| !it.is_null() && **it != serde_json::json!([]))
+        });
+        if old != new {
+            differences.push(format!("--{flag} changed"));
+        }
     }
     if before.svep_version != now.svep_version {
         differences

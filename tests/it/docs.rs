@@ -123,12 +123,22 @@ fn column_line(field: &Field) -> Option<String> {
 fn the_reference_of_columns_is_current() {
     let sandbox = Sandbox::new();
     let mut tables = IndexMap::<(String, String), BTreeSet<String>>::new();
-    for command in sandbox.svep("init").exits(0).stdout.lines() {
+    let examples = sandbox.svep("init").exits(0).stdout;
+    let ask = examples.lines().find(|line| line.starts_with("svep run ask")).unwrap();
+    let judged = format!(
+        "{ask} --by team --judge polite=Polite? --prefer helpful=Which? --judge-model builtin:example \
+         --out judged"
+    );
+    // Of this run, only the tables that no example has are listed: its others have the judges' own columns.
+    for command in examples.lines().chain([&*judged]) {
         let run = sandbox
             .svep(&format!("{} --format json", command.strip_prefix("svep ").unwrap()))
             .json();
         let folder = RunFolder::open(&sandbox.path(run["dir"].as_str().unwrap())).unwrap();
         for name in &folder.manifest.tables {
+            if command == judged && tables.keys().any(|(listed, _)| listed == name) {
+                continue;
+            }
             let schema = folder.table(name).unwrap().schema();
             let undocumented = schema
                 .fields()
