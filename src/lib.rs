@@ -61,6 +61,10 @@
 //! stand-ins, providers, pipelines and commands. [`Registry::standard`] is the one place that names the
 //! domains, and `examples/plug_in` is a program that adds to a registry from outside.
 //!
+//! A metric with a value for each item is made in [`score`]; one over all items, such as kappa, in
+//! [`analysis`]. Within [`model`], `fault` says what a failure means, `send` whether to try again, and
+//! `gate` how many calls may be in flight.
+//!
 //! One call takes this path. A `model` node renders a [`graph::Template`] to [`tokens::Block`]s, which
 //! are hashed and counted once each. The hashes and the call's place make its key. If the journal has no
 //! reply under that key, and [`graph::Reuse`] has none to spare, the call waits in [`model::Models::send`] for a slot and for room in the budget,

@@ -1,9 +1,11 @@
 //! Two runs, paired by item.
 
 use arrow::array::Array;
+use foldhash::HashMap;
 use itertools::Itertools;
 use rayon::prelude::*;
 use serde::Serialize;
+use serde_json::Value;
 
 use super::measured::{Measured, at};
 use super::stats::{ALPHA, Interval, Sample};
@@ -11,8 +13,8 @@ use super::{Direction, Doubt, SummaryRow};
 use crate::graph::SHARED;
 use crate::journal::RunFolder;
 use crate::score::{Unit, is_mean, is_yardstick, mean};
-use crate::table::row;
-use crate::{Error, Result, VariantName};
+use crate::table::{array, json_at, row, text_at};
+use crate::{Error, Result, Status, VariantName};
 
 row! {
     /// One metric of one variant, in two runs.
@@ -37,6 +39,8 @@ row! {
         pub p_value: Option<f64>,
         /// `better` or `worse`, if the change is beyond chance and no unread reply could undo it.
         pub direction: Option<Direction>,
+        /// Why there is no verdict, if failed cells or unread replies stand in its way.
+        pub reason: Option<String>,
         /// `rate`, `tokens`, `usd`, `seconds` or `number`.
         pub unit: Unit,
     }
@@ -115,7 +119,19 @@ impl Diff {
                 .into_iter()
                 .map(move |name| format!("only the {} run has {name}", ["old", "new"][side]))
         });
-        let cautions = unfinished.chain(unpaired).collect();
+        let stopped =
+            [old, new].into_iter().filter(|run| run.manifest.cells.contains_key(&Status::Skipped));
+        let stopped = stopped
+            .map(|run| {
+                format!(
+                    "the run in {} stopped early, so only the items that it reached are compared",
+                    run.dir.display()
+                )
+            })
+            .collect_vec();
+        let is_whole = items[1..] == [0, 0] && stopped.is_empty();
+        let cautions =
+            itertools::chain!(unfinished, stopped, unpaired, changed_truths(old, new)?).collect();
         let mut diff = Self {
             variants: Vec::new(),
             items,
@@ -124,7 +140,7 @@ impl Diff {
             cautions,
         };
         for names in variants {
-            diff.add(&Sides { runs, names: &names, common: &common });
+            diff.add(&Sides { runs, names: &names, common: &common, is_whole });
             diff.variants.push(names);
         }
         Ok(diff)
@@ -138,7 +154,6 @@ impl Diff {
             Doubt::looked_up(metric, [&old, &new], |side, it| runs[side].row(&names[side], it))
         };
         self.cautions.extend(doubt("accuracy").unsound());
-        let is_whole = self.items[1..] == [0, 0];
         let rows = runs[1]
             .summary
             .iter()
@@ -158,7 +173,7 @@ impl Diff {
             });
             (change(row, &pairs, &doubt(&row.metric), &runs[1]), items)
         };
-        let rows = rows.filter(|row| is_whole || is_mean(&row.metric)).collect_vec();
+        let rows = rows.filter(|row| sides.is_whole || is_mean(&row.metric)).collect_vec();
         for (change, items) in rows.par_iter().map(compare).collect::<Vec<_>>() {
             self.changes.extend(change);
             self.item_changes.extend(items);
@@ -166,11 +181,36 @@ impl Diff {
     }
 }
 
+/// A caution if items were given another right answer, which moves their scores whatever the model does.
+fn changed_truths(old: &RunFolder, new: &RunFolder) -> Result<Option<String>> {
+    let (old, new) = (truths(old)?, truths(new)?);
+    let changed =
+        new.iter().filter(|(id, truth)| old.get(*id).is_some_and(|it| it != *truth)).count();
+    Ok((changed > 0).then(|| format!("the truth itself has changed for {changed} of the items")))
+}
+
+/// Each item's right answer, if the run has any.
+fn truths(run: &RunFolder) -> Result<HashMap<String, Value>> {
+    let (table, mut truths) = (run.table("comparison")?, HashMap::default());
+    if table.schema().column_with_name("truth").is_none() {
+        return Ok(truths);
+    }
+    for batch in table.scan(&["item_id", "truth"])? {
+        let batch = batch?;
+        let (ids, values) = (array(&batch, "item_id")?, array(&batch, "truth")?);
+        let entry = |row| Some((text_at(ids, row)?.to_owned(), json_at(values, row)));
+        truths.extend((0..batch.num_rows()).filter_map(entry));
+    }
+    Ok(truths)
+}
+
 /// One variant in the old run and in the new.
 struct Sides<'a> {
     runs: &'a [Measured; 2],
     names: &'a [VariantName; 2],
     common: &'a [[usize; 2]],
+    /// Whether both runs have done all the same items.
+    is_whole: bool,
 }
 
 impl Sides<'_> {
@@ -197,8 +237,8 @@ fn change(
     let sample = Sample::of_gaps(&row.metric, row.unit, &gaps);
     let (interval, p_value) = (sample.interval(run.resampler()), sample.p_value(run.resampler()));
     let ((ci_low, ci_high), better) = (Interval::ends(interval), row.good_direction());
-    let is_clear = p_value.is_some_and(|p| p < ALPHA)
-        && doubt.objection(row.unit, better, interval, 0.0).is_none();
+    let reason = doubt.objection(row.unit, better, interval, 0.0);
+    let is_clear = p_value.is_some_and(|p| p < ALPHA) && reason.is_none();
     Some(ChangeRow {
         variant: row.variant.clone(),
         metric: row.metric.clone(),
@@ -210,6 +250,7 @@ fn change(
         ci_high,
         p_value,
         direction: Direction::of(sample.mean().filter(|_| is_clear), better),
+        reason,
         unit: row.unit,
     })
 }

@@ -1,4 +1,4 @@
-//! How far failed cells and unread replies put a difference in doubt.
+//! How far failed cells, unread replies and an unsteady judge put a difference in doubt.
 
 use itertools::Itertools;
 
@@ -8,6 +8,9 @@ use crate::score::{Better, Unit};
 
 /// With more than this share of a side failed or unread, its figures do not describe the model.
 const TOO_MANY: f64 = 0.1 + 1e-9;
+
+/// A judge that agrees with itself or with people less often than this is not to be relied on.
+pub const UNSTEADY: f64 = 0.75;
 
 /// One side of a comparison, and the shares of its cells that gave no answer.
 #[derive(Debug, Clone)]
@@ -35,17 +38,24 @@ impl Side {
 pub struct Doubt {
     metric: String,
     sides: [Side; 2],
+    /// How often the judge of a preference said the same in both orders.
+    consistency: Option<f64>,
 }
 
 impl Doubt {
     /// From each side's name, and its shares of failed cells and of unread replies.
-    pub(super) fn new(metric: &str, names: [&str; 2], shares: [[f64; 2]; 2]) -> Self {
+    pub(super) fn new(
+        metric: &str,
+        names: [&str; 2],
+        shares: [[f64; 2]; 2],
+        consistency: Option<f64>,
+    ) -> Self {
         let side = |it: usize| Side {
             name: names[it].to_owned(),
             failed: shares[it][0],
             unread: shares[it][1],
         };
-        Self { metric: metric.to_owned(), sides: [0, 1].map(side) }
+        Self { metric: metric.to_owned(), sides: [0, 1].map(side), consistency }
     }
 
     /// The metrics that may count a metric's unread replies: the first that a run has does.
@@ -65,7 +75,8 @@ impl Doubt {
         let shares = |side| {
             [share(side, &["failed_rate".to_owned()]), share(side, &Self::counts_for(metric))]
         };
-        Self::new(metric, names, [0, 1].map(shares))
+        let consistency = row(1, &format!("{metric}.consistency")).and_then(|it| it.estimate);
+        Self::new(metric, names, [0, 1].map(shares), consistency)
     }
 
     /// Why a difference cannot be said to be beyond chance or not, if it cannot.
@@ -78,10 +89,16 @@ impl Doubt {
         Self::looked_up(&row.metric, names, find).objection(row.unit, better, row.interval(), 0.0)
     }
 
-    /// What is wrong with a side that has too few answers to be called alike to another.
+    /// Why the sides cannot be called alike: one has too few answers, or the ties are the judge's doing.
     pub(super) fn unsound(&self) -> Option<String> {
         let sides = self.sides.iter().filter(|side| side.is_unsound()).map(Side::describe);
-        Some(itertools::join(sides, "; ")).filter(|text| !text.is_empty())
+        let judge = self.consistency.filter(|share| *share < UNSTEADY).map(|share| {
+            format!(
+                "the judge said the same in both orders for only {:.1}% of the pairs",
+                100.0 * share
+            )
+        });
+        Some(sides.chain(judge).join("; ")).filter(|text| !text.is_empty())
     }
 
     /// Why a verdict on the interval of a difference does not stand, if it does not.

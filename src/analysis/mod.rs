@@ -27,6 +27,7 @@ pub use compare::OPERATORS;
 pub use comparison::{BASELINE_PREFIX, CHECK_PREFIX, CLASSES, DECIDES, read_column};
 pub use diff::{ChangeRow, Diff, ItemChange};
 pub use doubt::Doubt;
+pub(crate) use doubt::UNSTEADY;
 pub use estimates::Findings;
 pub use guards::{GuardResult, Guards};
 pub use junit::junit;

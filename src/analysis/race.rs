@@ -14,6 +14,8 @@ pub struct Pair {
     /// The shares of its cells that failed, and that have no answer or grade.
     pub failed: [f64; 2],
     pub unread: [f64; 2],
+    /// Whether the judge of a preference said the same in both orders.
+    pub consistency: Option<f64>,
     /// Whether every repeat has finished.
     pub is_whole: bool,
 }
@@ -29,12 +31,14 @@ pub fn pairs<'a>(
     let named = |name: &str| all.iter().find(|it| it.name == name);
     let (failed, unread) =
         (named("failed_rate"), Doubt::counts_for(&metric.name).iter().find_map(|it| named(it)));
+    let consistency = named(&format!("{}.consistency", metric.name));
     items.map(move |item| {
         let [baseline, own] = [item, variant * grid.items + item];
         Some(Pair {
             values: metric.pair(grid, variant, item),
             failed: [failed?.at(baseline)?, failed?.at(own)?],
             unread: [baseline, own].map(|unit| unread.and_then(|it| it.at(unit)).unwrap_or(0.0)),
+            consistency: consistency.and_then(|it| it.at(own)),
             is_whole: grid
                 .cells_of(baseline)
                 .chain(grid.cells_of(own))
@@ -83,7 +87,9 @@ impl Race {
         };
         let shares =
             [0, 1].map(|side| [share(&|it| it.failed[side]), share(&|it| it.unread[side])]);
-        let doubt = Doubt::new(&self.metric, self.names.each_ref().map(AsRef::as_ref), shares);
+        let consistency = crate::score::mean(pairs.iter().filter_map(|pair| pair.consistency));
+        let names = self.names.each_ref().map(AsRef::as_ref);
+        let doubt = Doubt::new(&self.metric, names, shares, consistency);
         let is_hopeless =
             self.metric == "accuracy" && !gaps.is_empty() && values().all(|it| it == [0.0; 2]);
         let hopeless = || {
@@ -139,6 +145,7 @@ mod tests {
                     values: Some(draw(&mut random)),
                     failed: [0.0; 2],
                     unread: [0.0; 2],
+                    consistency: None,
                     is_whole: true,
                 };
                 race.decided_at(

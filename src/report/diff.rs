@@ -59,9 +59,10 @@ fn heading(before: &VariantName, variant: &VariantName) -> String {
 
 fn headline(items: &ItemChange, changes: &[&ChangeRow]) -> Option<Part> {
     let row = changes.iter().find(|row| row.metric == items.metric)?;
-    let lead = match row.direction {
-        Some(direction) => format!("{} got {direction}.", row.metric),
-        None => format!("No clear change in {}.", row.metric),
+    let lead = match (row.direction, &row.reason) {
+        (Some(direction), _) => format!("{} got {direction}.", row.metric),
+        (None, Some(reason)) => format!("No verdict on {}: {reason}.", row.metric),
+        (None, None) => format!("No clear change in {}.", row.metric),
     };
     let [fixed, broken] = [&items.fixed, &items.broken].map(|ids| number(ids.len() as f64));
     let text = format!(

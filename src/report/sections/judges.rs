@@ -5,14 +5,12 @@ use itertools::Itertools;
 use super::headed;
 use super::metrics::estimate_cell;
 use crate::Result;
+use crate::analysis::UNSTEADY;
 use crate::report::document::{Cell, Part, Sheet, Tone};
 use crate::report::figures::{number, percent};
 use crate::report::run::Run;
 use crate::score::Preference;
 use crate::table::{array, text_at};
-
-/// A judge that agrees with itself or with people less often than this is pointed out.
-const UNSTEADY: f64 = 0.75;
 
 pub fn preferences(run: &Run<'_>) -> Result<Vec<Part>> {
     const COLUMNS: [&str; 3] = ["metric", "variant", "outcome"];

@@ -157,10 +157,15 @@ fn figures(run: &Run<'_>, row: &DifferenceRow) -> String {
     };
     let range = difference_interval(row)
         .map_or("too few for an interval".to_owned(), |it| format!("95% interval {it}"));
+    let failures = [&row.variant, &row.baseline].into_iter().filter_map(|side| {
+        let share = run.metric(side, "failed_rate")?.estimate.filter(|share| *share >= 0.01)?;
+        Some(format!(" {} of the cells of {side} failed.", percent(share)))
+    });
     format!(
-        "{sides}The difference is {} over {} ({range}).",
+        "{sides}The difference is {} over {} ({range}).{}",
         change(difference, row.unit),
-        counted(row.n_pairs, "item")
+        counted(row.n_pairs, "item"),
+        failures.format("")
     )
 }
 
@@ -175,7 +180,7 @@ fn stopping(run: &Run<'_>) -> Option<String> {
     let (at, share) = (at.collect_vec().join(", "), percent(saved));
     match run.folder.manifest.cells.contains_key(&Status::Skipped) {
         true => Some(format!(
-            "Stopped early: {at}. That skipped {share} of the cells. The intervals are the wider ones that hold at any stopping time."
+            "Stopped early: {at}. That skipped {share} of the cells, though calls that were under way are paid for. The intervals are the wider ones that hold at any stopping time."
         )),
         false => (saved >= 0.2).then(|| {
             format!("--stop-early would have decided {at}, and skipped {share} of the cells.")

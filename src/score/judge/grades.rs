@@ -30,17 +30,28 @@ row! {
     }
 }
 
-/// The lowest and the highest grade, if the question states a scale. One that opens as a question
-/// of yes or no has none unless it says `scale`: "Does it give 1 to 3 steps?"
+/// The lowest and the highest grade, unless the answer is yes or no. A question that opens as one
+/// of yes or no has no scale unless it says `scale`: "Does it give 1 to 3 steps?"
 fn scale(question: &str) -> Option<[i64; 2]> {
-    let pattern = |pattern| Regex::new(pattern).expect("the pattern is valid");
-    let range = pattern(r"\b([01])\s*(?:\([^()]*\)\s*)?(?:to|and|-|–|\.\.)\s*(\d{1,3})\b")
-        .captures(question)?;
-    let is_closed =
-        pattern(r"(?i)^\W*(?:is|are|was|were|do|does|did|has|have|can|could|will|would|should)\b");
-    let scale = [range[1].parse().ok()?, range[2].parse().ok()?];
-    let is_meant = !is_closed.is_match(question) || question.to_lowercase().contains("scale");
-    (is_meant && scale[0] < scale[1]).then_some(scale)
+    let found = |pattern| Regex::new(pattern).expect("the pattern is valid").captures(question);
+    let closed =
+        found(r"(?i)^\W*(?:is|are|was|were|do|does|did|has|have|can|could|will|would|should)\b");
+    if closed.is_some() && found(r"(?i)\bscale\b").is_none() {
+        return None;
+    }
+    let range = |pattern| {
+        let ends = found(pattern)?;
+        let low = ends.name("low").map_or(Some(1), |low| low.as_str().parse().ok())?;
+        Some([low, ends["high"].parse().ok()?]).filter(|[low, high]| low < high)
+    };
+    let stated = [
+        r"\b(?<low>[01])\s*(?:\([^()]*\)\s*)?(?:to|and|-|–|\.\.)\s*(?<high>\d{1,3})\b",
+        r"(?i)\bout of (?<high>\d{1,3})\b",
+        r"(?i)\b(?<high>\d{1,3})[- ]point\b",
+    ];
+    let asks_degree =
+        found(r"(?i)^\W*(?:how|rate|score|to what)\b").is_some() && found(r"(?i)\byes\b").is_none();
+    stated.into_iter().find_map(range).or(asks_degree.then_some([1, 5]))
 }
 
 /// The prompt and the schema for a question.
@@ -119,6 +130,10 @@ mod tests {
             ("How clear is it, from 1 to 5?", Some([1, 5])),
             ("Rate the tone (0-10).", Some([0, 10])),
             ("Is it clear, on a scale from 1 (not at all) to 7 (fully)?", Some([1, 7])),
+            ("Rate the quality out of 10.", Some([1, 10])),
+            ("Grade it on a 7-point scale.", Some([1, 7])),
+            ("How helpful is it?", Some([1, 5])),
+            ("Score it yes if it is polite.", None),
             ("Does it give 1 to 3 steps?", None),
             ("The reply names 3 to 5 options.", None),
         ] {

@@ -146,7 +146,7 @@ impl Reader {
         };
         Found::first(after_mark).or_else(captioned).or_else(|| match marked.is_empty() {
             true => self.unmarked(reply, kind),
-            false => Found::Nothing,
+            false => self.set_apart(reply, kind).into(),
         })
     }
 
@@ -215,9 +215,15 @@ impl Reader {
         let agreed = lines.iter().flatten().map(Answer::key).all_equal();
         // A sum passes through other numbers, but several labels are a list of the choices.
         let closing = lines.pop()?.filter(|_| agreed || kind == Kind::Number);
+        let is_listed = || {
+            let heads = reply.lines().filter_map(|line| self.alone(line.split_once(':')?.0, kind));
+            heads.count() > 1 && reply.lines().next().is_some_and(|line| line.contains(':'))
+        };
         let opening = || match kind {
             Kind::Number => lines.into_iter().next()?,
-            _ => self.alone(text::opening(reply), kind),
+            // In `Positive: 10%` and `Neutral: 85%`, the first is no more the answer than the second.
+            Kind::Label if is_listed() => None,
+            _ => self.alone(text::declared(text::opening(reply)), kind),
         };
         closing.or_else(|| opening().filter(|_| agreed && !text::retracts(reply)))
     }

@@ -189,7 +189,14 @@ fn mentions(text: &str, notation: Notation, or_words: bool) -> Vec<Mention> {
         let Some(mut value) = digits(number.as_str(), mark).filter(|_| !is_part_of_name) else {
             continue;
         };
-        if let Some(below) = pattern!(r"^ ?/ ?\d+\b").find(&text[from..]) {
+        // As in `2 1/2`.
+        if let Some(part) = pattern!(r"^ (\d)/(\d\d?)\b").captures(&text[from..])
+            && let (Some(above), Some(below)) = (digits(&part[1], mark), digits(&part[2], mark))
+            && above < below
+        {
+            from += part[0].len();
+            value = value.saturating_add(above / below);
+        } else if let Some(below) = pattern!(r"^ ?/ ?\d+\b").find(&text[from..]) {
             from += below.len();
             let below = digits(below.as_str().trim_start_matches([' ', '/']), mark);
             let Some(whole) = below.and_then(|it| fraction(value, it, notation)) else { continue };

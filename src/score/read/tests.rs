@@ -66,6 +66,12 @@ fn labels() {
         The argument is invalid. => invalid
         enhancement => enhancement
         Answer: bug. Final answer: enhancement. => enhancement
+        Bug: 10%¶Feature: 5%¶Question: 85% => -
+        Sorry, I can't determine whether this is a bug. => -
+        It's hard to call this a bug; the customer wants something new. => -
+        This ticket is a bug.¶¶A feature would add something. So, a question label would not fit. => bug
+        The category is bug. While it has some of a feature in it, the app crashes. => bug
+        Bug¶¶Explanation: the answer is not feature, as the app crashes. => bug
         I don't know. => -
         Sorry, I cannot help with that request. => -
         "#,
@@ -137,6 +143,7 @@ fn numbers() {
         50% => 50
         12 m^2 => 12
         1/4 => 0.25
+        Answer: 2 1/2 hours => 2.5
         1.5 million => 1500000
         twenty-one => 21
         There are three apples in one basket. => 3

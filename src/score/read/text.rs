@@ -111,6 +111,15 @@ pub fn opening(reply: &str) -> &str {
     assent.map_or_else(first, |word| word.as_str().trim_end_matches(','))
 }
 
+/// What words such as `The sentiment is positive` declare, or else the words themselves.
+pub fn declared(words: &str) -> &str {
+    let subject = pattern!(
+        r"(?i)^(?:the (?:label|category|classification|verdict|sentiment|intent)",
+        r"|this (?:review|text|ticket|message)) is (?:an? )?",
+    );
+    subject.find(words).map_or(words, |subject| &words[subject.end()..])
+}
+
 /// Whether a long reply stops in the middle of its `last` sentence, and so concludes nothing.
 pub fn breaks_off(reply: &str, last: &str, names_answer: impl Fn() -> bool) -> bool {
     let unended = last.ends_with(|c: char| c.is_alphanumeric() || c == ')');
@@ -178,10 +187,12 @@ pub fn tail(text: &str, most: usize) -> &str {
 pub fn is_denied(text: &str, at: &Range<usize>) -> bool {
     let before = pattern!(
         r"(?i)(?:(?:\b(?:not|never|neither|nor|than|instead of|cannot|nicht|keine?n?|ikke|inte|pas)|n['’]t)",
-        r"(?: \w+){0,3}|\bnon?)[ \-*_(\x22']+$",
+        r"(?: \w+){0,3}|\b(?:whether|hard to (?:call|say|tell))(?: \w+){0,4}|\bnon?)[ \-*_(\x22']+$",
     );
-    let after =
-        pattern!(r"(?i)^[*)\x22']* (?:is|would be) (?:wrong|incorrect|not (?:right|correct))\b");
+    let after = pattern!(
+        r"(?i)^[*)\x22']*(?: label)? (?:(?:is|would be) (?:wrong|incorrect|not (?:right|correct))",
+        r"|(?:does|would)(?: not|n['’]t) (?:fit|apply))\b",
+    );
     before.is_match(tail(&text[..at.start], 48)) || after.is_match(&text[at.end..])
 }
 

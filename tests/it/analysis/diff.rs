@@ -85,3 +85,25 @@ fn a_query_takes_several_runs() {
         "run,most\nnew,1\nold,1\n"
     );
 }
+
+#[test]
+fn a_collapse_is_not_called_no_change() {
+    let sandbox = two_runs();
+    let truths = ["a", "b"].repeat(10);
+    let refusing = sweep(&truths, &truths, &["Sorry, I cannot help with that."; 20]);
+    sandbox.write("small.jsonl", refusing.read("small.jsonl"));
+    sandbox.svep(&format!("{RUN} --truth label --out refusing")).exits(0);
+    sandbox.svep("diff old refusing").exits(0).says("No verdict on accuracy");
+}
+
+#[test]
+fn a_changed_truth_is_pointed_out() {
+    let (before, after) = (["a", "b", "a"], ["b", "b", "b"]);
+    let (old, new) = (sweep(&before, &before, &before), sweep(&after, &before, &before));
+    for sandbox in [&old, &new] {
+        sandbox.svep(&format!("{RUN} --truth label --out out")).exits(0);
+    }
+    old.svep(&format!("diff out {}", new.path("out").display()))
+        .exits(0)
+        .says("has changed for 2 of");
+}

@@ -106,6 +106,15 @@ fn a_win_needs_both_orders() {
 }
 
 #[test]
+fn the_ties_of_a_judge_that_always_takes_the_first_are_no_verdict() {
+    let sandbox = sweep(&["a"; 60], &["x"; 60], &["y"; 60]);
+    let (_server, run) = judged("--prefer 'kind=Which is kinder?' --primary kind --margin 0.2");
+    sandbox.svep(&run).exits(0);
+    assert_eq!(sandbox.column("out", "primary", "verdict"), ["undecided"]);
+    assert!(sandbox.column("out", "primary", "reason")[0].to_string().contains("both orders"));
+}
+
+#[test]
 fn there_is_no_judging_with_no_judge_named() {
     let sandbox = sweep(&["a"], &["a"], &["a"]);
     sandbox.svep(&format!("{RUN} --judge 'a=Is it?'")).exits(2).says("--judge-model");
