@@ -7,6 +7,8 @@ use super::fault::Fault;
 use super::{Model, Outcome, Provider, Reply, Request, Said, Usage};
 use crate::{Error, Result, entry};
 
+type Answering<'a> = BoxFuture<'a, Result<(Said, Usage)>>;
+
 /// What answers the variants that are written `NAME:MODEL`.
 ///
 /// It turns one request into one reply. The journal, retries, limits, budget and prices are around it
@@ -17,7 +19,7 @@ pub struct CustomProvider {
     pub name: &'static str,
     /// Answers as the model of the given name. It is polled on tokio, so it must not block. After an
     /// error the request is sent again, and may have been billed.
-    pub answer: for<'a> fn(&'a str, Request<'a>) -> BoxFuture<'a, Result<(Said, Usage)>>,
+    pub answer: for<'a> fn(&'a str, Request<'a>) -> Answering<'a>,
 }
 entry!(CustomProvider, "provider");
 

@@ -23,6 +23,9 @@ pub(super) struct Point<'a> {
     pub values: Vec<(&'a str, &'a str)>,
 }
 
+/// For each axis, the name of one value, and the parameter with that value.
+type Corner<'a> = Vec<(String, (&'a str, &'a str))>;
+
 /// The grid of these variants. With no `--vary` it is the variants themselves.
 pub(super) fn points<'a>(variants: &[VariantName], vary: &'a [String]) -> Result<Vec<Point<'a>>> {
     let mut axes = IndexMap::<&str, Vec<&str>>::new();
@@ -47,7 +50,7 @@ pub(super) fn points<'a>(variants: &[VariantName], vary: &'a [String]) -> Result
             .collect_vec()
     });
     let corners = axes.multi_cartesian_product().collect_vec();
-    let point = |(origin, corner): (&VariantName, &Vec<(String, (&'a str, &'a str))>)| Point {
+    let point = |(origin, corner): (&VariantName, &Corner<'a>)| Point {
         name: [&**origin]
             .into_iter()
             .chain(corner.iter().map(|(name, _)| &**name))

@@ -170,6 +170,9 @@ impl<'a> View<'a> {
             let arguments =
                 getters.iter().map(|(name, of)| ((*name).clone(), serde_json::json!(of(cell))));
             let given = check.value(&grid.key(cell), &arguments.collect(), run)?;
+            if given.is_null() {
+                return Err(Error::new("it returned None, not True, False or a number"));
+            }
             outcome(&minijinja::value::Serde(given).into())
         };
         let checked = checked(name, None, grid, value);

@@ -134,7 +134,7 @@ fn checked(path: &Path) -> Result<Content> {
 fn content(path: &Path) -> Result<Content> {
     let flow = |text: &str| Content { sections: sections::of([(Place::Flow, text)]), gap: None };
     let content = caught("it is damaged", || match Kind::of(path) {
-        Some(Kind::Table) => Ok(Content { sections: sheets::of(&read::grids(path)?), gap: None }),
+        Some(Kind::Table) => Ok(sheets::content(&read::grids(path)?)),
         Some(Kind::Document(named)) => {
             let bytes = fs_err::read(path)?;
             match Format::from_bytes(&bytes).unwrap_or(named) {

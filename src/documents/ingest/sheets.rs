@@ -2,10 +2,11 @@
 
 use itertools::Itertools;
 
-use super::{Place, Section};
+use super::{Content, Place, Section};
 use crate::table::read::Grid;
 
-pub(super) fn of(grids: &[Grid]) -> Vec<Section> {
+/// A hidden sheet is left out: whoever hands the workbook on may not know that it is there.
+pub(super) fn content(grids: &[Grid]) -> Content {
     let section = |grid: &Grid| {
         let filled = grid.numbered_rows().flat_map(|(_, row)| row.positions(|it| !it.is_empty()));
         let columns = filled.unique().sorted().collect_vec();
@@ -19,7 +20,10 @@ pub(super) fn of(grids: &[Grid]) -> Vec<Section> {
         let place = Place::Sheet { typed: grid.has_typed_numbers() };
         (!columns.is_empty()).then(|| Section { title: grid.sheet().map(Into::into), place, text })
     };
-    grids.iter().filter_map(section).collect()
+    let (hidden, shown): (Vec<_>, Vec<_>) = grids.iter().partition(|grid| grid.is_hidden);
+    let names = hidden.iter().filter_map(|grid| grid.sheet()).join(", ");
+    let gap = (!hidden.is_empty()).then(|| format!("hidden sheets, which are left out: {names}"));
+    Content { sections: shown.into_iter().filter_map(section).collect(), gap }
 }
 
 fn letters(column: usize) -> String {

@@ -51,10 +51,11 @@ pub fn gate(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
     let anchors = scale.anchors().iter().filter_map(|anchor| anchor.ticket.clone()).collect_vec();
     let scale_hash = Some(scale.hash());
     computed([(ESTIMATES, Estimate::schema())], move |cell| {
-        let rounds = cell.rows::<Estimate>(ROWS)?.into_iter();
-        let jobs = rounds
-            .coalesce(|a, b| if a.job() == b.job() { Ok(b) } else { Err((a, b)) })
-            .collect_vec();
+        // Of each job's rounds, the last stands.
+        let mut jobs = cell.rows::<Estimate>(ROWS)?;
+        jobs.reverse();
+        jobs.dedup_by(|a, b| a.job() == b.job());
+        jobs.reverse();
         let stops = jobs.iter().filter_map(stop_reason).join("; ");
         let anchor = anchors.contains(&cell.key().item_id);
         cell.push(

@@ -243,7 +243,8 @@ impl Arithmetic {
 
     fn on_numbers(self, a: Number, b: Number) -> Result<Number> {
         let (x, y) = (f64::from(a), f64::from(b));
-        let (on_whole, on_fractions): (fn(i128, i128) -> Option<i128>, f64) = match self {
+        type OnWhole = fn(i128, i128) -> Option<i128>;
+        let (on_whole, on_fractions): (OnWhole, f64) = match self {
             Self::Divide => return Ok(Number::Fraction(x / y)),
             Self::Power => return Ok(Number::Fraction(x.powf(y))),
             Self::FloorDivide | Self::Remainder if y == 0.0 => bail!("it divides by zero"),

@@ -103,8 +103,10 @@ impl Code {
         if !request.tools.is_empty() {
             transcript::find_tool_calls(&mut reply.said, request.messages.len());
         }
-        // Where the whole value is the answer, its `cost` is no report.
-        Ok(reporting(if std::ptr::eq(answer, &value) { &Value::Null } else { &value }, reply))
+        // A `cost` that stands beside neither `answer` nor `usage` may be that of a product.
+        let is_report =
+            (wrapped.is_some() || value["usage"].is_object()) && !std::ptr::eq(answer, &value);
+        Ok(reporting(if is_report { &value } else { &Value::Null }, reply))
     }
 
     fn arguments(&self, request: &Request<'_>) -> Map<String, Value> {

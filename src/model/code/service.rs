@@ -72,8 +72,13 @@ impl Service {
         let status = response.as_ref().ok().map(reqwest::Response::status);
         let body = match self.endpoint.check(response).await {
             Ok(response) => self.endpoint.read(response).await?,
-            // This is how a service raises.
-            Err(fault) if status == Some(StatusCode::INTERNAL_SERVER_ERROR) => {
+            // This is how a service raises, and how it says that it does not know a row.
+            Err(fault)
+                if matches!(
+                    status,
+                    Some(StatusCode::INTERNAL_SERVER_ERROR | StatusCode::NOT_FOUND)
+                ) =>
+            {
                 return Ok(Err(self.endpoint.secrets.clean_error(&fault.message)));
             }
             Err(fault) if fault.class == Class::Model => {
@@ -81,9 +86,14 @@ impl Service {
             }
             Err(fault) => return Err(fault),
         };
-        Ok(Ok(
-            serde_json::from_slice(&body).unwrap_or_else(|_| String::from_utf8_lossy(&body).into())
-        ))
+        let reply: Value =
+            serde_json::from_slice(&body).unwrap_or_else(|_| String::from_utf8_lossy(&body).into());
+        let is_error = reply.as_object().is_some_and(|fields| fields.keys().eq(["error"]));
+        Ok(if is_error {
+            Err(self.endpoint.secrets.clean_error(&reply.to_string()))
+        } else {
+            Ok(reply)
+        })
     }
 
     fn render(&self, arguments: &Map<String, Value>) -> Result<Value> {

@@ -99,6 +99,8 @@ def load(file: Path, name: str) -> tuple[Function, dict[str, Any]]:
         for it in inspect.signature(function).parameters.values()
         if it.kind not in (it.VAR_POSITIONAL, it.VAR_KEYWORD)
     ]
+    if not parameters and inspect.signature(function).parameters:
+        raise TypeError("*args and **kwargs are given nothing: name `prompt`, `row` or a column")
     return function, {"parameters": parameters, "digest": digest(files, seed)}
 
 

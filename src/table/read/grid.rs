@@ -96,6 +96,8 @@ pub struct Grid {
     pub(super) sheet: Option<String>,
     /// Whether it is read only when the user names it.
     pub(super) is_spare: bool,
+    /// Whether it is a sheet that the workbook does not show.
+    pub is_hidden: bool,
     /// The columns' names, in formats that have them in place of a header row.
     pub(super) keys: Option<IndexSet<String, foldhash::fast::RandomState>>,
     pub(super) columns: Vec<Cells>,

@@ -2,7 +2,9 @@
 
 use std::io::Cursor;
 
-use calamine::{Data, DataRef, ExcelDateTime, Ods, Reader, SheetType, Xls, Xlsb, Xlsx};
+use calamine::{
+    Data, DataRef, ExcelDateTime, Ods, Reader, SheetType, SheetVisible, Xls, Xlsb, Xlsx,
+};
 use foldhash::HashMap;
 use memchr::memmem;
 
@@ -41,6 +43,7 @@ fn sheets<'a, W: Reader<Bytes<'a>, Error: std::fmt::Display>>(
     for sheet in sheets.iter().filter(|sheet| sheet.typ == SheetType::WorkSheet) {
         let mut cells = Cells { grid: Grid::new(source), open: 1 };
         cells.grid.sheet = Some(sheet.name.clone());
+        cells.grid.is_hidden = sheet.visible != SheetVisible::Visible;
         fill(&mut workbook, &sheet.name, &mut cells)?;
         cells.grid.end_row(Origin::row(cells.open))?;
         grids.push(cells.grid);

@@ -17,7 +17,7 @@ fn serve(jitter: u64) -> Server {
             Some("fair") => 5,
             _ => u64::MAX,
         };
-        request.completion(if item % wrong_every == 0 { "no" } else { "yes" })
+        request.completion(if item.is_multiple_of(wrong_every) { "no" } else { "yes" })
     })
 }
 

@@ -192,9 +192,10 @@ fn a_service_gets_a_templated_body_and_gives_the_answer_at_a_path() {
     let sandbox = with_texts(&["say \"hi\"\n", "crash"]);
     let server = Server::start(|request| match request.json()["q"].as_str().unwrap() {
         "Q: crash" => Response::text(500, "Internal Server Error"),
-        question => {
-            Response::json(200, &json!({"out": [{"text": question}], "id": 1, "cost": 0.25}))
-        }
+        question => Response::json(
+            200,
+            &json!({"out": [{"text": question}], "usage": {"input_tokens": 3, "output_tokens": 1}, "cost": 0.25}),
+        ),
     });
     let body = r#"{"q": "{{ prompt }}", "tags": "{{ tags }}", "n": 3}"#;
     let run = |flags| {
@@ -210,6 +211,19 @@ fn a_service_gets_a_templated_body_and_gives_the_answer_at_a_path() {
     assert_eq!(by_item(&sandbox, "results", "answer"), json!(["Q: say \"hi\"", null]));
     assert_eq!(by_item(&sandbox, "cells", "status"), json!(["done", "failed"]));
     assert_eq!(by_item(&sandbox, "calls", "cost_usd")[0], 0.25);
+}
+
+#[test]
+fn a_services_refusal_of_one_row_fails_that_cell_and_its_prices_are_no_bill() {
+    let sandbox = with_texts(&["lamp", "unknown", "down"]);
+    let server = Server::start(|request| match request.json()["prompt"].as_str().unwrap() {
+        "Q: unknown" => Response::text(404, "no such product"),
+        "Q: down" => Response::json(200, &json!({"error": "upstream is down"})),
+        _ => Response::json(200, &json!({"product": "lamp", "cost": 120})),
+    });
+    sandbox.svep(&format!("{ASK} --variant app=http:{}/ask", server.url)).exits(1);
+    assert_eq!(by_item(&sandbox, "cells", "status"), json!(["done", "failed", "failed"]));
+    assert_eq!(by_item(&sandbox, "calls", "cost_usd")[0], 0.0);
 }
 
 #[test]

@@ -88,3 +88,16 @@ fn the_bundle_pipeline_counts_cost_lines_and_never_fails_on_them() {
         .says("2 tables");
     assert_eq!(pick(&sandbox, "run", "bundles", "cost_lines"), json!([[3], [0], [null]]));
 }
+
+#[test]
+fn a_hidden_sheet_is_no_part_of_a_bundle() {
+    let sandbox = Sandbox::new();
+    let mut workbook = Workbook::new();
+    workbook.add_worksheet().write(0, 0, "Tilbud").unwrap();
+    let hidden = workbook.add_worksheet().set_name("Margin").unwrap().set_hidden(true);
+    hidden.write(0, 0, "40 %").unwrap();
+    std::fs::create_dir(sandbox.path("papers")).unwrap();
+    workbook.save(sandbox.path("papers/offer.xlsx")).unwrap();
+    sandbox.svep("run bundle --bundle papers --out run").exits(0).says("left out: Margin");
+    assert_eq!(sandbox.column("run", "concepts", "concept_id").len(), 1);
+}
