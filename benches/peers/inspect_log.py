@@ -10,7 +10,7 @@ from inspect_ai.model import ModelOutput
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 
 
-@solver
+@solver  # type: ignore[untyped-decorator]
 def recorded(file: str) -> Solver:
     rules = map(json.loads, Path(file).read_bytes().splitlines())
     replies = {rule["item"]: rule["reply"] for rule in rules}
