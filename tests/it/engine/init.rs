@@ -31,11 +31,11 @@ fn every_pipeline_and_its_copy_run_in_an_empty_folder_after_init() {
 fn init_overwrites_nothing() {
     let sandbox = empty_folder();
     sandbox
-        .write("fixtures/tickets.csv", "mine")
+        .write("fixtures/triage/tickets.csv", "mine")
         .svep("init")
         .exits(0)
-        .says("kept your own fixtures/tickets.csv");
-    assert_eq!(sandbox.read("fixtures/tickets.csv"), "mine");
+        .says("kept your own fixtures/triage/tickets.csv");
+    assert_eq!(sandbox.read("fixtures/triage/tickets.csv"), "mine");
     sandbox.svep("init askk").exits(2).says("did you mean `ask`?");
 }
 

@@ -109,7 +109,7 @@ fn a_flag_is_honoured_or_refused_by_name() {
     sandbox.write("twice.csv", "id,text\n1,a\n1,b\n");
     let run = format!("run {ASK} {}", server.variant("a"));
     for (arguments, error) in [
-        ("run estimat".to_owned(), "did you mean `estimate`?"),
+        ("run askk".to_owned(), "did you mean `ask`?"),
         ("run ask".to_owned(), "needs the input `tickets`"),
         ("run ask --tickets t.csv".to_owned(), "needs the parameter `prompt`"),
         (format!("run {ASK}"), "names none"),
