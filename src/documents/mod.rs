@@ -16,6 +16,7 @@ mod identifiers;
 mod ingest;
 mod links;
 mod operator;
+pub(crate) mod quote;
 mod read;
 mod repository;
 pub mod sample;

@@ -9,7 +9,7 @@ use super::answer::{
     is_swedish,
 };
 use super::customer::leaks;
-use super::quote::{Quotable, quotes_in};
+use super::quote::{Quotable, SOURCES, quotes_in};
 use super::scale::{Scale, is_legal};
 
 /// What an answer is held to.
@@ -47,7 +47,9 @@ impl Contract<'_> {
             .extend(shape.err().map(|error| format!("the answer has the wrong shape: {error}")));
         for quote in quotes_in(answer, self.sources) {
             let flaw = self.sources.flaw(quote.text);
-            breaches.extend(flaw.map(|flaw| format!("the quote \"{}\" {flaw}", quote.text)));
+            breaches.extend(
+                flaw.map(|flaw| format!("the quote \"{}\" {}", quote.text, flaw.told(SOURCES))),
+            );
         }
         for entry in customer_entries(answer) {
             match entry.as_str() {

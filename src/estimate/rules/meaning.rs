@@ -6,12 +6,8 @@ use itertools::Itertools;
 use regex::Regex;
 
 use super::text::{cue, edits_to_stretch, words};
+use crate::documents::quote::negation;
 
-const PLAIN_NOT: &str = "not cannot dont doesnt didnt isnt arent wasnt werent cant couldnt wont \
-    wouldnt shouldnt mustnt hasnt havent hadnt";
-const NEGATIONS: &str = "no non never none nor neither nothing nobody nowhere without \
-    inte ej icke ingen inget inga ingenting ingenstans aldrig utan varken nej \
-    ikke ikkje intet aldri uten verken hverken nei";
 const NEGATING_PREFIXES: [&str; 9] = ["un", "non", "in", "im", "ir", "dis", "de", "o", "u"];
 /// Prefixes that make opposites of one stem, as in `enabled` and `disabled`.
 const OPPOSED_PREFIXES: [(&str, &str); 6] =
@@ -25,15 +21,6 @@ const NUMBER_WORDS: &str = "zero one two three four five six seven eight nine te
     miljoner halv första andra tredje fjärde femte sjätte \
     fire seks syv åtte ni ti elleve tretten fjorten femten seksten sytten atten nitten tjue tretti \
     førti femti seksti sytti åtti nitti hundre første fjerde";
-
-/// The negation that a word is, with every contraction read as `not`.
-pub(crate) fn negation(word: &str) -> Option<&'static str> {
-    let word = word.to_lowercase();
-    if word.ends_with("n't") || word.ends_with("n’t") || PLAIN_NOT.split(' ').contains(&&*word) {
-        return Some("not");
-    }
-    NEGATIONS.split(' ').find(|negation| *negation == word)
-}
 
 /// Whether a lower-case quote negates the same things as the sentence that it resembles.
 pub(crate) fn same_negations(quote: &str, sentence: &str) -> bool {

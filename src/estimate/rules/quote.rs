@@ -5,33 +5,16 @@ use std::sync::OnceLock;
 
 use itertools::Itertools;
 use serde_json::Value;
-use unicode_normalization::UnicodeNormalization;
 
 use super::answer::is_swedish;
-use super::meaning::negation;
-use super::text::{place_in, words};
+use super::text::place_in;
+use crate::documents::quote::flaw;
+pub(crate) use crate::documents::quote::{ELISION, Flaw, MIN_CHARS, normalized};
 
-pub(crate) const MIN_CHARS: usize = 15;
-pub(crate) const ELISION: &str = "[...]";
+/// What a flaw calls the documents.
+pub(crate) const SOURCES: &str = "the spec or the analysis";
 const QUOTATION_MARKS: [char; 6] = ['"', '“', '”', '„', '«', '»'];
 const SINGLE_MARKS: [char; 3] = ['\'', '‘', '’'];
-
-/// The form in which texts are compared: NFC, no emphasis marks, single spaces.
-pub(crate) fn normalized(text: &str) -> String {
-    let plain: String = text.nfc().filter(|c| !matches!(c, '*' | '_' | '`')).collect();
-    plain.replace("[…]", ELISION).split_whitespace().join(" ")
-}
-
-/// Why a quote does not hold.
-#[derive(Debug, Clone, Copy, PartialEq, strum::Display)]
-pub(crate) enum Flaw {
-    #[strum(serialize = "is shorter than 15 characters")]
-    TooShort,
-    #[strum(serialize = "leaves out a negation")]
-    ElidesNegation,
-    #[strum(serialize = "is not verbatim in the spec or the analysis")]
-    NotFound,
-}
 
 /// The documents that an answer may quote: the spec, and the analysis if there is one.
 #[derive(Debug)]
@@ -52,42 +35,10 @@ impl<'a> Quotable<'a> {
 
     /// What is wrong with a quote, if anything.
     pub(crate) fn flaw(&self, quote: &str) -> Option<Flaw> {
-        // Most quotes are exact copies, and those spare normalising anything.
-        let is_long = quote.bytes().filter(u8::is_ascii_alphanumeric).count() >= MIN_CHARS;
-        if is_long && self.documents.iter().any(|document| document.contains(quote)) {
-            return None;
-        }
-        let quote = normalized(quote);
-        let pieces = quote.split(ELISION).map(str::trim).filter(|p| !p.is_empty()).collect_vec();
-        if pieces.iter().map(|piece| piece.chars().count()).sum::<usize>() < MIN_CHARS {
-            return Some(Flaw::TooShort);
-        }
-        let documents = self.normalized.get_or_init(|| self.documents.map(normalized));
-        let holding = documents.iter().filter(|text| lies_in(&pieces, text, &[])).collect_vec();
-        if holding.is_empty() {
-            return Some(Flaw::NotFound);
-        }
-        let is_faithful = |text: &&String| {
-            let negations = words(text).filter_map(|(place, word)| negation(word).and(Some(place)));
-            pieces.len() == 1 || lies_in(&pieces, text, &negations.collect_vec())
-        };
-        (!holding.iter().any(is_faithful)).then_some(Flaw::ElidesNegation)
+        flaw(quote, &self.documents, || {
+            self.normalized.get_or_init(|| self.documents.map(normalized))
+        })
     }
-}
-
-/// Whether the pieces stand in `text` in order, with none of the `kept` places touching a gap.
-fn lies_in(pieces: &[&str], text: &str, kept: &[Range<usize>]) -> bool {
-    let end = |(start, piece): (usize, &str)| start + piece.len();
-    let mut ends = text.match_indices(pieces[0]).map(end).collect_vec();
-    for piece in &pieces[1..] {
-        // The shortest gap before a match is the one least likely to hold anything.
-        let follows = |&(start, _): &(usize, &str)| {
-            let gap_start = ends[..ends.partition_point(|end| *end <= start)].last();
-            gap_start.is_some_and(|from| !kept.iter().any(|k| k.start < start && *from < k.end))
-        };
-        ends = text.match_indices(piece).filter(follows).map(end).collect();
-    }
-    !ends.is_empty()
 }
 
 /// A quote in an answer.

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::meaning::{same_negations, same_numbers};
-use super::quote::{ELISION, Flaw, Quotable, Quote, normalized, quotes_in};
+use super::quote::{ELISION, Flaw, Quotable, Quote, SOURCES, normalized, quotes_in};
 use super::text::{edits_to_stretch, sentences};
 
 /// How plain it must be which sentence a quote meant.
@@ -63,7 +63,7 @@ pub fn repairs(
         let repair = match sources.flaw(quote.text) {
             None => continue,
             Some(Flaw::NotFound) => repair(&quote, sources, plain).map_err(str::to_owned),
-            Some(flaw) => Err(format!("it {flaw}")),
+            Some(flaw) => Err(format!("it {}", flaw.told(SOURCES))),
         };
         repairs
             .push(repair.map_err(|why| format!("\"{}\" cannot be repaired: {why}", quote.text))?);

@@ -1,30 +1,15 @@
 //! Words and sentences of plain or Markdown text.
 
-use std::ops::Range;
-
 use itertools::Itertools;
 use regex::Regex;
+
+pub(crate) use crate::documents::quote::{place_in, words};
 
 /// Compiles a pattern that ignores letter case. `\b` in it is the ASCII word boundary, which keeps
 /// the search on the fast automaton when a text holds other letters.
 pub(crate) fn cue(pattern: &str) -> Regex {
     Regex::new(&format!("(?i){}", pattern.replace(r"\b", r"(?-u:\b)")))
         .expect("the pattern is a valid constant")
-}
-
-/// The words with their places. An apostrophe between letters belongs to its word.
-pub(crate) fn words(text: &str) -> impl Iterator<Item = (Range<usize>, &str)> {
-    const APOSTROPHES: [char; 2] = ['\'', '’'];
-    text.split(|c: char| !c.is_alphanumeric() && !APOSTROPHES.contains(&c))
-        .map(|word| word.trim_matches(APOSTROPHES))
-        .filter(|word| !word.is_empty())
-        .map(move |word| (place_in(text, word), word))
-}
-
-/// Where in `text` one of its own slices lies.
-pub(crate) fn place_in(text: &str, slice: &str) -> Range<usize> {
-    let start = slice.as_ptr().addr() - text.as_ptr().addr();
-    start..start + slice.len()
 }
 
 /// The sentences, without the marks that open a heading, a quotation or a list entry.
