@@ -26,6 +26,7 @@ use rules::compare::{Agreement, Comparison, Decision};
 use rules::contract::Contract;
 use rules::history::{Finished, scale_from};
 use rules::precheck::{impact_defects, spec_defects};
+use rules::protocol::Protocol;
 use rules::quote::Quotable;
 use rules::repair::{Plainness, repairs};
 use rules::scale::{Anchor, Scale};

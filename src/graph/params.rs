@@ -93,6 +93,11 @@ impl Param {
         })
     }
 
+    /// Whether a value is one that the pipeline gave, and no user.
+    pub fn is_default(&self, value: &Placed) -> bool {
+        [&self.default, &self.in_format_1].into_iter().flatten().any(|default| default == value)
+    }
+
     /// Checks a value that a user gave. Text is read as the parameter's type, and `@FILE`, relative
     /// to `folder`, stands for that file's contents.
     pub fn accept(&self, given: &toml::Value, place: Place, folder: &Path) -> Result<Placed> {

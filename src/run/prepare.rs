@@ -258,7 +258,7 @@ fn variant_record(sweep: &Sweep, variant: &Variant) -> VariantRecord {
     let set = variant
         .params
         .iter()
-        .filter(|(name, value)| sweep.graph.pipeline.params[*name].default.as_ref() != Some(value));
+        .filter(|(name, value)| !sweep.graph.pipeline.params[*name].is_default(value));
     let shown = |value: &serde_json::Value| match value.to_string() {
         long if long.len() > SHOWN_BYTES => {
             format!("{} bytes with hash {}", long.len(), Hash::of(long)).into()

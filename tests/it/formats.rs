@@ -69,6 +69,14 @@ impl Stored {
         calls
     }
 
+    /// The arguments with which a new run asks what one of 0.1.0 asked.
+    fn first_protocol(&self) -> String {
+        self.svep("init estimate").exits(0);
+        let prompts = ["spec", "classify", "score"]
+            .map(|name| format!("--set {name}_prompt=@pipelines/estimate/{name}-1.md"));
+        format!("--set protocol=1 --set evidence=quotes {}", prompts.join(" "))
+    }
+
     /// What people have answered.
     fn answers(&self) -> Vec<String> {
         let columns = ["decision", "text", "item_id", "kind", "answered_by", "answered_at"];
@@ -279,7 +287,9 @@ fn peoples_answers_follow_a_renamed_variant() {
         assert_eq!(run.sorted("prices", &["item_id", "state", "score"]), prices);
     }
     // They do not follow its replies into another run.
-    run.svep(&format!("{price} --reuse DIR --out new")).exits(3).says("2 waiting. 0 calls sent");
+    run.svep(&format!("{price} {} --reuse DIR --out new", run.first_protocol()))
+        .exits(3)
+        .says("2 waiting. 0 calls sent");
 }
 
 #[test]
@@ -302,9 +312,12 @@ fn a_stored_run_can_be_merged() {
 #[test]
 fn a_stored_run_can_be_reused() {
     let run = Stored::new(1, "estimate");
-    run.svep("run estimate --tickets inputs/tickets.csv --reuse DIR --out new")
-        .exits(0)
-        .says("0 calls sent, 62 replayed");
+    let as_it_was = run.first_protocol();
+    run.svep(&format!(
+        "run estimate --tickets inputs/tickets.csv {as_it_was} --reuse DIR --out new"
+    ))
+    .exits(0)
+    .says("0 calls sent, 62 replayed");
 }
 
 #[test]

@@ -1,6 +1,7 @@
-//! The contract of the classifier and the scorer, and the repair that comes before its verdict.
+//! The contract of the classifier and the scorer: a reply is completed, repaired if need be, and judged.
 
 use std::borrow::Cow;
+use std::sync::OnceLock;
 
 use arrow::datatypes::SchemaRef;
 use itertools::Itertools;
@@ -12,8 +13,11 @@ use crate::estimate::operators::ScaleKey;
 use crate::estimate::rules::answer::{Axis, Conclusion, Confidence, customer_entries};
 use crate::estimate::rules::compare::Decision;
 use crate::estimate::rules::contract::Contract;
+use crate::estimate::rules::pointers::Numbered;
+use crate::estimate::rules::protocol::{Protocol, first_class_schema, first_score_schema};
 use crate::estimate::rules::quote::Quotable;
 use crate::estimate::rules::repair::{Plainness, Repair, repairs};
+use crate::estimate::rules::reply::{Asked, Evidence};
 use crate::estimate::rules::scale::Scale;
 use crate::estimate::rules::schema;
 use crate::estimate::tables::RepairRow;
@@ -34,6 +38,10 @@ struct Config {
     run: u32,
     #[serde(default)]
     repair: Plainness,
+    #[serde(default)]
+    evidence: Evidence,
+    #[serde(default)]
+    protocol: Protocol,
 }
 
 row! {
@@ -53,30 +61,31 @@ row! {
 struct Sizer {
     config: Config,
     scale: Scale,
-    schema: OutputSchema,
+    /// By the number of sentences to point to, which is 0 with quotes. Most jobs find theirs here.
+    schemas: [OnceLock<OutputSchema>; 64],
 }
 
 pub fn build(node: &Node<'_>) -> Result<Box<dyn Rule>> {
     let config: Config = node.config()?;
-    let scale = ScaleKey { scale: config.scale.clone() }.read(node)?;
+    let scale = config.protocol.scale(ScaleKey { scale: config.scale.clone() }.read(node)?);
     let Plainness { similarity, lead } = config.repair;
     if ![similarity, lead].iter().all(|share| (0.0..=1.0).contains(share)) {
         return Err(Error::new("the similarity and the lead of a repair are from 0 to 1")
             .at(node.place_of("repair")));
     }
+    if (config.protocol, config.evidence) == (Protocol::First, Evidence::Pointers) {
+        return Err(Error::new("protocol 1, which a run of 0.1.0 keeps, has no pointers")
+            .at(node.place_of("evidence"))
+            .hint("give --set evidence=quotes, or start a new run"));
+    }
     node.expect::<Job>(ROWS)?;
-    let schema = match config.axis {
-        Axis::Class => OutputSchema::new("classify", schema::class()),
-        Axis::Score => {
-            let mut anchors = scale
-                .anchors()
-                .iter()
-                .map(|a| format!("- {} ({} points): {}", a.id, a.points, a.task));
-            node.offer("scale", Block::new("scale", anchors.join("\n")).shared());
-            OutputSchema::new("score", schema::score(&scale))
-        }
-    };
-    Ok(Box::new(Sizer { config, scale, schema }))
+    if config.axis == Axis::Score {
+        let mut anchors =
+            scale.anchors().iter().map(|a| format!("- {} ({} points): {}", a.id, a.points, a.task));
+        node.offer("scale", Block::new("scale", anchors.join("\n")).shared());
+        node.offer("scores", Block::new("scale", scale.legal_scores()).shared());
+    }
+    Ok(Box::new(Sizer { config, scale, schemas: [const { OnceLock::new() }; _] }))
 }
 
 impl Rule for Sizer {
@@ -96,8 +105,18 @@ impl Rule for Sizer {
         brief
             .variables
             .push((REQUEST_ID, Variable::data(Value::from(&*cell.key().item_id).to_string())));
-        brief.schema = Some(Cow::Borrowed(&self.schema));
-        Ok(cell.row::<Job>().map(drop)?)
+        let (job, mut sentences) = (cell.row::<Job>()?, 0);
+        if self.config.evidence == Evidence::Pointers {
+            let numbered = Numbered::new(&Quotable::new(&job.spec, &job.impact));
+            let documents = numbered.documents().map(|text| Variable::Text(text.into()));
+            brief.variables.extend(["spec", "impact"].into_iter().zip(documents));
+            sentences = numbered.sentences().count();
+        }
+        brief.schema = Some(match self.schemas.get(sentences) {
+            Some(kept) => Cow::Borrowed(kept.get_or_init(|| self.schema(sentences))),
+            None => Cow::Owned(self.schema(sentences)),
+        });
+        Ok(())
     }
 
     fn check(&self, cell: &Cell<'_>, reply: &str) -> Result<Checked> {
@@ -106,11 +125,31 @@ impl Rule for Sizer {
 }
 
 impl Sizer {
+    fn schema(&self, sentences: usize) -> OutputSchema {
+        let Config { axis, evidence, protocol, .. } = self.config;
+        let evidence = match evidence {
+            Evidence::Pointers => schema::pointer(sentences),
+            Evidence::Quotes => schema::quote(),
+        };
+        let (name, schema) = match (axis, protocol) {
+            (Axis::Class, Protocol::Current) => ("classify", schema::class(evidence)),
+            (Axis::Score, Protocol::Current) => ("score", schema::score(&self.scale, evidence)),
+            (Axis::Class, Protocol::First) => ("classify", first_class_schema()),
+            (Axis::Score, Protocol::First) => ("score", first_score_schema(&self.scale)),
+        };
+        OutputSchema::new(name, schema)
+    }
+
     fn accept(&self, cell: &Cell<'_>, job: &Job, reply: &str) -> Result<Sizing, Vec<String>> {
-        let Config { axis, run, repair, .. } = self.config;
-        let Extracted { mut value, json, .. } = extract_json(reply).map_err(|error| vec![error])?;
-        let sources = &Quotable::new(&job.spec, &job.impact);
-        let contract = Contract { id: Some(&cell.key().item_id), sources, scale: &self.scale };
+        let Config { axis, run, repair, protocol, .. } = self.config;
+        let Extracted { value, json, .. } = extract_json(reply).map_err(|error| vec![error])?;
+        let (id, sources) = (&*cell.key().item_id, &Quotable::new(&job.spec, &job.impact));
+        let completed = match protocol {
+            Protocol::First => None,
+            Protocol::Current => Asked { id, sources }.answer(axis, &value).map_err(|e| vec![e])?,
+        };
+        let (is_as_written, mut value) = (completed.is_none(), completed.unwrap_or(value));
+        let contract = Contract { id: Some(id), sources, scale: &self.scale };
         let (mut breaches, mut made) = (contract.breaches(axis, &value), Vec::new());
         if !breaches.is_empty() {
             made = repairs(&value, sources, repair).unwrap_or_default();
@@ -130,7 +169,11 @@ impl Sizer {
             confidence: scoring.and_then(|scoring| scoring.confidence),
             quote_repairs: Some(made.len() as u32),
             customer_text: Some(customer_entries(&value).filter_map(Value::as_str).join("\n")),
-            answer: Some(if made.is_empty() { json.to_owned() } else { value.to_string() }),
+            answer: Some(if is_as_written && made.is_empty() {
+                json.to_owned()
+            } else {
+                value.to_string()
+            }),
         };
         let (spec, part, round) = (job.spec_number, job.part_number, cell.round());
         let row = |Repair { field, original, repaired, similarity, .. }| RepairRow {

@@ -1,11 +1,16 @@
 //! The `builtin` models, for each agent.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::writers::ticket;
 use crate::Result;
 use crate::estimate::job::Job;
 use crate::estimate::operators::{NoKeys, ScaleKey};
+use crate::estimate::rules::answer::Axis;
+use crate::estimate::rules::protocol::Protocol;
+use crate::estimate::rules::quote::Quotable;
+use crate::estimate::rules::reply::{Asked, Evidence};
 use crate::estimate::stand_in::documents;
 use crate::estimate::stand_in::sizing::{self, Scorer};
 use crate::estimate::tickets::request;
@@ -35,31 +40,58 @@ pub fn spec(node: &Node<'_>) -> Result<Box<dyn StandIn>> {
 
 pub fn impact(node: &Node<'_>) -> Result<Box<dyn StandIn>> {
     node.config::<NoKeys>()?;
-    of_job(node, |_, job| documents::impact(job.spec, job.part))
+    of_job(node, |_, _, job| documents::impact(&job.spec, job.part.as_deref()))
 }
 
 pub fn parts(node: &Node<'_>) -> Result<Box<dyn StandIn>> {
     node.config::<NoKeys>()?;
-    of_job(node, |_, job| documents::parts(job.spec))
+    of_job(node, |_, _, job| documents::parts(&job.spec))
+}
+
+/// The keys of a stand-in that sizes.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Sizing {
+    scale: Option<String>,
+    #[serde(default)]
+    evidence: Evidence,
+    #[serde(default)]
+    protocol: Protocol,
 }
 
 pub fn class(node: &Node<'_>) -> Result<Box<dyn StandIn>> {
-    node.config::<NoKeys>()?;
-    of_job(node, sizing::class)
+    sizer(node, Axis::Class, sizing::class)
 }
 
 pub fn score(node: &Node<'_>) -> Result<Box<dyn StandIn>> {
-    let scorer = Scorer::new(node.config::<ScaleKey>()?.read(node)?);
-    of_job(node, move |name, job| scorer.score(name, job))
+    let Sizing { scale, protocol, .. } = node.config()?;
+    let scale = ScaleKey { scale: scale.unwrap_or_default() }.read(node)?;
+    let scorer = Scorer::new(protocol.scale(scale));
+    sizer(node, Axis::Score, move |name, job| scorer.score(name, job))
+}
+
+fn sizer(
+    node: &Node<'_>,
+    axis: Axis,
+    reply: impl Fn(&str, sizing::Job<'_>) -> Value + Send + Sync + 'static,
+) -> Result<Box<dyn StandIn>> {
+    let Sizing { evidence, protocol, .. } = node.config()?;
+    of_job(node, move |cell, name, Job { spec, impact, part, .. }| {
+        let (id, sources) = (&*cell.key().item_id, &Quotable::new(spec, impact));
+        let reply = reply(name, sizing::Job { sources, part: part.as_deref(), evidence });
+        match protocol {
+            Protocol::First => Asked { id, sources }.answer(axis, &reply).ok().flatten(),
+            Protocol::Current => Some(reply),
+        }
+    })
 }
 
 fn of_job<T: Serialize>(
     node: &Node<'_>,
-    answer: impl Fn(&str, sizing::Job<'_>) -> T + Send + Sync + 'static,
+    answer: impl Fn(&Cell<'_>, &str, &Job) -> T + Send + Sync + 'static,
 ) -> Result<Box<dyn StandIn>> {
     node.expect::<Job>(ROWS)?;
     Ok(Box::new(Answers(move |cell: &Cell<'_>, name: &str| {
-        let Job { spec, impact, part, .. } = &cell.row().expect("its rule has read the row");
-        answer(name, sizing::Job { id: &cell.key().item_id, spec, impact, part: part.as_deref() })
+        answer(cell, name, &cell.row().expect("its rule has read the row"))
     })))
 }

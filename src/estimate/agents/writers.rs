@@ -5,14 +5,15 @@ use std::borrow::Cow;
 
 use arrow::datatypes::SchemaRef;
 use itertools::Itertools;
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::estimate::board::unreadable;
 use crate::estimate::job::Job;
-use crate::estimate::operators::NoKeys;
-use crate::estimate::rules::documents::{Impact, Specs, SplitParts, document_hash};
+use crate::estimate::rules::documents::{Impact, SpecReply, Specs, SplitParts, document_hash};
 use crate::estimate::rules::precheck::{impact_defects, parts_defects, spec_defects};
+use crate::estimate::rules::protocol::Protocol;
 use crate::estimate::rules::schema;
 use crate::estimate::tables::{Document, DocumentKind};
 use crate::estimate::tickets::request;
@@ -22,6 +23,13 @@ use crate::table::{Row, row, text_at};
 use crate::{Halt, Hash, Result};
 
 const DOCUMENTS: &str = "documents";
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Config {
+    #[serde(default)]
+    protocol: Protocol,
+}
 
 row! {
     struct Ticket {
@@ -81,14 +89,16 @@ fn unless<T>(defects: Vec<String>, value: T) -> Result<T, Vec<String>> {
 
 struct Specifier {
     schema: OutputSchema,
+    protocol: Protocol,
     manifest_hash: Hash,
 }
 
 pub fn spec(node: &Node<'_>) -> Result<Box<dyn Rule>> {
-    node.config::<NoKeys>()?;
+    let Config { protocol } = node.config()?;
     node.expect::<Ticket>(ITEMS)?;
     let manifest_hash = super::tools::repository(node)?.hash();
-    Ok(Box::new(Specifier { schema: OutputSchema::new("specs", schema::specs()), manifest_hash }))
+    let schema = OutputSchema::new("specs", schema::specs(protocol));
+    Ok(Box::new(Specifier { schema, protocol, manifest_hash }))
 }
 
 impl Rule for Specifier {
@@ -123,7 +133,13 @@ impl Rule for Specifier {
     }
 
     fn check(&self, cell: &Cell<'_>, reply: &str) -> Result<Checked> {
-        Ok(parse(reply).and_then(|specs| self.draft(cell, specs)).into())
+        let specs = parse(reply).or_else(|errors| match parse::<Value>(reply)?.get("specs") {
+            None if self.protocol == Protocol::Current => {
+                parse::<SpecReply>(reply).map(Specs::from)
+            }
+            _ => Err(errors),
+        });
+        Ok(specs.and_then(|specs| self.draft(cell, specs)).into())
     }
 }
 
@@ -132,8 +148,12 @@ impl Specifier {
         let ((title, text), manifest_hash) = (ticket(cell), self.manifest_hash);
         let (request, texts) =
             (request(title, text), specs.iter().map(|spec| spec.markdown()).collect_vec());
-        let mut defects = texts.iter().flat_map(|spec| spec_defects(spec, &request)).collect_vec();
+        let mut defects =
+            texts.iter().flat_map(|spec| spec_defects(spec, &request, self.protocol)).collect_vec();
         defects.extend(specs.is_empty().then(|| "there is no spec".to_owned()));
+        if self.protocol == Protocol::Current && !texts.iter().all_unique() {
+            defects.push("two specs are the same, so one job would be priced twice".to_owned());
+        }
         unless(defects, ())?;
 
         let documents = specs.iter().zip(&texts).zip(1..).flat_map(|((written, text), number)| {
@@ -166,13 +186,24 @@ impl Specifier {
 }
 
 /// One who writes about a job: the shape of the answer, and the row that is made of it.
-struct Writer<R>(OutputSchema, fn(Job, &str) -> Result<R, Vec<String>>);
+struct Writer<R> {
+    schema: OutputSchema,
+    protocol: Protocol,
+    read: Read<R>,
+}
+
+type Read<R> = fn(Job, &str, Protocol) -> Result<R, Vec<String>>;
 
 impl<R: Row> Writer<R> {
-    fn build(self, node: &Node<'_>) -> Result<Box<dyn Rule>> {
-        node.config::<NoKeys>()?;
+    fn build(
+        node: &Node<'_>,
+        name: &str,
+        schema: fn(Protocol) -> Value,
+        read: Read<R>,
+    ) -> Result<Box<dyn Rule>> {
+        let Config { protocol } = node.config()?;
         node.expect::<Job>(ROWS)?;
-        Ok(Box::new(self))
+        Ok(Box::new(Self { schema: OutputSchema::new(name, schema(protocol)), protocol, read }))
     }
 }
 
@@ -182,29 +213,29 @@ impl<R: Row> Rule for Writer<R> {
     }
 
     fn brief<'a>(&'a self, cell: &Cell<'_>, brief: &mut Brief<'a>) -> Result<(), Halt> {
-        brief.schema = Some(Cow::Borrowed(&self.0));
+        brief.schema = Some(Cow::Borrowed(&self.schema));
         Ok(cell.row::<Job>().map(drop)?)
     }
 
     fn check(&self, cell: &Cell<'_>, reply: &str) -> Result<Checked> {
-        Ok(self.1(cell.row()?, reply).into())
+        Ok((self.read)(cell.row()?, reply, self.protocol).into())
     }
 }
 
 pub fn impact(node: &Node<'_>) -> Result<Box<dyn Rule>> {
-    let read = |job: Job, reply: &str| {
+    let read = |job: Job, reply: &str, protocol| {
         let analysis = parse::<Impact>(reply)?.markdown(&job.spec, job.part.as_deref());
-        let defects = impact_defects(&analysis, &job.spec);
+        let defects = impact_defects(&analysis, &job.spec, protocol);
         unless(defects, Job { impact: (analysis + &job.rulings).into(), ..job })
     };
-    Writer(OutputSchema::new("impact", schema::impact()), read).build(node)
+    Writer::build(node, "impact", schema::impact, read)
 }
 
 pub fn parts(node: &Node<'_>) -> Result<Box<dyn Rule>> {
-    let read = |job: Job, reply: &str| {
+    let read = |job: Job, reply: &str, protocol| {
         let SplitParts { parts } = parse(reply)?;
         let scopes = json!(parts.iter().map(ToString::to_string).collect_vec());
-        unless(parts_defects(&parts, &job.spec), Split { parts: scopes.to_string() })
+        unless(parts_defects(&parts, &job.spec, protocol), Split { parts: scopes.to_string() })
     };
-    Writer(OutputSchema::new("parts", schema::parts()), read).build(node)
+    Writer::build(node, "parts", schema::parts, read)
 }

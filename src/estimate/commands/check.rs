@@ -7,7 +7,7 @@ use serde_json::json;
 use crate::cli::{Exit, Format, output};
 use crate::estimate::export::read_document;
 use crate::estimate::{
-    Agreement, Axis, Comparison, Contract, Decision, Plainness, Quotable, Scale, Written,
+    Agreement, Axis, Comparison, Contract, Decision, Plainness, Protocol, Quotable, Scale, Written,
     deviation, impact_defects, repairs, spec_defects,
 };
 use crate::table::{Row, read, row};
@@ -201,7 +201,8 @@ fn precheck(dir: &Path) -> Result<Vec<String>> {
         (read_document(&dir.join("spec.md"))?, read_document(&dir.join("impact.md"))?);
     let request = dir.join("request.md");
     let request = if request.exists() { read_document(&request)? } else { String::new() };
-    Ok([spec_defects(&spec, &request), impact_defects(&impact, &spec)].concat())
+    let protocol = Protocol::Current;
+    Ok([spec_defects(&spec, &request, protocol), impact_defects(&impact, &spec, protocol)].concat())
 }
 
 fn repair(path: &Path, sources: &Quotable, format: Format) -> Result<bool> {

@@ -100,7 +100,7 @@ impl Args {
         let history: Vec<_> = finished.filter(Finished::can_anchor).collect();
         if history.len() < written.len() {
             output::notice(format_args!(
-                "{} of {} tickets are left out: their points are missing, or are no legal score",
+                "{} of {} tickets are left out: they have no points above 0",
                 written.len() - history.len(),
                 written.len()
             ));

@@ -10,7 +10,7 @@ use super::answer::{
 };
 use super::customer::leaks;
 use super::quote::{Quotable, SOURCES, quotes_in};
-use super::scale::{Scale, is_legal};
+use super::scale::Scale;
 
 /// What an answer is held to.
 #[derive(Debug, Clone, Copy)]
@@ -102,10 +102,9 @@ impl Contract<'_> {
         let Some(score) = *score else {
             return breaches.push("the outcome `scored` needs a `score`".to_owned());
         };
-        if !is_legal(score) {
-            breaches.push(format!(
-                "the score {score} is not legal: use quarter points below 3 and whole points from 3"
-            ));
+        if !self.scale.is_legal(score) {
+            let legal = self.scale.legal_scores();
+            breaches.push(format!("the score {score} is not legal: use {legal}"));
         }
         breaches.extend(self.check_bracket(scoring, score).err());
     }
@@ -186,7 +185,7 @@ fn check_class(answer: &Value, class: &Classification, breaches: &mut Vec<String
 }
 
 /// The outcome that the answers to the questions and the base class lead to.
-fn class_that_follows(class: &Classification) -> Result<Conclusion, String> {
+pub(super) fn class_that_follows(class: &Classification) -> Result<Conclusion, String> {
     let is_yes = |id| match class.question(id).and_then(|question| question.answer) {
         Some(Choice::Yes) => Ok(true),
         Some(Choice::No) => Ok(false),

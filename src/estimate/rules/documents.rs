@@ -31,7 +31,20 @@ pub(crate) const SPEC_HASH: &str = "Spec hash:";
 const RULING: &str = "\n## Reviewer's ruling";
 const NOTHING: &str = "None.";
 
-/// What the specifier answers: a spec for each job in the request.
+/// What the specifier answers: the spec, and one for each further job in the request.
+#[derive(Debug, Deserialize)]
+pub(crate) struct SpecReply {
+    spec: Spec,
+    other_specs: Option<Vec<Spec>>,
+}
+
+impl From<SpecReply> for Specs {
+    fn from(SpecReply { spec, other_specs }: SpecReply) -> Self {
+        Self { specs: [spec].into_iter().chain(other_specs.into_iter().flatten()).collect() }
+    }
+}
+
+/// A spec for each job in the request. The specifier may answer in this form too.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Specs {
     pub specs: Vec<Spec>,

@@ -1,15 +1,21 @@
 //! A scale from a team's own finished tickets.
 
 use itertools::Itertools;
+use rayon::prelude::*;
 
-use super::scale::{Anchor, Scale, is_legal};
+use super::lexicon::{Lexicon, terms};
+use super::scale::{Anchor, Scale};
 use super::text::clip;
 use crate::{Error, ItemId, Result};
 
 /// An anchor's task is cut to this many characters, so that a whole scale fits a small context window.
 const TASK_CHARS: usize = 280;
-/// The share of the history at each end that is too rare to anchor on.
+/// The share of the history at each end that is too rare to anchor on. Points that are as rare are no score.
 const OUTLIERS: f64 = 0.01;
+/// How many of the tickets that are nearest in wording speak for or against an anchor.
+const NEIGHBOURS: usize = 5;
+/// Of the tickets with equal points, so many are tried. It keeps a long history from taking quadratic time.
+const CANDIDATES: usize = 500;
 
 /// A finished ticket.
 #[derive(Debug, Clone)]
@@ -23,47 +29,64 @@ pub struct Finished {
 }
 
 impl Finished {
-    /// Whether its points are a legal score, which an anchor's must be.
+    /// Whether it has points above 0, as an anchor must.
     pub fn can_anchor(&self) -> bool {
-        is_legal(self.points)
+        self.points > 0.0
+    }
+
+    /// What a scorer would read of it.
+    fn as_task(&self) -> String {
+        clip(&self.task.split_whitespace().join(" "), TASK_CHARS).to_owned()
     }
 }
 
 /// Picks at most `count` anchors at evenly spaced quantiles of the points, so that the scale is dense
 /// where the team's work is, and its median is the team's. Among tickets with equal points it takes
-/// those whose length is the most ordinary.
+/// those whose neighbours in wording have the most like points. Its scores are the points that the team uses.
 pub fn scale_from(history: &[Finished], count: usize) -> Result<Scale> {
     let usable = history.iter().filter(|ticket| ticket.can_anchor());
-    let sorted = usable.sorted_by(|a, b| a.points.total_cmp(&b.points)).collect_vec();
+    let sorted =
+        usable.sorted_by(|a, b| a.points.total_cmp(&b.points).then(a.id.cmp(&b.id))).collect_vec();
     if sorted.len() < 2 || count < 2 {
         let found = sorted.len();
         return Err(Error::new(format!(
             "a scale needs two anchors, and {found} tickets can be one"
         ))
-        .hint("an anchor has quarter points below 3, or whole points from 3"));
+        .hint("an anchor has points above 0"));
     }
     let quantile = |step: usize| {
         let share = OUTLIERS + (1.0 - 2.0 * OUTLIERS) * step as f64 / (count - 1) as f64;
         sorted[(share * (sorted.len() - 1) as f64).round() as usize].points
     };
     let wanted = (0..count).map(quantile).collect_vec();
-    let picked = sorted.chunk_by(|a, b| a.points == b.points).flat_map(|equals| {
-        let places = wanted.iter().filter(|points| **points == equals[0].points).count();
-        most_ordinary(equals).take(places)
-    });
-    let anchor = |(ticket, position): (&Finished, usize)| Anchor {
-        id: format!("A{position}"),
-        points: ticket.points,
-        task: clip(&ticket.task.split_whitespace().join(" "), TASK_CHARS).to_owned(),
-        ticket: Some(ticket.id.clone()),
+    let tasks = sorted.iter().map(|ticket| ticket.as_task()).collect_vec();
+    let lexicon = Lexicon::new(tasks.iter().map(String::as_str));
+    // How far the neighbours' points lie from the ticket's own. With no neighbour, nothing speaks for it.
+    let oddness = |index: usize| {
+        let nearest = lexicon.nearest(&terms([tasks[index].as_str()]), NEIGHBOURS + 1);
+        let others = nearest.iter().filter(|(other, _)| *other != index).take(NEIGHBOURS);
+        let gaps = others.map(|(other, _)| (sorted[*other].points - sorted[index].points).abs());
+        let (sum, count) = gaps.fold((0.0, 0.0), |(sum, count), gap| (sum + gap, count + 1.0));
+        if count == 0.0 { f64::INFINITY } else { sum / count }
     };
-    Scale::new(picked.zip(1..).map(anchor).collect())
-}
-
-fn most_ordinary<'a>(tickets: &[&'a Finished]) -> impl Iterator<Item = &'a Finished> {
-    let lengths = tickets.iter().map(|ticket| ticket.task.len()).sorted().collect_vec();
-    let median = lengths[lengths.len() / 2];
-    tickets.iter().copied().sorted_by_key(|ticket| (ticket.task.len().abs_diff(median), &ticket.id))
+    let picked = wanted.iter().dedup_with_count().flat_map(|(places, points)| {
+        let equals = sorted.iter().positions(|ticket| ticket.points == *points).collect_vec();
+        let candidates = equals.par_iter().step_by(equals.len().div_ceil(CANDIDATES));
+        let judged: Vec<_> = candidates.map(|&index| (oddness(index), index)).collect();
+        judged.into_iter().sorted_by(|a, b| a.0.total_cmp(&b.0)).take(places)
+    });
+    let anchor = |((_, index), position): ((f64, usize), usize)| Anchor {
+        id: format!("A{position}"),
+        points: sorted[index].points,
+        task: tasks[index].clone(),
+        ticket: Some(sorted[index].id.clone()),
+    };
+    let is_usual = |(times, points): &(usize, f64)| {
+        *points <= wanted[count - 1] && *times as f64 >= OUTLIERS * sorted.len() as f64
+    };
+    let usual = sorted.iter().map(|ticket| ticket.points).dedup_with_count().filter(is_usual);
+    let scores = usual.map(|(_, points)| points).chain(wanted.iter().copied()).collect();
+    Scale::new(picked.zip(1..).map(anchor).collect(), scores)
 }
 
 #[cfg(test)]
@@ -81,18 +104,36 @@ mod tests {
 
     #[test]
     fn the_scale_follows_the_teams_distribution_without_its_outliers() {
-        let points = [(1.0, 60), (3.0, 100), (8.0, 39), (40.0, 1), (3.5, 50)];
+        let points = [(1.0, 60), (3.0, 100), (8.0, 39), (40.0, 1), (0.0, 50)];
         let mut tickets = history(points.into_iter().flat_map(|(points, n)| vec![points; n]));
         let scale = scale_from(&tickets, 7).unwrap();
         assert_eq!(scale.anchors().iter().map(|anchor| anchor.points).join(" "), "1 1 3 3 3 8 8");
         assert!(scale.anchors().iter().map(|anchor| &anchor.ticket).all_unique());
+        assert_eq!(scale.legal_scores(), "one of 1, 3, 8");
         tickets.reverse();
         assert_eq!(scale_from(&tickets, 7), Ok(scale));
     }
 
     #[test]
+    fn an_anchor_is_a_ticket_whose_neighbours_in_wording_have_like_points() {
+        let mut tickets = history([1.0, 1.0, 1.0, 20.0, 20.0, 20.0]);
+        let tasks = [
+            "Fix typo",
+            "Update examples",
+            "Update examples",
+            "Update examples",
+            "Port engine",
+            "Port engine",
+        ];
+        tickets.iter_mut().zip(tasks).for_each(|(ticket, task)| ticket.task = task.to_owned());
+        let scale = scale_from(&tickets, 2).unwrap();
+        let tasks = scale.anchors().iter().map(|anchor| &anchor.task).collect_vec();
+        assert_eq!(tasks, ["Update examples", "Port engine"]);
+    }
+
+    #[test]
     fn a_short_history_gives_a_short_scale_and_none_is_refused() {
         assert_eq!(scale_from(&history([1.0, 2.0, 5.0]), 17).unwrap().anchors().len(), 3);
-        assert!(scale_from(&history([0.0, 3.5, 2.0]), 17).is_err());
+        assert!(scale_from(&history([0.0, -1.0, 2.0]), 17).is_err());
     }
 }

@@ -9,10 +9,11 @@ use super::documents::{
     OPEN_CHOICES, PROBLEM, SOLUTION, SPEC_HASH, SPLITTING, SplitPart, TOUCHED, VERIFICATION,
     document_hash, section, split_rulings, title,
 };
+use super::protocol::Protocol;
 use super::text::{cue, is_numbered, sentences};
 
 /// The defects of a spec that was written from `request`, which may be empty if it is not at hand.
-pub fn spec_defects(spec: &str, request: &str) -> Vec<String> {
+pub fn spec_defects(spec: &str, request: &str, protocol: Protocol) -> Vec<String> {
     let mut defects = missing("spec", spec, &[PROBLEM, SOLUTION, DONE_WHEN, NOT_INCLUDED]);
     if title(spec).is_none() {
         defects.push("the spec has no title".to_owned());
@@ -26,7 +27,7 @@ pub fn spec_defects(spec: &str, request: &str) -> Vec<String> {
         defects
             .push(format!("\"{}\" belongs in the reviewer's block, not in the spec", heading[0]));
     }
-    let estimates = estimates(spec, request);
+    let estimates = protocol.estimates(spec, request).into_iter();
     defects.extend(
         estimates.map(|s| format!("the spec must hold no price or time estimate: \"{s}\"")),
     );
@@ -34,7 +35,7 @@ pub fn spec_defects(spec: &str, request: &str) -> Vec<String> {
 }
 
 /// The defects of an analysis of `spec`.
-pub fn impact_defects(impact: &str, spec: &str) -> Vec<String> {
+pub fn impact_defects(impact: &str, spec: &str, protocol: Protocol) -> Vec<String> {
     let sections =
         [TOUCHED, VERIFICATION, SPLITTING, FAILURE, ASSUMPTIONS, DEPENDENCIES, CONTRADICTIONS];
     let mut defects = missing("analysis", impact, &sections);
@@ -49,13 +50,14 @@ pub fn impact_defects(impact: &str, spec: &str) -> Vec<String> {
         None => defects.push(format!("the analysis lacks the line \"{SPEC_HASH} {expected}\"")),
     }
     defects.extend(
-        size_hints(impact, spec).map(|s| format!("the analysis must not hint at size: \"{s}\"")),
+        size_hints(impact, spec, protocol)
+            .map(|s| format!("the analysis must not hint at size: \"{s}\"")),
     );
     defects
 }
 
 /// The defects of a division of `spec` into parts.
-pub(crate) fn parts_defects(parts: &[SplitPart], spec: &str) -> Vec<String> {
+pub(crate) fn parts_defects(parts: &[SplitPart], spec: &str, protocol: Protocol) -> Vec<String> {
     let mut defects = Vec::new();
     if !(2..=8).contains(&parts.len()) {
         defects.push(format!("there must be 2 to 8 parts, not {}", parts.len()));
@@ -66,7 +68,8 @@ pub(crate) fn parts_defects(parts: &[SplitPart], spec: &str) -> Vec<String> {
         }
         let text = part.to_string();
         defects.extend(
-            size_hints(&text, spec).map(|s| format!("a part must not hint at size: \"{s}\"")),
+            size_hints(&text, spec, protocol)
+                .map(|s| format!("a part must not hint at size: \"{s}\"")),
         );
     }
     defects
@@ -78,43 +81,12 @@ fn missing(name: &str, document: &str, headings: &[Heading]) -> Vec<String> {
     headings.iter().filter(is_missing).map(defect).collect()
 }
 
-/// The sentences that put a price or a time on the work.
-///
-/// An amount can be what the ticket is about, as in "the import takes 3 hours". So it counts only
-/// beside a word of estimating, or beside a word of cost or duration when `source` does not have it.
-pub(crate) fn estimates<'a>(text: &'a str, source: &'a str) -> impl Iterator<Item = &'a str> {
-    static AMOUNT: LazyLock<Regex> = LazyLock::new(|| {
-        cue(concat!(
-            r"[$€£] ?[0-9]([0-9,.]*[0-9])?|\b([0-9]+([ ,.][0-9]+)*|",
-            r"(an?|one|two|three|four|five|few|en|två|tre|fyra|fem|några) )",
-            r" ?((kr|kronor|sek|nok|usd|eur|euros?|dollars?|h|hrs?|",
-            r"(man-|person-|working )?(hours?|days?|weeks?|months?)|sprints?|(story )?points|",
-            r"timm(e|ar)|(arbets)?dag(ar)?|veck(a|or)|månad(er)?|poäng)\b|[€$])",
-        ))
-    });
-    static ESTIMATING: LazyLock<Regex> = LazyLock::new(|| {
-        cue(concat!(
-            r"\b(estimate[ds]?|effort|of work|to (build|implement|develop)|(man|person)-|",
-            r"story points|uppskatt|estimat\b|tidsåtgång|arbetsinsats|arbete\b)",
-        ))
-    });
-    static COSTING: LazyLock<Regex> = LazyLock::new(|| {
-        cue(concat!(
-            r"\b(takes?|costs?|priced?|budget|fee|roughly|approximately|",
-            r"tar?|kostar?|kostnad(en)?|pris(et)?|cirka)\b",
-        ))
-    });
-    let is_estimate = move |sentence: &&str| {
-        AMOUNT.find_iter(sentence).any(|amount| {
-            ESTIMATING.is_match(sentence)
-                || COSTING.is_match(sentence) && !source.contains(amount.as_str())
-        })
-    };
-    sentences(if AMOUNT.is_match(text) { text } else { "" }).filter(is_estimate)
-}
-
 /// The sentences that say how large the job is, with or without a number.
-fn size_hints<'a>(text: &'a str, source: &'a str) -> impl Iterator<Item = &'a str> {
+fn size_hints<'a>(
+    text: &'a str,
+    source: &'a str,
+    protocol: Protocol,
+) -> impl Iterator<Item = &'a str> {
     static SIZE: LazyLock<Regex> = LazyLock::new(|| {
         cue(concat!(
             r"\b((tiny|small|minor|trivial|quick|easy|simple|medium(-sized)?|large|big|major|huge|",
@@ -127,13 +99,21 @@ fn size_hints<'a>(text: &'a str, source: &'a str) -> impl Iterator<Item = &'a st
     let is_hint = move |s: &&str| SIZE.find_iter(s).any(|hint| !is_own(hint.as_str()));
     sentences(if SIZE.is_match(text) { text } else { "" })
         .filter(is_hint)
-        .chain(estimates(text, source))
+        .chain(protocol.estimates(text, source))
 }
 
 #[cfg(test)]
 mod tests {
     use super::super::documents::{Impact, Spec};
     use super::*;
+
+    fn spec_defects(spec: &str, request: &str) -> Vec<String> {
+        super::spec_defects(spec, request, Protocol::Current)
+    }
+
+    fn impact_defects(impact: &str, spec: &str) -> Vec<String> {
+        super::impact_defects(impact, spec, Protocol::Current)
+    }
 
     fn spec(solution: &str, points: usize) -> String {
         let spec = Spec {
@@ -175,25 +155,13 @@ mod tests {
     }
 
     #[test]
-    fn an_estimate_is_a_defect_and_an_amount_that_the_ticket_is_about_is_none() {
-        let request = "The import takes 3 hours. I estimate 2 days.";
-        let is_defect = |text: &str| !spec_defects(&spec(text, 2), request).is_empty();
-        for text in [
-            "We estimate 2 days.",
-            "It takes about 6 h.",
-            "Pris: 12 000 kr.",
-            "It costs $400.",
-            "It costs $5.",
-            "It takes two months to build.",
-            "Det tar två veckor.",
-        ] {
-            assert!(is_defect(text), "{text}");
-        }
-        for text in
-            ["The import takes 3 hours.", "Links expire after 24 hours.", "Fri frakt över 500 kr."]
-        {
-            assert!(!is_defect(text), "{text}");
-        }
+    fn a_run_of_the_first_protocol_refuses_what_it_refused_before() {
+        let refusals = |text| {
+            [Protocol::First, Protocol::Current]
+                .map(|protocol| super::spec_defects(&spec(text, 2), "", protocol).len())
+        };
+        assert_eq!(refusals("The retry takes 2 hours to give up."), [1, 0]);
+        assert_eq!(refusals("About half a sprint."), [0, 1]);
     }
 
     #[test]

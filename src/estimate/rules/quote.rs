@@ -112,7 +112,7 @@ fn marked(text: &str) -> Vec<&str> {
 }
 
 /// A quote without the quotation marks that enclose all of it.
-fn unwrapped(quote: &str) -> &str {
+pub(super) fn unwrapped(quote: &str) -> &str {
     let inside = quote.strip_prefix(QUOTATION_MARKS).and_then(|q| q.strip_suffix(QUOTATION_MARKS));
     inside.unwrap_or(quote)
 }

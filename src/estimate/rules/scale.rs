@@ -24,36 +24,50 @@ row! {
     }
 }
 
-/// Anchors in order. Their position orders them, never their ids.
+/// Anchors in order, and the scores that are legal. Position orders anchors, never their ids.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Scale {
+    /// The legal scores, if the team lists them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    scores: Vec<f64>,
     anchors: Vec<Anchor>,
+    /// With no list, scores go in these steps below 3, and in whole points from 3.
+    #[serde(skip)]
+    step: f64,
 }
 
-/// Quarter points below 3, and whole points from 3.
-pub(crate) fn is_legal(score: f64) -> bool {
-    score > 0.0 && score.is_finite() && nearest_legal(score) == score
-}
+const QUARTER: f64 = 0.25;
 
-pub(crate) fn nearest_legal(score: f64) -> f64 {
-    if score < 3.0 { ((score * 4.0).round() / 4.0).max(0.25) } else { score.round() }
+fn nearest_step(score: f64, step: f64) -> f64 {
+    if score < 3.0 { ((score / step).round() * step).max(step) } else { score.round() }
 }
 
 impl Scale {
-    /// Checks that the anchors make a scale.
-    pub fn new(anchors: Vec<Anchor>) -> Result<Self> {
-        let mut problems = Vec::new();
+    /// Checks that the anchors make a scale. With no `scores`, its steps are as coarse as the anchors'.
+    pub fn new(anchors: Vec<Anchor>, scores: Vec<f64>) -> Result<Self> {
+        let fits =
+            |step: &f64| anchors.iter().all(|it| nearest_step(it.points, *step) == it.points);
+        let step = [1.0, 0.5].into_iter().find(fits).unwrap_or(QUARTER);
+        let scores = scores.into_iter().sorted_by(f64::total_cmp).dedup().collect();
+        let scale = Self { scores, anchors, step };
+        Error::all(scale.problems().into_iter().map(Error::new)).map(|()| scale)
+    }
+
+    fn problems(&self) -> Vec<String> {
+        let (anchors, mut problems) = (&self.anchors, Vec::new());
+        let odd = self.scores.iter().filter(|score| !self.is_legal(**score));
+        problems.extend(odd.map(|score| format!("`scores` has {score}, but a score is above 0")));
         if anchors.len() < 2 {
             problems.push("a scale needs at least two anchors".to_owned());
         }
         let ids = anchors.iter().map(|anchor| &anchor.id);
         problems.extend(ids.duplicates().map(|id| format!("the anchor id `{id}` is used twice")));
-        for Anchor { id, points, task, .. } in &anchors {
-            if !is_legal(*points) {
+        for Anchor { id, points, task, .. } in anchors {
+            if !self.is_legal(*points) {
                 problems.push(format!(
-                    "`{id}` is worth {points}, but scores are quarter points below 3 \
-                     and whole points from 3"
+                    "`{id}` is worth {points}: use {}, or add it to the file's list `scores`",
+                    self.legal_scores()
                 ));
             }
             if id.trim().is_empty() || task.trim().is_empty() {
@@ -66,8 +80,7 @@ impl Scale {
                 upper.id, lower.id
             ));
         }
-        Error::all(problems.into_iter().map(Error::new))?;
-        Ok(Self { anchors })
+        problems
     }
 
     /// The scale of 17 model-written anchors that svep ships.
@@ -84,7 +97,8 @@ impl Scale {
     /// Reads the text of a scale file.
     pub fn parse(text: &str) -> Result<Self> {
         let unreadable = |error| Error::new(error).hint("`svep scale` writes a scale file");
-        Self::new(toml::from_str::<Self>(text).map_err(unreadable)?.anchors)
+        let Self { anchors, scores, .. } = toml::from_str(text).map_err(unreadable)?;
+        Self::new(anchors, scores)
     }
 
     /// The text of a scale file.
@@ -100,7 +114,43 @@ impl Scale {
     /// Scores are comparable only where this is equal.
     pub fn hash(&self) -> Hash {
         let seen = self.anchors.iter().map(|anchor| (&anchor.id, anchor.points, &anchor.task));
-        Hash::of_json(&seen.collect_vec())
+        match self.scores.is_empty() {
+            true => Hash::of_json(&seen.collect_vec()),
+            false => Hash::of_json(&(seen.collect_vec(), &self.scores)),
+        }
+    }
+
+    /// The scale with quarter points legal, unless it lists its scores.
+    pub(crate) fn in_quarters(self) -> Self {
+        Self { step: QUARTER, ..self }
+    }
+
+    /// The legal scores that a bracket can hold, from the smallest up.
+    pub(crate) fn scores(&self) -> impl Iterator<Item = f64> {
+        let next = |score: &f64| Some(score + if *score < 3.0 { self.step } else { 1.0 });
+        let steps = std::iter::successors(self.scores.is_empty().then_some(self.step), next);
+        let top = self.anchors[self.anchors.len() - 1].points;
+        self.scores.iter().copied().chain(steps).take_while(move |score| *score <= top)
+    }
+
+    /// The legal scores in words, as an agent is told them.
+    pub(crate) fn legal_scores(&self) -> String {
+        match self.step {
+            _ if !self.scores.is_empty() => format!("one of {}", self.scores.iter().join(", ")),
+            1.0 => "whole points".to_owned(),
+            0.5 => "half points below 3 and whole points from 3".to_owned(),
+            _ => "quarter points below 3 and whole points from 3".to_owned(),
+        }
+    }
+
+    pub(crate) fn is_legal(&self, score: f64) -> bool {
+        score > 0.0 && score.is_finite() && self.nearest_legal(score) == score
+    }
+
+    pub(crate) fn nearest_legal(&self, score: f64) -> f64 {
+        let distance = |legal: &f64| (legal - score).abs();
+        let listed = self.scores.iter().copied().min_by(|a, b| distance(a).total_cmp(&distance(b)));
+        listed.unwrap_or_else(|| nearest_step(score, self.step))
     }
 
     /// An anchor's position, counted from 1.
@@ -128,9 +178,21 @@ mod tests {
     }
 
     #[test]
-    fn legal_scores_are_quarters_below_three_and_whole_from_three() {
-        assert!([0.25, 2.75, 3.0, 40.0].into_iter().all(is_legal));
-        assert!(![0.0, -1.0, 0.3, 3.25, 7.5, f64::NAN, f64::INFINITY].into_iter().any(is_legal));
+    fn legal_scores_are_those_listed_or_else_as_coarse_as_the_anchors() {
+        for (head, first, legal) in [
+            ("", "0.75", "0.25 0.5 0.75 1 1.25 1.5 1.75 2 2.25 2.5 2.75 3 4 5"),
+            ("", "0.5", "0.5 1 1.5 2 2.5 3 4 5"),
+            ("", "2", "1 2 3 4 5"),
+            ("scores = [5, 1, 3.5, 2]", "2", "1 2 3.5 5"),
+        ] {
+            let anchors =
+                format!("{{id='a', points={first}, task='x'}}, {{id='b', points=5, task='y'}}");
+            let scale = Scale::parse(&format!("{head}\nanchors = [{anchors}]")).unwrap();
+            assert_eq!(scale.scores().join(" "), legal);
+            let quarters = (-4..=20).map(|n| f64::from(n) / 4.0).chain([f64::NAN, f64::INFINITY]);
+            assert_eq!(quarters.filter(|score| scale.is_legal(*score)).join(" "), legal);
+            assert_eq!(Scale::parse(&scale.to_toml()), Ok(scale));
+        }
     }
 
     #[test]

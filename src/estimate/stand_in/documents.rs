@@ -8,7 +8,7 @@ use regex::Regex;
 use super::subject;
 use crate::estimate::rules::documents::{Impact, Spec, Specs, SplitPart, SplitParts};
 use crate::estimate::rules::escalation::Risk;
-use crate::estimate::rules::precheck::estimates;
+use crate::estimate::rules::protocol::Protocol;
 use crate::estimate::rules::text::{clip, cue, is_numbered, sentences, without_marker};
 
 const TITLE_CHARS: usize = 120;
@@ -26,11 +26,13 @@ pub fn specs(title: &str, text: &str, request: &str) -> Specs {
 }
 
 fn spec(title: &str, text: &str, request: &str) -> Spec {
+    let passes = |text: &str| {
+        [Protocol::First, Protocol::Current].iter().all(|it| it.estimates(text, request).is_empty())
+    };
     let extract = |text: &str, chars| {
         let line = clip(text, chars).split_whitespace().join(" ");
-        let kept = sentences(&line).filter(|s| estimates(s, request).next().is_none()).join(" ");
-        let usable =
-            kept.contains(char::is_alphanumeric) && estimates(&kept, request).next().is_none();
+        let kept = sentences(&line).filter(|s| passes(s)).join(" ");
+        let usable = kept.contains(char::is_alphanumeric) && passes(&kept);
         usable.then_some(kept)
     };
     let title = extract(title, TITLE_CHARS)

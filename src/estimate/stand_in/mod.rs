@@ -1,10 +1,9 @@
 //! The `builtin` models for tickets. They are rules, not language models, and compute from their input.
 //!
 //! Both write the same `documents`, by extraction from the ticket. They differ in `sizing`: `nearest`
-//! goes by the ticket's words, with a `lexicon` of the anchors, and `typical` answers the middle.
+//! goes by the ticket's words, held against the anchors', and `typical` answers the middle.
 
 pub(super) mod documents;
-mod lexicon;
 pub(super) mod sizing;
 
 use super::rules::documents::{PROBLEM, section, title};

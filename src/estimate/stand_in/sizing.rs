@@ -5,13 +5,15 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::{Value, json};
 
-use super::lexicon::{Lexicon, terms};
 use super::subject;
-use crate::estimate::rules::answer::{Class, Conclusion, Confidence, MODE, QuestionId};
+use crate::estimate::rules::answer::{Class, Conclusion, Confidence, QuestionId};
 use crate::estimate::rules::escalation::Risk;
-use crate::estimate::rules::quote::MIN_CHARS;
-use crate::estimate::rules::scale::{Scale, nearest_legal};
-use crate::estimate::rules::text::{cue, sentences};
+use crate::estimate::rules::lexicon::{Lexicon, terms};
+use crate::estimate::rules::pointers::Numbered;
+use crate::estimate::rules::quote::Quotable;
+use crate::estimate::rules::reply::{Evidence, NO_STOP, QUESTIONS};
+use crate::estimate::rules::scale::Scale;
+use crate::estimate::rules::text::cue;
 
 /// The stand-in that answers the middle whatever the ticket says. Any other name goes by its words.
 const TYPICAL: &str = "typical";
@@ -22,10 +24,27 @@ const RATIONALE: &str =
 /// The job that is sized.
 #[derive(Debug, Clone, Copy)]
 pub struct Job<'a> {
-    pub id: &'a str,
-    pub spec: &'a str,
-    pub impact: &'a str,
+    pub sources: &'a Quotable<'a>,
     pub part: Option<&'a str>,
+    pub evidence: Evidence,
+}
+
+impl<'a> Job<'a> {
+    fn subject(&self) -> [&'a str; 2] {
+        subject(self.sources.documents()[0], self.part)
+    }
+
+    /// The sentences that can be evidence, each with its number.
+    fn sentences(&self) -> Vec<(&'a str, usize)> {
+        Numbered::new(self.sources).sentences().zip(1..).collect()
+    }
+
+    fn cite(&self, (sentence, number): (&str, usize)) -> Value {
+        match self.evidence {
+            Evidence::Pointers => number.into(),
+            Evidence::Quotes => sentence.into(),
+        }
+    }
 }
 
 struct Cues {
@@ -56,50 +75,39 @@ static CUES: LazyLock<Cues> = LazyLock::new(|| Cues {
     ],
 });
 
-/// The class answer of the stand-in called `model`.
+/// The class reply of the stand-in called `model`.
 pub fn class(model: &str, job: Job) -> Value {
-    let (subject, reads) = (subject(job.spec, job.part), model != TYPICAL);
+    let (subject, reads) = (job.subject(), model != TYPICAL);
     let evidence = |says: &dyn Fn(&str) -> bool| {
-        let telling = subject.into_iter().filter(|text| says(text));
-        telling.flat_map(quotable).find(|sentence| says(sentence))
+        let telling = subject.into_iter().find(|text| says(text))?;
+        job.sentences()
+            .into_iter()
+            .find(|(sentence, _)| telling.contains(sentence) && says(sentence))
     };
-    let found = [
-        (QuestionId::S1, None),
-        (QuestionId::S2, evidence(&|text| reads && CUES.unknown_cause.is_match(text))),
-        (QuestionId::S3, evidence(&|text| reads && CUES.undecided.is_match(text))),
-        (QuestionId::B1, evidence(&|text| Risk::IrreversibleData.is_in(text))),
-        (
-            QuestionId::B2,
-            evidence(&|text| {
-                [Risk::Payment, Risk::Permissions, Risk::PersonalData]
-                    .iter()
-                    .any(|risk| risk.is_in(text))
-            }),
-        ),
-        (QuestionId::B3, evidence(&|text| CUES.untestable.is_match(text))),
-    ];
-    let is_yes =
-        |id| found.iter().any(|(question, evidence)| *question == id && evidence.is_some());
+    let found = |id| match id {
+        QuestionId::S2 => evidence(&|text| reads && CUES.unknown_cause.is_match(text)),
+        QuestionId::S3 => evidence(&|text| reads && CUES.undecided.is_match(text)),
+        QuestionId::B1 => evidence(&|text| Risk::IrreversibleData.is_in(text)),
+        QuestionId::B2 => evidence(&|text| {
+            [Risk::Payment, Risk::Permissions, Risk::PersonalData].iter().any(|it| it.is_in(text))
+        }),
+        QuestionId::B3 => evidence(&|text| CUES.untestable.is_match(text)),
+        QuestionId::S1 | QuestionId::Base => None,
+    };
     let says = |cue: &Regex| subject.iter().any(|text| cue.is_match(text));
     let base = match reads {
         true if says(&CUES.whole_system) => Class::Quote,
         true => CUES.classes.iter().find(|(_, cue)| says(cue)).map_or(Class::Small, |cued| cued.0),
         false => Class::Medium,
     };
-    let class = if QuestionId::RAISING.into_iter().any(is_yes) { base.raised() } else { base };
-    let stop = QuestionId::STOPPING.into_iter().find(|(id, _)| is_yes(*id));
-    let questions = found.map(|(id, evidence)| match evidence {
-        Some(quote) => json!({"id": id, "evidence": quote, "answer": "yes", "confidence": 0.8}),
-        None => json!({"id": id, "evidence": "No cue word.", "answer": "no", "confidence": 0.6}),
+    let questions = QUESTIONS.map(|(id, key)| match found(id) {
+        Some(sentence) => (key, json!({"answer": {"yes": job.cite(sentence)}, "confidence": 0.8})),
+        None => (key, json!({"answer": "no", "confidence": 0.6})),
     });
     json!({
-        "request_id": job.id,
-        "mode": MODE,
-        "classification": {
-            "questions": questions,
-            "base_class": base,
-            "outcome": stop.map_or(class.into(), |(_, outcome)| outcome),
-        },
+        "questions": Value::from_iter(questions),
+        "base_class": base,
+        "stop": NO_STOP,
         "customer": {"rationale": RATIONALE, "conditions": [], "dependencies": []},
     })
 }
@@ -113,29 +121,24 @@ pub struct Scorer {
 
 impl Scorer {
     pub fn new(scale: Scale) -> Self {
-        Self { lexicon: Lexicon::new(scale.anchors()), scale }
+        Self { lexicon: Lexicon::new(scale.anchors().iter().map(|it| it.task.as_str())), scale }
     }
 
-    /// The score answer of the stand-in called `model`.
+    /// The score reply of the stand-in called `model`.
     pub fn score(&self, model: &str, job: Job) -> Value {
         let sized = match model {
             TYPICAL => Ok((self.scale.median(), Confidence::Low)),
             _ => self.by_words(job),
         };
-        let (outcome, score, confidence) = match sized {
-            Ok((score, confidence)) => (Conclusion::Scored, Some(score), confidence),
-            Err(outcome) => (outcome, None, Confidence::Low),
-        };
-        let drivers = quotable(job.spec).chain(quotable(job.impact)).take(2);
-        let drivers = drivers.map(|quote| json!({"claim": "This is asked for.", "quote": quote}));
+        let (score, confidence) = sized.unwrap_or((self.scale.median(), Confidence::Low));
+        let stop = sized.err().filter(|outcome| outcome.stops());
+        let driver = |it| json!({"claim": "This is asked for.", "evidence": job.cite(it)});
         json!({
-            "request_id": job.id,
-            "mode": MODE,
-            "drivers": drivers.collect::<Value>(),
-            "bracket": self.bracket(score),
-            "outcome": outcome,
+            "drivers": job.sentences().into_iter().take(2).map(driver).collect::<Value>(),
+            "bracket": self.bracket(sized.is_ok().then_some(score)),
             "score": score,
             "confidence": confidence,
+            "stop": stop.as_ref().map_or(NO_STOP, AsRef::as_ref),
             "conditions": [],
             "customer_rationale": RATIONALE,
         })
@@ -143,7 +146,7 @@ impl Scorer {
 
     /// The mean of the nearest anchors' points, weighted by their squared similarity.
     fn by_words(&self, job: Job) -> Result<(f64, Confidence), Conclusion> {
-        let subject = subject(job.spec, job.part);
+        let subject = job.subject();
         if subject.iter().any(|text| CUES.whole_system.is_match(text)) {
             return Err(Conclusion::Split);
         }
@@ -151,15 +154,14 @@ impl Scorer {
         if terms.len() < 2 {
             return Err(Conclusion::InputMissing);
         }
-        let nearest = self.lexicon.nearest(&terms);
-        let weighted =
-            nearest.iter().take(NEIGHBOURS).map(|(index, similarity)| (*index, similarity.powi(2)));
+        let nearest = self.lexicon.nearest(&terms, NEIGHBOURS);
+        let weighted = nearest.iter().map(|(index, similarity)| (*index, similarity.powi(2)));
         let (sum, weights) = weighted.fold((0.0, 0.0), |(sum, weights), (index, weight)| {
             (sum + weight * self.scale.anchors()[index].points, weights + weight)
         });
         Ok(match nearest.is_empty() {
             true => (self.scale.median(), Confidence::Low),
-            false => (nearest_legal(sum / weights), Confidence::Medium),
+            false => (self.scale.nearest_legal(sum / weights), Confidence::Medium),
         })
     }
 
@@ -176,18 +178,14 @@ impl Scorer {
     }
 }
 
-/// The sentences that are long enough to be quotes.
-fn quotable(text: &str) -> impl Iterator<Item = &str> {
-    sentences(text).filter(|s| s.bytes().filter(u8::is_ascii_alphanumeric).count() >= MIN_CHARS)
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
 
     use super::super::documents::{impact, specs};
     use super::*;
-    use crate::estimate::{Axis, Contract, Quotable, impact_defects, spec_defects};
+    use crate::estimate::rules::reply::Asked;
+    use crate::estimate::{Axis, Contract, Protocol, impact_defects, spec_defects};
 
     /// Both answers to a ticket, once every document and answer has passed its checks.
     fn answers(model: &str, title: &str, text: &str) -> (Value, Value) {
@@ -195,13 +193,22 @@ mod tests {
         let request = format!("{title}\n\n{text}");
         let spec = &specs(title, text, &request).specs[0].markdown();
         let impact = &impact(spec, None).markdown(spec, None);
-        assert_eq!([spec_defects(spec, &request), impact_defects(impact, spec)].concat(), [""; 0]);
-        let job = Job { id: "T1", spec, impact, part: None };
-        let (class, score) = (class(model, job), SCORER.score(model, job));
+        assert_eq!(spec_defects(spec, &request, Protocol::Current), [""; 0]);
+        assert_eq!(impact_defects(impact, spec, Protocol::Current), [""; 0]);
         let sources = &Quotable::new(spec, impact);
+        let [(class, score), quoting] = [Evidence::Pointers, Evidence::Quotes].map(|evidence| {
+            let job = Job { sources, part: None, evidence };
+            let whole =
+                |axis, reply| Asked { id: "T1", sources }.answer(axis, &reply).unwrap().unwrap();
+            (whole(Axis::Class, class(model, job)), whole(Axis::Score, SCORER.score(model, job)))
+        });
+        assert_eq!(quoting.0["classification"]["outcome"], class["classification"]["outcome"]);
         let contract = Contract { id: Some("T1"), sources, scale: &SCORER.scale };
-        let breaches =
-            [contract.breaches(Axis::Class, &class), contract.breaches(Axis::Score, &score)];
+        let breaches = [
+            contract.breaches(Axis::Class, &class),
+            contract.breaches(Axis::Score, &score),
+            contract.breaches(Axis::Score, &quoting.1),
+        ];
         assert_eq!(breaches.concat(), [""; 0]);
         (class["classification"]["outcome"].clone(), json!([score["outcome"], score["score"]]))
     }

@@ -191,3 +191,17 @@ fn on_the_wire_every_schema_is_strict_and_only_the_writers_have_tools() {
     let has_tools: Vec<_> = sent[4..].iter().map(|body| body["tools"].is_array()).collect();
     assert_eq!(has_tools, [true, true, false, false]);
 }
+
+#[test]
+fn further_specs_stand_apart_from_the_first_and_none_may_come_twice() {
+    let reply = |titles: [&str; 2]| {
+        let specs = &specs(&titles)["specs"];
+        json!({"spec": specs[0], "other_specs": [specs[1]]})
+    };
+    let story = Story::new([
+        (json!({"phase": "spec", "contains": "priced twice"}), reply(["First", "Second"])),
+        (json!({"phase": "spec"}), reply(["First", "First"])),
+    ]);
+    story.run("estimate").exits(0);
+    assert_eq!(story.lines("estimates", "spec spec_title")[1..], ["1 First", "2 Second"]);
+}

@@ -4,6 +4,7 @@ mod check;
 mod documents;
 mod experiment;
 mod price;
+mod replies;
 mod scale;
 mod sizing;
 

@@ -116,7 +116,7 @@ fn both_axes_rerun_when_both_differed() {
 #[test]
 fn a_factual_ruling_is_quoted_in_the_analysis_and_kept_from_the_customer() {
     const FACT: &str = "The list already has an index on status.";
-    let told = |role, attempt| json!({"role": role, "attempt": attempt, "contains": format!("<ruling>\n{FACT}\n</ruling>")});
+    let told = |role, attempt| json!({"role": role, "attempt": attempt, "contains": format!("{FACT}\n</ruling>")});
     let story = blocked([
         (told("scorer", 1), with(score(1.0), "/customer_rationale", FACT)),
         (told("scorer", 2), score(1.0)),
