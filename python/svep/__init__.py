@@ -10,6 +10,20 @@ flags. Tables come back as Arrow. pyarrow and Dask are imported only when they a
 from ._binary import SvepError
 from ._commands import merge, open, plan, resume, run
 from ._options import Caps, Options
+from ._results import Diff, diff, sample
 from ._run import Run
 
-__all__ = ["Caps", "Options", "Run", "SvepError", "merge", "open", "plan", "resume", "run"]
+__all__ = [
+    "Caps",
+    "Diff",
+    "Options",
+    "Run",
+    "SvepError",
+    "diff",
+    "merge",
+    "open",
+    "plan",
+    "resume",
+    "run",
+    "sample",
+]

@@ -1,4 +1,4 @@
-"""The commands, as functions."""
+"""The commands that start, continue and open runs."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Unpack
 from ._binary import SvepError, call
 from ._frames import folder_beside
 from ._options import Caps, Options, StrPath, flags
+from ._results import table_of
 from ._run import Run, finished
 
 if TYPE_CHECKING:
@@ -57,14 +58,10 @@ def plan(
     **options: Unpack[Options],
 ) -> pa.Table:
     """Calls, tokens and cost per variant and phase, as `svep plan` gives them. Calls no model."""
-    import pyarrow as pa
-
     with tempfile.TemporaryDirectory() as frames:
         arguments = [*out_flag(out), *flags(options, Path(frames)), "--", os.fspath(pipeline)]
-        table = pa.Table.from_pylist(json.loads(call(["plan", *arguments], quiet=quiet).stdout))
-    # JSON has no type for a column of nulls, and only costs can be unknown.
-    fields = [f.with_type(pa.float64()) if f.type == pa.null() else f for f in table.schema]
-    return table.cast(pa.schema(fields))
+        rows = json.loads(call(["plan", *arguments], quiet=quiet).stdout)
+    return table_of(rows, numbers={"cost_usd", "cost_usd_low", "cost_usd_high"})
 
 
 def resume(dir: StrPath, *, quiet: bool = False, **caps: Unpack[Caps]) -> Run:

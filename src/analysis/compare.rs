@@ -8,7 +8,8 @@ use super::estimates::{Findings, baseline_first};
 use super::{DifferenceRow, PrimaryRow, SliceRow, SummaryRow};
 use crate::graph::{ITEM_ID, Node, Operator, Tables};
 use crate::score::{
-    ClassRow, Config, ConfusionRow, GradeRow, Grid, Metric, PreferenceRow, Results, Scores,
+    CheckErrorRow, ClassRow, Config, ConfusionRow, GradeRow, Grid, Metric, PreferenceRow, Results,
+    Scores,
 };
 use crate::table::Row;
 use crate::{Error, Result};
@@ -24,6 +25,9 @@ pub(super) fn with_scores<T>(
 ) -> Result<T> {
     let (config, run): (Config, _) = (node.config()?, node.run);
     let results = node.has("results").then(|| node.table("results")).transpose()?;
+    if results.is_some() && config.where_null.is_empty() {
+        node.expect_row_per_cell("results")?;
+    }
     let (items, cells, calls) = (node.table("items")?, node.table("cells")?, node.table("calls")?);
     let variants = run.variants.iter().map(|it| it.name.clone()).collect();
     let variants = baseline_first(variants, run.scoring.baseline.as_deref())?;
@@ -68,6 +72,10 @@ fn compare(node: &Node<'_>) -> Result<Tables> {
         tables.extend(
             (!asked.judged.is_empty()).then(|| ("grades", GradeRow::to_batch(&scores.judged))),
         );
+        if !asked.checks.is_empty() {
+            let errors = scores.checks.iter().flat_map(|it| it.error_rows(scores.results.grid));
+            tables.push(("check_errors", CheckErrorRow::to_batch(&errors.collect_vec())));
+        }
         let preferences = || ("preferences", PreferenceRow::to_batch(&scores.preferences));
         tables.extend((!asked.preferred.is_empty()).then(preferences));
         Ok(tables)

@@ -62,7 +62,7 @@ pub struct Check {
     name: String,
     /// Yes or no, a number, or `win`, `loss` or `tie` against the baseline.
     value: Value,
-    /// A judge's.
+    /// A judge's, or why a check broke.
     reason: Option<String>,
 }
 
@@ -203,11 +203,12 @@ impl Items {
         Ok(by_item)
     }
 
-    /// Adds why cells are not done, and why judges said what they did.
+    /// Adds why cells are not done, why judges said what they did, and why checks broke.
     fn add_reasons(&self, items: &mut [Item]) -> Result<()> {
         let is_troubled = |item: &&Item| item.cells.iter().any(|cell| cell.status != Status::Done);
         let reasons = self.rows_about("cells", &["reason"], items.iter().filter(is_troubled))?;
         let grades = self.rows_about("grades", &["metric", "reason"], items.iter())?;
+        let errors = self.rows_about("check_errors", &["metric", "error"], items.iter())?;
         let preferences = self.rows_about("preferences", &["metric", "outcome"], items.iter())?;
         for Item { id, cells, .. } in items {
             for cell in cells {
@@ -217,7 +218,8 @@ impl Items {
                     repeat: cell.repeat,
                 };
                 cell.reason = reasons.get(&key).and_then(|rows| text(&rows[0], "reason"));
-                for grade in grades.get(&key).into_iter().flatten() {
+                for grade in [&grades, &errors].into_iter().filter_map(|it| it.get(&key)).flatten()
+                {
                     let graded = cell.checks.iter_mut().filter(|it| grade["metric"] == it.name);
                     graded.for_each(|check| {
                         check.reason = text(grade, "reason").or(text(grade, "error"))

@@ -123,6 +123,14 @@ impl Items {
         self.ids.len()
     }
 
+    /// How many of them a variant and the baseline have both finished, and so can disagree on.
+    pub fn compared(&self) -> usize {
+        let differs = self.flag("differs");
+        let is_compared =
+            |cell| self.variant_of(cell) != self.baseline && flag_at(differs, cell).is_some();
+        (0..self.count()).filter(|item| self.cells_of(*item).any(is_compared)).count()
+    }
+
     /// How many cells each has.
     pub fn width(&self) -> usize {
         self.variants.len() * self.repeats

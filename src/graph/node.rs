@@ -30,6 +30,8 @@ pub(super) struct PortView {
     pub is_setup: bool,
     /// Whether it is the cell's item itself.
     pub is_item: bool,
+    /// For a whole table, the fan-out of which it has a row for every member.
+    pub members_of: Option<Arc<str>>,
     pub place: Place,
 }
 
@@ -267,6 +269,18 @@ impl<'a> Node<'a> {
                     .hint(format!("that table has: {}", column_names(&schema).join(", "))),
             )
         }))
+    }
+
+    /// Refuses a whole table in which a cell has a row for each member of a list.
+    pub fn expect_row_per_cell(&self, port: &str) -> Result<()> {
+        let PortView { members_of: Some(fan_out), place, .. } = self.port(port)? else {
+            return Ok(());
+        };
+        let error = Error::new(format!(
+            "the port `{port}` of `{}` takes one row for each cell, and `{fan_out}` gives one for each member of a list",
+            self.name()
+        ));
+        Err(error.at(place).hint("gather them with a `collect` node, and read that"))
     }
 
     /// The whole table on a port that must read a setup table, as a cell operator needs it to build an index.

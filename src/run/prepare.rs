@@ -75,6 +75,7 @@ fn open_servers(path: &Path, run: &Context) -> Result<Servers> {
 
 /// Refuses the flags that this pipeline would ignore.
 fn check_flags_apply(arguments: &Arguments, graph: &Graph, run: &Context) -> Result<()> {
+    const NO_COMPARISON: &str = "compares no variants";
     let name = &graph.pipeline.name;
     let calls_models = graph.declarations(0).any(|(_, declared)| !declared.steps.is_empty());
     let same_file = |path: &&std::path::PathBuf| {
@@ -103,20 +104,15 @@ fn check_flags_apply(arguments: &Arguments, graph: &Graph, run: &Context) -> Res
         ("--where", arguments.r#where.is_some(), has_items, "has no items"),
         ("--limit", arguments.limit.is_some(), has_items, "has no items"),
         ("--shard", arguments.shard.is_some(), has_items, "has no items"),
-        ("--truth", arguments.truth.is_some(), compares, "compares no variants"),
-        (
-            "--set read and --set pattern",
-            !run.scoring.reading.is_empty(),
-            compares,
-            "compares no variants",
-        ),
-        ("--check", !arguments.check.is_empty(), compares, "compares no variants"),
-        ("--labels", arguments.labels.is_some(), compares, "compares no variants"),
-        ("--by", !arguments.by.is_empty(), compares, "compares no variants"),
-        ("--baseline", arguments.baseline.is_some(), compares, "compares no variants"),
+        ("--truth", arguments.truth.is_some(), compares, NO_COMPARISON),
+        ("--set read and --set pattern", !run.scoring.reading.is_empty(), compares, NO_COMPARISON),
+        ("--check", !arguments.check.is_empty(), compares, NO_COMPARISON),
+        ("--labels", arguments.labels.is_some(), compares, NO_COMPARISON),
+        ("--by", !arguments.by.is_empty(), compares, NO_COMPARISON),
+        ("--baseline", arguments.baseline.is_some(), compares, NO_COMPARISON),
         ("--vary", !arguments.vary.is_empty(), graph.has_cells(), "has no variants"),
-        ("--primary", arguments.primary.is_some(), compares, "compares no variants"),
-        ("--fail-if", !arguments.fail_if.is_empty(), compares, "compares no variants"),
+        ("--primary", arguments.primary.is_some(), compares, NO_COMPARISON),
+        ("--fail-if", !arguments.fail_if.is_empty(), compares, NO_COMPARISON),
     ];
     let in_pieces =
         [("--shard", arguments.shard.is_some()), ("--stop-early", arguments.stop_early)];
@@ -126,7 +122,13 @@ fn check_flags_apply(arguments: &Arguments, graph: &Graph, run: &Context) -> Res
     }
     let ignored = flags.into_iter().filter(|&(_, given, applies, _)| given && !applies);
     let ignored = ignored.map(|(flag, .., why)| {
-        Error::new(format!("`{name}` {why}")).at(flag).hint("leave the flag out")
+        let hint = match why {
+            NO_COMPARISON if has_items => {
+                "give it a `compare` node with `publish = true`, or leave the flag out"
+            }
+            _ => "leave the flag out",
+        };
+        Error::new(format!("`{name}` {why}")).at(flag).hint(hint)
     });
     let roles = run.findings.roles();
     let unread = run.columns.roles().filter(|role| !roles.contains(role));

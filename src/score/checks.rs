@@ -12,14 +12,30 @@ use super::grades::Grades;
 use super::grid::{Grid, KEY};
 use super::metric::{Better, Metric, Unit};
 use super::read::{Answer, bare};
-use super::results::Results;
+use super::results::{Results, no_results};
 use crate::graph::{
     Context, Expression, Place, Placed, PythonCheck, RowView, ValueType, cell_value, no_params,
     snake_case,
 };
 use crate::model::Parameter;
-use crate::table::{Table, column_names, is_nested, without_views};
-use crate::{Error, Result, Status};
+use crate::table::{Table, column_names, is_nested, row, without_views};
+use crate::{CellKey, Error, ItemId, Result, Status, VariantName};
+
+row! {
+    /// A cell on which a check broke, and which therefore does not pass it.
+    pub struct CheckErrorRow {
+        /// The item.
+        pub item_id: ItemId,
+        /// The variant.
+        pub variant: VariantName,
+        /// The repeat, counted from 1.
+        pub repeat: u32,
+        /// The name of the `--check`.
+        pub metric: String,
+        /// What went wrong, such as the exception that a Python function raised.
+        pub error: String,
+    }
+}
 
 /// What a check gave.
 pub struct Checked {
@@ -31,8 +47,8 @@ pub struct Checked {
     pub better: Option<Better>,
     /// By cell of the grid.
     pub values: Vec<Option<f64>>,
-    /// What went wrong in some cells.
-    pub trouble: Option<String>,
+    /// The cells on which it broke, and why.
+    pub errors: Vec<(usize, Error)>,
 }
 
 impl Checked {
@@ -40,6 +56,28 @@ impl Checked {
         let unit = if self.is_rate { Unit::Rate } else { Unit::Number };
         let metric = Metric::new(&self.name, unit, grid.means(|cell| self.values[cell]));
         Metric { better: self.better, ..metric }
+    }
+
+    /// What to tell the user, if it broke on some cells.
+    pub fn trouble(&self, grid: &Grid<'_>) -> Option<String> {
+        let (name, count, (cell, first)) = (&self.name, self.errors.len(), self.errors.first()?);
+        let item = grid.ids.value(grid.item_of(*cell));
+        Some(format!(
+            "the check `{name}` could not be made of {count} cells, such as one of `{item}`: {first}"
+        ))
+    }
+
+    pub fn error_rows(&self, grid: &Grid<'_>) -> impl Iterator<Item = CheckErrorRow> {
+        self.errors.iter().map(|(cell, error)| {
+            let CellKey { item_id, variant, repeat } = grid.key(*cell);
+            CheckErrorRow {
+                item_id,
+                variant,
+                repeat,
+                metric: self.name.clone(),
+                error: error.reason(),
+            }
+        })
     }
 }
 
@@ -123,7 +161,7 @@ impl<'a> View<'a> {
                 Box::new(move |cell| results.answer(cell).map_or_else(|| ().into(), parsed))
             }
             Source::Parsed => {
-                let column = results.compared.first().ok_or_else(super::results::no_results)?;
+                let column = results.compared.first().ok_or_else(no_results)?;
                 let values = results.values(&column.name)?;
                 let text =
                     move |cell: usize| Some(bare(&values.label(results.rows[cell]?)?).to_owned());
@@ -242,25 +280,24 @@ fn checked(
     let of_cell =
         |cell| if grid.status[cell] == Status::Done { value(cell) } else { Ok(Given::Null) };
     let given: Vec<_> = (0..grid.cells()).into_par_iter().map(of_cell).collect();
-    let mut errors =
-        given.iter().enumerate().filter_map(|(cell, it)| Some((cell, it.as_ref().err()?)));
-    let trouble = errors.next().map(|(cell, first)| {
-        let (count, item) = (errors.count() + 1, grid.ids.value(grid.item_of(cell)));
-        format!("the check `{name}` could not be made of {count} cells, such as one of `{item}`: {first}")
-    });
+
     let is_rate =
         is_rate.unwrap_or_else(|| !given.iter().any(|it| matches!(it, Ok(Given::Number(_)))));
-    let number = |(cell, given): (usize, Result<Given>)| match given {
+    let mut errors = Vec::new();
+    let number = |(cell, given): (usize, Result<Given>)| match given
+        .map_err(|error| errors.push((cell, error)))
+    {
         Ok(Given::Flag(flag)) => Some(flag.into()),
         Ok(Given::Number(number)) => Some(number),
         _ => (is_rate && grid.is_finished(cell)).then_some(0.0),
     };
+    let values = given.into_iter().enumerate().map(number).collect();
     Checked {
         name: name.to_owned(),
         is_rate,
         better: is_rate.then_some(Better::Higher),
-        trouble,
-        values: given.into_iter().enumerate().map(number).collect(),
+        values,
+        errors,
     }
 }
 
@@ -280,5 +317,7 @@ pub(super) fn run(
         checked.map_err(|error| error.at(format_args!("--check {name}")))
     };
     let (checked, errors): (_, Vec<_>) = run.scoring.checks.iter().map(check).partition_result();
-    Error::all(errors).map(|()| checked)
+    // That is the likeliest reason why a check does not find what it names.
+    let lack = (!errors.is_empty() && !results.exist()).then(|| no_results().at("--check"));
+    Error::all(errors.into_iter().chain(lack)).map(|()| checked)
 }

@@ -106,6 +106,11 @@ impl<'a> Results<'a> {
         super::judge::text(self.compared.iter().map(|column| (column.name.as_str(), value(column))))
     }
 
+    /// Whether the `compare` node reads any.
+    pub fn exist(&self) -> bool {
+        self.table.is_some()
+    }
+
     /// The columns that the results have.
     pub fn schema(&self) -> SchemaRef {
         self.table.map_or_else(|| self.batch.schema(), Table::schema)
@@ -262,8 +267,8 @@ fn no_columns() -> Result<RecordBatch> {
 
 /// The error for asking about results when there are none.
 pub fn no_results() -> Error {
-    Error::new("`compare` has no results to read")
-        .hint("add `reads = { results = \"TABLE\" }` to a `compare` node")
+    Error::new("the pipeline does not say which table holds its results").hint(
+"add [nodes.compare] with op = \"compare\", reads = { results = \"NODE\" } and publish = true")
 }
 
 fn default_columns(table: &Table) -> Vec<String> {

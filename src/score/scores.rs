@@ -41,7 +41,7 @@ impl<'a> Scores<'a> {
         let mut scores = Self { results, grades, checks, judged, preferences, notices, of_judges };
         scores.hear_judges(node)?;
         let checks = checks::run(&scores.results, scores.grades.as_ref(), &items, run)?;
-        scores.notices.extend(checks.iter().filter_map(|check| check.trouble.clone()));
+        scores.notices.extend(checks.iter().filter_map(|check| check.trouble(scores.results.grid)));
         scores.checks.extend(checks);
         Ok(scores)
     }

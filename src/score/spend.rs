@@ -8,6 +8,7 @@ use arrow::datatypes::{Float64Type, Int64Type};
 use super::grid::{Grid, KEY, mean};
 use super::metric::{Metric, Unit};
 use crate::Result;
+use crate::graph::ITEM_ID;
 use crate::model::Outcome;
 use crate::table::{Table, array};
 
@@ -21,8 +22,13 @@ const OTHERS: [&str; 7] = [INPUT, OUTPUT, "phase", "outcome", "used", "cost_usd"
 const STEPS_PER_USD: f64 = 1e12;
 const STEPS_PER_MS: f64 = 1e6;
 
-/// A sum per cell, `shared` included. `None` is a cell with no call.
-struct Sums(Vec<Option<Sum>>);
+/// `None` stands for no call.
+struct Sums {
+    /// By cell, `shared` included.
+    cells: Vec<Option<Sum>>,
+    /// Of the calls that belong to no item, such as those of a node with `scope = "run"`.
+    whole_run: Option<Sum>,
+}
 
 #[derive(Clone, Copy)]
 enum Sum {
@@ -32,11 +38,11 @@ enum Sum {
 
 impl Sums {
     fn new(grid: &Grid<'_>) -> Self {
-        Self(vec![None; grid.cells() + grid.items * grid.repeats])
+        Self { cells: vec![None; grid.cells() + grid.items * grid.repeats], whole_run: None }
     }
 
-    fn add(&mut self, cell: usize, steps: Option<i64>) {
-        let sum = &mut self.0[cell];
+    fn add(&mut self, cell: Option<usize>, steps: Option<i64>) {
+        let sum = cell.map_or(&mut self.whole_run, |cell| &mut self.cells[cell]);
         *sum = Some(match (sum.unwrap_or(Sum::Known(0)), steps) {
             (Sum::Known(sum), Some(steps)) => Sum::Known(sum.saturating_add(steps)),
             _ => Sum::Unknown,
@@ -48,26 +54,31 @@ impl Sums {
     fn metric(&self, name: &str, unit: Unit, steps: f64, grid: &Grid<'_>, shared: bool) -> Metric {
         let per_variant = (grid.items * grid.repeats).max(1);
         let is_unknown = |cell: usize| {
-            matches!(self.0[cell], Some(Sum::Unknown))
+            matches!(self.cells[cell], Some(Sum::Unknown))
                 && (cell >= grid.cells() || grid.is_finished(cell))
         };
-        let known: Vec<bool> = (0..self.0.len())
+        let known: Vec<bool> = (0..self.cells.len())
             .step_by(per_variant)
             .map(|first| !(first..first + per_variant).any(is_unknown))
             .collect();
-        let value = |cell: usize| {
-            known[cell / per_variant].then(|| match self.0[cell] {
-                Some(Sum::Known(sum)) => sum as f64 / steps,
-                _ => 0.0,
-            })
+        let amount = |sum: Option<Sum>| match sum {
+            Some(Sum::Known(sum)) => Some(sum as f64 / steps),
+            Some(Sum::Unknown) => None,
+            None => Some(0.0),
         };
-        let shared = shared.then(|| shared_means(grid, value));
+        let value = |cell: usize| amount(self.cells[cell]).filter(|_| known[cell / per_variant]);
+        let shared = shared.then(|| shared_means(grid, value, amount(self.whole_run)));
         Metric { shared, ..Metric::new(name, unit, grid.means(value)) }
     }
 }
 
 /// Shared work is done once per item, and is complete when a cell that needs it has finished.
-fn shared_means(grid: &Grid<'_>, value: impl Fn(usize) -> Option<f64>) -> Float64Array {
+/// Those items bear equal parts of what was done once for the `whole_run`.
+fn shared_means(
+    grid: &Grid<'_>,
+    value: impl Fn(usize) -> Option<f64>,
+    whole_run: Option<f64>,
+) -> Float64Array {
     let of_item = |(item, unit): (usize, usize)| {
         let cells =
             (item..grid.units().end).step_by(grid.items).flat_map(|unit| grid.cells_of(unit));
@@ -75,7 +86,9 @@ fn shared_means(grid: &Grid<'_>, value: impl Fn(usize) -> Option<f64>) -> Float6
         let per_repeat = mean(grid.cells_of(unit).filter_map(&value)).filter(|_| complete)?;
         Some(per_repeat * grid.repeats as f64)
     };
-    grid.units_of(grid.variants.len()).enumerate().map(of_item).collect()
+    let own: Vec<_> = grid.units_of(grid.variants.len()).enumerate().map(of_item).collect();
+    let items = own.iter().flatten().count() as f64;
+    own.into_iter().map(|own| Some(own? + whole_run? / items)).collect()
 }
 
 struct Spend<'a> {
@@ -101,6 +114,7 @@ impl Spend<'_> {
         });
         let rows = itertools::izip!(
             grid.locate(calls)?,
+            array(calls, ITEM_ID)?.as_string::<i32>(),
             array(calls, "used")?.as_boolean(),
             array(calls, "phase")?.as_string::<i32>(),
             array(calls, "outcome")?.as_string::<i32>(),
@@ -108,8 +122,10 @@ impl Spend<'_> {
             floats("cost_usd")?,
             floats("latency_ms")?,
         );
-        for (cell, used, phase, outcome, tokens, cost, latency) in rows {
-            let (Some(cell), Some(true)) = (cell, used) else { continue };
+        for (cell, item, used, phase, outcome, tokens, cost, latency) in rows {
+            if used != Some(true) || (cell.is_none() && item != Some("")) {
+                continue;
+            }
             if tokens.is_none() && outcome == Some(Outcome::Rejected.as_ref()) {
                 continue; // Turned down unread, so nothing was billed.
             }
@@ -132,7 +148,8 @@ pub fn metrics(grid: &Grid<'_>, calls: &Table, phases: &[Arc<str>]) -> Result<Ve
     for batch in calls.scan(&[&KEY[..], &CACHED, &OTHERS].concat())? {
         spend.add(grid, &batch?)?;
     }
-    let shared = spend.tokens.0[grid.cells()..].iter().any(Option::is_some);
+    let Sums { cells, whole_run } = &spend.tokens;
+    let shared = cells[grid.cells()..].iter().chain([whole_run]).any(Option::is_some);
     let metric =
         |name: &str, sums: &Sums, unit, steps| sums.metric(name, unit, steps, grid, shared);
     let mut metrics = vec![metric("tokens_per_item", &spend.tokens, Unit::Tokens, 1.0)];

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from playwright.sync_api import Page, expect
 
-from .runs import FIXTURES, Viewer, binary, overflowing, viewing
+from .runs import FIXTURES, Viewer, binary, overflowing, run_triage, viewing
 
 # A model that answers at once, except that it holds the last ticket until a file appears.
 HOLDING = """
@@ -125,3 +125,11 @@ def test_its_own_views_fit_a_phone(page: Page, viewer: Viewer) -> None:
         viewer.open(page, view)
         expect(page.locator("td").first).to_be_visible()
         assert overflowing(page) == [], view
+
+
+def test_a_check_that_raised_shows_why(page: Page, tmp_path: Path) -> None:
+    (tmp_path / "checks.py").write_text("def known(answer):\n    raise KeyError('no such team')\n")
+    run_triage(tmp_path, "run", 6, "--check=known=python:checks.py:known")
+    with viewing(tmp_path) as viewer:
+        viewer.open(page, "run/item?id=T-0")
+        expect(page.locator(".check", has_text="known").first).to_contain_text("no such team")

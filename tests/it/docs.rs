@@ -126,7 +126,7 @@ fn the_reference_of_columns_is_current() {
     let examples = sandbox.svep("init").exits(0).stdout;
     let ask = examples.lines().find(|line| line.starts_with("svep run ask")).unwrap();
     let judged = format!(
-        "{ask} --by team --judge polite=Polite? --prefer helpful=Which? --judge-model builtin:example \
+        "{ask} --by team --check any=true --judge polite=Polite? --prefer helpful=Which? --judge-model builtin:example \
          --out judged"
     );
     // Of this run, only the tables that no example has are listed: its others have the judges' own columns.

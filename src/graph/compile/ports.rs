@@ -39,6 +39,7 @@ impl Wired<'_> {
             table: port.map(|port| port.known.clone().into()),
             is_setup: feeds.all(|(feed, _)| matches!(feed, Feed::Item | Feed::Setup(_))),
             is_item: port.is_some_and(Self::is_item),
+            members_of: None,
             place: place.clone(),
         }
     }

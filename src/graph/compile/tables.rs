@@ -1,5 +1,7 @@
 //! Building the nodes that read whole tables, and deciding which tables the run publishes.
 
+use std::sync::Arc;
+
 use arrow::array::RecordBatch;
 use arrow::datatypes::DataType;
 use foldhash::{HashSet, HashSetExt};
@@ -7,10 +9,10 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::{CellOutput, Compiler, Connection, Output, State};
-use crate::graph::checked::{Gathered, SummaryNode, Whole};
+use crate::graph::checked::{CellNode, Feed, Gathered, SummaryNode, Whole, Work};
 use crate::graph::engine_tables::keyed_schema;
 use crate::graph::node::PortView;
-use crate::graph::operator::RunOnTables;
+use crate::graph::operator::{Grain, RunOnTables};
 use crate::graph::source::Place;
 use crate::graph::standard_tables::EngineTable;
 use crate::graph::wiring::{Member, Origin, Wire};
@@ -42,9 +44,15 @@ impl Compiler<'_> {
             let (table, whole) =
                 self.keep(whole.map_err(|error| error.at(&connection.place))).unzip();
             let is_setup = matches!(whole, Some(Whole::Setup(_)));
+            let members_of =
+                connection.tables.iter().flatten().find_map(|(output, _)| match output {
+                    Output::Cell(table) => self.members_of(table.node, table.output),
+                    _ => None,
+                });
+            let place = connection.place.clone();
             views.insert(
                 name.clone(),
-                PortView { table, is_setup, is_item: false, place: connection.place.clone() },
+                PortView { table, is_setup, is_item: false, members_of, place },
             );
             wholes.extend(whole.map(|whole| (name.clone(), (whole, connection.place.clone()))));
         }
@@ -73,6 +81,21 @@ impl Compiler<'_> {
             (0..names.len()).map(|output| Output::Summary { node, output }).collect()
         };
         Ok(names.into_iter().zip(outputs).collect())
+    }
+
+    /// The fan-out whose members all reach this output: nothing on the way collects or picks them.
+    fn members_of(&self, node: usize, output: usize) -> Option<Arc<str>> {
+        let CellNode { name, work, .. } = &self.cell_nodes[node];
+        let rows = match work {
+            Work::Operator(Grain::FanOut, _) if output == 0 => return Some(name.clone()),
+            Work::Operator(Grain::Cell, _) | Work::RoundStart => return None,
+            Work::Operator(_, instances) => &instances[0].ports[0],
+            Work::Loop(inner) => &inner.instances[0].rows,
+        };
+        rows.feeds.iter().find_map(|(feed, when)| match *feed {
+            Feed::Cell { node, output } if when.is_empty() => self.members_of(node, output),
+            _ => None,
+        })
     }
 
     /// The whole table on a port. Cell nodes' outputs are from now on gathered for it.

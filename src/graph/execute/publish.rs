@@ -73,7 +73,13 @@ impl Sweep {
             let (is_setup, place) = (matches!(whole, Whole::Setup(_)), place.clone());
             Ok((
                 name.clone(),
-                PortView { table: Some(table(whole)?), is_setup, is_item: false, place },
+                PortView {
+                    table: Some(table(whole)?),
+                    is_setup,
+                    is_item: false,
+                    members_of: None,
+                    place,
+                },
             ))
         });
         let phases: Vec<_> = graph.phases.iter().cloned().collect();

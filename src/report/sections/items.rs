@@ -183,7 +183,7 @@ fn glance(run: &Run<'_>, items: &Items) -> Result<(String, Option<Sheet>)> {
     };
     let header = ["Item", "Text"].into_iter().chain(run.variants()).chain(["Truth"]);
     let sheet = Sheet::new(header, items.load(&chosen)?.iter().map(row)).without_blank_columns();
-    let total = counted(items.count(), "item");
+    let total = counted(if is_alone { items.count() } else { items.compared() }, "item");
     let heading = match is_alone {
         true => format!("Results ({} of {total})", chosen.len()),
         false => format!(

@@ -127,10 +127,11 @@ pub fn unread(run: &Run<'_>) -> Result<Vec<Part>> {
     };
     let sheet = Sheet::new(["Item", "Variant", "The end of the reply"], chosen.iter().map(row));
     let advice = "They name no answer, or several, and count as wrong. Ask for a last line such as \"Answer: ...\", or give --set pattern=REGEX.";
+    let finished = run.folder.manifest.cells.iter().filter(|(status, _)| status.is_finished());
     let heading = format!(
         "Unread replies ({} of {})",
         number(found.len() as f64),
-        counted(columns.num_rows(), "cell")
+        counted(finished.map(|(_, cells)| *cells as usize).sum(), "cell")
     );
     Ok(headed(heading, [Part::Table(sheet), Part::Note(advice.to_owned())]))
 }

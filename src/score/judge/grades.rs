@@ -114,7 +114,7 @@ pub(in crate::score) fn graded(
             is_rate: scale.is_none(),
             better: Some(Better::Higher),
             values,
-            trouble: None,
+            errors: Vec::new(),
         },
         rows,
     ))

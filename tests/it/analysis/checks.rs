@@ -50,3 +50,35 @@ fn a_mistake_is_refused_with_its_place_before_any_call() {
     }
     assert!(server.requests().is_empty());
 }
+
+#[test]
+fn a_check_on_a_pipeline_that_names_no_results_says_how_to() {
+    let sandbox = sweep(&["a"], &["a"], &["a"]);
+    let items = "inputs.tickets = {}\nnodes.items = { op = 'read_table', input = 'tickets' }";
+    let run = "run own.toml --tickets rows.csv --check 'short=answer | length < 9'";
+    sandbox.write(
+        "own.toml",
+        format!("{items}\nnodes.ask = {{ op = 'model', prompt = '{{{{ id }}}}' }}"),
+    );
+    sandbox.svep(&format!("{run} --variant a=builtin:echo")).exits(2).says("add [nodes.compare]");
+    sandbox.write(
+        "own.toml",
+        format!("{items}\nnodes.ask = {{ op = 'derive', columns.answer = 'text' }}"),
+    );
+    sandbox.svep(run).exits(2).says("give it a `compare` node");
+}
+
+#[test]
+fn each_cell_on_which_a_check_breaks_keeps_the_reason() {
+    let sandbox = sweep(&["a"; 2], &["[1]", "prose"], &["[1]", "!refused"]);
+    sandbox
+        .svep(&format!("{RUN} --check 'listed=answer | fromjson | length > 0' --out out"))
+        .exits(1);
+    let error = "the text \"prose\" holds no JSON";
+    assert_eq!(
+        sandbox.rows("out", "check_errors"),
+        [
+            json!({"item_id": "t2", "variant": "big", "repeat": 1, "metric": "listed", "error": error})
+        ]
+    );
+}

@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use super::{RUN, sweep};
+use super::{RUN, summary, sweep};
 
 const GUARD: &str = "--fail-if 'tokens_per_item > 1.1 * previous' --against before";
 
@@ -40,4 +40,30 @@ fn a_null_fails() {
     let renamed = RUN.replace("small=", "other=");
     sandbox.svep(&format!("{renamed} {GUARD}")).exits(1).says("no variant of this name");
     sandbox.svep("report before --against before").exits(2).says("--fail-if");
+}
+
+#[test]
+fn what_is_paid_once_for_the_whole_run_is_shared_among_the_items() {
+    let sandbox = sweep(&["a"; 4], &["a"; 4], &["a"; 4]);
+    let pipeline = r#"
+        inputs.tickets = {}
+        nodes.items = { op = "read_table", input = "tickets" }
+        nodes.intro = { op = "model", scope = "run", prompt = "Say a word to all the tickets." }
+        nodes.label = { op = "model", reads = "intro", prompt = "{{ answer }} {{ text }}" }
+    "#;
+    sandbox.write("once.toml", pipeline);
+    sandbox.write("prices.toml", "prices.echo = { input = 1e6, output = 1e6 }");
+    let run = "run once.toml --tickets rows.csv --config prices.toml --variant a=builtin:echo";
+
+    sandbox
+        .svep(&format!("{run} --repeats 2 --fail-if 'cost_per_item > 1' --out out"))
+        .exits(1)
+        .says("FAILED --fail-if 'cost_per_item > 1' for shared");
+
+    let phases = sandbox.rows("out", "tokens");
+    let once = phases.iter().find(|row| row["variant"] == "shared").unwrap();
+    let part = json!([4, once["total_tokens"].as_f64().unwrap() / 4.0]);
+    for metric in ["tokens_per_item", "tokens_per_item.intro", "cost_per_item"] {
+        assert_eq!(summary(&sandbox, "shared", metric), part, "{metric}");
+    }
 }

@@ -65,7 +65,7 @@ fn each_variant_ends_at_its_verdict_and_the_rest_can_be_run_later() {
         [poor, twin, ITEMS - poor]
     );
     assert_eq!(server.requests().len(), poor + 2 * twin + 3 * 48, "48 items are started ahead");
-    sandbox.svep("resume out").exits(0).says("0 calls sent");
+    sandbox.svep("resume out").exits(0).says("0 calls sent").says(&format!(" of {twin} items)"));
     assert_eq!(verdicts(&sandbox), early);
 
     sandbox.svep(&run).exits(0).says("--stop-early would have decided poor after");

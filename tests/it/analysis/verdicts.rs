@@ -111,3 +111,13 @@ fn two_failures_do_not_agree_and_free_text_has_no_agreement() {
     assert!(!sandbox.svep(&format!("{RUN} --out out")).exits(0).stdout.contains(" agreement"));
     assert_eq!(summary(&sandbox, "small", "agreement"), json!([0, null]));
 }
+
+#[test]
+fn disagreements_and_unread_replies_are_counted_among_what_is_finished() {
+    let sandbox = sweep(&["a", "b", "a"], &["a", "b", "a"], &["a or b", "b", "!error"]);
+    sandbox
+        .svep(&format!("{RUN} --truth label"))
+        .exits(3)
+        .says("Disagreements (1 of 2 items)")
+        .says("Unread replies (1 of 5 cells)");
+}

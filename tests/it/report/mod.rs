@@ -32,7 +32,7 @@ fn an_axis_of_rates_ends_at_all_of_them() {
 #[test]
 fn a_partial_run_is_labelled_and_its_disagreements_come_first() {
     let sandbox = sweep(&["a"; 3], &["a", "a", "a"], &["a", "!error", "b"]);
-    sandbox.svep(&format!("{RUN} --out out")).exits(3).says("Disagreements (1 of 3 items)");
+    sandbox.svep(&format!("{RUN} --out out")).exits(3).says("Disagreements (1 of 2 items)");
     let page = sandbox.read("out/report.html");
     assert_holds(&page, &["Partial run.", "No language model was called."]);
     let packed = packed(&page);
