@@ -36,8 +36,7 @@ pub(super) fn with_scores<T>(
 
     // Before any cell has run, only the tables' columns and the metrics' names are wanted.
     let ids = ids.slice(0, if cells.num_rows()? == 0 { 0 } else { ids.len() });
-    let mut grid = Grid::new(&ids, &variants, run.repeats as usize);
-    grid.read_statuses(&cells)?;
+    let grid = Grid::new(&ids, &variants, run.repeats as usize).with_statuses(&cells)?;
     let scores = Scores::new(Results::new(&grid, &config, results.as_ref())?, node)?;
     let metrics = scores.metrics(&cells, &calls, node)?;
     work(scores, metrics)

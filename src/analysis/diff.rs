@@ -7,12 +7,12 @@ use rayon::prelude::*;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::measured::{Measured, at};
+use super::measured::Measured;
 use super::stats::{ALPHA, Interval, Sample};
 use super::{Direction, Doubt, SummaryRow};
 use crate::graph::SHARED;
 use crate::journal::RunFolder;
-use crate::score::{Unit, is_mean, is_yardstick, mean};
+use crate::score::{Unit, at, is_mean, is_yardstick, mean};
 use crate::table::{array, json_at, row, text_at};
 use crate::{Error, Result, Status, VariantName};
 

@@ -10,12 +10,12 @@ use serde::Serialize;
 
 use super::condition::{Condition, End, Figure, Measure, Whose};
 use super::diff::paired_variants;
-use super::measured::{Measured, at};
+use super::measured::Measured;
 use super::rebased;
 use super::stats::{Interval, Sample};
 use crate::graph::SHARED;
 use crate::journal::RunFolder;
-use crate::score::{is_mean, mean};
+use crate::score::{at, is_mean, mean};
 use crate::table::{Table, column};
 use crate::{Error, Result, VariantName};
 

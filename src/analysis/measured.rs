@@ -6,8 +6,10 @@ use itertools::Itertools;
 
 use super::stats::Resampler;
 use super::{DifferenceRow, Findings, SummaryRow};
+use crate::graph::SHARED;
 use crate::journal::RunFolder;
-use crate::table::{array, text_at, without_columns};
+use crate::score::Grid;
+use crate::table::{Table, array, text_at, without_columns};
 use crate::{Error, Result, VariantName};
 
 #[derive(Debug)]
@@ -54,6 +56,17 @@ impl Measured {
         self.differences.first().map(|row| &row.baseline)
     }
 
+    /// The variants without `shared`.
+    pub fn compared(&self) -> Vec<VariantName> {
+        self.variants.iter().filter(|name| ***name != *SHARED).cloned().collect()
+    }
+
+    /// The cells of the run's table `comparison`, with the variants in this order.
+    pub fn grid<'a>(&'a self, variants: &'a [VariantName], comparison: &Table) -> Result<Grid<'a>> {
+        let repeats = comparison.num_rows()?.checked_div(variants.len() * self.ids.len());
+        Grid::new(&self.ids, variants, repeats.unwrap_or(1)).with_statuses(comparison)
+    }
+
     pub fn resampler(&self) -> Resampler {
         Resampler::new(self.seed)
     }
@@ -81,9 +94,4 @@ impl Measured {
             .filter_map(|(item, id)| Some([item, *theirs.get(&id)?]))
             .collect()
     }
-}
-
-/// The value for an item, if there is one.
-pub fn at(values: &Float64Array, item: usize) -> Option<f64> {
-    values.is_valid(item).then(|| values.value(item))
 }

@@ -1,6 +1,6 @@
 //! A finished run's statistics against another baseline, from its tables alone.
 
-use arrow::array::{Array, Float64Array};
+use arrow::array::Float64Array;
 use itertools::Itertools;
 
 use super::comparison::{read_column, rule};
@@ -15,11 +15,8 @@ use crate::{Error, Result};
 /// What the run would have found with `--baseline`.
 pub fn rebased(run: &RunFolder, baseline: &str) -> Result<Findings> {
     let (measured, comparison) = (Measured::read(run)?, run.table("comparison")?);
-    let variants = measured.variants.iter().filter(|name| ***name != *SHARED).cloned().collect();
-    let variants = baseline_first(variants, Some(baseline))?;
-    let repeats = comparison.num_rows()?.checked_div(variants.len() * measured.ids.len());
-    let mut grid = Grid::new(&measured.ids, &variants, repeats.unwrap_or(1));
-    grid.read_statuses(&comparison)?;
+    let variants = baseline_first(measured.compared(), Some(baseline))?;
+    let grid = measured.grid(&variants, &comparison)?;
 
     let schema = comparison.schema();
     let rule = rule(&schema).ok_or_else(|| {
@@ -60,9 +57,9 @@ fn stored(measured: &Measured, name: &str, grid: &Grid<'_>) -> Option<Metric> {
 /// The run's own `--primary`, `--margin` and `--by`.
 fn asked(run: &RunFolder) -> Result<Scoring> {
     let primary = run.table("primary")?.rows::<PrimaryRow>()?.pop();
-    let slices = run.has("slices").then(|| run.table("slices")?.rows::<SliceRow>()).transpose()?;
+
     let (primary, margin) = primary.map(|row| (row.metric, row.margin)).unzip();
-    let by = slices.into_iter().flatten().map(|row| row.column).dedup().collect();
+    let by = run.rows::<SliceRow>("slices")?.into_iter().map(|row| row.column).dedup().collect();
     let stop_early = run.manifest.arguments["stop_early"] == true;
     Ok(Scoring { primary, margin, by, stop_early, ..Scoring::default() })
 }

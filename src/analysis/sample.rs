@@ -7,9 +7,8 @@ use rayon::prelude::*;
 
 use super::comparison::{CHECK_PREFIX, DECIDES};
 use super::measured::Measured;
-use crate::graph::SHARED;
 use crate::journal::RunFolder;
-use crate::score::{Config, Grid, Results, fingerprint};
+use crate::score::{Config, Results, fingerprint};
 use crate::{CellKey, Hash, Result, Status};
 
 /// An output that is to be graded.
@@ -58,11 +57,8 @@ pub fn shown_to_graders(
 /// with all its variants, which makes a difference between them more exact, and they come in no fixed order.
 pub fn sample(run: &RunFolder, size: usize) -> Result<Vec<Output>> {
     let (measured, comparison) = (Measured::read(run)?, run.table("comparison")?);
-    let variants =
-        measured.variants.iter().filter(|name| ***name != *SHARED).cloned().collect_vec();
-    let repeats = comparison.num_rows()?.checked_div(variants.len() * measured.ids.len());
-    let mut grid = Grid::new(&measured.ids, &variants, repeats.unwrap_or(1));
-    grid.read_statuses(&comparison)?;
+    let variants = measured.compared();
+    let grid = measured.grid(&variants, &comparison)?;
     let schema = comparison.schema();
     let deciding = schema.fields().iter().filter(|it| it.metadata().contains_key(DECIDES));
     let config = Config {

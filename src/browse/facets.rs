@@ -14,7 +14,7 @@ use super::{CORRECT, Items, flag_at};
 use crate::analysis::{CHECK_PREFIX, SliceRow};
 use crate::graph::ITEM_ID;
 use crate::score::read::bare;
-use crate::table::{Table, array, column, nested_value, text_at};
+use crate::table::{Table, array, column, nested_value, text_at, text_of};
 use crate::{Error, Result, Status};
 
 /// With more or longer values than this, a column holds prose or measures and not classes.
@@ -101,7 +101,7 @@ fn outcomes(items: &Items) -> Result<Named> {
     let statuses = array(&items.flags, "status")?.as_string::<i32>();
     let is = |status: Status| move |cell: usize| statuses.value(cell) == status.as_ref();
     let mut unparsed = Vec::new();
-    if let Some(table) = items.table("comparison", &["parsed"])? {
+    if let Some(table) = items.folder.table_with("comparison", &["parsed"])? {
         for batch in table.scan(&["parsed"])? {
             let batch = batch?;
             unparsed.extend((0..batch.num_rows()).map(|row| batch.column(0).is_null(row)));
@@ -161,7 +161,9 @@ fn checks(items: &Items) -> Result<Named> {
 
 fn preferences(items: &Items) -> Result<Named> {
     const COLUMNS: [&str; 5] = [ITEM_ID, "variant", "repeat", "metric", "outcome"];
-    let Some(table) = items.table("preferences", &COLUMNS)? else { return Ok(Vec::new()) };
+    let Some(table) = items.folder.table_with("preferences", &COLUMNS)? else {
+        return Ok(Vec::new());
+    };
     let places: HashMap<_, usize> = items.ids.iter().zip(0..).collect();
     let mut named = IndexMap::<String, Groups>::new();
     for batch in table.scan(&COLUMNS)? {
@@ -219,8 +221,13 @@ fn classes(items: &Items) -> Result<Named> {
 
 /// The columns of `--by`, and other columns of the items that put them in a few groups.
 fn slices(items: &Items) -> Result<Named> {
-    let asked = items.table("slices", &["column"])?.map(|it| it.rows::<SliceRow>()).transpose()?;
-    let asked = asked.into_iter().flatten().map(|row| row.column).dedup().collect_vec();
+    let asked = items
+        .folder
+        .rows::<SliceRow>("slices")?
+        .into_iter()
+        .map(|row| row.column)
+        .dedup()
+        .collect_vec();
     let schema = items.inputs.schema();
     let fields = schema.fields().iter().filter(|field| field.name() != ITEM_ID);
     let (mut named, mut offered) = (Vec::new(), 0);
@@ -252,8 +259,7 @@ fn grouped(table: &Table, field: &Field, name: fn(&str) -> String, most: usize) 
     let names = |text: &str| match nested_value(field, text) {
         Some(Value::Array(members)) if members.is_empty() => vec![String::new()],
         Some(Value::Array(members)) => {
-            let text = |it: &Value| it.as_str().map_or_else(|| it.to_string(), str::to_owned);
-            members.iter().map(|it| name(&text(it))).unique().collect()
+            members.iter().map(|it| name(&text_of(it))).unique().collect()
         }
         _ => vec![name(text)],
     };

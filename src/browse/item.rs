@@ -11,7 +11,7 @@ use super::{CORRECT, Items};
 use crate::analysis::{CHECK_PREFIX, SummaryRow};
 use crate::graph::ITEM_ID;
 use crate::score::Unit;
-use crate::table::{Table, column_names, value_rows};
+use crate::table::{Table, column_names, text_of, value_rows};
 use crate::{CellKey, ItemId, Result, Status, VariantName};
 
 type Object = Map<String, Value>;
@@ -108,10 +108,7 @@ impl Item {
     /// Its title, or else its text, or else all its columns.
     pub fn caption(&self) -> String {
         let named = ["title", "text"].iter().find_map(|name| text(&self.input, name));
-        let pair = |(name, value): (&String, &Value)| match value {
-            Value::String(text) => format!("{name}: {text}"),
-            other => format!("{name}: {other}"),
-        };
+        let pair = |(name, value): (&String, &Value)| format!("{name}: {}", text_of(value));
         named.filter(|it| !it.is_empty()).unwrap_or_else(|| self.input.iter().map(pair).join("\n"))
     }
 
@@ -154,8 +151,8 @@ impl Items {
     /// The metrics that items can be sorted by.
     pub fn measures(&self) -> Result<Vec<SummaryRow>> {
         let (Some(summary), Some(table)) = (
-            self.table("summary", &["metric", "unit"])?,
-            self.table("item_metrics", &["variant"])?,
+            self.folder.table_with("summary", &["metric", "unit"])?,
+            self.folder.table_with("item_metrics", &["variant"])?,
         ) else {
             return Ok(Vec::new());
         };
@@ -188,7 +185,9 @@ impl Items {
 
     fn item_metrics(&self, items: &[usize]) -> Result<Vec<IndexMap<String, Object>>> {
         let mut by_item = vec![IndexMap::new(); items.len()];
-        let Some(table) = self.table("item_metrics", &["variant"])? else { return Ok(by_item) };
+        let Some(table) = self.folder.table_with("item_metrics", &["variant"])? else {
+            return Ok(by_item);
+        };
         let measures = self.measures()?;
         let columns = measures.iter().map(|row| &*row.metric).chain(["variant"]).collect_vec();
         let variants = 0..table.num_rows()? / self.count();
@@ -245,7 +244,7 @@ impl Items {
         let ids: HashSet<&str> = items.map(|item| &*item.id).collect();
         let mut by_cell = HashMap::<_, Vec<_>>::default();
         let needed = [&[ITEM_ID, "variant", "repeat"], needed].concat();
-        if let Some(table) = self.table(name, &needed)?.filter(|_| !ids.is_empty()) {
+        if let Some(table) = self.folder.table_with(name, &needed)?.filter(|_| !ids.is_empty()) {
             let found = table.find([ITEM_ID], |[id]| id.is_some_and(|id| ids.contains(id)))?;
             for row in rows(&table, &column_names(&table.schema()), &found)? {
                 by_cell.entry(key(&row)).or_default().push(row);
@@ -273,11 +272,7 @@ fn key(row: &Object) -> CellKey {
 }
 
 fn text(row: &Object, column: &str) -> Option<String> {
-    match row.get(column)? {
-        Value::Null => None,
-        Value::String(text) => Some(text.clone()),
-        other => Some(other.to_string()),
-    }
+    row.get(column).filter(|value| !value.is_null()).map(text_of)
 }
 
 fn take(row: &mut Object, column: &str) -> Value {

@@ -67,8 +67,8 @@ impl Items {
     /// Whether the run has published items with results to compare.
     pub fn exist_in(folder: &RunFolder) -> bool {
         let has = |table: &str, columns: &[&str]| {
-            let table = folder.table(table).ok().filter(|it| it.num_rows().is_ok_and(|n| n > 0));
-            table.is_some_and(|it| columns.iter().all(|name| it.schema().index_of(name).is_ok()))
+            let table = folder.table_with(table, columns).ok().flatten();
+            table.is_some_and(|it| it.num_rows().is_ok_and(|rows| rows > 0))
         };
         let is_sweep = !folder.manifest.phases.is_empty() || folder.manifest.variants.len() > 1;
         is_sweep && has("comparison", &NEEDED) && has("items", &[ITEM_ID])
@@ -186,11 +186,6 @@ impl Items {
     /// The baseline's cell for the same item and repeat.
     fn baseline_of(&self, cell: usize) -> usize {
         cell + self.baseline * self.repeats - self.variant_of(cell) * self.repeats
-    }
-
-    /// One of the run's tables, if it has these columns.
-    fn table(&self, name: &str, columns: &[&str]) -> Result<Option<Table>> {
-        self.folder.table_with(name, columns)
     }
 }
 

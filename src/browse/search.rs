@@ -1,6 +1,6 @@
 //! Finding words in the items and their results, straight from the parquet files.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use arrow::array::{Array, AsArray, StringArray};
 use arrow::datatypes::DataType;
@@ -27,9 +27,10 @@ pub(super) struct Search(Mutex<(Vec<String>, Arc<[bool]>)>);
 
 /// A query's words. What stands in double quotes is one.
 pub(super) fn words(query: &str) -> Vec<String> {
-    static WORD: LazyLock<regex::Regex> =
-        LazyLock::new(|| regex::Regex::new(r#""([^"]+)"|([^\s"]+)"#).expect("a valid pattern"));
-    WORD.captures_iter(query).map(|found| found.extract::<1>().1[0].to_owned()).collect()
+    regex::regex!(r#""([^"]+)"|([^\s"]+)"#)
+        .captures_iter(query)
+        .map(|found| found.extract::<1>().1[0].to_owned())
+        .collect()
 }
 
 impl Search {

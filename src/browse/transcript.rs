@@ -50,12 +50,12 @@ impl Call {
     fn new(row: CallRow, Exchange { intent, reply, .. }: Exchange) -> (ItemId, Self) {
         let billed = reply.as_ref().and_then(|reply| reply.usage.prompt());
         let Said { text, tool_calls, .. } = reply.map(|reply| reply.said).unwrap_or_default();
-        let CallRow { phase, role, part, round, run, attempt, turn, .. } = row;
         let call = Self {
+            step: row.step(),
             variant: row.variant,
             repeat: row.repeat,
             node: row.node,
-            step: Step { phase, role, part, round, run, attempt, turn },
+
             model: row.model_reported.unwrap_or(row.model_requested),
             messages: intent.messages,
             outcome: row.outcome,

@@ -16,6 +16,7 @@ mod run;
 mod sample;
 mod search;
 mod show;
+mod step;
 mod subcommand;
 mod tokens;
 mod view;

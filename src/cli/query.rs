@@ -9,7 +9,7 @@ use itertools::Itertools;
 
 use super::{Exit, Format};
 use crate::journal::RunFolder;
-use crate::table::{Table, field, sql, stack, text_array, union_schema};
+use crate::table::{Table, field, sql, stack_all, text_array};
 use crate::{Result, bail};
 
 /// The column that says which of several runs a row is from.
@@ -65,8 +65,7 @@ fn table(runs: &[RunFolder], name: &str) -> Result<Table> {
     let batches: Vec<_> = named
         .map(|(run, label)| with_run(&run.table(name)?.load()?, name, &label))
         .try_collect()?;
-    let schema = union_schema(batches.iter().map(RecordBatch::schema)).map_err(|it| it.at(name))?;
-    Ok(stack(batches, &schema)?.into())
+    Ok(stack_all(batches).map_err(|it| it.at(name))?.into())
 }
 
 /// A table's own column `run`, such as the second opinions that `calls` numbers, becomes `TABLE_run`.

@@ -1,21 +1,17 @@
 //! `svep show`: what a run holds, down to one prompt and its reply.
 
-use std::fmt;
 use std::path::PathBuf;
-use std::sync::Arc;
 
-use arrow::array::{BooleanArray, RecordBatch};
-use arrow::compute::filter_record_batch;
+use arrow::array::RecordBatch;
 use itertools::Itertools;
-use serde::Serialize;
 
 use super::output::{self, notice};
+use super::step::Step;
 use super::{Exit, Format};
 use crate::graph::{CallRow, ITEM_ID};
-use crate::journal::{CitedMessage, Exchange, Index, Intent, RunFolder};
-use crate::model::{self, Reply, Speaker, ToolCall};
-use crate::table::{Column, Row, array, column, column_names, conform, row, stack, text_at};
-use crate::{CellKey, Error, Result, bail};
+use crate::journal::RunFolder;
+use crate::table::{Column, Row, array, column, column_names, conform, row, rows_where, stack_all};
+use crate::{Error, Result, bail};
 
 /// List a run's tables, an item's steps, or print one step's prompt and reply.
 #[derive(Debug, clap::Args)]
@@ -63,7 +59,7 @@ impl Args {
     pub fn run(self, format: Format) -> Result<Exit> {
         let folder = RunFolder::open(&self.dir)?;
         let Some(item) = &self.item else { return overview(&folder, format) };
-        let ids: Vec<String> = column(&folder.table("items")?.select(&[ITEM_ID])?, ITEM_ID)?;
+        let ids = item_ids(&folder)?;
         let calls =
             CallRow::from_batch(&conform(rows_of(&folder, "calls", item)?, &CallRow::schema())?)?;
         if calls.is_empty() && !ids.contains(item) {
@@ -144,7 +140,7 @@ fn overview(folder: &RunFolder, format: Format) -> Result<Exit> {
     }
     format.print(&TableLine::to_batch(&lines))?;
     if folder.has("items") {
-        let ids: Vec<String> = column(&folder.table("items")?.select(&[ITEM_ID])?, ITEM_ID)?;
+        let ids = item_ids(folder)?;
         let more = if ids.len() > ITEMS { ", ..." } else { "" };
         notice(format_args!(
             "\nAdd an item to see its steps: {}{more}",
@@ -154,19 +150,14 @@ fn overview(folder: &RunFolder, format: Format) -> Result<Exit> {
     Ok(Exit::Success)
 }
 
+fn item_ids(folder: &RunFolder) -> Result<Vec<String>> {
+    column(&folder.table("items")?.select(&[ITEM_ID])?, ITEM_ID)
+}
+
 fn rows_of(folder: &RunFolder, table: &str, item: &str) -> Result<RecordBatch> {
     let table = folder.table(table)?;
-    let of_item = |batch: Result<RecordBatch>| {
-        let batch = batch?;
-        let ids = array(&batch, ITEM_ID)?;
-        let keep: BooleanArray =
-            (0..ids.len()).map(|row| Some(text_at(ids, row) == Some(item))).collect();
-        Ok(filter_record_batch(&batch, &keep)?)
-    };
-    stack(
-        table.scan(&column_names(&table.schema()))?.map(of_item).collect::<Result<Vec<_>>>()?,
-        &table.schema(),
-    )
+    let batches = table.scan(&column_names(&table.schema()))?;
+    stack_all(batches.map(|batch| rows_where(&batch?, ITEM_ID, |id| id == item)).try_collect()?)
 }
 
 /// The calls, each with its number before it.
@@ -176,101 +167,4 @@ fn step_list(steps: &[(usize, &CallRow)]) -> Result<RecordBatch> {
     let columns = STEP_COLUMNS.map(|name| array(&calls, name).map(|array| (name, array.clone())));
     let columns: Vec<_> = [Ok(("step", numbers))].into_iter().chain(columns).try_collect()?;
     Ok(RecordBatch::try_from_iter(columns)?)
-}
-
-/// One request and its reply, as the journal has them.
-#[derive(Serialize)]
-struct Step {
-    step: usize,
-    cell: CellKey,
-    node: Arc<str>,
-    place: model::Step,
-    provider: String,
-    model: String,
-    messages: Vec<Message>,
-    reply: Option<Reply>,
-}
-
-#[derive(Serialize)]
-struct Message {
-    role: Speaker,
-    text: String,
-    tool_calls: Vec<ToolCall>,
-}
-
-impl Step {
-    /// Reads the steps with these numbers among an item's `calls`.
-    fn read(
-        folder: &RunFolder,
-        calls: &[CallRow],
-        numbers: impl Iterator<Item = usize>,
-    ) -> Result<Vec<Self>> {
-        let index = folder.journal_part(calls.iter().map(|call| call.call_key))?;
-        let exchange = |number: usize| {
-            let CallRow { call_key, at, .. } = calls[number - 1];
-            let is_alike = |other: &&CallRow| (other.call_key, other.at) == (call_key, at);
-            let earlier_tries = calls[..number - 1].iter().filter(is_alike).count();
-            let tries = index.exchanges(call_key)?.into_iter();
-            let exchange =
-                tries.filter(|it| it.reply.as_ref().map(|it| it.at) == at).nth(earlier_tries);
-            Ok((
-                number,
-                exchange.ok_or_else(|| Error::new(format!("the journal lacks step {number}")))?,
-            ))
-        };
-        let exchanges = numbers.map(exchange).collect::<Result<Vec<_>>>()?;
-        let messages = exchanges.iter().flat_map(|(_, exchange)| &exchange.intent.messages);
-        let cited = messages.flat_map(|message| &message.blocks).map(|(_, hash)| *hash);
-        let blocks = folder.journal_part(cited)?;
-        exchanges
-            .into_iter()
-            .map(|(number, exchange)| Self::new(number, &calls[number - 1], exchange, &blocks))
-            .collect()
-    }
-
-    /// The place is the row's, since the call may have moved from where it was sent.
-    fn new(number: usize, row: &CallRow, exchange: Exchange, index: &Index) -> Result<Self> {
-        let Exchange { intent: Intent { provider, model, messages, .. }, reply, .. } = exchange;
-        let CallRow { item_id, variant, repeat, node, .. } = row.clone();
-        let CallRow { phase, role, part, round, run, attempt, turn, .. } = row.clone();
-        let cell = CellKey { item_id, variant, repeat };
-        let place = model::Step { phase, role, part, round, run, attempt, turn };
-        let message = |CitedMessage { speaker, blocks, tool_calls }| {
-            let shown = |(name, hash): &(std::sync::Arc<str>, crate::Hash)| {
-                let is_file = name.starts_with("image/") || &**name == "application/pdf";
-                if is_file { Ok(format!("[{name} {hash}]")) } else { index.block(*hash) }
-            };
-            let text: Result<_> = blocks.iter().map(shown).collect();
-            text.map(|text| Message { role: speaker, text, tool_calls })
-        };
-        let messages = messages.into_iter().map(message).try_collect()?;
-        Ok(Self { step: number, cell, node, place, provider, model, messages, reply })
-    }
-}
-
-impl fmt::Display for Step {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fn section(
-            f: &mut fmt::Formatter<'_>,
-            title: impl fmt::Display,
-            text: &str,
-            calls: &[ToolCall],
-        ) -> fmt::Result {
-            writeln!(f, "--- {title} ---\n{text}")?;
-            calls.iter().try_for_each(|call| writeln!(f, "{}({})", call.name, call.arguments))
-        }
-
-        let Self { step, cell, node, provider, model, .. } = self;
-        let model::Step { run, attempt, turn, .. } = self.place;
-        write!(f, "=== step {step}: {} ({provider}:{model}), {node}, ", cell.variant)?;
-        writeln!(f, "run {run}, attempt {attempt}, turn {turn} ===")?;
-        for Message { role, text, tool_calls } in &self.messages {
-            section(f, role, text, tool_calls)?;
-        }
-        let Some(Reply { outcome, said, error, .. }) = &self.reply else {
-            return writeln!(f, "--- reply: lost ---");
-        };
-        section(f, format_args!("reply: {outcome}"), &said.text, &said.tool_calls)?;
-        error.iter().try_for_each(|error| writeln!(f, "({error})"))
-    }
 }

@@ -1,8 +1,6 @@
 //! One Markdown file, parsed from its bytes.
 
-use std::sync::{Arc, LazyLock};
-
-use regex::Regex;
+use std::sync::Arc;
 
 use super::frame::count_bare_and_framed;
 use super::frontmatter::{Fields, split};
@@ -100,16 +98,13 @@ impl Markdown {
 
 /// Whether broken frontmatter has a line `type: verdict`. A typo must not show a verdict to the agents.
 fn looks_like_verdict(text: &str) -> bool {
-    static TYPE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(?i-u)^\s*type\s*:\s*["']?verdict["']?\s*(#|$)"#)
-            .expect("the pattern is valid")
-    });
+    let verdict = regex::regex!(r#"(?i-u)^\s*type\s*:\s*["']?verdict["']?\s*(#|$)"#);
     let is_fence = |line: &&str| line.trim_start().starts_with("--");
     let mut lines = text.trim_start().lines().peekable();
     // Without an opening fence, only the first paragraph can have been meant as frontmatter.
     let is_fenced = lines.next_if(is_fence).is_some();
     let mut head = lines.take_while(|line| !is_fence(line) && (is_fenced || !line.is_empty()));
-    head.any(|line| TYPE.is_match(line))
+    head.any(|line| verdict.is_match(line))
 }
 
 /// Producers differ in letter case: `verdict`, `Verdict`.

@@ -3,8 +3,6 @@
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
-use regex::Regex;
-
 use crate::Tokens;
 use crate::tokens::{Measure, count, count_joined};
 
@@ -44,10 +42,9 @@ fn open(path: &str) -> String {
 
 /// Escapes what would read as one of the frame's own tags.
 fn defused(text: &str) -> Cow<'_, str> {
-    static TAG: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(?i-u)<(\s*/?\s*document\b)").expect("the pattern is valid"));
+    let tag = regex::regex!(r"(?i-u)<(\s*/?\s*document\b)");
     match memchr::memchr(b'<', text.as_bytes()) {
-        Some(_) => TAG.replace_all(text, "&lt;$1"),
+        Some(_) => tag.replace_all(text, "&lt;$1"),
         None => text.into(),
     }
 }

@@ -8,6 +8,7 @@ use arrow::datatypes::SchemaRef;
 use indexmap::{IndexMap, IndexSet};
 
 use super::Condition;
+use super::engine_tables::keyed_schema;
 use super::keyed_table::KeyedTable;
 use super::list::ListColumn;
 use super::node::Declarations;
@@ -16,7 +17,8 @@ use super::pipeline::Pipeline;
 use super::scope::Scope;
 use super::source::Place;
 use super::standard_tables::EngineTable;
-use crate::VariantName;
+use crate::table::stack_all;
+use crate::{Error, Result, VariantName};
 
 /// A pipeline with its setup nodes run and its cell operators built.
 pub struct Graph {
@@ -83,6 +85,13 @@ impl Graph {
     pub fn own_declarations(&self) -> impl Iterator<Item = (&VariantName, &Declarations)> {
         let nodes = self.cell_nodes.iter();
         nodes.filter_map(|node| node.scope.own_models().zip(node.declarations().next()))
+    }
+
+    /// The columns that a published table will have.
+    pub fn columns_of(&self, table: &str) -> Result<SchemaRef> {
+        let unknown = || Error::unknown("table", table, self.published.keys());
+        let whole = self.published.get(table).ok_or_else(unknown)?;
+        Ok(whole.before_run(&self.gathered, &self.summary_nodes)?.schema())
     }
 
     /// A published table that a summary node gives, as it is before any cell has run.
@@ -266,6 +275,30 @@ pub(super) enum Whole {
     Engine(EngineTable),
     Summary { node: usize, output: usize },
     Stack(Vec<Whole>),
+}
+
+impl Whole {
+    /// The table as it is when no cell has run.
+    pub fn before_run(
+        &self,
+        gathered: &[Gathered],
+        summaries: &[SummaryNode],
+    ) -> Result<RecordBatch> {
+        Ok(match self {
+            Self::Setup(batch) => batch.clone(),
+            Self::Gathered(index) => {
+                RecordBatch::new_empty(keyed_schema(&gathered[*index].columns))
+            }
+            Self::Engine(table) => RecordBatch::new_empty(table.schema()),
+            Self::Summary { node, output } => summaries[*node].before_run[*output].clone(),
+            Self::Stack(parts) => stack_all(
+                parts
+                    .iter()
+                    .map(|part| part.before_run(gathered, summaries))
+                    .collect::<Result<_>>()?,
+            )?,
+        })
+    }
 }
 
 pub(super) struct SummaryNode {

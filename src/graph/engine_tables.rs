@@ -6,7 +6,7 @@ use arrow::datatypes::{Schema, SchemaRef};
 use chrono::{DateTime, Utc};
 
 use crate::journal::Intent;
-use crate::model::{Outcome, Reply};
+use crate::model::{Outcome, Reply, Step};
 use crate::table::{Row, row};
 use crate::{Hash, ItemId, Status, Tokens, Usd, VariantName};
 
@@ -140,6 +140,13 @@ row! {
 }
 
 impl CallRow {
+    /// Its place within its node, which is not the intent's if the call has moved.
+    pub(crate) fn step(&self) -> Step {
+        let Self { round, run, attempt, turn, .. } = *self;
+        let (phase, role, part) = (self.phase.clone(), self.role.clone(), self.part.clone());
+        Step { phase, role, part, round, run, attempt, turn }
+    }
+
     /// The row of one try; `reply` is `None` for one that was lost.
     pub(crate) fn new(
         key: Hash,

@@ -40,7 +40,6 @@ mod path;
 mod people;
 mod pipeline;
 mod plugin;
-mod published;
 mod python_check;
 mod reuse;
 mod row_view;

@@ -9,7 +9,6 @@ use super::INSTRUCTIONS;
 use super::engine_tables::CallRow;
 use crate::model::{Message, Outcome};
 use crate::table::row;
-use crate::tokens::count;
 use crate::{Hash, Tokens, Usd, VariantName};
 
 row! {
@@ -135,11 +134,7 @@ impl Prompt {
         let mut blocks: Vec<_> =
             blocks.map(|block| (block.name().clone(), block.hash(), block.tokens())).collect();
         for call in messages.iter().flat_map(|message| &message.tool_calls) {
-            blocks.push((
-                "tool_call".into(),
-                Hash::of_json(call),
-                count(&call.name) + count(&call.arguments),
-            ));
+            blocks.push(("tool_call".into(), Hash::of_json(call), call.tokens()));
         }
         Self { phase: phase.clone(), owner: None, blocks, counted }
     }

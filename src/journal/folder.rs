@@ -9,7 +9,7 @@ use itertools::Itertools;
 use serde::Deserialize;
 
 use super::{FORMAT, Index, JOURNAL, Journal, Manifest};
-use crate::table::Table;
+use crate::table::{Row, Table};
 use crate::{Error, Hash, Result};
 
 const MANIFEST: &str = "run.json";
@@ -130,6 +130,11 @@ impl RunFolder {
     pub fn table_with(&self, name: &str, columns: &[&str]) -> Result<Option<Table>> {
         let table = self.has(name).then(|| self.table(name)).transpose()?;
         Ok(table.filter(|table| columns.iter().all(|name| table.schema().index_of(name).is_ok())))
+    }
+
+    /// The rows of a table, or none unless the run has it with the columns that `R` needs.
+    pub fn rows<R: Row>(&self, name: &str) -> Result<Vec<R>> {
+        self.table_with(name, &R::required())?.map_or(Ok(Vec::new()), |table| table.rows())
     }
 
     /// The files that its tables and its journal are read from.

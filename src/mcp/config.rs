@@ -1,14 +1,14 @@
 //! The file of `--mcp-config`, in the `mcpServers` form that MCP's other clients read.
 
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 use std::time::Duration;
 
 use indexmap::IndexMap;
-use regex::{Captures, Regex};
+use regex::Captures;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
+use crate::table::read;
 use crate::{Error, Result, bail};
 
 /// Other keys are other programs' settings, which such a file often holds too.
@@ -74,8 +74,7 @@ pub(super) struct Entry {
 }
 
 pub(super) fn read(path: &Path) -> Result<Vec<Entry>> {
-    let text = fs_err::read_to_string(path)?;
-    let file: File = serde_json::from_str(text.trim_start_matches('\u{feff}'))
+    let file: File = serde_json::from_str(&read::text(path)?)
         .map_err(|why| Error::new(why).at(path.display()))?;
     let folder = std::path::absolute(path)?.with_file_name("");
     let servers = file.servers.into_iter().filter(|(_, written)| !written.disabled);
@@ -129,10 +128,9 @@ impl std::fmt::Display for Reach {
 
 /// `text` with each `${VARIABLE}` or `${VARIABLE:-DEFAULT}` filled in. `found` sees each value.
 pub(super) fn expand(text: &str, mut found: impl FnMut(&str, &str)) -> Result<String> {
-    static VARIABLE: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}").expect("it is valid"));
+    let variable = regex::regex!(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}");
     let mut missing = None;
-    let filled = VARIABLE.replace_all(text, |parts: &Captures| {
+    let filled = variable.replace_all(text, |parts: &Captures| {
         let value = std::env::var(&parts[1]).ok().inspect(|value| found(&parts[1], value));
         value.or_else(|| Some(parts.get(2)?.as_str().to_owned())).unwrap_or_else(|| {
             missing = Some(parts[1].to_owned());

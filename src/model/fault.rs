@@ -11,6 +11,7 @@ use serde_json::Value;
 
 use super::{Model, Outcome, Reply, Reservation, Route};
 use crate::Tokens;
+use crate::table::text_of;
 
 /// What is done about a fault.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -126,10 +127,7 @@ impl Fault {
         while let Some(inner) = error.get("error").or(error.get(0)).filter(|e| !e.is_null()) {
             error = inner;
         }
-        let message = match error.get("message").or(error.get("detail")).unwrap_or(error) {
-            Value::String(text) => text.clone(),
-            other => other.to_string(),
-        };
+        let message = text_of(error.get("message").or(error.get("detail")).unwrap_or(error));
         let codes = [&error["code"], &error["type"], &error["details"]["error_code"]];
         let codes = itertools::join(codes.into_iter().filter_map(Value::as_str), " ");
         // An error inside a success came after the request was taken, and one from a gateway may have.

@@ -8,6 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Call, Outcome, Reply, Said, ToolCall};
+use crate::table::text_of;
 use crate::{Error, Hash, Result, bail};
 
 #[derive(Deserialize)]
@@ -40,11 +41,6 @@ struct Rule {
 struct ScriptedCall {
     name: String,
     arguments: Option<Value>,
-}
-
-/// A string as it is, and any other value as JSON.
-pub(super) fn text_of(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), String::from)
 }
 
 impl Rule {

@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::graph::{
     CellOperator, Formula, ITEMS, Node, Operator, Placed, ROWS, Tables, computed, hide_truth,
 };
-use crate::table::{Rows, assemble, with_columns};
+use crate::table::{Rows, assemble, text_of, with_columns};
 use crate::{Error, Result};
 
 pub const OPERATOR: Operator = Operator::row_or_table("derive", build, run);
@@ -22,8 +22,7 @@ struct Config {
 
 /// The expression that a value under `columns` stands for. A number or a flag is itself.
 pub(super) fn expression(node: &Node<'_>, written: &Value) -> Placed<String> {
-    let value = written.as_str().map_or_else(|| written.to_string(), String::from);
-    Placed { value, place: node.place_of("columns").clone() }
+    Placed { value: text_of(written), place: node.place_of("columns").clone() }
 }
 
 /// Each new column, as a table of its own, with what gives its value.

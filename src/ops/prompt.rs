@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::variables::Variables;
 use crate::graph::{Brief, Cell, Formula, ITEMS, Node, Placed, ROWS, RowView, Template};
 use crate::model::{COLUMNS, Message, Model, Speaker, ToolCall};
-use crate::table::Rows;
+use crate::table::{Rows, text_of};
 use crate::tokens::Text;
 use crate::{Error, Result, bail};
 
@@ -281,7 +281,6 @@ fn tool_call(call: &Value) -> Result<ToolCall> {
     let (Some(id), Some(name)) = (id, function["name"].as_str()) else {
         bail!("a tool call needs an `id` and a `function` with a `name`");
     };
-    let arguments = &function["arguments"];
-    let arguments = arguments.as_str().map_or_else(|| arguments.to_string(), String::from);
+    let arguments = text_of(&function["arguments"]);
     Ok(ToolCall { id: id.to_owned(), name: name.to_owned(), arguments })
 }

@@ -21,6 +21,7 @@ pub use listings::check;
 pub(crate) use packed::Choices;
 pub(crate) use render::WEB;
 use run::Run;
+pub(crate) use sections::metrics::label as metric_label;
 use sections::{
     classes, items, judges, labels, listings, metrics, overview, slices, tokens, tradeoff, verdicts,
 };
@@ -162,11 +163,6 @@ pub(crate) fn overview_html(folder: &RunFolder, name: &str, registry: &Registry)
 /// The difference between two runs that the viewer calls by these `names`, as HTML.
 pub(crate) fn diff_html(diff: &Diff, runs: [&RunFolder; 2], names: [&str; 2]) -> Result<String> {
     Ok(render::html(&diff::parts(diff, runs, Some(names))?))
-}
-
-/// A metric's name in a manager's words.
-pub(crate) fn metric_label(metric: &str) -> String {
-    metrics::label(metric)
 }
 
 /// The difference between an old run and a new one, for the terminal.

@@ -53,10 +53,10 @@ impl<'a> Run<'a> {
         let Findings { summary, differences, primary, slices } = match baseline {
             Some(baseline) => rebased(folder, baseline)?,
             None => Findings {
-                summary: rows(folder, "summary")?,
-                differences: rows(folder, "differences")?,
-                primary: rows(folder, "primary")?,
-                slices: rows(folder, "slices")?,
+                summary: folder.rows("summary")?,
+                differences: folder.rows("differences")?,
+                primary: folder.rows("primary")?,
+                slices: folder.rows("slices")?,
             },
         };
         let compared = Items::exist_in(folder).then(|| folder.table("comparison")).transpose()?;
@@ -110,7 +110,7 @@ impl<'a> Run<'a> {
 
     /// All the rows of a table, or none if the run does not have it.
     pub fn rows<R: Row>(&self, name: &str) -> Result<Vec<R>> {
-        rows(self.folder, name)
+        self.folder.rows(name)
     }
 
     pub fn metric(&self, variant: &str, metric: &str) -> Option<&SummaryRow> {
@@ -150,10 +150,6 @@ impl<'a> Run<'a> {
             Depth::Full { runs } => (full / runs).max(brief),
         }
     }
-}
-
-fn rows<R: Row>(folder: &RunFolder, name: &str) -> Result<Vec<R>> {
-    folder.table_with(name, R::required().as_slice())?.map_or(Ok(Vec::new()), |table| table.rows())
 }
 
 /// A pipeline that says nothing of its report has its tables shown as the shipped pipelines show theirs.

@@ -67,6 +67,7 @@ impl Checked {
         ))
     }
 
+    /// Those cells, as rows of `check_errors`.
     pub fn error_rows(&self, grid: &Grid<'_>) -> impl Iterator<Item = CheckErrorRow> {
         self.errors.iter().map(|(cell, error)| {
             let CellKey { item_id, variant, repeat } = grid.key(*cell);

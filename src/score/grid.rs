@@ -33,10 +33,9 @@ impl<'a> Grid<'a> {
         Self { ids, variants, items, repeats, status, positions }
     }
 
-    /// Takes each cell's status from the table `cells`.
-    pub fn read_statuses(&mut self, cells: &Table) -> Result<()> {
-        self.status = self.by_cell(cells, "status", Status::Pending)?;
-        Ok(())
+    /// With each cell's status from the table `cells`.
+    pub fn with_statuses(self, cells: &Table) -> Result<Self> {
+        Ok(Self { status: self.by_cell(cells, "status", Status::Pending)?, ..self })
     }
 
     /// A column of a table that has a row per cell, in the grid's order.

@@ -15,7 +15,7 @@ use super::grid::Grid;
 use super::metric::{Metric, Unit};
 use super::results::Results;
 use crate::graph::{Context, question_id};
-use crate::table::read::{self, Columns, Number, Role, Sheet};
+use crate::table::read::{self, Columns, Role, Sheet};
 use crate::{CellKey, Error, Hash, Result, Status};
 
 /// The journal's notes on which text each row of a file without fingerprints was first used for.
@@ -39,10 +39,7 @@ pub fn grade_id(cell: &CellKey, metric: &str, fingerprint: &str) -> Hash {
 
 /// A grade as people write one: yes or no for a rate, and else a number.
 pub fn read_grade(text: &str, is_rate: bool) -> Result<f64> {
-    let number = || match read::numbers([text], None).ok()?[0] {
-        Number::Value(value) => f64::try_from(value).ok(),
-        Number::Blank | Number::Text => None,
-    };
+    let number = || f64::try_from(read::number(text, None)?).ok();
     let grade = match (is_rate, &*text.trim().to_lowercase()) {
         (true, "yes" | "y" | "true" | "pass") => Some(1.0),
         (true, "no" | "n" | "false" | "fail") => Some(0.0),

@@ -145,7 +145,7 @@ impl Metric {
 
     /// The value of a unit of the grid.
     pub fn at(&self, unit: usize) -> Option<f64> {
-        self.values.is_valid(unit).then(|| self.values.value(unit))
+        at(&self.values, unit)
     }
 
     /// The baseline's value for an item and the variant's, if it has both.
@@ -154,7 +154,7 @@ impl Metric {
         let baseline = match &self.against {
             Against::Baseline => self.at(item),
             Against::Comparable(units) => self.at(item).filter(|_| units[unit]),
-            Against::NoiseFloor(floor) => floor.is_valid(item).then(|| floor.value(item)),
+            Against::NoiseFloor(floor) => at(floor, item),
             Against::Perfection => Some(1.0),
             Against::Even => Some(0.5),
             Against::Nothing | Against::Pair => None,
@@ -174,4 +174,9 @@ impl Metric {
             .map(|[base, own]| own - base)
             .collect()
     }
+}
+
+/// The value at a position, if there is one.
+pub fn at(values: &Float64Array, position: usize) -> Option<f64> {
+    values.is_valid(position).then(|| values.value(position))
 }

@@ -1,7 +1,7 @@
 //! The pipeline's result for each cell: where two differ, and the metrics that follow.
 
-use arrow::array::{Array, Float64Array, RecordBatch, RecordBatchOptions};
-use arrow::datatypes::{Schema, SchemaRef};
+use arrow::array::{Array, Float64Array, RecordBatch};
+use arrow::datatypes::SchemaRef;
 use itertools::Itertools;
 
 use super::config::{Classes, Config};
@@ -10,7 +10,7 @@ use super::metric::{Against, Metric, Unit};
 use super::read::Answer;
 use super::readings::{Reading, Readings};
 use super::values::{Values, same_label};
-use crate::table::{Table, array, column_names};
+use crate::table::{Table, array, column_names, no_columns};
 use crate::{Error, Result, Status};
 
 /// A text of more words than this is prose, which two models seldom write alike.
@@ -46,7 +46,7 @@ impl<'a> Results<'a> {
             grid,
             config,
             table,
-            batch: no_columns()?,
+            batch: no_columns(),
             rows: vec![None; grid.cells()],
             compared: Vec::new(),
             readings: None,
@@ -258,11 +258,6 @@ impl<'a> Results<'a> {
             ..Config::default()
         }
     }
-}
-
-fn no_columns() -> Result<RecordBatch> {
-    let no_rows = RecordBatchOptions::new().with_row_count(Some(0));
-    Ok(RecordBatch::try_new_with_options(Schema::empty().into(), Vec::new(), &no_rows)?)
 }
 
 /// The error for asking about results when there are none.

@@ -9,7 +9,7 @@ use rust_decimal::prelude::ToPrimitive;
 
 use super::read::bare;
 use crate::Result;
-use crate::table::read::{self, Number};
+use crate::table::read::{self};
 
 pub enum Values {
     Flags(BooleanArray),
@@ -62,10 +62,7 @@ impl Values {
 
 fn written_number(text: &str) -> Option<f64> {
     let text = bare(text);
-    text.parse().ok().or_else(|| match read::numbers([text], None).ok()?[0] {
-        Number::Value(value) => value.to_f64(),
-        Number::Blank | Number::Text => None,
-    })
+    text.parse().ok().or_else(|| read::number(text, None)?.to_f64())
 }
 
 /// Whether two numbers are at most `tolerance` apart, as they would be in decimal arithmetic.

@@ -1,11 +1,12 @@
-//! Stacking tables whose columns differ.
+//! Making tables of tables: stacking those whose columns differ, and leaving out columns and rows.
 
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions, new_null_array};
-use arrow::compute::concat_batches;
+use arrow::compute::{concat_batches, filter_record_batch};
 use arrow::datatypes::{FieldRef, Schema, SchemaRef};
 
+use super::text_at;
 use crate::{Result, bail};
 
 /// The columns of all the schemas, by name. One name cannot have two types.
@@ -57,6 +58,28 @@ pub fn stack(
     let mut batches =
         batches.into_iter().map(|batch| conform(batch, schema)).collect::<Result<Vec<_>>>()?;
     Ok(if batches.len() == 1 { batches.remove(0) } else { concat_batches(schema, &batches)? })
+}
+
+/// The batches, one below the other, with all their columns.
+pub fn stack_all(batches: Vec<RecordBatch>) -> Result<RecordBatch> {
+    let schema = union_schema(batches.iter().map(RecordBatch::schema))?;
+    stack(batches, &schema)
+}
+
+/// A table with no columns and no rows.
+pub fn no_columns() -> RecordBatch {
+    RecordBatch::new_empty(Schema::empty().into())
+}
+
+/// The rows whose text in a column is wanted. A table that lacks the column is kept whole.
+pub fn rows_where(
+    batch: &RecordBatch,
+    column: &str,
+    is_wanted: impl Fn(&str) -> bool,
+) -> Result<RecordBatch> {
+    let Some(texts) = batch.column_by_name(column) else { return Ok(batch.clone()) };
+    let keep = (0..texts.len()).map(|row| Some(text_at(texts, row).is_some_and(&is_wanted)));
+    Ok(filter_record_batch(batch, &keep.collect())?)
 }
 
 /// The batch without the columns that `unwanted` picks by name.

@@ -10,14 +10,17 @@ mod stored;
 mod values;
 mod views;
 
-pub use combine::{assemble, conform, stack, union_schema, with_columns, without_columns};
+pub use combine::{
+    assemble, conform, no_columns, rows_where, stack, stack_all, union_schema, with_columns,
+    without_columns,
+};
 pub use row::{Column, DESCRIPTION, Row, array, column, field, text_array, text_at};
 pub(crate) use row::{column_as, row, text_column, words};
 pub use rows::Rows;
 pub(crate) use stored::parquet_reader;
 pub use stored::{Table, TableWriter, column_names};
 pub use values::{
-    SCHEMA, is_nested, json_at, json_pointer, json_rows, nested, nested_value, value_at,
+    SCHEMA, is_nested, json_at, json_pointer, json_rows, nested, nested_value, text_of, value_at,
     value_rows, with_metadata,
 };
 pub use views::without_views;

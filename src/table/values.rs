@@ -55,6 +55,11 @@ pub fn json_at(array: &dyn Array, row: usize) -> Value {
     }
 }
 
+/// A string as it is, and any other value as JSON.
+pub fn text_of(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), String::from)
+}
+
 /// Every row as an object of [`json_at`].
 pub fn json_rows(batch: &RecordBatch) -> Vec<Map<String, Value>> {
     objects(batch, |_, array, row| json_at(array, row))

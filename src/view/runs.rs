@@ -60,8 +60,7 @@ fn facts(folder: &RunFolder, name: &str) -> Value {
 }
 
 fn metrics(folder: &RunFolder) -> Result<Vec<Value>> {
-    let table = folder.table_with("summary", &SummaryRow::required())?;
-    let rows = table.map(|table| table.rows::<SummaryRow>()).transpose()?.unwrap_or_default();
+    let rows: Vec<SummaryRow> = folder.rows("summary")?;
     let entry = |row: &SummaryRow| {
         json!({
             "variant": row.variant, "metric": row.metric, "label": metric_label(&row.metric),

@@ -4,14 +4,13 @@
 //! a bill of quantities is. So its pieces of text are taken first, and laid out a page at a time.
 
 use std::collections::BTreeMap;
-use std::sync::LazyLock;
 
 use foldhash::HashSet;
 use itertools::Itertools;
 use lopdf::{Document, Object};
 use pdf_inspector::types::ItemType;
 use pdf_inspector::{MarkdownOptions, TextItem};
-use regex::{Captures, Regex};
+use regex::Captures;
 
 use super::{Content, Place, sections};
 use crate::{Error, Result, bail};
@@ -127,13 +126,12 @@ fn drop_running_heads(items: &mut Vec<TextItem>, pages: usize) {
 fn unbroken(text: &str) -> String {
     const LINKS: [&str; 10] =
         ["and", "or", "to", "und", "oder", "bzw", "sowie", "og", "och", "eller"];
-    static BREAK: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"- (\p{Ll}+)").expect("the pattern is valid"));
+    let hyphen = regex::regex!(r"- (\p{Ll}+)");
     let joined = |found: &Captures<'_>| {
         let is_word = text[..found.get_match().start()].ends_with(char::is_lowercase);
         found[usize::from(is_word && !LINKS.contains(&&found[1]))].to_owned()
     };
-    BREAK.replace_all(text, joined).into_owned()
+    hyphen.replace_all(text, joined).into_owned()
 }
 
 /// The size that most of the text is set in. What is larger is a heading.

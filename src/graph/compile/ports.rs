@@ -16,7 +16,7 @@ use crate::graph::scope::Scope;
 use crate::graph::source::Place;
 use crate::graph::wiring::When;
 use crate::graph::{Condition, ITEMS, hide_truth};
-use crate::table::{Row, stack, union_schema};
+use crate::table::{Row, no_columns, stack, union_schema};
 use crate::{Error, Result};
 
 /// A port before any variant's conditions are put on it.
@@ -229,8 +229,4 @@ impl Compiler<'_> {
     fn outermost(&self, node: usize) -> usize {
         self.cell_nodes[node].in_loop.map_or(node, |around| self.outermost(around))
     }
-}
-
-fn no_columns() -> RecordBatch {
-    RecordBatch::new_empty(Schema::empty().into())
 }

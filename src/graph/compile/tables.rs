@@ -10,14 +10,13 @@ use itertools::Itertools;
 
 use super::{CellOutput, Compiler, Connection, Output, State};
 use crate::graph::checked::{CellNode, Feed, Gathered, SummaryNode, Whole, Work};
-use crate::graph::engine_tables::keyed_schema;
 use crate::graph::node::PortView;
 use crate::graph::operator::{Grain, RunOnTables};
 use crate::graph::source::Place;
 use crate::graph::standard_tables::EngineTable;
 use crate::graph::wiring::{Member, Origin, Wire};
 use crate::graph::{ITEM_ID, ITEMS};
-use crate::table::{stack, text_at, union_schema, without_views};
+use crate::table::{stack_all, text_at, union_schema, without_views};
 use crate::{Error, Result, bail};
 
 impl Compiler<'_> {
@@ -135,8 +134,7 @@ impl Compiler<'_> {
             }
         }
         if !setup.is_empty() {
-            let schema = union_schema(setup.iter().map(RecordBatch::schema))?;
-            parts.insert(0, Whole::Setup(stack(setup, &schema)?));
+            parts.insert(0, Whole::Setup(stack_all(setup)?));
         }
         Ok(parts.into_iter().exactly_one().unwrap_or_else(|parts| Whole::Stack(parts.collect())))
     }
@@ -161,22 +159,7 @@ impl Compiler<'_> {
 
     /// A table as it is when no cell has run.
     pub(super) fn before_run(&self, whole: &Whole) -> Result<RecordBatch> {
-        Ok(match whole {
-            Whole::Setup(batch) => batch.clone(),
-            Whole::Gathered(index) => {
-                RecordBatch::new_empty(keyed_schema(&self.gathered[*index].columns))
-            }
-            Whole::Engine(table) => RecordBatch::new_empty(table.schema()),
-            Whole::Summary { node, output } => {
-                self.summary_nodes[*node].before_run[*output].clone()
-            }
-            Whole::Stack(parts) => {
-                let batches: Vec<_> =
-                    parts.iter().map(|part| self.before_run(part)).try_collect()?;
-                let schema = union_schema(batches.iter().map(RecordBatch::schema))?;
-                stack(batches, &schema)?
-            }
-        })
+        whole.before_run(&self.gathered, &self.summary_nodes)
     }
 
     /// Builds the table `items`, and says which output it is unless it stacks several.

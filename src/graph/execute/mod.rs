@@ -28,7 +28,6 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use arrow::array::RecordBatch;
-use arrow::datatypes::Schema;
 use futures::{StreamExt, TryStreamExt};
 use itertools::Itertools;
 use parking_lot::Mutex;
@@ -48,6 +47,7 @@ use stopping::{Refereed, Stops};
 use super::scope::Scope;
 use super::{Context, Graph, Reuse, hide_truth};
 use crate::model::Models;
+use crate::table::no_columns;
 use crate::tokens::BlockCache;
 use crate::{Result, VariantName};
 
@@ -120,8 +120,7 @@ impl Sweep {
         order: Vec<usize>,
         retry_failed: bool,
     ) -> Self {
-        let no_items = || RecordBatch::new_empty(Schema::empty().into());
-        let items = graph.items.as_ref().map_or_else(no_items, |items| hide_truth(items, &run));
+        let items = graph.items.as_ref().map_or_else(no_columns, |items| hide_truth(items, &run));
         let scopes = graph.legs.iter().map(|leg| leg.scope.clone());
         let item_scopes =
             scopes.filter(|scope| matches!(scope, Scope::Item(_))).sorted().dedup().collect();

@@ -1,7 +1,6 @@
 //! After the cells: the summary nodes, and the run folder's tables.
 
-use arrow::array::{BooleanArray, RecordBatch};
-use arrow::compute::filter_record_batch;
+use arrow::array::RecordBatch;
 use foldhash::HashSet;
 use itertools::Itertools;
 use rayon::prelude::*;
@@ -14,7 +13,7 @@ use crate::graph::checked::{SummaryNode, Whole};
 use crate::graph::node::{Node, PortView};
 use crate::graph::operator::Build;
 use crate::journal::{Lock, RunFolder};
-use crate::table::{Table, stack, text_at, union_schema};
+use crate::table::{Table, rows_where, stack_all, text_at};
 
 impl Sweep {
     /// Runs the summary nodes and publishes the run's tables as one set. A summary node that fails
@@ -90,26 +89,18 @@ impl Sweep {
 
     /// A setup table without the rows of items that `--where`, `--limit` or `--shard` left out.
     pub(super) fn of_selected_items(&self, batch: &RecordBatch) -> Result<RecordBatch> {
-        let (Some(ids), Some(all)) =
-            (batch.column_by_name(ITEM_ID), self.items.column_by_name(ITEM_ID))
-        else {
+        let all = self.items.column_by_name(ITEM_ID).filter(|all| self.order.len() < all.len());
+        let Some(all) = all.filter(|_| batch.column_by_name(ITEM_ID).is_some()) else {
             return Ok(batch.clone());
         };
-        if self.order.len() == all.len() {
-            return Ok(batch.clone());
-        }
-        let selected: HashSet<_> = self.order.iter().map(|&row| text_at(all, row)).collect();
-        let keep: BooleanArray =
-            (0..ids.len()).map(|row| Some(selected.contains(&text_at(ids, row)))).collect();
-        Ok(filter_record_batch(batch, &keep)?)
+        let selected: HashSet<_> = self.order.iter().filter_map(|&row| text_at(all, row)).collect();
+        rows_where(batch, ITEM_ID, |id| selected.contains(id))
     }
 }
 
 /// The tables, one below the other.
 pub(super) fn stacked(tables: impl Iterator<Item = Result<Table>>) -> Result<Table> {
-    let batches: Vec<_> = tables.map(|table| table?.load()).try_collect()?;
-    let schema = union_schema(batches.iter().map(RecordBatch::schema))?;
-    Ok(stack(batches, &schema)?.into())
+    Ok(stack_all(tables.map(|table| table?.load()).try_collect()?)?.into())
 }
 
 /// Every whole table, once the cells have ended.

@@ -6,8 +6,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{BooleanArray, RecordBatch};
-use arrow::compute::filter_record_batch;
+use arrow::array::RecordBatch;
 use foldhash::HashSet;
 use itertools::Itertools;
 use tokio::sync::watch;
@@ -20,7 +19,7 @@ use crate::graph::checked::Whole;
 use crate::graph::engine_tables::{CallRow, CellRow};
 use crate::graph::standard_tables::EngineTable;
 use crate::graph::{Context, ITEM_ID, Node};
-use crate::table::{Row, Table, text_at, without_views};
+use crate::table::{Row, Table, rows_where, without_views};
 use crate::{Error, Halt, ItemId, Result};
 
 /// An item may start this far ahead of those that have been seen, or a fifth of its place if that is more.
@@ -176,7 +175,10 @@ impl Preview<'_> {
     fn table(&self, whole: &Whole) -> Result<Table> {
         let (graph, cells) = (&self.sweep.graph, self.cells.iter());
         let batch = match *whole {
-            Whole::Setup(ref batch) => self.of_these_items(batch)?,
+            Whole::Setup(ref batch) => {
+                let wanted: HashSet<&str> = self.items.iter().map(|id| &**id).collect();
+                rows_where(batch, ITEM_ID, |id| wanted.contains(id))?
+            }
             Whole::Gathered(index) => {
                 let rows = cells.flat_map(|cell| {
                     let own = cell.rows.iter().filter(move |(table, ..)| *table == index);
@@ -201,13 +203,5 @@ impl Preview<'_> {
             Whole::Stack(ref parts) => return stacked(parts.iter().map(|part| self.table(part))),
         };
         Ok(batch.into())
-    }
-
-    fn of_these_items(&self, batch: &RecordBatch) -> Result<RecordBatch> {
-        let Some(ids) = batch.column_by_name(ITEM_ID) else { return Ok(batch.clone()) };
-        let wanted: HashSet<&str> = self.items.iter().map(|id| &**id).collect();
-        let keep =
-            (0..ids.len()).map(|row| Some(text_at(ids, row).is_some_and(|id| wanted.contains(id))));
-        Ok(filter_record_batch(batch, &keep.collect::<BooleanArray>())?)
     }
 }

@@ -15,8 +15,8 @@ use super::command::transcript;
 use super::config::Settings;
 use super::endpoint::Endpoint;
 use super::fault::{Class, Fault};
-use super::scripted::text_of;
 use super::{Message, Model, Outcome, Reply, Request, Secrets, Usage, wire};
+use crate::table::text_of;
 use crate::{Tokens, Usd};
 
 pub use function::{Function, Parameter};

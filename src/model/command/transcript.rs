@@ -5,8 +5,8 @@ use std::fmt::Write;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::model::scripted::text_of;
 use crate::model::{Message, Said, Speaker, Tool, ToolCall};
+use crate::table::text_of;
 
 /// A lone prompt is sent as it is. `ending` is put last.
 pub(in crate::model) fn write(messages: &[Message], tools: &[Tool], ending: &str) -> String {

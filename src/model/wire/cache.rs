@@ -1,8 +1,5 @@
 //! How a request says what the provider's prompt cache should keep.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
 use serde::Serialize;
 
 use super::parts::marks;
@@ -28,10 +25,8 @@ impl Caching {
 
 /// The version in a name such as `gpt-5.6-sol`. Azure's `gpt-35-turbo` has none.
 pub(in crate::model) fn gpt_version(name: &str) -> Option<(u32, u32)> {
-    static VERSION: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"gpt-([12]?[0-9])(?:\.([0-9]{1,2}))?(?:[^0-9]|$)").expect("it is valid")
-    });
-    let parts = VERSION.captures(name.contains("gpt-").then_some(name)?)?;
+    let version = regex::regex!(r"gpt-([12]?[0-9])(?:\.([0-9]{1,2}))?(?:[^0-9]|$)");
+    let parts = version.captures(name.contains("gpt-").then_some(name)?)?;
     let number = |index| parts.get(index).and_then(|part| part.as_str().parse().ok());
     Some((number(1)?, number(2).unwrap_or(0)))
 }

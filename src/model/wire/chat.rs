@@ -15,8 +15,8 @@ use super::{PDF_NAME, Shaping};
 use crate::Tokens;
 use crate::model::fault::Fault;
 use crate::model::http::Http;
-use crate::model::scripted::text_of;
 use crate::model::{Model, Outcome, Reply, Request, Said, Speaker, Tool, ToolCall};
+use crate::table::text_of;
 
 #[derive(Serialize)]
 struct Body<'a> {

@@ -1,11 +1,10 @@
 //! Fitting a JSON Schema to what the APIs can enforce. Whatever fits the result also fits the
 //! structure of the original, and the reply is checked against the original in any case.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
-use regex::Regex;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value, json};
 
@@ -167,13 +166,11 @@ fn strict(schema: &Value, bounds: &[&str]) -> Option<Value> {
 /// No grammar takes a look-around, a back reference, a boundary or a long repetition. That of
 /// llama.cpp also needs both anchors, and fails on a class such as `\d`.
 fn is_enforceable(pattern: &Value, is_vendor: bool) -> bool {
-    static INTRICATE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"\(\?[^:]|\\[1-9bBkpP]|\{[0-9]*,?[0-9]{3}").expect("it is valid")
-    });
+    let intricate = regex::regex!(r"\(\?[^:]|\\[1-9bBkpP]|\{[0-9]*,?[0-9]{3}");
     pattern.as_str().is_some_and(|pattern| {
         let inside = pattern.strip_prefix('^').and_then(|rest| rest.strip_suffix('$'));
         let is_simple = inside.is_some_and(|inside| !inside.contains(['\\', '$']));
-        (is_vendor || is_simple) && !INTRICATE.is_match(pattern)
+        (is_vendor || is_simple) && !intricate.is_match(pattern)
     })
 }
 

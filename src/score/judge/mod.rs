@@ -8,7 +8,6 @@ mod preferences;
 mod shown;
 
 use itertools::Itertools;
-use regex::Regex;
 use serde_json::{Value, json};
 
 pub use grades::GradeRow;
@@ -20,6 +19,7 @@ pub(super) use shown::text;
 
 use super::Config;
 use crate::graph::{Attached, JUDGE, Pipeline, Place, Scoring, Variant};
+use crate::table::text_of;
 use crate::{Error, Registry, Result};
 
 const TASK: &str = "judge:task";
@@ -116,8 +116,8 @@ pub fn attach(
 
 /// Every word that stands between the braces of a template, in any of these values.
 fn names_in_templates<'a>(values: impl Iterator<Item = &'a Value>) -> Vec<String> {
-    let braces = Regex::new(r"(?s)\{[{%](.*?)[}%]\}").expect("the pattern is valid");
-    let text = values.map(|it| it.as_str().map_or_else(|| it.to_string(), String::from)).join("\n");
+    let braces = regex::regex!(r"(?s)\{[{%](.*?)[}%]\}");
+    let text = values.map(text_of).join("\n");
     let inside = braces.find_iter(&text).map(|found| found.as_str());
     // A column whose name has spaces is written `row["Story Points"]`.
     let names = inside.flat_map(|it| {

@@ -10,7 +10,7 @@ use crate::graph::{
 };
 use crate::score::grid::{Grid, KEY};
 use crate::score::truth::Truth;
-use crate::table::{Row, column, column_names, json_at, row};
+use crate::table::{Row, column, column_names, json_at, row, text_of};
 use crate::{Error, Result, VariantName};
 
 /// The operators that prepare a judge's work.
@@ -47,7 +47,7 @@ row! {
 pub fn text<'a>(columns: impl ExactSizeIterator<Item = (&'a str, Value)>) -> String {
     let is_alone = columns.len() == 1;
     let line = |(name, value): (&str, Value)| {
-        let value = value.as_str().map_or_else(|| value.to_string(), String::from);
+        let value = text_of(&value);
         if is_alone { value } else { format!("{name}: {value}") }
     };
     columns.filter(|(_, value)| !value.is_null()).map(line).join("\n")

@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::number::{self, Notation};
 use super::text::{self, bare, folded, pattern};
 use super::{Answer, Found, Kind, object};
+use crate::table::text_of;
 
 /// With no more different labels than this, even one that occurs once is a class.
 const FEW: usize = 20;
@@ -38,7 +39,7 @@ impl Labels {
             truths.counts().into_iter().sorted_by_cached_key(|it| it.0.to_string())
         {
             labels.fields.extend(truth.as_object().into_iter().flat_map(|it| it.keys().cloned()));
-            let spelling = truth.as_str().map_or_else(|| truth.to_string(), String::from);
+            let spelling = text_of(truth);
             let key: Box<str> = labels.key(&spelling).into();
             if !truth.is_object() && !truth.is_number() {
                 *counts.entry(key.clone()).or_default() += count;

@@ -8,7 +8,7 @@ use rust_decimal::Decimal;
 
 use super::text::{self, bare, pattern, tail};
 use super::{Answer, Found};
-use crate::table::read::{self, DecimalMark, Number};
+use crate::table::read::{self, DecimalMark};
 
 /// What settles a number that can be read in two ways.
 #[derive(Debug, Clone, Copy, Default)]
@@ -243,10 +243,7 @@ fn scaled(text: &str, Mention { at, value }: Mention) -> Option<Mention> {
 }
 
 fn digits(text: &str, mark: Option<DecimalMark>) -> Option<Decimal> {
-    match read::numbers([text], mark.or(Some(DecimalMark::Point))).ok()?[0] {
-        Number::Value(value) => Some(value),
-        Number::Blank | Number::Text => None,
-    }
+    read::number(text, mark.or(Some(DecimalMark::Point)))
 }
 
 fn fraction(above: Decimal, below: Decimal, notation: Notation) -> Option<Decimal> {

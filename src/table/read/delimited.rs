@@ -2,10 +2,8 @@
 
 use std::cmp::Reverse;
 use std::io::Read;
-use std::sync::LazyLock;
 
 use itertools::Itertools;
-use regex::bytes::Regex;
 
 use super::grid::{Grid, Origin};
 use super::limits;
@@ -76,11 +74,9 @@ fn reader<R: Read>(bytes: R, separator: u8, quoting: bool) -> csv::Reader<R> {
 /// has as many tabs on every line, a line that is no row by the rules of quoting, and a quote that no
 /// program which quotes would have left.
 fn has_stray_quotes(bytes: &[u8]) -> bool {
-    static QUOTED: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(?-u)\A(?:(?:"(?:[^"]|"")*"|[^"\t\r\n]*)(?:[\t\r\n]|\z))*\z"#)
-            .expect("the pattern is valid")
-    });
-    has_rows_in_quotes(bytes) && !QUOTED.is_match(bytes)
+    let quoted =
+        regex::bytes::regex!(r#"(?-u)\A(?:(?:"(?:[^"]|"")*"|[^"\t\r\n]*)(?:[\t\r\n]|\z))*\z"#);
+    has_rows_in_quotes(bytes) && !quoted.is_match(bytes)
 }
 
 fn has_rows_in_quotes(bytes: &[u8]) -> bool {

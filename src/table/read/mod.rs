@@ -36,7 +36,7 @@ pub use columns::{Columns, Role};
 pub use grid::Grid;
 pub use items::{ITEM_ROLES, ItemKind, Items, items, tickets_in};
 pub use json::{first_value as json_value, read as json_grids};
-pub use number::{DecimalMark, Number, Undecided, numbers, shown_mark};
+pub use number::{DecimalMark, Number, Undecided, number, numbers, shown_mark};
 pub(crate) use panics::caught;
 pub use sheet::Sheet;
 

@@ -73,6 +73,14 @@ pub fn numbers<'a>(
     settle(&cells.into_iter().map(Reading::of).collect_vec(), mark)
 }
 
+/// The number in a cell that stands alone, unless it holds none or could be two.
+pub fn number(cell: &str, mark: Option<DecimalMark>) -> Option<Decimal> {
+    match numbers([cell], mark).ok()?[0] {
+        Number::Value(value) => Some(value),
+        Number::Blank | Number::Text => None,
+    }
+}
+
 /// The decimal mark of the cells that can be read only one way, if they agree.
 pub fn shown_mark<'a>(cells: impl IntoIterator<Item = &'a str>) -> Option<DecimalMark> {
     agreed_mark(cells.into_iter().map(Reading::of))

@@ -1,9 +1,6 @@
 //! What issue trackers call a ticket's id, title and text, and what is peculiar to each one's export.
 
-use std::sync::LazyLock;
-
 use itertools::Itertools;
-use regex::Regex;
 use serde_json::Value;
 
 use super::grid::Kind;
@@ -179,12 +176,9 @@ fn azure_devops(sheet: &mut Sheet, columns: &Columns) {
 
 /// The text of a field. It is HTML if it has the editor's own tags outside Markdown's code.
 fn plain_text(field: &str) -> String {
-    static TAG: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?i)<br\s*/?>|</(div|p|li|span|h[1-6]|td|pre|b|i|a|strong|em)>")
-            .expect("the pattern is valid")
-    });
-    let is_html = (field.starts_with('<') && TAG.is_match(field))
-        || field.split('`').step_by(2).any(|prose| TAG.is_match(prose));
+    let tag = regex::regex!(r"(?i)<br\s*/?>|</(div|p|li|span|h[1-6]|td|pre|b|i|a|strong|em)>");
+    let is_html = (field.starts_with('<') && tag.is_match(field))
+        || field.split('`').step_by(2).any(|prose| tag.is_match(prose));
     match is_html {
         true => nanohtml2text::html2text(field).replace("\r\n", "\n").trim().to_owned(),
         false => field.to_owned(),
