@@ -4,7 +4,7 @@ use arrow::array::{Array, AsArray};
 use itertools::Itertools;
 
 use super::comparison::{comparison, item_metrics};
-use super::estimates::{Findings, baseline_first};
+use super::estimates::{Statistics, baseline_first};
 use super::{DifferenceRow, PrimaryRow, SliceRow, SummaryRow};
 use crate::graph::{ITEM_ID, Node, Operator, Tables};
 use crate::score::{
@@ -51,8 +51,8 @@ fn compare(node: &Node<'_>) -> Result<Tables> {
             let error = Error::new(format!("there are two metrics called `{name}`"));
             return Err(error.hint("give your own another name"));
         }
-        let Findings { summary, differences, primary, slices } =
-            Findings::new(&metrics, &scores.results, &node.table("items")?, asked, run.seed)?;
+        let Statistics { summary, differences, primary, slices } =
+            Statistics::new(&metrics, &scores.results, &node.table("items")?, asked, run.seed)?;
 
         let mut tables = vec![
             ("comparison", comparison(&scores)?),

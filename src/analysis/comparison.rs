@@ -11,7 +11,7 @@ use arrow::datatypes::{DataType, Field, Schema};
 use itertools::Itertools;
 
 use crate::graph::SHARED;
-use crate::score::{Checked, Config, Grid, Metric, Results, Scores};
+use crate::score::{Config, Grid, Metric, Results, Scored, Scores};
 use crate::table::{DESCRIPTION, text_array};
 use crate::{Error, Result};
 
@@ -116,7 +116,7 @@ pub fn comparison(Scores { results, grades, checks, .. }: &Scores<'_>) -> Result
         columns.offer("correct", about, marks.clone());
         columns.push("matches_truth", "The same as `correct`.", marks);
     }
-    for Checked { name, is_rate, values, .. } in checks {
+    for Scored { name, is_rate, values, .. } in checks {
         let values: Float64Array = cells.iter().map(|cell| values[*cell]).collect();
         let values = cast(&values, if *is_rate { &DataType::Boolean } else { &DataType::Float64 })?;
         columns.push(

@@ -12,7 +12,7 @@ use crate::{Error, Result, VariantName};
 
 /// The tables that hold a run's statistics.
 #[derive(Debug, Default)]
-pub struct Findings {
+pub struct Statistics {
     /// Each metric of each variant.
     pub summary: Vec<SummaryRow>,
     /// Each against the baseline.
@@ -23,7 +23,7 @@ pub struct Findings {
     pub slices: Vec<SliceRow>,
 }
 
-impl Findings {
+impl Statistics {
     pub(super) fn new(
         metrics: &[Metric],
         results: &Results<'_>,

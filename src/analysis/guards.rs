@@ -19,7 +19,7 @@ use crate::score::{at, is_mean, mean};
 use crate::table::{Table, column};
 use crate::{Error, Result, VariantName};
 
-/// Checked conditions, and the run that they compare with.
+/// Scored conditions, and the run that they compare with.
 #[derive(Debug, Default)]
 pub struct Guards {
     conditions: Vec<Condition>,

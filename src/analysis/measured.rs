@@ -5,7 +5,7 @@ use foldhash::HashMap;
 use itertools::Itertools;
 
 use super::stats::Resampler;
-use super::{DifferenceRow, Findings, SummaryRow};
+use super::{DifferenceRow, Statistics, SummaryRow};
 use crate::graph::SHARED;
 use crate::journal::RunFolder;
 use crate::score::Grid;
@@ -46,8 +46,8 @@ impl Measured {
     }
 
     /// Takes the statistics against another baseline. Each item's `agreement` was with the first.
-    pub fn adopt(&mut self, findings: Findings) {
-        (self.summary, self.differences) = (findings.summary, findings.differences);
+    pub fn adopt(&mut self, statistics: Statistics) {
+        (self.summary, self.differences) = (statistics.summary, statistics.differences);
         self.table = without_columns(&self.table, |name| name == "agreement");
     }
 

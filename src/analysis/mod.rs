@@ -28,7 +28,7 @@ pub use comparison::{BASELINE_PREFIX, CHECK_PREFIX, CLASSES, DECIDES, read_colum
 pub use diff::{ChangeRow, Diff, ItemChange};
 pub use doubt::Doubt;
 pub(crate) use doubt::UNSTEADY;
-pub use estimates::Findings;
+pub use estimates::Statistics;
 pub use guards::{GuardResult, Guards};
 pub use junit::junit;
 pub use rebase::rebased;

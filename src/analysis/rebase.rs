@@ -4,7 +4,7 @@ use arrow::array::Float64Array;
 use itertools::Itertools;
 
 use super::comparison::{read_column, rule};
-use super::estimates::{Findings, baseline_first};
+use super::estimates::{Statistics, baseline_first};
 use super::measured::Measured;
 use super::{PrimaryRow, SliceRow};
 use crate::graph::{SHARED, Scoring};
@@ -13,7 +13,7 @@ use crate::score::{Grid, Metric, Readings, Results};
 use crate::{Error, Result};
 
 /// What the run would have found with `--baseline`.
-pub fn rebased(run: &RunFolder, baseline: &str) -> Result<Findings> {
+pub fn rebased(run: &RunFolder, baseline: &str) -> Result<Statistics> {
     let (measured, comparison) = (Measured::read(run)?, run.table("comparison")?);
     let variants = baseline_first(measured.compared(), Some(baseline))?;
     let grid = measured.grid(&variants, &comparison)?;
@@ -35,7 +35,7 @@ pub fn rebased(run: &RunFolder, baseline: &str) -> Result<Findings> {
         made_anew.cloned().or_else(|| stored(&measured, name, &grid))
     };
     let metrics = measured.metrics().filter_map(metric).collect_vec();
-    Findings::new(&metrics, &results, &run.table("items")?, &asked(run)?, measured.seed)
+    Statistics::new(&metrics, &results, &run.table("items")?, &asked(run)?, measured.seed)
 }
 
 fn stored(measured: &Measured, name: &str, grid: &Grid<'_>) -> Option<Metric> {

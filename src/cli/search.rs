@@ -6,7 +6,7 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::{Exit, Format, output};
-use crate::documents::{Documents, Found, Hit, Manifest, Repository, Source, Survey};
+use crate::documents::{Documents, Found, Hit, Inventory, Repository, Source, Survey};
 use crate::table::{Row, read, row};
 use crate::{Error, Result};
 
@@ -114,9 +114,9 @@ fn concepts(root: &Path) -> Result<Documents> {
 }
 
 fn repository(root: &Path) -> Result<Documents> {
-    let manifest = Manifest::read(&[(".".to_owned(), root)])?;
-    if manifest.sources.is_empty() {
+    let inventory = Inventory::read(&[(".".to_owned(), root)])?;
+    if inventory.sources.is_empty() {
         return Err(Error::new("the folder holds no text").at(root.display()));
     }
-    Ok(Repository::new(&Source::to_batch(&manifest.sources))?.files().clone())
+    Ok(Repository::new(&Source::to_batch(&inventory.sources))?.files().clone())
 }

@@ -41,7 +41,7 @@ pub use identifiers::mentions;
 pub use ingest::{FileRow, Origin, serve_if_asked};
 pub use operator::{OPERATORS, TOOLBOX};
 pub use read::Survey;
-pub use repository::{Listed, Manifest, Repository, Source};
+pub use repository::{Inventory, Listed, Repository, Source};
 pub use scope::Scope;
 pub use search::{Found, Hit, Query, words};
 pub use tables::{BundleRow, ConceptRow, LinkRow, Tables};

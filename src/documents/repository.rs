@@ -44,14 +44,14 @@ row! {
 
 /// The files of some folders, ordered by path.
 #[derive(Debug, Default)]
-pub struct Manifest {
+pub struct Inventory {
     /// All of them.
     pub listed: Vec<Listed>,
     /// Those that agents may read.
     pub sources: Vec<Source>,
 }
 
-impl Manifest {
+impl Inventory {
     /// Reads each folder under a name, which the paths of its files start with.
     pub fn read(roots: &[(String, &Path)]) -> Result<Self> {
         let mut files = Vec::new();
@@ -68,11 +68,11 @@ impl Manifest {
         }
         let texts = files.par_iter().map(|(_, file, bytes)| text_of(file, *bytes));
         let texts = texts.collect::<Result<Vec<_>>>()?;
-        let mut manifest = Self::default();
+        let mut inventory = Self::default();
         for ((path, _, bytes), text) in files.into_iter().zip(texts) {
-            manifest.add(path, bytes, text);
+            inventory.add(path, bytes, text);
         }
-        Ok(manifest)
+        Ok(inventory)
     }
 
     /// Adds the concepts of the documents that are listed under `name`, which is the folder `root`, and
@@ -107,7 +107,7 @@ impl Manifest {
     }
 }
 
-/// The files of a [`Manifest`] that agents may read. Cloning copies no text.
+/// The files of a [`Inventory`] that agents may read. Cloning copies no text.
 #[derive(Debug, Clone)]
 pub struct Repository {
     files: Documents,

@@ -1,7 +1,7 @@
 //! The one agent loop: a prompt, any tool turns, a contract, and a retry that lists the errors.
 
 use super::{Cell, Toolbox};
-use crate::model::{Message, Outcome, OutputSchema, Reply, Request, Speaker, StandIn, Step};
+use crate::model::{Message, Outcome, OutputSchema, Reply, Request, Speaker, StandInFn, Step};
 use crate::tokens::{Block, Text};
 use crate::{Halt, Tokens};
 
@@ -49,7 +49,7 @@ pub struct Agent<'a> {
     /// It sends no prompt that would take its calls past this many tokens.
     pub token_limit: Option<Tokens>,
     /// How the `builtin` models answer.
-    pub stand_in: StandIn<'a>,
+    pub stand_in: StandInFn<'a>,
 }
 
 /// The last reply of one attempt, and what was wrong with it.
@@ -81,7 +81,7 @@ pub struct Conversation<T> {
 
 impl<'a> Agent<'a> {
     /// An agent with one attempt, no schema and no tools.
-    pub fn new(stand_in: StandIn<'a>) -> Self {
+    pub fn new(stand_in: StandInFn<'a>) -> Self {
         Self {
             schema: None,
             tools: None,

@@ -49,7 +49,7 @@ pub(crate) use fault::retry_after;
 pub use models::Models;
 pub use price::{Terms, Tier};
 pub use reply::{Invoice, Notes, Outcome, Reply, Route, Said, Usage};
-pub use request::{Call, Message, OutputSchema, Request, Speaker, StandIn, Step, Tool, ToolCall};
+pub use request::{Call, Message, OutputSchema, Request, Speaker, StandInFn, Step, Tool, ToolCall};
 pub use resolved::Model;
 pub(crate) use secret::{Secrets, is_secret};
 pub use sending::Trail;

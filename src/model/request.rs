@@ -120,7 +120,7 @@ impl OutputSchema {
 }
 
 /// Computes what the `builtin` stand-in of the given name says next in a conversation.
-pub type StandIn<'a> = &'a (dyn Fn(&str, &[Message]) -> Said + Sync);
+pub type StandInFn<'a> = &'a (dyn Fn(&str, &[Message]) -> Said + Sync);
 
 /// One request to a model.
 #[derive(Clone, Copy)]
@@ -132,7 +132,7 @@ pub struct Request<'a> {
     /// The tools on offer.
     pub tools: &'a [Tool],
     /// The operator's own rule-based answer, for `builtin` variants and for planning.
-    pub stand_in: StandIn<'a>,
+    pub stand_in: StandInFn<'a>,
 }
 
 impl Request<'_> {

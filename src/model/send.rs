@@ -24,7 +24,7 @@ const TOO_QUICK_FOR_WORK_MS: f64 = 1000.0;
 const NOTABLE_WAIT: Duration = Duration::from_secs(5);
 
 /// How one try ended.
-enum Tried {
+enum TryEnd {
     Settled(Reply),
     /// Rejected, and perhaps not for its own sake.
     Doubted(Reply, Fault),
@@ -76,16 +76,16 @@ impl Sending<'_> {
             let permit = gate.enter(need.clone()).await?;
             let serial = permit.serial();
             let tried = self.try_once(permit, &need).await?;
-            if let (Some(mut is_warm), Tried::Settled(_)) = (warming, &tried) {
+            if let (Some(mut is_warm), TryEnd::Settled(_)) = (warming, &tried) {
                 *is_warm = true;
             }
             let (fault, is_awaited) = match tried {
-                Tried::Settled(reply) => return Ok(reply),
-                Tried::Doubted(reply, fault) => {
+                TryEnd::Settled(reply) => return Ok(reply),
+                TryEnd::Doubted(reply, fault) => {
                     return self.settle_doubt(&need, reply, &fault).await;
                 }
-                Tried::Again(fault) => (fault, false),
-                Tried::Awaited(fault) => (fault, true),
+                TryEnd::Again(fault) => (fault, false),
+                TryEnd::Awaited(fault) => (fault, true),
             };
             // One fault is bad luck. After two the others go first.
             need.turn.setbacks += u32::from(faults > 0);
@@ -125,7 +125,7 @@ impl Sending<'_> {
         guard.ok().filter(|is_warm| !**is_warm)
     }
 
-    async fn try_once(&self, permit: Permit, need: &Need) -> Result<Tried, Halt> {
+    async fn try_once(&self, permit: Permit, need: &Need) -> Result<TryEnd, Halt> {
         self.recorded(self.trail.intent(permit.reserved()))?;
         let Some(exchanged) = self.models.gate.unless_abandoned(self.exchange()).await else {
             permit.lose();
@@ -158,7 +158,7 @@ impl Sending<'_> {
         let is_first = permit.answered(&reply, latency, model.timeout(), quota);
         reply.notes.proves = is_first.then_some(model.fingerprint);
         self.record(&permit, &reply)?;
-        Ok(Tried::Settled(reply))
+        Ok(TryEnd::Settled(reply))
     }
 
     async fn exchange(&self) -> Exchanged {
@@ -192,7 +192,7 @@ impl Sending<'_> {
         mut fault: Fault,
         quota: Quota,
         latency_ms: Option<f64>,
-    ) -> Result<Tried, Halt> {
+    ) -> Result<TryEnd, Halt> {
         let Self { models, model, call, .. } = *self;
         fault.message = model.clean_error(&fault.message);
         // Both are what a proxy says while the server behind it restarts.
@@ -222,11 +222,11 @@ impl Sending<'_> {
         self.record(permit, &reply)?;
         match stopped {
             Some(halt) => Err(halt),
-            None if is_doubted => Ok(Tried::Doubted(Reply { outcome, ..reply }, fault)),
-            None if outcome.settles() => Ok(Tried::Settled(reply)),
+            None if is_doubted => Ok(TryEnd::Doubted(Reply { outcome, ..reply }, fault)),
+            None if outcome.settles() => Ok(TryEnd::Settled(reply)),
             None if fault.class == Class::Forbidden => Err(self.give_up(&fault, 1)),
-            None if is_awaited => Ok(Tried::Awaited(fault)),
-            None => Ok(Tried::Again(fault)),
+            None if is_awaited => Ok(TryEnd::Awaited(fault)),
+            None => Ok(TryEnd::Again(fault)),
         }
     }
 

@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use super::document::Depth;
 use super::figures;
-use crate::analysis::{DifferenceRow, Findings, PrimaryRow, SliceRow, SummaryRow, rebased};
+use crate::analysis::{DifferenceRow, PrimaryRow, SliceRow, Statistics, SummaryRow, rebased};
 use crate::browse::Items;
 use crate::graph::{Pipeline, Shipped};
 use crate::journal::{ReportEntry, RunFolder};
@@ -50,9 +50,9 @@ impl<'a> Run<'a> {
     ) -> Result<Self> {
         let cells = folder.table("cells")?.num_rows()?;
         let items = if folder.has("items") { folder.table("items")?.num_rows()? } else { 0 };
-        let Findings { summary, differences, primary, slices } = match baseline {
+        let Statistics { summary, differences, primary, slices } = match baseline {
             Some(baseline) => rebased(folder, baseline)?,
-            None => Findings {
+            None => Statistics {
                 summary: folder.rows("summary")?,
                 differences: folder.rows("differences")?,
                 primary: folder.rows("primary")?,

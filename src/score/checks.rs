@@ -38,7 +38,7 @@ row! {
 }
 
 /// What a check gave.
-pub struct Checked {
+pub struct Scored {
     /// The metric's name.
     pub name: String,
     /// Whether it gives yes or no, as 1 and 0.
@@ -51,7 +51,7 @@ pub struct Checked {
     pub errors: Vec<(usize, Error)>,
 }
 
-impl Checked {
+impl Scored {
     pub(super) fn metric(&self, grid: &Grid<'_>) -> Metric {
         let unit = if self.is_rate { Unit::Rate } else { Unit::Number };
         let metric = Metric::new(&self.name, unit, grid.means(|cell| self.values[cell]));
@@ -177,7 +177,7 @@ impl<'a> View<'a> {
         })
     }
 
-    fn check(&self, name: &str, text: &str) -> Result<Checked> {
+    fn check(&self, name: &str, text: &str) -> Result<Scored> {
         let source =
             Placed { value: text.to_owned(), place: Place::named(format_args!("--check {name}")) };
         let known = self.variables.iter().map(|(name, (_, it))| (name, *it)).collect_vec();
@@ -194,7 +194,7 @@ impl<'a> View<'a> {
         Ok(checked(name, is_rate, self.results.grid, value))
     }
 
-    fn check_in_python(&self, name: &str, check: &PythonCheck, run: &Context) -> Result<Checked> {
+    fn check_in_python(&self, name: &str, check: &PythonCheck, run: &Context) -> Result<Scored> {
         let mut getters = Vec::new();
         for Parameter { name, is_required } in check.function.parameters() {
             if self.variables.contains_key(name) {
@@ -277,7 +277,7 @@ fn checked(
     is_rate: Option<bool>,
     grid: &Grid<'_>,
     value: impl Fn(usize) -> Result<Given> + Sync,
-) -> Checked {
+) -> Scored {
     let of_cell =
         |cell| if grid.status[cell] == Status::Done { value(cell) } else { Ok(Given::Null) };
     let given: Vec<_> = (0..grid.cells()).into_par_iter().map(of_cell).collect();
@@ -293,7 +293,7 @@ fn checked(
         _ => (is_rate && grid.is_finished(cell)).then_some(0.0),
     };
     let values = given.into_iter().enumerate().map(number).collect();
-    Checked {
+    Scored {
         name: name.to_owned(),
         is_rate,
         better: is_rate.then_some(Better::Higher),
@@ -308,7 +308,7 @@ pub(super) fn run(
     grades: Option<&Grades<'_>>,
     items: &Table,
     run: &Context,
-) -> Result<Vec<Checked>> {
+) -> Result<Vec<Scored>> {
     let view = View::new(results, grades, items);
     let check = |(name, text): &(String, String)| {
         let checked = match run.scoring.functions.get(name) {

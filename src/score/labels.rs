@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::Checked;
+use super::Scored;
 use super::corrected::{FEWEST_LABELS, corrected};
 use super::grid::Grid;
 use super::metric::{Metric, Unit};
@@ -60,11 +60,11 @@ struct Written {
 
 fn read_file(
     path: &Path,
-    checks: &[Checked],
+    checks: &[Scored],
     run: &Context,
 ) -> Result<Vec<(Written, Option<String>)>> {
     let sheet = Sheet::read(path, &ROLES, &[], &Columns::default())?;
-    let column = |check: &Checked| {
+    let column = |check: &Scored| {
         sheet.headers().iter().position(|it| it.trim().eq_ignore_ascii_case(&check.name))
     };
     let graded = checks.iter().filter_map(|check| Some((check, column(check)?))).collect_vec();
@@ -120,7 +120,7 @@ fn read_file(
 /// By check and cell, the grades that people gave to the texts that the cells have now.
 fn grades(
     results: &Results<'_>,
-    checks: &[Checked],
+    checks: &[Scored],
     run: &Context,
 ) -> Result<Vec<HashMap<usize, f64>>> {
     let (grid, index) = (results.grid, run.journal.index());
@@ -175,7 +175,7 @@ fn grades(
 /// For each judge or check that people have graded too: `NAME.corrected` and `NAME.agreement`.
 pub fn metrics(
     results: &Results<'_>,
-    checks: &[Checked],
+    checks: &[Scored],
     run: &Context,
 ) -> Result<Vec<(String, [Metric; 2])>> {
     let grid = results.grid;
@@ -183,8 +183,8 @@ pub fn metrics(
     // Before the run no grade has a cell yet, and the metrics must be known by name.
     let may_come =
         run.scoring.labels.is_some() || (grid.cells() == 0 && run.journal.index().has_answers());
-    let is_wanted = |(_, grades): &(&Checked, &HashMap<usize, f64>)| may_come || !grades.is_empty();
-    let of_check = |(check, grades): (&Checked, &HashMap<usize, f64>)| {
+    let is_wanted = |(_, grades): &(&Scored, &HashMap<usize, f64>)| may_come || !grades.is_empty();
+    let of_check = |(check, grades): (&Scored, &HashMap<usize, f64>)| {
         let values = corrected_by_cell(check, grades, grid, run);
         let agrees = |cell| Some((*grades.get(&cell)? == check.values[cell]?).into());
         let own = check.metric(grid);
@@ -199,7 +199,7 @@ pub fn metrics(
 
 /// A cell that is not done has no output to grade, and keeps the value that it has.
 fn corrected_by_cell(
-    check: &Checked,
+    check: &Scored,
     grades: &HashMap<usize, f64>,
     grid: &Grid<'_>,
     run: &Context,

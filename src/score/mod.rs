@@ -22,7 +22,7 @@ mod spend;
 mod truth;
 mod values;
 
-pub use checks::{CheckErrorRow, Checked};
+pub use checks::{CheckErrorRow, Scored};
 #[cfg(test)]
 pub(crate) use classes::macro_f1_values;
 pub use classes::{ClassRow, ConfusionRow};

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::checks::{self, Checked};
+use super::checks::{self, Scored};
 use super::grades::Grades;
 use super::judge::{self, GradeRow, PreferenceRow};
 use super::metric::{Metric, Unit};
@@ -18,7 +18,7 @@ pub struct Scores<'a> {
     pub results: Results<'a>,
     pub grades: Option<Grades<'a>>,
     /// The judges' grades, then the checks.
-    pub checks: Vec<Checked>,
+    pub checks: Vec<Scored>,
     pub judged: Vec<GradeRow>,
     pub preferences: Vec<PreferenceRow>,
     /// What the user should be told.

@@ -22,9 +22,9 @@ fn repository() -> Repository {
     for (target, link) in [("../outside.txt", "link.txt"), ("..", "up")] {
         std::os::unix::fs::symlink(target, root.join(link)).unwrap();
     }
-    let manifest = Manifest::read(&[("repo".to_owned(), &root)]).unwrap();
-    assert_eq!(manifest.listed[0].left_out.as_deref(), Some("not text"));
-    Repository::new(&Source::to_batch(&manifest.sources)).unwrap()
+    let inventory = Inventory::read(&[("repo".to_owned(), &root)]).unwrap();
+    assert_eq!(inventory.listed[0].left_out.as_deref(), Some("not text"));
+    Repository::new(&Source::to_batch(&inventory.sources)).unwrap()
 }
 
 fn call(name: &str, arguments: Value) -> String {

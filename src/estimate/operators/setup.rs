@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use serde::Deserialize;
 
 use super::NoKeys;
-use crate::documents::{Listed, Manifest, Repository, Source};
+use crate::documents::{Inventory, Listed, Repository, Source};
 use crate::estimate::rules::escalation::risks;
 use crate::estimate::tables::Escalation;
 use crate::estimate::tickets::cells;
@@ -36,11 +36,11 @@ pub fn manifest(node: &Node<'_>) -> Result<Tables> {
             ));
         }
     }
-    let mut manifest = Manifest::read(&roots)?;
+    let mut manifest = Inventory::read(&roots)?;
     for (name, path) in roots.iter().filter(|(name, _)| name.starts_with("bundle")) {
         manifest.take_in_documents(name, path)?.into_iter().for_each(|it| node.run.notice(it));
     }
-    let Manifest { listed, sources } = manifest;
+    let Inventory { listed, sources } = manifest;
     for (name, path) in &roots {
         if !sources.iter().any(|source| source.path.split('/').next() == Some(name)) {
             let error =

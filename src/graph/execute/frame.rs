@@ -6,7 +6,7 @@ use arrow::datatypes::SchemaRef;
 use futures::future::join_all;
 use itertools::Itertools;
 
-use super::guess::Doubt;
+use super::guess::Guesswork;
 use super::node_run::{NodeRun, RowHalt, Trace};
 use super::partition::{Partition, Walk};
 use super::{Branches, Mode, Pass};
@@ -202,7 +202,7 @@ impl<'a> Frame<'a> {
                 upstream: RowHalt::gravest_at(&before, &path),
                 path,
                 outputs: Default::default(),
-                trace: Trace { doubt: Doubt::inherited(doubt), ..Trace::default() }.into(),
+                trace: Trace { doubt: Guesswork::inherited(doubt), ..Trace::default() }.into(),
             });
         }
 

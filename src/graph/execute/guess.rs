@@ -33,9 +33,9 @@ pub struct Guess {
 /// The replies that were guessed so far, each with its place and the tokens by which it could be longer.
 /// What came from the nodes before has no place.
 #[derive(Debug, Clone, Default)]
-pub(in crate::graph) struct Doubt(Vec<(Option<Step>, Tokens)>);
+pub(in crate::graph) struct Guesswork(Vec<(Option<Step>, Tokens)>);
 
-impl Doubt {
+impl Guesswork {
     /// That which the nodes before have left.
     pub fn inherited(slack: Option<Tokens>) -> Self {
         Self(slack.map(|slack| (None, slack)).into_iter().collect())

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::guess::{Doubt, Guess};
+use super::guess::{Guess, Guesswork};
 use crate::graph::engine_tables::CallRow;
 use crate::graph::path::{Path, Piece};
 use crate::graph::people::QuestionRow;
@@ -72,7 +72,7 @@ pub(in crate::graph) struct Trace {
     pub prompts: Vec<Prompt>,
     pub questions: Vec<QuestionRow>,
     pub guesses: Vec<Guess>,
-    pub doubt: Doubt,
+    pub doubt: Guesswork,
     /// Whether the cell's first try, which failed, made one of the same calls.
     pub tried_before: bool,
 }

@@ -95,7 +95,7 @@ impl Models {
                     drop(batches.entry(tag).and_modify(|open| open.1 = Some(id)))
                 }
                 Note::Closed { tag } => drop(batches.shift_remove(&tag)),
-                Note::Limited { model, tokens } => self.batches.room.lock().limit(model, tokens),
+                Note::Limited { model, tokens } => self.batches.backlog.lock().limit(model, tokens),
             }
         }
         Ok(batches.into_values().collect())
@@ -104,7 +104,7 @@ impl Models {
     fn hold(&self, open: &[Batch]) {
         let calls = open.iter().flat_map(|batch| &batch.calls);
         *self.batches.held.write() = calls.map(|(key, _)| *key).collect();
-        self.batches.room.lock().hold(open);
+        self.batches.backlog.lock().hold(open);
         self.gate.with_budget(|budget| {
             budget.account.keep_queued(|key| self.batches.holds(key));
             budget.reopen();

@@ -5,11 +5,11 @@
 //! batch's id. Before the next pass, ended batches are collected. A first note with no second means
 //! that the batch may or may not exist, and the provider's list (`remote`) is asked which.
 
+mod backlog;
 mod collect;
 mod origin;
 mod remote;
 mod results;
-mod room;
 mod spool;
 
 use chrono::{DateTime, Utc};
@@ -18,9 +18,9 @@ use parking_lot::{Mutex, RwLock};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use backlog::Backlog;
 use origin::Origin;
 use remote::Remote;
-use room::Room;
 use spool::Spool;
 
 use super::fault::{Class, Fault};
@@ -87,7 +87,7 @@ pub(super) struct Batches {
     held: RwLock<HashSet<Hash>>,
     /// By model. The last of each is still being filled.
     spools: Mutex<HashMap<usize, Vec<Spool>>>,
-    room: Mutex<Room>,
+    backlog: Mutex<Backlog>,
     /// The run's endpoints and prices, with no variant.
     config: Config,
 }
@@ -124,7 +124,7 @@ impl Sending<'_> {
         }
         let seat = Seat { lane: OPEN_LANE, ..model.seat };
         let permit = models.gate.enter(Need { seat, ..self.need() }).await?;
-        if !models.batches.room.lock().take(model.fingerprint, call.counted) {
+        if !models.batches.backlog.lock().take(model.fingerprint, call.counted) {
             let full =
                 format!("the provider's queue has no room for more requests to `{}`", model.name);
             let notice =

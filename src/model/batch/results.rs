@@ -46,7 +46,7 @@ impl Collector<'_> {
             if self.batch.can_never_fit(&listed.ending) {
                 ending.class = Class::TooLong;
             }
-            self.models.batches.room.lock().limit(model, tokens);
+            self.models.batches.backlog.lock().limit(model, tokens);
             Note::Limited { model, tokens }.write(self.log)?;
         }
         if !missing.is_empty() {

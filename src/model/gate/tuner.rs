@@ -51,7 +51,7 @@ impl Mean {
 /// The logarithm of a step's latency: where it last seemed to meet no queue, in the round before this
 /// one, and in this one.
 #[derive(Debug, Default)]
-struct Pace {
+struct Latency {
     unqueued: Mean,
     before: Mean,
     now: Mean,
@@ -114,7 +114,7 @@ pub(super) struct Tuner {
     phase: Phase,
     round: u32,
     answers: usize,
-    paces: HashMap<StepId, Pace>,
+    paces: HashMap<StepId, Latency>,
     /// The part of their timeout that this round's replies took.
     strain: Mean,
     /// The logarithm of how much slower the latest replies were than with no queue.

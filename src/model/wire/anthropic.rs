@@ -25,7 +25,7 @@ struct Body<'a> {
     heading: Heading<'a>,
     max_tokens: Tokens,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    system: Vec<Part<'a>>,
+    system: Vec<ContentPart<'a>>,
     messages: Vec<Turn<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     temperature: Option<f64>,
@@ -63,12 +63,12 @@ struct Offered<'a> {
 #[derive(Serialize)]
 struct Turn<'a> {
     role: Speaker,
-    content: Vec<Part<'a>>,
+    content: Vec<ContentPart<'a>>,
 }
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-enum Part<'a> {
+enum ContentPart<'a> {
     Text {
         text: Joined<'a>,
         #[serde(skip_serializing_if = "Option::is_none")]
@@ -102,7 +102,7 @@ struct Source<'a> {
     data: &'a str,
 }
 
-impl<'a> From<Piece<'a>> for Part<'a> {
+impl<'a> From<Piece<'a>> for ContentPart<'a> {
     fn from(piece: Piece<'a>) -> Self {
         let source = |file: &'a Block| Source {
             media_type: file.name(),
@@ -118,7 +118,7 @@ impl<'a> From<Piece<'a>> for Part<'a> {
     }
 }
 
-impl Part<'_> {
+impl ContentPart<'_> {
     /// Asks for everything up to here to be cached.
     fn mark(&mut self) {
         if let Self::Text { cache_control, .. } | Self::ToolResult { cache_control, .. } = self {
@@ -138,7 +138,7 @@ pub(super) fn write(
     let (system, mut messages) = conversation(request, shaping.words());
     // With tools, the next turn sends all of this again.
     if !request.tools.is_empty() {
-        messages.last_mut().and_then(|turn| turn.content.last_mut()).map(Part::mark);
+        messages.last_mut().and_then(|turn| turn.content.last_mut()).map(ContentPart::mark);
     }
     let effort = model.effort();
     let tools = request.tools.iter().map(|tool| Offered {
@@ -165,7 +165,10 @@ pub(super) fn write(
 
 /// The system prompt and the turns, with `words` after the first prompt. Messages of one side in a
 /// row, such as tool results, are one turn.
-fn conversation<'a>(request: &Request<'a>, mut words: &'a str) -> (Vec<Part<'a>>, Vec<Turn<'a>>) {
+fn conversation<'a>(
+    request: &Request<'a>,
+    mut words: &'a str,
+) -> (Vec<ContentPart<'a>>, Vec<Turn<'a>>) {
     let marks = marks(request);
     let (mut system, mut turns) = (Vec::new(), Vec::<Turn>::new());
     for marked in Marked::all(request, &marks) {
@@ -177,12 +180,12 @@ fn conversation<'a>(request: &Request<'a>, mut words: &'a str) -> (Vec<Part<'a>>
                 let content = Joined(blocks, if is_blank(blocks) { NOTHING } else { "" });
                 (
                     Speaker::User,
-                    vec![Part::ToolResult { tool_use_id, content, cache_control: None }],
+                    vec![ContentPart::ToolResult { tool_use_id, content, cache_control: None }],
                 )
             }
             role => {
                 let ending = if role == Speaker::User { std::mem::take(&mut words) } else { "" };
-                (role, marked.pieces(ending).into_iter().map(Part::from).collect())
+                (role, marked.pieces(ending).into_iter().map(ContentPart::from).collect())
             }
         };
         match turns.last_mut() {
@@ -194,19 +197,20 @@ fn conversation<'a>(request: &Request<'a>, mut words: &'a str) -> (Vec<Part<'a>>
     (system, turns)
 }
 
-fn assistant_parts<'a>(marked: Marked<'a, '_>) -> Vec<Part<'a>> {
+fn assistant_parts<'a>(marked: Marked<'a, '_>) -> Vec<ContentPart<'a>> {
     let message = marked.message;
     if let Some(Value::Array(parts)) = &message.native {
-        return parts.iter().map(Part::Native).collect();
+        return parts.iter().map(ContentPart::Native).collect();
     }
-    let mut parts: Vec<Part> = marked.pieces("").into_iter().map(Part::from).collect();
-    parts.extend(message.tool_calls.iter().map(|call| Part::ToolUse {
+    let mut parts: Vec<ContentPart> =
+        marked.pieces("").into_iter().map(ContentPart::from).collect();
+    parts.extend(message.tool_calls.iter().map(|call| ContentPart::ToolUse {
         id: &call.id,
         name: &call.name,
         input: serde_json::from_str(&call.arguments).unwrap_or_default(),
     }));
     if parts.is_empty() {
-        parts.push(Part::Text { text: Joined(&[], NOTHING), cache_control: None });
+        parts.push(ContentPart::Text { text: Joined(&[], NOTHING), cache_control: None });
     }
     parts
 }

@@ -50,7 +50,7 @@ struct Body<'a> {
 #[derive(Serialize)]
 struct Sent<'a> {
     role: Speaker,
-    content: Option<Content<'a, Part<'a>>>,
+    content: Option<Content<'a, ContentPart<'a>>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tool_calls: Vec<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -65,7 +65,7 @@ struct Sent<'a> {
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-enum Part<'a> {
+enum ContentPart<'a> {
     Text {
         text: Joined<'a>,
         #[serde(flatten)]
@@ -141,9 +141,13 @@ fn sent<'a>(marked: Marked<'a, '_>, ending: &'a str, caching: Caching) -> Sent<'
         sent
     };
     let part = |piece| match piece {
-        Piece::Text { text, is_marked } => Part::Text { text, mark: Mark::new(caching, is_marked) },
-        Piece::Image(image) => Part::ImageUrl { image_url: Image { url: image.text() } },
-        Piece::Pdf(pdf) => Part::File { file: File { filename: PDF_NAME, file_data: pdf.text() } },
+        Piece::Text { text, is_marked } => {
+            ContentPart::Text { text, mark: Mark::new(caching, is_marked) }
+        }
+        Piece::Image(image) => ContentPart::ImageUrl { image_url: Image { url: image.text() } },
+        Piece::Pdf(pdf) => {
+            ContentPart::File { file: File { filename: PDF_NAME, file_data: pdf.text() } }
+        }
     };
     let only_calls = !message.tool_calls.is_empty() && message.text.bytes() == 0;
     Sent {

@@ -66,7 +66,7 @@ struct Offered<'a> {
 enum Item<'a> {
     Message {
         role: Speaker,
-        content: Content<'a, Part<'a>>,
+        content: Content<'a, ContentPart<'a>>,
     },
     FunctionCall {
         call_id: &'a str,
@@ -83,7 +83,7 @@ enum Item<'a> {
 
 #[derive(Serialize)]
 #[serde(tag = "type")]
-enum Part<'a> {
+enum ContentPart<'a> {
     #[serde(rename = "input_text")]
     Text {
         text: Joined<'a>,
@@ -106,10 +106,10 @@ pub(super) fn write(
     let (marks, mut words) = (http.caching.marks(request), shaping.words());
     let part = |piece| match piece {
         Piece::Text { text, is_marked } => {
-            Part::Text { text, mark: Mark::new(http.caching, is_marked) }
+            ContentPart::Text { text, mark: Mark::new(http.caching, is_marked) }
         }
-        Piece::Image(image) => Part::Image { image_url: image.text(), detail: "auto" },
-        Piece::Pdf(pdf) => Part::File { filename: PDF_NAME, file_data: pdf.text() },
+        Piece::Image(image) => ContentPart::Image { image_url: image.text(), detail: "auto" },
+        Piece::Pdf(pdf) => ContentPart::File { filename: PDF_NAME, file_data: pdf.text() },
     };
     let mut input = Vec::with_capacity(request.messages.len());
     for marked in Marked::all(request, &marks) {

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use regex::Regex;
 use serde_json::{Value, json};
 
-use crate::score::Checked;
+use crate::score::Scored;
 use crate::score::grid::{Grid, KEY};
 use crate::score::metric::Better;
 use crate::table::{Table, array, json_at, row, text_at};
@@ -78,7 +78,7 @@ pub(in crate::score) fn graded(
     question: &str,
     answers: &Table,
     grid: &Grid<'_>,
-) -> Result<(Checked, Vec<GradeRow>)> {
+) -> Result<(Scored, Vec<GradeRow>)> {
     let scale = scale(question);
     let lowest = scale.map_or(0.0, |[low, _]| low as f64);
     let is_missing = |status: &Status| status.is_finished() && *status != Status::Done;
@@ -109,7 +109,7 @@ pub(in crate::score) fn graded(
         }
     }
     Ok((
-        Checked {
+        Scored {
             name: metric.to_owned(),
             is_rate: scale.is_none(),
             better: Some(Better::Higher),

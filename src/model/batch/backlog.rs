@@ -10,7 +10,7 @@ use crate::{Hash, Tokens};
 const FRAMING: Tokens = Tokens(8);
 
 #[derive(Default)]
-pub(super) struct Room {
+pub(super) struct Backlog {
     /// By the model's fingerprint.
     limits: HashMap<Hash, Tokens>,
     enqueued: HashMap<Hash, Tokens>,
@@ -39,7 +39,7 @@ fn stated_limit(message: &str) -> Option<Tokens> {
     number.replace(',', "").parse().ok().map(Tokens)
 }
 
-impl Room {
+impl Backlog {
     pub fn limit(&mut self, model: Hash, limit: Tokens) {
         self.limits.insert(model, limit);
     }
