@@ -1,4 +1,4 @@
-//! The run folder: who may write to it, and how its tables are published as one set.
+//! The run folder: what it holds, and how its tables are published as one set.
 
 use std::fs::TryLockError;
 use std::io::Write;
@@ -8,13 +8,14 @@ use chrono::{DateTime, Utc};
 use itertools::Itertools;
 use serde::Deserialize;
 
+use super::lock::{LOCK, Lock};
 use super::{FORMAT, Index, JOURNAL, Journal, Manifest};
 use crate::table::{Row, Table};
 use crate::{Error, Hash, Result};
 
 const MANIFEST: &str = "run.json";
 const DRAFT: &str = "run.json.new";
-const LOCK: &str = ".lock";
+
 const STAGING: &str = ".staging";
 
 /// A run on disk.
@@ -225,32 +226,6 @@ fn refuse_unfinished_merge(dir: &Path) -> Result<()> {
 
 fn parquet_path(dir: &Path, table: &str) -> PathBuf {
     dir.join(format!("{table}.parquet"))
-}
-
-/// The right to write to a run folder. It ends with the process, however that ends.
-#[derive(Debug)]
-pub struct Lock {
-    _file: std::fs::File,
-}
-
-impl Lock {
-    /// Creates the folder if need be, and fails if another process holds it.
-    pub fn take(dir: &Path) -> Result<Self> {
-        fs_err::create_dir_all(dir)?;
-        let file =
-            fs_err::OpenOptions::new().create(true).append(true).open(dir.join(LOCK))?.into_file();
-        match file.try_lock() {
-            Ok(()) => Ok(Self { _file: file }),
-            Err(TryLockError::Error(error)) => Err(Error::new(error).at(dir.display())),
-            Err(TryLockError::WouldBlock) => {
-                let error = Error::new(format!(
-                    "the run in `{}` is locked: another process holds it",
-                    dir.display()
-                ));
-                Err(error.hint("wait for it to end, or give --out another folder"))
-            }
-        }
-    }
 }
 
 /// Where tables are written until they are published. What is left in it is removed with it.

@@ -7,6 +7,7 @@
 mod calls;
 mod folder;
 mod index;
+mod lock;
 mod manifest;
 mod record;
 mod scan;
@@ -20,8 +21,9 @@ use parking_lot::Mutex;
 use serde_json::Value;
 
 pub use calls::{Exchange, StoredCall, Tried};
-pub use folder::{Lock, RunFolder, Staging};
+pub use folder::{RunFolder, Staging};
 pub use index::{CellState, Index};
+pub use lock::Lock;
 pub use manifest::{FORMAT, Manifest, NodeRecord, ReportEntry, ReportPlace, VariantRecord};
 pub use record::{Answer, CitedMessage, Intent, Origin, Position};
 pub use tail::{Directory, Event, Events};

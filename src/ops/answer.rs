@@ -5,7 +5,8 @@ use arrow::datatypes::{DataType, Field};
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use super::schema::{self, Example, Outline};
+use super::example::Example;
+use super::schema::{self, Outline};
 use crate::graph::{ValueType, extract_json, json_values, without_thinking};
 use crate::model::OutputSchema;
 use crate::table::{Column, SCHEMA, text_array, with_metadata};

@@ -6,6 +6,7 @@ mod collect;
 mod confidence;
 mod count_tokens;
 mod derive;
+mod example;
 mod explode;
 mod lookup;
 mod model;
@@ -17,6 +18,7 @@ mod search;
 mod sql;
 mod stop;
 mod tools;
+mod turn;
 mod variables;
 
 use crate::graph::Operator;

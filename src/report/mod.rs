@@ -9,6 +9,7 @@ mod diff;
 pub(crate) mod document;
 pub(crate) mod figures;
 mod links;
+mod metric;
 mod packed;
 mod render;
 pub(crate) mod run;
@@ -18,10 +19,10 @@ use std::path::Path;
 
 use document::{Cell, Depth, Part, Sheet};
 pub use listings::check;
+pub(crate) use metric::label as metric_label;
 pub(crate) use packed::Choices;
 pub(crate) use render::WEB;
 use run::Run;
-pub(crate) use sections::metrics::label as metric_label;
 use sections::{
     classes, items, judges, labels, listings, metrics, overview, slices, tokens, tradeoff, verdicts,
 };

@@ -10,9 +10,9 @@ use rand::rngs::StdRng;
 use serde::Serialize;
 
 use super::run::Run;
-use super::sections::metrics::label;
 use crate::browse::{Facets, Interest, Item, Items, Transcripts};
 use crate::journal::{Directory, NodeRecord};
+use crate::report::metric::label;
 use crate::score::Unit;
 use crate::{Result, Status};
 

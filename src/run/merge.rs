@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::{Arguments, Finished, changes, claim_new, prepare, publish, rehearse, runtime};
+use super::{
+    Arguments, Finished, changes, claim_new, manifest, prepare, publish, rehearse, runtime,
+};
 use crate::graph::{Mode, Pass, TableSink};
 use crate::journal::{Journal, Lock, Manifest, RunFolder, Staging};
 use crate::{Error, Registry, Result};
@@ -47,7 +49,7 @@ pub fn merge(shards: &[RunFolder], out: &Path, registry: &Registry) -> Result<Fi
 
     // The shards' pins are needed to build the graph, and `out` is not touched before it is built.
     let mut sweep = prepare::prepare(&arguments, first.journal()?, false, registry)?;
-    let mut manifest = prepare::manifest(&arguments, &sweep)?;
+    let mut manifest = manifest::of(&arguments, &sweep)?;
     refuse(
         &differences(&as_of_this_release(&first.manifest, &manifest), &manifest),
         "the shards were run on other inputs than are here now",

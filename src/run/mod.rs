@@ -9,6 +9,7 @@ mod changes;
 mod grid;
 mod live;
 mod location;
+mod manifest;
 mod merge;
 mod plan;
 mod prepare;
@@ -99,7 +100,7 @@ impl Prepared {
         let mut sweep = prepare::prepare(arguments, journal, retry_failed, registry)?;
         check_same_pipeline(existing, &sweep)?;
         let guards = prepare::guards(arguments, &sweep)?;
-        let mut manifest = prepare::manifest(arguments, &sweep)?;
+        let mut manifest = manifest::of(arguments, &sweep)?;
         found.notice.iter().for_each(|notice| sweep.run.notice(notice));
         if let Some(run @ RunFolder { manifest: before, .. }) = existing {
             changes::follow_renames(before, &mut manifest, &mut sweep);

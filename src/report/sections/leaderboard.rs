@@ -3,8 +3,9 @@
 use itertools::Itertools;
 
 use super::headed;
-use super::metrics::{SPEND, difference_cells, estimate_cell, name_cell};
+use super::metrics::{difference_cells, estimate_cell, name_cell};
 use crate::report::document::{Cell, Part, Sheet};
+use crate::report::metric::SPEND;
 use crate::report::run::Run;
 use crate::score::Better;
 

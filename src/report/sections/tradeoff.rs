@@ -3,9 +3,9 @@
 use itertools::Itertools;
 
 use super::headed;
-use super::metrics::{SPEND, label};
 use crate::Result;
 use crate::report::document::{Axis, Part, Point, Scatter};
+use crate::report::metric::{SPEND, label};
 use crate::report::run::Run;
 use crate::score::Unit;
 

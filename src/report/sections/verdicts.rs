@@ -2,10 +2,11 @@
 
 use itertools::Itertools;
 
-use super::metrics::{difference_interval, estimate, label};
+use super::metrics::{difference_interval, estimate};
 use crate::analysis::{ALPHA, DifferenceRow, Direction, Doubt, Margin, PrimaryRow};
 use crate::report::document::{Part, Tone};
 use crate::report::figures::{change, counted, percent, words};
+use crate::report::metric::label;
 use crate::report::run::Run;
 use crate::{Result, Status};
 
