@@ -37,23 +37,27 @@
 //!
 //! # Architecture
 //!
-//! Each layer uses only those below it.
+//! A module uses only those in the rows below its own, and a test holds it to that.
 //!
-//! | Layer | Job |
+//! | Module | Job |
 //! |---|---|
+//! | `standard` | The [`Registry`] that `svep` runs with |
 //! | `estimate`, `savings` | The domains, each behind a cargo feature: rules as plain functions, tools, stand-ins and commands. The order of their work is in `pipelines/` |
 //! | [`cli`] | Arguments as typed, terminal output and exit codes |
-//! | `view` | The viewer's server. It and [`report`] read items and transcripts through `browse` |
+//! | `view` | The viewer's server |
 //! | [`run`] | Arguments to a checked sweep, and a sweep to a run folder: run, plan and merge |
-//! | [`documents`], [`ops`], [`score`], [`analysis`], [`report`] | What any pipeline can use: documents, the general operators, and answers to metrics to pages |
+//! | `report` | A run's tables as pages and as text |
+//! | `browse` | Items and their transcripts, for the report and the viewer alike |
+//! | `analysis`, `ops` | Statistics, diffs and `--fail-if`; the general operators |
+//! | [`score`], [`documents`] | Replies to metrics; documents to read and search |
 //! | [`graph`] | Pipeline file to checked graph to execution; knows no domain |
-//! | [`journal`] | The durable record, and the folder around it |
-//! | [`mcp`] | Tools from the servers of `--mcp-config` |
+//! | [`journal`], `mcp` | The durable record and the folder around it; tools from the servers of `--mcp-config` |
 //! | [`model`] | Providers, with retry, limits, budget and prices around them once |
-//! | [`tokens`], [`table`] | Exact counts and prompt blocks; typed rows, users' files, parquet and SQL |
+//! | [`table`] | Typed rows, users' files, parquet and SQL |
+//! | [`tokens`] | Exact counts, and prompts as blocks |
 //!
 //! The order of the work is in the pipeline's file: fan-outs, loops, questions to people and calls to
-//! models are the general nodes of [`ops`]. A domain adds what those cannot say: [`graph::Rule`]s for
+//! models are the general nodes of `ops`. A domain adds what those cannot say: [`graph::Rule`]s for
 //! replies, [`graph::Toolbox`]es, [`graph::StandIn`]s, and operators that only compute. Rows have
 //! expressions, and whole tables have SQL.
 //!
@@ -62,12 +66,12 @@
 //! domains, and `examples/plug_in` is a program that adds to a registry from outside.
 //!
 //! A metric with a value for each item is made in [`score`]; one over all items, such as kappa, in
-//! [`analysis`]. Within [`model`], `fault` says what a failure means, `send` whether to try again, and
+//! `analysis`. Within [`model`], `fault` says what a failure means, `send` whether to try again, and
 //! `gate` how many calls may be in flight.
 //!
 //! One call takes this path. A `model` node renders a [`graph::Template`] to [`tokens::Block`]s, which
 //! are hashed and counted once each. The hashes and the call's place make its key. If the journal has no
-//! reply under that key, and [`graph::Reuse`] has none to spare, the call waits in [`model::Models::send`] for a slot and for room in the budget,
+//! reply under that key, and `graph::Reuse` has none to spare, the call waits in [`model::Models::send`] for a slot and for room in the budget,
 //! its intent is journalled, and only then is its body built. The reply is journalled before the slot is
 //! given back. Cells are futures that rayon polls. One tokio thread waits on the network, and itself
 //! takes the steps that are too brief to be worth handing over.
@@ -81,7 +85,7 @@
 // Some of the crate's own helpers have no caller but a domain.
 #![cfg_attr(not(all(feature = "estimate", feature = "savings")), allow(dead_code, unused_imports))]
 
-pub mod analysis;
+mod analysis;
 mod browse;
 pub mod cli;
 pub mod documents;
@@ -91,11 +95,11 @@ pub mod estimate;
 pub mod graph;
 mod hash;
 pub mod journal;
-pub mod mcp;
+mod mcp;
 pub mod model;
-pub mod ops;
+mod ops;
 mod registry;
-pub mod report;
+mod report;
 pub mod run;
 #[cfg(feature = "savings")]
 pub mod savings;

@@ -1,10 +1,13 @@
 //! What svep comes with. This is the one place that names the domains.
 
+use std::path::Path;
+
 use include_dir::{Dir, DirEntry, File, include_dir};
 
 use crate::cli::{self, ExampleInput};
 use crate::graph::Shipped;
-use crate::{Registry, analysis, documents, ops, score};
+use crate::run::{Arguments, Run};
+use crate::{Registry, Result, analysis, documents, ops, score};
 
 static ASK: Shipped = Shipped {
     name: "ask",
@@ -49,5 +52,12 @@ impl Registry {
         let mut registry = Self::engine();
         domains.iter().for_each(|register| register(&mut registry));
         registry
+    }
+}
+
+impl Run {
+    /// [`Self::open_with`] what svep comes with.
+    pub fn open(arguments: &Arguments, out: Option<&Path>, retry_failed: bool) -> Result<Self> {
+        Self::open_with(arguments, out, retry_failed, &Registry::standard())
     }
 }

@@ -1,6 +1,5 @@
 //! A random sample of a finished run's outputs, for people to grade.
 
-use arrow::array::Array;
 use arrow::datatypes::{DataType, Schema};
 use itertools::Itertools;
 use rayon::prelude::*;

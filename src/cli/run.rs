@@ -125,7 +125,7 @@ fn execute(
     registry: &Registry,
 ) -> Result<Exit> {
     let run = Run::open_with(arguments, out, again.retry_failed, registry)?;
-    run.sweep().take_notices().into_iter().for_each(|text| notice(format_args!("note: {text}")));
+    run.take_notices().into_iter().for_each(|text| notice(format_args!("note: {text}")));
     if let Some(dir) = run.continues().filter(|_| out.is_none()) {
         notice(format_args!("note: continuing the unfinished run in {}", dir.display()));
     }

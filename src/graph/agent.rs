@@ -79,19 +79,7 @@ pub struct Conversation<T> {
     pub out_of_tokens: bool,
 }
 
-impl<'a> Agent<'a> {
-    /// An agent with one attempt, no schema and no tools.
-    pub fn new(stand_in: StandInFn<'a>) -> Self {
-        Self {
-            schema: None,
-            tools: None,
-            attempts: 1,
-            retry: Retry::Errors,
-            token_limit: None,
-            stand_in,
-        }
-    }
-
+impl Agent<'_> {
     /// Asks until `contract` accepts a reply. A retry gets the original prompt and the latest errors.
     /// Attempts are numbered on from `step.attempt`.
     pub async fn ask<T>(

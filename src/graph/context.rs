@@ -36,28 +36,28 @@ pub struct Context {
     /// `--seed`.
     pub seed: u64,
     /// What is asked of the results.
-    pub scoring: Scoring,
+    pub(crate) scoring: Scoring,
     /// The paths given for each input. A required input that is missing has no entry.
-    pub inputs: IndexMap<String, Vec<PathBuf>>,
+    pub(crate) inputs: IndexMap<String, Vec<PathBuf>>,
     /// `--column`.
-    pub columns: Columns,
+    pub(crate) columns: Columns,
     /// The run's journal, which is empty for a new run.
     pub journal: Journal,
     /// All that the pipeline can name.
-    pub registry: Registry,
+    pub(crate) registry: Registry,
     /// The servers of `--mcp-config`, from when the graph is built.
-    pub mcp: Option<Servers>,
+    pub(crate) mcp: Option<Servers>,
     /// Whether any model is asked for `logprobs`.
-    pub has_logprobs: bool,
+    pub(crate) has_logprobs: bool,
     /// Whether any variant has a model for embeddings.
     pub has_embedder: bool,
     /// What operators have reported.
-    pub findings: Findings,
+    pub(crate) findings: Findings,
 }
 
 impl Context {
     /// Gives the run its folder: its name, and where its journal is appended to.
-    pub fn settle_in(&self, dir: &Path) -> Result<()> {
+    pub(crate) fn settle_in(&self, dir: &Path) -> Result<()> {
         let dir = fs_err::canonicalize(dir)?;
         self.name
             .get_or_init(|| dir.file_name().unwrap_or_default().to_string_lossy().into_owned());
@@ -66,7 +66,7 @@ impl Context {
     }
 
     /// The folder of `--tickets`, or else of the first input: the only one whose files a prompt may attach.
-    pub fn input_folder(&self) -> Option<PathBuf> {
+    pub(crate) fn input_folder(&self) -> Option<PathBuf> {
         let path = self.inputs.get("tickets").or(self.inputs.values().next())?.first()?;
         let folder = if path.is_dir() {
             path.clone()

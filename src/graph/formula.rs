@@ -20,11 +20,10 @@ const PARALLEL_ROWS: usize = 4096;
 #[derive(Debug)]
 pub struct Formula {
     expression: Expression,
-    /// Knows all the table's columns.
-    view: RowView,
+
     /// The columns that it uses, which are all that typed rows have to be turned into.
     used: SchemaRef,
-    used_view: RowView,
+    view: RowView,
 }
 
 impl Formula {
@@ -39,8 +38,8 @@ impl Formula {
         let is_used = |&column: &usize| expression.variables().any(|name| view.reads(name, column));
         let used = (0..schemas[0].fields().len()).filter(is_used).collect_vec();
         let used = SchemaRef::from(schemas[0].project(&used)?);
-        let used_view = RowView::new(&[std::slice::from_ref(&used), &schemas[1..]].concat());
-        Ok(Self { expression, view, used, used_view })
+        let view = RowView::new(&[std::slice::from_ref(&used), &schemas[1..]].concat());
+        Ok(Self { expression, used, view })
     }
 
     /// The expression itself.
@@ -53,18 +52,13 @@ impl Formula {
         self.expression.value_type().field(name, &format!("`{}`", self.expression.source()))
     }
 
-    /// Its value in one row of each of the tables that it was compiled for.
-    pub fn value(&self, rows: &[(&RecordBatch, usize)]) -> Result<Value> {
-        self.expression.evaluate(|name| self.view.value(name, rows))
-    }
-
     /// Its value in each row, or why that row has none.
     pub fn values(&self, rows: &Rows, beside: Option<&RecordBatch>) -> Result<Vec<Result<Value>>> {
         let rows = &rows.to_batch(&self.used)?;
         let value = |row| {
             let tables = [(rows, row), (beside.unwrap_or(rows), 0)];
             let tables = &tables[..1 + usize::from(beside.is_some())];
-            self.expression.evaluate(|name| self.used_view.value(name, tables))
+            self.expression.evaluate(|name| self.view.value(name, tables))
         };
         Ok(match rows.num_rows() {
             few @ ..PARALLEL_ROWS => (0..few).map(value).collect(),

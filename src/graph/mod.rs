@@ -1,7 +1,7 @@
 //! Pipeline file to checked graph to execution. Nothing here knows a domain.
 //!
-//! [`Pipeline::load`] reads the files, [`compile`] checks them against the user's inputs and builds a
-//! [`Graph`], and a [`Pass`] over a [`Sweep`] runs it.
+//! `Pipeline::load` reads the files, `compile` checks them against the user's inputs and builds a
+//! `Graph`, and a `Pass` over a `Sweep` runs it.
 //!
 //! An [`Operator`] is built from a [`Node`]. One that runs per cell or per row then works through a
 //! [`Cell`]: it reads its ports, and pushes rows. Of the general ones, `model` renders a [`Template`]
@@ -59,40 +59,39 @@ use arrow::array::RecordBatch;
 use crate::table::{column_names, without_columns};
 
 pub use agent::{Agent, Attempt, Conversation, ERRORS, REFUSAL, Retry};
-pub use attach::Attached;
-pub use attempts::{AttemptRow, Ending, Tries};
+pub use attempts::{AttemptRow, Ending};
 pub use cell::Cell;
-pub use checked::Graph;
-pub use compile::compile;
 pub use context::{Context, Variant};
 pub use engine_tables::{CallRow, CellRow};
-pub use execute::{
-    Branches, CellRun, Guess, Mode, Pass, Progress, SHARED, Sink, Sweep, TableSink, Written,
-};
-pub use execute::{NewReferee, Referee};
+pub use execute::{Progress, SHARED};
 pub use expression::{Expression, ValueType, no_params};
 pub use extract::{Extracted, extract_json, json_values, without_thinking};
-pub use findings::Findings;
 pub use formula::{Condition, Formula};
 pub use keys::Placed;
-pub(crate) use list::{Certainty, ListColumn};
-pub use node::{Declarations, Node};
-pub(crate) use operator::Grain;
+pub use node::Node;
 pub use operator::{CellOperator, Operator, Removed, Tables, computed};
-pub use params::{Input, Param, Values};
+pub use params::Values;
 pub use people::{Decided, Question, QuestionRow, question_id};
-pub use pipeline::Pipeline;
 pub use plugin::{Brief, Checked, Plugin, Rule, StandIn, Toolbox};
-pub use python_check::PythonCheck;
-pub use reuse::Reuse;
-pub(crate) use row_view::snake_case;
-pub use row_view::{RowView, cell_value};
-pub use scoring::{JUDGE, ReadingOption, Scoring, start_rank};
 pub use source::{Place, Shipped};
-pub use standard_tables::EngineTable;
 pub use template::{INSTRUCTIONS, Template};
 pub use token_tables::{BlockRow, TokensRow};
 pub use variable::{Nested, Variable};
+
+pub(crate) use attach::Attached;
+pub(crate) use attempts::Tries;
+pub(crate) use checked::Graph;
+pub(crate) use compile::compile;
+pub(crate) use execute::{Branches, CellRun, Guess, Mode, Pass, Referee, Sink, Sweep, TableSink};
+pub(crate) use list::{Certainty, ListColumn};
+pub(crate) use operator::Grain;
+pub(crate) use params::{Input, Param};
+pub(crate) use pipeline::Pipeline;
+pub(crate) use python_check::PythonCheck;
+pub(crate) use reuse::Reuse;
+pub(crate) use row_view::{RowView, cell_value, snake_case};
+pub(crate) use scoring::{JUDGE, ReadingOption, Scoring, start_rank};
+pub(crate) use standard_tables::EngineTable;
 
 /// The table that has a row per item, and the port on which every cell operator finds its own.
 pub const ITEMS: &str = "items";

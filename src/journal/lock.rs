@@ -3,8 +3,6 @@
 use std::fs::TryLockError;
 use std::path::Path;
 
-use itertools::Itertools;
-
 use crate::{Error, Result};
 
 pub(super) const LOCK: &str = ".lock";

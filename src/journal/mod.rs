@@ -21,12 +21,14 @@ use parking_lot::Mutex;
 use serde_json::Value;
 
 pub use calls::{Exchange, StoredCall, Tried};
-pub use folder::{RunFolder, Staging};
+pub use folder::RunFolder;
 pub use index::{CellState, Index};
 pub use lock::Lock;
 pub use manifest::{FORMAT, Manifest, NodeRecord, ReportEntry, ReportPlace, VariantRecord};
 pub use record::{Answer, CitedMessage, Intent, Origin, Position};
-pub use tail::{Directory, Event, Events};
+
+pub(crate) use folder::Staging;
+pub(crate) use tail::{Directory, Event, Events};
 
 use crate::model::{BatchLog, Call, Reply, Reservation};
 use crate::tokens::Block;

@@ -39,17 +39,20 @@ mod truncation;
 mod wire;
 
 pub use account::{Limits, Reservation, Spent, Tally};
-pub(crate) use address::is_loopback;
 pub use batch::BatchLog;
-pub use code::{COLUMNS, Function, Parameter};
-pub use config::{Config, EMBEDDER, Provider, SETTINGS, VariantSpec};
+pub use code::{COLUMNS, Parameter};
+pub use config::{Config, EMBEDDER, Provider, VariantSpec};
 pub use custom::CustomProvider;
-pub(crate) use endpoint::causes;
-pub(crate) use fault::retry_after;
 pub use models::Models;
 pub use price::{Terms, Tier};
 pub use reply::{Invoice, Notes, Outcome, Reply, Route, Said, Usage};
 pub use request::{Call, Message, OutputSchema, Request, Speaker, StandInFn, Step, Tool, ToolCall};
 pub use resolved::Model;
-pub(crate) use secret::{Secrets, is_secret};
 pub use sending::Trail;
+
+pub(crate) use address::is_loopback;
+pub(crate) use code::Function;
+pub(crate) use config::SETTINGS;
+pub(crate) use endpoint::causes;
+pub(crate) use fault::retry_after;
+pub(crate) use secret::{Secrets, is_secret};

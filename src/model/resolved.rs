@@ -143,11 +143,6 @@ impl Model {
         self.settings.max_output_tokens
     }
 
-    /// How its requests travel in this run.
-    pub fn route(&self) -> Route {
-        self.route
-    }
-
     /// What a request of this size would cost at that time, with no prompt cache.
     pub fn cost(&self, prompt: Tokens, output: Tokens, at: DateTime<Utc>) -> Option<Usd> {
         Some(self.pricing.rates(at, prompt, self.terms())?.uncached(prompt, output, self.route))

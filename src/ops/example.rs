@@ -1,6 +1,5 @@
 //! Values that fit a JSON Schema, for stand-ins and plans to reply with.
 
-use itertools::Itertools;
 use serde_json::Value;
 
 use super::schema::{referred, stated_types};

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use crate::analysis::DifferenceRow;
-use crate::report::figures::{self};
+use crate::report::figures;
 use crate::report::run::{COST, COST_PER_THOUSAND, Run};
 use crate::score::Better;
 

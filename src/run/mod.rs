@@ -23,6 +23,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use tokio::runtime::Runtime;
 
+pub use crate::analysis::GuardResult;
 pub use arguments::{Arguments, Caps, Shard};
 pub use live::Watcher;
 pub use merge::merge;
@@ -31,7 +32,7 @@ pub use plan::{Plan, PlanRow, plan};
 use location::Found;
 use rehearsal::{Rehearsal, rehearse};
 
-use crate::analysis::{GuardResult, Guards};
+use crate::analysis::Guards;
 use crate::graph::{Mode, Pass, Sweep, TableSink};
 use crate::journal::{Journal, Lock, Manifest, RunFolder, Staging};
 use crate::model::Spent;
@@ -150,11 +151,7 @@ fn check_same_pipeline(existing: Option<&RunFolder>, sweep: &Sweep) -> Result<()
 
 impl Run {
     /// Checks everything that can be checked without a model. A new run's folder is not yet created.
-    pub fn open(arguments: &Arguments, out: Option<&Path>, retry_failed: bool) -> Result<Self> {
-        Self::open_with(arguments, out, retry_failed, &Registry::standard())
-    }
-
-    /// As [`Self::open`], for a program that has operators, providers or pipelines of its own.
+    /// The pipeline can name what is in `registry`.
     pub fn open_with(
         arguments: &Arguments,
         out: Option<&Path>,
@@ -183,9 +180,9 @@ impl Run {
         Ok(Self { runtime, sweep, guards, manifest, dir: found.dir, before, rehearsal })
     }
 
-    /// The graph, the items and the models.
-    pub fn sweep(&self) -> &Sweep {
-        &self.sweep
+    /// What the user should read before it starts. Each notice is given once.
+    pub fn take_notices(&self) -> Vec<String> {
+        self.sweep.take_notices()
     }
 
     /// The folder of the run that this continues, if it continues one.

@@ -3,7 +3,6 @@
 use std::path::Path;
 
 use itertools::Itertools;
-use rayon::prelude::*;
 
 use super::Arguments;
 use super::select::start_order;

@@ -9,7 +9,7 @@ use rust_decimal::prelude::ToPrimitive;
 
 use super::read::bare;
 use crate::Result;
-use crate::table::read::{self};
+use crate::table::read;
 
 pub enum Values {
     Flags(BooleanArray),

@@ -18,6 +18,7 @@ mod estimate;
 #[cfg(all(feature = "estimate", feature = "savings"))]
 mod formats;
 mod inputs;
+mod layers;
 mod money;
 mod providers;
 mod report;

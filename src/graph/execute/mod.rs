@@ -36,7 +36,7 @@ use tokio::sync::Semaphore;
 pub use guess::Guess;
 pub use partition::CellRun;
 pub use stopping::{NewReferee, Referee};
-pub use tables::{TableSink, Written};
+pub use tables::TableSink;
 pub(super) use {frame::Frame, node_run::Trace, partition::Caller};
 
 use partition::{Partition, billed_to};

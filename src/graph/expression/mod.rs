@@ -99,11 +99,6 @@ impl Expression {
         }
     }
 
-    /// Whether its value is true.
-    pub fn holds(&self, variable: impl Fn(&str) -> Value) -> Result<bool> {
-        self.evaluate(variable).map(|value| is_true(&value))
-    }
-
     pub(super) fn place(&self) -> String {
         format!("{}: in `{}`", self.source.place, self.source.value.trim())
     }
