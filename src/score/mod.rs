@@ -5,6 +5,7 @@
 //! and `spend` each give `metric`s, which hold one value per variant and item. All of that can be
 //! added to a finished run for free. A `judge` is paid for, and `labels` corrects it by people's grades.
 
+mod bill;
 mod checks;
 mod classes;
 mod config;
@@ -22,6 +23,7 @@ mod spend;
 mod truth;
 mod values;
 
+pub(crate) use bill::Bill;
 pub(crate) use checks::{CheckErrorRow, Scored};
 #[cfg(test)]
 pub(crate) use classes::macro_f1_values;

@@ -3,20 +3,14 @@
 use std::sync::Arc;
 
 use arrow::array::{AsArray, Float64Array, RecordBatch};
-use arrow::datatypes::{Float64Type, Int64Type};
+use arrow::datatypes::Float64Type;
 
+use super::bill::Bill;
 use super::grid::{Grid, KEY, mean};
 use super::metric::{Metric, Unit};
 use crate::Result;
 use crate::graph::ITEM_ID;
-use crate::model::Outcome;
 use crate::table::{Table, array};
-
-/// A cached token counts like any other, so the sum does not depend on what the cache held.
-const INPUT: &str = "input_tokens";
-const OUTPUT: &str = "output_tokens";
-const CACHED: [&str; 2] = ["cache_read_tokens", "cache_write_tokens"];
-const OTHERS: [&str; 7] = [INPUT, OUTPUT, "phase", "outcome", "used", "cost_usd", "latency_ms"];
 
 /// Sums are kept in whole steps of these sizes, so that the order of the calls cannot change them.
 const STEPS_PER_USD: f64 = 1e12;
@@ -101,39 +95,23 @@ struct Spend<'a> {
 
 impl Spend<'_> {
     fn add(&mut self, grid: &Grid<'_>, calls: &RecordBatch) -> Result<()> {
-        let counts = |name| array(calls, name).map(|it| it.as_primitive::<Int64Type>().iter());
-        let floats = |name| array(calls, name).map(|it| it.as_primitive::<Float64Type>().iter());
-        let tokens = itertools::izip!(
-            counts(INPUT)?,
-            counts(OUTPUT)?,
-            counts(CACHED[0])?,
-            counts(CACHED[1])?
-        )
-        .map(|(input, output, read, written)| {
-            Some(input? + output? + read.unwrap_or(0) + written.unwrap_or(0))
-        });
         let rows = itertools::izip!(
             grid.locate(calls)?,
             array(calls, ITEM_ID)?.as_string::<i32>(),
-            array(calls, "used")?.as_boolean(),
             array(calls, "phase")?.as_string::<i32>(),
-            array(calls, "outcome")?.as_string::<i32>(),
-            tokens,
-            floats("cost_usd")?,
-            floats("latency_ms")?,
+            Bill::of(calls)?,
+            array(calls, "latency_ms")?.as_primitive::<Float64Type>(),
         );
-        for (cell, item, used, phase, outcome, tokens, cost, latency) in rows {
-            if used != Some(true) || (cell.is_none() && item != Some("")) {
+        for (cell, item, phase, bill, latency) in rows {
+            let Bill::Paid { tokens, cost_usd } = bill else { continue };
+            if cell.is_none() && item != Some("") {
                 continue;
-            }
-            if tokens.is_none() && outcome == Some(Outcome::Rejected.as_ref()) {
-                continue; // Turned down unread, so nothing was billed.
             }
             self.tokens.add(cell, tokens);
             if let Some(phase) = self.phases.iter().position(|known| Some(&**known) == phase) {
                 self.phase_tokens[phase].add(cell, tokens);
             }
-            self.cost.add(cell, cost.map(|usd| (usd * STEPS_PER_USD).round() as i64));
+            self.cost.add(cell, cost_usd.map(|usd| (usd * STEPS_PER_USD).round() as i64));
             self.time.add(cell, latency.map(|ms| (ms * STEPS_PER_MS).round() as i64));
         }
         Ok(())
@@ -145,7 +123,7 @@ pub fn metrics(grid: &Grid<'_>, calls: &Table, phases: &[Arc<str>]) -> Result<Ve
     let sums = || Sums::new(grid);
     let phase_tokens = phases.iter().map(|_| sums()).collect();
     let mut spend = Spend { phases, tokens: sums(), phase_tokens, cost: sums(), time: sums() };
-    for batch in calls.scan(&[&KEY[..], &CACHED, &OTHERS].concat())? {
+    for batch in calls.scan(&[&KEY[..], &Bill::COLUMNS, &["phase", "latency_ms"]].concat())? {
         spend.add(grid, &batch?)?;
     }
     let Sums { cells, whole_run } = &spend.tokens;

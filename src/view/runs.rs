@@ -3,8 +3,6 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use arrow::array::AsArray;
-use arrow::datatypes::{Float64Type, Int64Type};
 use indexmap::IndexMap;
 use itertools::Itertools;
 use rayon::prelude::*;
@@ -19,6 +17,7 @@ use crate::browse::Items;
 use crate::graph::ITEM_ID;
 use crate::journal::RunFolder;
 use crate::report::{diff_html, metric_label, overview_html};
+use crate::score::Bill;
 use crate::table::{Row, array, column_names, text_at, value_rows};
 use crate::{Result, Status};
 
@@ -121,25 +120,18 @@ struct Spend {
 
 pub fn graph(run: &Arc<Opened>, _: &Shelf, _: Nothing) -> Result<Value> {
     const NAMES: [&str; 3] = ["node", "variant", "phase"];
-    const TOKENS: [&str; 4] =
-        ["input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens"];
     let mut spends = IndexMap::<[String; 3], Spend>::new();
-    for batch in
-        run.folder.table("calls")?.scan(&[&NAMES[..], &TOKENS, &["cost_usd", "used"]].concat())?
-    {
+    for batch in run.folder.table("calls")?.scan(&[&NAMES[..], &Bill::COLUMNS].concat())? {
         let batch = batch?;
         let names: Vec<_> = NAMES.iter().map(|name| array(&batch, name)).try_collect()?;
-        let tokens =
-            TOKENS.iter().map(|name| array(&batch, name).map(|it| it.as_primitive::<Int64Type>()));
-        let mut tokens: Vec<_> = tokens.map_ok(|it| it.iter()).try_collect()?;
-        let costs = array(&batch, "cost_usd")?.as_primitive::<Float64Type>();
+
         let mut places = foldhash::HashMap::default();
-        for (row, (cost, used)) in costs.iter().zip(array(&batch, "used")?.as_boolean()).enumerate()
-        {
-            let [input, output, read, written] = [0, 1, 2, 3].map(|it| tokens[it].next().flatten());
-            if used != Some(true) {
-                continue;
-            }
+        for (row, bill) in Bill::of(&batch)?.enumerate() {
+            let (tokens, cost_usd) = match bill {
+                Bill::Unused => continue,
+                Bill::Free => (Some(0), Some(0.0)),
+                Bill::Paid { tokens, cost_usd } => (tokens, cost_usd),
+            };
             let key = [0, 1, 2].map(|it| text_at(names[it], row).unwrap_or_default());
             let place = *places.entry(key).or_insert_with(|| {
                 let [node, variant, phase] = key.map(str::to_owned);
@@ -156,10 +148,9 @@ pub fn graph(run: &Arc<Opened>, _: &Shelf, _: Nothing) -> Result<Value> {
                 place
             });
             let spend = &mut spends[place];
-            let cached = read.unwrap_or(0) + written.unwrap_or(0);
             spend.calls += 1;
-            spend.tokens = [spend.tokens, input, output, Some(cached)].into_iter().sum();
-            spend.cost_usd = [spend.cost_usd, cost].into_iter().sum();
+            spend.tokens = [spend.tokens, tokens].into_iter().sum();
+            spend.cost_usd = [spend.cost_usd, cost_usd].into_iter().sum();
         }
     }
     spends.sort_by(|_, a, _, b| b.tokens.cmp(&a.tokens));

@@ -1,10 +1,13 @@
 //! What the report says. How it behaves in a browser is tested in tests/browser/.
 
+use std::io::{BufRead, BufReader};
+
 use base64::Engine;
 use serde_json::{Value, json};
 
 use crate::analysis::{RUN, sweep};
 use crate::support::Sandbox;
+use crate::support::server::{Response, Server};
 
 #[track_caller]
 fn assert_holds(text: &str, pieces: &[&str]) {
@@ -209,4 +212,38 @@ fn a_pipelines_file_says_what_its_report_shows() {
         assert_holds(&text, &["Late orders", "Bolts"]);
         assert!(!text.contains("Nails") && !text.contains("kept"));
     }
+}
+
+#[test]
+fn a_call_that_was_turned_down_leaves_its_nodes_tokens_known_in_the_viewer() {
+    let server = Server::start(|request| match request.prompt().contains("Ticket 3") {
+        true => Response::json(
+            400,
+            &json!({"error": {"code": "context_length_exceeded", "message": "too long"}}),
+        ),
+        false => request.completion("a"),
+    });
+    let sandbox = sweep(&["a"; 3], &[], &[]);
+    let run = "run ask --tickets rows.csv --set 'prompt={{ text }}' --out out";
+    sandbox.svep(&format!("{run} {}", server.variant("a"))).exits(1);
+
+    let mut viewer = sandbox.command("view out").spawn().unwrap();
+    let printed = BufReader::new(viewer.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+    let ask = async {
+        reqwest::Client::builder()
+            .no_proxy()
+            .build()?
+            .get(printed.replace("/?", "/api/runs/out/graph?"))
+            .send()
+            .await?
+            .text()
+            .await
+    };
+    let graph = tokio::runtime::Runtime::new().unwrap().block_on(ask);
+    viewer.kill().and_then(|()| viewer.wait()).unwrap();
+
+    let spend = &serde_json::from_str::<Value>(&graph.unwrap()).unwrap()["spends"][0];
+    let billed = &sandbox.column("out", "tokens", "total_tokens")[0];
+    assert!(billed.as_u64() > Some(0));
+    assert_eq!([&spend["calls"], &spend["tokens"]], [&json!(3), billed]);
 }
