@@ -138,7 +138,7 @@ pub struct Tables {
     pub bundles: RecordBatch,
     /// Rows of [`Mount`], for [`Bundle::from_tables`](super::Bundle::from_tables).
     pub mounts: RecordBatch,
-    /// Rows of [`DocumentRow`], for the same.
+    /// Rows of `DocumentRow`, for the same.
     pub documents: RecordBatch,
     /// What their user should hear.
     pub notices: Vec<String>,

@@ -21,7 +21,7 @@ const PARALLEL_ROWS: usize = 16_384;
 
 type BuildColumn<R> = fn(&[&R]) -> ArrayRef;
 
-/// A struct that is one row of a table. Implement it with [`row!`].
+/// A struct that is one row of a table. Implement it with `row!`.
 pub trait Row: Clone + Send + Sync + 'static {
     /// What builds each column of the schema.
     const COLUMNS: &'static [BuildColumn<Self>];

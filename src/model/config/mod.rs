@@ -133,7 +133,7 @@ impl Config {
         scopes.flat_map(Scope::levels).any(|settings| settings.logprobs == Some(true))
     }
 
-    /// Whether `key` is [`EMBEDDER`], one of [`SETTINGS`], or one of them or `model` followed by `.PHASE`.
+    /// Whether `key` is [`EMBEDDER`], one of `SETTINGS`, or one of them or `model` followed by `.PHASE`.
     pub fn is_setting(key: &str) -> bool {
         match key.split_once('.') {
             Some((name, _)) => name == "model" || SETTINGS.contains(&name),
