@@ -7,7 +7,7 @@ use super::output::{self, notice};
 use super::{Exit, Format};
 use crate::analysis::junit;
 use crate::graph::QuestionRow;
-use crate::journal::RunFolder;
+use crate::journal::{ReportPlace, RunFolder};
 use crate::report::Report;
 use crate::run::{Arguments, Finished};
 use crate::table::json_rows;
@@ -111,7 +111,11 @@ fn next_steps(folder: &RunFolder) -> Result<String> {
         (true, format!("{dir}/report.html"), "the report"),
         (true, format!("svep show {dir}"), "its tables, prompts and replies"),
     ];
-    let steps: Vec<_> = steps.into_iter().filter(|(applies, ..)| *applies).collect();
+    let entries = folder.manifest.report.iter().flatten();
+    let pages = entries.filter(|(_, entry)| entry.place == ReportPlace::Page);
+    let pages =
+        pages.map(|(name, _)| (true, format!("{dir}/{name}.html"), "a page to print or pass on"));
+    let steps: Vec<_> = steps.into_iter().chain(pages).filter(|(applies, ..)| *applies).collect();
     let width =
         steps.iter().map(|(_, command, _)| command.chars().count()).max().unwrap_or_default();
     Ok(format!(

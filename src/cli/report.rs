@@ -56,7 +56,9 @@ impl Args {
         match format {
             Format::Table => output::print(&files.join("\n"))?,
             Format::Markdown => output::print(&report.summary_markdown()?)?,
-            Format::Csv => format.print(&Written::to_batch(&files.map(|file| Written { file })))?,
+            Format::Csv => format.print(&Written::to_batch(
+                &files.into_iter().map(|file| Written { file }).collect::<Vec<_>>(),
+            ))?,
             Format::Json => {
                 output::print_json(&json!({ "files": files, "guards": verdicts.concat() }))?
             }
@@ -75,12 +77,13 @@ impl Args {
     }
 }
 
-fn write(report: &Report<'_>, dir: &Path) -> Result<[String; 3]> {
+fn write(report: &Report<'_>, dir: &Path) -> Result<Vec<String>> {
     let paths @ [page, comparison, summary] =
         &["report.html", "comparison.md", "summary.md"].map(|name| dir.join(name));
     fs_err::create_dir_all(dir)?;
     report.write_html(page)?;
     fs_err::write(comparison, report.comparison_markdown()?)?;
     fs_err::write(summary, report.summary_markdown()?)?;
-    Ok(paths.each_ref().map(|path| path.display().to_string()))
+    let pages = report.write_pages(dir)?;
+    Ok(paths.iter().chain(&pages).map(|path| path.display().to_string()).collect())
 }

@@ -52,6 +52,9 @@ impl Args {
 pub struct Resume {
     /// The run's folder.
     dir: PathBuf,
+    /// A folder of forms for people's answers, in place of the one that the run has.
+    #[arg(long, value_name = "DIR")]
+    inbox: Option<PathBuf>,
     #[command(flatten)]
     caps: Caps,
     #[command(flatten)]
@@ -60,15 +63,16 @@ pub struct Resume {
 
 impl Resume {
     pub(super) fn of(dir: &Path) -> Self {
-        Self { dir: dir.to_owned(), caps: Caps::default(), again: Again::default() }
+        Self { dir: dir.to_owned(), inbox: None, caps: Caps::default(), again: Again::default() }
     }
 
     pub fn run(self, format: Format, registry: &Registry) -> Result<Exit> {
         let folder = RunFolder::open(&self.dir)?;
         let stored = Arguments::stored_in(&folder)?;
-        let dir = enter_working_dir(&folder, [&self.dir])?.remove(0);
+        let mut paths = enter_working_dir(&folder, [&self.dir].into_iter().chain(&self.inbox))?;
+        let (dir, inbox) = (paths.remove(0), paths.pop().or(stored.inbox));
         execute(
-            &Arguments { caps: self.caps.or(stored.caps), ..stored },
+            &Arguments { caps: self.caps.or(stored.caps), inbox, ..stored },
             Some(&dir),
             self.again,
             format,

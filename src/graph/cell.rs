@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 
 use super::checked::{CellNode, Instance, NodeOutput};
 use super::execute::{Caller, Frame, Mode, Pass, Trace};
+use super::inbox::{self, Asked};
 use super::list::{ListColumn, MOST_ROWS};
 use super::path::{Mark, Path, Piece};
 use super::people::{Question, QuestionRow, question_id};
@@ -269,11 +270,43 @@ impl Cell<'_> {
     /// Puts a question in the table `questions`, and gives its answer if it has one. While it has none,
     /// the operator decides what becomes of the cell: usually [`Halt::waiting`].
     pub fn ask(&self, question: &Question<'_>) -> Option<&Answer> {
-        let answer = self.answer(question.kind, question.subject);
+        self.ask_about(question, None)
+    }
+
+    /// As [`Self::ask`]. In an inbox, `about` stands for the question in place of its text, which may then
+    /// change without a form being lost.
+    pub fn ask_about(&self, question: &Question<'_>, about: Option<&str>) -> Option<&Answer> {
+        let known = self.answer(question.kind, question.subject);
+        let asked = Asked { item: &self.key().item_id, question, about };
+        let answer = self.answer_in_inbox(&asked, known).or(known);
         self.trace.lock().questions.push(QuestionRow::new(self.key(), question, answer));
         // One that has been taken back is stored as a word that is none of the choices.
         let is_choice = |word| question.choices.iter().any(|it| it.split(' ').next() == Some(word));
         answer.filter(|answer| is_choice(answer.decision.as_str()))
+    }
+
+    /// The answer in a form, if it is a later word than the journal has. An open question gets a form.
+    fn answer_in_inbox(&self, asked: &Asked<'_>, known: Option<&Answer>) -> Option<&Answer> {
+        let (run, Question { kind, subject, .. }) = (self.run(), asked.question);
+        let inbox = run.inbox.as_ref()?;
+        let tell = |error: crate::Error| run.notice(format!("--inbox: {error}"));
+        let Some(form) = inbox.form(asked) else {
+            if known.is_none() && self.is_live() {
+                inbox.post(asked).unwrap_or_else(tell);
+            }
+            return None;
+        };
+        let answer = form.answer.as_ref()?;
+        let is_outdated = |known: &Answer| {
+            !inbox::says_the_same(known, answer)
+                && (known.source == inbox::SOURCE || known.at < answer.at)
+        };
+        let is_news = known.is_none_or(is_outdated);
+        if is_news && self.is_live() {
+            let id = question_id(self.key(), kind, subject);
+            run.journal.answer(self.key(), id, answer.clone()).unwrap_or_else(tell);
+        }
+        is_news.then_some(answer)
     }
 
     /// The answer to one of this cell's questions, without asking it.

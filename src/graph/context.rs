@@ -8,6 +8,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::findings::Findings;
+use super::inbox::Inbox;
 use super::params::Values;
 use super::scoring::Scoring;
 use crate::journal::Journal;
@@ -43,6 +44,8 @@ pub struct Context {
     pub(crate) columns: Columns,
     /// The run's journal, which is empty for a new run.
     pub journal: Journal,
+    /// The forms of `--inbox`.
+    pub inbox: Option<Inbox>,
     /// All that the pipeline can name.
     pub(crate) registry: Registry,
     /// The servers of `--mcp-config`, from when the graph is built.

@@ -12,7 +12,7 @@ use crate::{CellKey, Error, Hash, ItemId, Result, VariantName};
 
 /// In a choice, marks that a text must follow the word.
 const TEXT: &str = " TEXT";
-const SEPARATOR: &str = " | ";
+pub(super) const SEPARATOR: &str = " | ";
 
 /// What an operator asks a person.
 #[derive(Debug, Clone, Copy)]
@@ -102,16 +102,19 @@ impl QuestionRow {
 
     /// Reads what a person typed. Anything but one of the choices, exactly as it is offered, is refused.
     pub fn read_answer(&self, typed: &str, by: &str, source: &str) -> Result<Answer> {
-        let (word, text) =
-            typed.trim().split_once(char::is_whitespace).unwrap_or((typed.trim(), ""));
-        let (decision, text) = (word.to_lowercase(), text.trim_start().to_owned());
-        let form = if text.is_empty() { decision.clone() } else { format!("{decision}{TEXT}") };
-        if !self.choices.split(SEPARATOR).any(|choice| choice == form) {
-            let error = Error::new(format!("`{}` does not answer this question", typed.trim()));
-            return Err(error.hint(format!("answer with: {}", self.choices)));
-        }
-        Ok(Answer { decision, text, by: by.to_owned(), source: source.to_owned(), at: Utc::now() })
+        read_answer(&self.choices, typed, by, source)
     }
+}
+
+pub(super) fn read_answer(choices: &str, typed: &str, by: &str, source: &str) -> Result<Answer> {
+    let (word, text) = typed.trim().split_once(char::is_whitespace).unwrap_or((typed.trim(), ""));
+    let (decision, text) = (word.to_lowercase(), text.trim_start().to_owned());
+    let form = if text.is_empty() { decision.clone() } else { format!("{decision}{TEXT}") };
+    if !choices.split(SEPARATOR).any(|choice| choice == form) {
+        let error = Error::new(format!("`{}` does not answer this question", typed.trim()));
+        return Err(error.hint(format!("answer with: {choices}")));
+    }
+    Ok(Answer { decision, text, by: by.to_owned(), source: source.to_owned(), at: Utc::now() })
 }
 
 row! {

@@ -141,4 +141,6 @@ pub enum ReportPlace {
     Detail,
     /// Beside the items, and in the terminal.
     Remark,
+    /// On a page of its own, `NAME.html`, for a reader who has no use for the rest of the report.
+    Page,
 }

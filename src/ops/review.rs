@@ -29,6 +29,7 @@ struct Config {
     choices: Option<Vec<String>>,
     kind: Option<String>,
     subject: Option<String>,
+    about: Option<String>,
     wait: Option<bool>,
     waiting: Option<String>,
     assume: Option<String>,
@@ -39,6 +40,8 @@ struct Review {
     kind: String,
     question: Template,
     subject: Option<Template>,
+    /// What stands for the question in an inbox.
+    about: Option<Template>,
     /// Why the row waits.
     waiting: Option<Template>,
     variables: Variables,
@@ -76,6 +79,7 @@ fn build(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
     let template = |key| node.template(key, &variables.names());
     let question = template("question")?;
     let subject = config.subject.map(|_| template("subject")).transpose()?;
+    let about = config.about.map(|_| template("about")).transpose()?;
     let waiting = config.waiting.map(|_| template("waiting")).transpose()?;
     let renamed = config.output.map(|name| {
         let rename = |field: &FieldRef| {
@@ -86,11 +90,13 @@ fn build(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
     let columns = node.beside(&renamed.clone().unwrap_or_else(Decided::schema))?;
     let review = Review {
         kind: config.kind.unwrap_or_else(|| node.name().to_owned()),
-        variables: variables.only_for([&question].into_iter().chain(&subject).chain(&waiting))?,
+        variables: variables
+            .only_for([&question].into_iter().chain(&subject).chain(&about).chain(&waiting))?,
         waits: config.wait.unwrap_or(true),
         assumed: config.assume,
         question,
         subject,
+        about,
         waiting,
         choices,
         renamed,
@@ -142,7 +148,9 @@ impl Review {
             }
         };
         let choices = &self.choices.iter().map(String::as_str).collect_vec();
-        let answer = cell.ask(&Question { kind, subject, text, choices });
+        let about =
+            self.about.as_ref().map(|about| self.variables.text(cell, about)).transpose()?;
+        let answer = cell.ask_about(&Question { kind, subject, text, choices }, about.as_deref());
         Ok(Decided::new(question_id(cell.key(), kind, subject), answer))
     }
 }

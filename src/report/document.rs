@@ -29,6 +29,23 @@ pub enum Part {
         lead: String,
         text: String,
     },
+    /// Running text, after a few words that say what it is.
+    Paragraph {
+        lead: String,
+        text: String,
+    },
+    /// Someone else's words, and where they stand.
+    Quote {
+        text: String,
+        source: String,
+    },
+    /// One of several like things, which is kept together on paper.
+    Entry {
+        title: String,
+        /// What it comes to.
+        figure: String,
+        parts: Vec<Part>,
+    },
     Tiles(Vec<Tile>),
     Table(Sheet),
     Scatter(Scatter),

@@ -15,9 +15,10 @@ mod render;
 pub(crate) mod run;
 pub(crate) mod sections;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use document::{Cell, Depth, Part, Sheet};
+use indexmap::IndexMap;
 pub use listings::check;
 pub(crate) use metric::label as metric_label;
 pub(crate) use packed::Choices;
@@ -123,6 +124,19 @@ impl<'a> Report<'a> {
         Ok(fs_err::write(path, render::page(&self.in_full(&[OVERVIEW, PAGE_END].concat())?))?)
     }
 
+    /// Writes the pages that the pipelines have besides the report, and gives their paths.
+    pub fn write_pages(&self, dir: &Path) -> Result<Vec<PathBuf>> {
+        let mut pages = IndexMap::<_, Vec<_>>::new();
+        for run in self.read(Depth::Full { runs: 1 })? {
+            for (name, parts) in listings::pages(&run)?.into_iter().filter(|(_, it)| !it.is_empty())
+            {
+                pages.entry(dir.join(name + ".html")).or_default().extend(parts);
+            }
+        }
+        pages.iter().try_for_each(|(path, parts)| fs_err::write(path, render::handout(parts)))?;
+        Ok(pages.into_keys().collect())
+    }
+
     /// The items side by side, as Markdown.
     pub fn comparison_markdown(&self) -> Result<String> {
         Ok(render::markdown(&self.in_full(COMPARISON)?))
@@ -142,10 +156,13 @@ impl<'a> Report<'a> {
         self.compose(sections, Depth::Full { runs: self.runs.len() })
     }
 
-    fn compose(&self, sections: &[Section], depth: Depth) -> Result<Vec<Part>> {
+    fn read(&self, depth: Depth) -> Result<Vec<Run<'a>>> {
         let read = |(folder, name)| Run::read(folder, name, depth, self.baseline, self.registry);
-        let runs = self.runs.iter().zip(RunFolder::names(self.runs)).map(read);
-        let runs = runs.collect::<Result<Vec<_>>>()?;
+        self.runs.iter().zip(RunFolder::names(self.runs)).map(read).collect()
+    }
+
+    fn compose(&self, sections: &[Section], depth: Depth) -> Result<Vec<Part>> {
+        let runs = self.read(depth)?;
         let mut parts = if runs.len() > 1 { metrics::across_runs(&runs) } else { Vec::new() };
         for (run, section) in itertools::iproduct!(&runs, sections) {
             parts.extend(section(run).map_err(|error| error.at(run.folder.dir.display()))?);

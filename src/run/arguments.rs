@@ -40,6 +40,10 @@ pub struct Arguments {
     /// The store of experts' verdicts.
     #[arg(long, value_name = "FILE", help_heading = "Inputs")]
     pub verdicts: Option<PathBuf>,
+    /// A folder that gets a form for each question to a person, and gives the answers that are filled in.
+    #[arg(long, value_name = "DIR", help_heading = "Inputs")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub inbox: Option<PathBuf>,
     /// Any input of the pipeline, or a parameter whose value is a file.
     #[arg(long, value_name = "NAME=PATH", help_heading = "Inputs")]
     pub input: Vec<String>,
@@ -176,6 +180,7 @@ impl Arguments {
         let sweep = |arguments: &Self| Self {
             caps: Caps::default(),
             began_in_format_1: false,
+            inbox: None,
             batch: false,
             check: Vec::new(),
             by: Vec::new(),

@@ -33,7 +33,7 @@ use location::Found;
 use rehearsal::{Rehearsal, rehearse};
 
 use crate::analysis::Guards;
-use crate::graph::{Mode, Pass, Sweep, TableSink};
+use crate::graph::{Inbox, Mode, Pass, Sweep, TableSink};
 use crate::journal::{Journal, Lock, Manifest, RunFolder, Staging};
 use crate::model::Spent;
 use crate::report::Report;
@@ -313,9 +313,12 @@ fn publish(
         sweep.run.journal.forget_calls();
     }
     let mut failures = sweep.publish(written, &mut folder, lock)?;
-    failures.extend(
-        Report::of(&folder, &sweep.run.registry).write_html(&folder.dir.join("report.html")).err(),
+    let report = Report::of(&folder, &sweep.run.registry);
+    let written = rayon::join(
+        || report.write_html(&folder.dir.join("report.html")),
+        || report.write_pages(&folder.dir),
     );
+    failures.extend(written.0.err().into_iter().chain(written.1.err()));
     Ok(Finished {
         verdicts: guards.check(&folder)?,
         folder,
@@ -323,7 +326,9 @@ fn publish(
         replayed,
         spent: sweep.models.spent(),
         interrupted: false,
-        notices: sweep.take_notices().into_iter().chain(sweep.models.notices()).collect(),
+        notices: (sweep.take_notices().into_iter().chain(sweep.models.notices()))
+            .chain(sweep.run.inbox.iter().flat_map(Inbox::notices))
+            .collect(),
         failures,
     })
 }

@@ -8,7 +8,7 @@ use super::Arguments;
 use super::select::start_order;
 use super::settings::{NO_MODEL, Settings};
 use crate::analysis::{Guards, referee};
-use crate::graph::{Context, Graph, Pipeline, PythonCheck, Sweep, compile};
+use crate::graph::{Context, Graph, Inbox, Pipeline, PythonCheck, Sweep, compile};
 use crate::journal::Journal;
 use crate::mcp::Servers;
 use crate::model::{Config, EMBEDDER, Model, Models};
@@ -43,6 +43,7 @@ pub(super) fn prepare(
         inputs,
         columns: Columns::parse(&arguments.column)?,
         journal,
+        inbox: arguments.inbox.as_deref().map(Inbox::read).transpose()?,
         registry: registry.clone(),
         mcp: None,
         has_logprobs: config.has_logprobs(),

@@ -86,6 +86,22 @@ fn part(f: &mut Formatter<'_>, part: &Part) -> fmt::Result {
                 Text(text)
             )
         }
+        Part::Paragraph { lead, text } => {
+            write!(f, r#"<p class="prose"><strong>{}</strong> {}</p>"#, Text(lead), Text(text))
+        }
+        Part::Quote { text, source } => {
+            write!(f, "<blockquote>{}<small>{}</small></blockquote>", Text(text), Text(source))
+        }
+        Part::Entry { title, figure, parts } => {
+            write!(
+                f,
+                r#"<div class="entry"><h3><span>{}</span> <b>{}</b></h3>"#,
+                Text(title),
+                Text(figure)
+            )?;
+            parts.iter().try_for_each(|it| self::part(f, it))?;
+            writeln!(f, "</div>")
+        }
         Part::Tiles(tiles) => group(f, "tiles", tiles, tile),
         Part::Table(sheet) => table(f, sheet),
         Part::Scatter(scatter) => charts::scatter(f, scatter),

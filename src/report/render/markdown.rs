@@ -14,6 +14,14 @@ pub fn markdown(parts: &[Part]) -> String {
         Part::Callout { lead, text, .. } => {
             Some(format!("> **{}** {}", escape(lead), escape(text)))
         }
+        Part::Paragraph { lead, text } => Some(format!("**{}** {}", escape(lead), escape(text))),
+        Part::Quote { text, source } => Some(format!("> {} ({})", escape(text), escape(source))),
+        Part::Entry { title, figure, parts } => Some(format!(
+            "### {}: {}\n\n{}",
+            escape(title),
+            escape(figure),
+            markdown(parts).trim_end()
+        )),
         Part::Tiles(tiles) => Some(tiles.iter().map(tile).join("\n")),
         Part::Table(sheet) => Some(table(sheet)),
         Part::Items(items) => Some(items.iter().map(item).join("\n\n")),

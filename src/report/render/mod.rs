@@ -9,5 +9,5 @@ mod terminal;
 
 pub use html::html;
 pub use markdown::markdown;
-pub use page::{WEB, page};
+pub use page::{WEB, handout, page};
 pub use terminal::terminal;

@@ -9,7 +9,7 @@ use super::escape::Text;
 use super::html::html;
 use crate::report::document::Part;
 
-/// `shared/` is in both the report and the viewer, and `report/` and `viewer/` in one each.
+/// `shared/` is in every page, and `report/`, `handout/` and `viewer/` in one each.
 pub static WEB: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/web");
 
 /// A second guard behind the escaping: the browser may fetch nothing.
@@ -18,13 +18,27 @@ const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; \
 
 /// One page that needs no other file and no network. Only its items need a script.
 pub fn page(parts: &[Part]) -> String {
+    let modules = json!({ "imports": files("report", "js").map(module).collect::<Map<_, _>>() });
+    let scripts = format!(
+        r#"<script type="importmap">{modules}</script>
+<script type="module">import "report/main.js";</script>
+"#
+    );
+    framed(parts, "report", &scripts)
+}
+
+/// A page with no script, which is set to be read from top to bottom and printed on A4.
+pub fn handout(parts: &[Part]) -> String {
+    framed(parts, "handout", "")
+}
+
+fn framed(parts: &[Part], folder: &str, scripts: &str) -> String {
     let title = parts.iter().find_map(|part| match part {
         Part::Title { title, .. } => Some(title.as_str()),
         _ => None,
     });
     let (title, body) = (Text(title.unwrap_or_default()), html(parts));
-    let style = files("css").map(|(_, text)| text).join("");
-    let modules = json!({ "imports": files("js").map(module).collect::<Map<_, _>>() });
+    let style = files(folder, "css").map(|(_, text)| text).join("");
     format!(
         r#"<!doctype html>
 <html lang="en">
@@ -39,18 +53,18 @@ pub fn page(parts: &[Part]) -> String {
 <body>
 <main>
 {body}</main>
-<script type="importmap">{modules}</script>
-<script type="module">import "report/main.js";</script>
-</body>
+{scripts}</body>
 </html>
 "#
     )
 }
 
-/// The report's files of one kind, each with its text.
-fn files(extension: &str) -> impl Iterator<Item = (&File<'static>, &str)> {
-    let all =
-        ["shared", "report"].into_iter().filter_map(|it| WEB.get_dir(it)).flat_map(Dir::files);
+/// The files of one kind that are shared or in a folder, each with its text.
+fn files<'a>(
+    folder: &'a str,
+    extension: &'a str,
+) -> impl Iterator<Item = (&'a File<'static>, &'a str)> {
+    let all = ["shared", folder].into_iter().filter_map(|it| WEB.get_dir(it)).flat_map(Dir::files);
     let wanted = all.filter(move |file| file.path().extension().is_some_and(|it| it == extension));
     wanted.filter_map(|file| Some((file, file.contents_utf8()?)))
 }

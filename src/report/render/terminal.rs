@@ -15,6 +15,9 @@ pub fn terminal(parts: &[Part]) -> String {
         Part::Callout { lead, text, .. } => Some(format!("\n{lead}\n  {text}")),
         Part::Table(sheet) => Some(table(sheet)),
         Part::Title { .. }
+        | Part::Paragraph { .. }
+        | Part::Quote { .. }
+        | Part::Entry { .. }
         | Part::Tiles(_)
         | Part::Scatter(_)
         | Part::Histograms(_)

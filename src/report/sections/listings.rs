@@ -22,6 +22,10 @@ entry!(Section, "section");
 /// Refuses a `[report]` that names a section, a table or a column that there will not be.
 pub fn check(graph: &Graph, registry: &Registry) -> Result<()> {
     let check = |name: &str, entry: &ReportEntry| {
+        if entry.place == ReportPlace::Page && !is_page_name(name) {
+            let error = Error::new("a page cannot have this name");
+            return Err(error.hint("use letters, digits, `_` and `-`, and not the name `report`"));
+        }
         entry.section.as_deref().map(|section| registry.get::<Section>(section)).transpose()?;
         let schema = graph.columns_of(entry.table.as_deref().unwrap_or(name))?;
         let (named, known) = (entry.columns.iter().chain(entry.only.keys()), column_names(&schema));
@@ -65,17 +69,31 @@ pub fn remarks(run: &Run<'_>) -> Result<Vec<Part>> {
     placed(run, ReportPlace::Remark, run.most(3, 200))
 }
 
-/// A run that another program made may name a section that this one lacks, and gets a listing for it.
+/// The pages besides the report, by name.
+pub fn pages(run: &Run<'_>) -> Result<Vec<(String, Vec<Part>)>> {
+    let pages = run
+        .entries
+        .iter()
+        .filter(|(name, entry)| entry.place == ReportPlace::Page && is_page_name(name));
+    pages.map(|(name, entry)| Ok((name.clone(), show(run, name, entry, 10_000)?))).collect()
+}
+
+fn is_page_name(name: &str) -> bool {
+    !name.eq_ignore_ascii_case("report")
+        && name.chars().all(|c| c.is_alphanumeric() || c == '_' || c == '-')
+}
+
 fn placed(run: &Run<'_>, place: ReportPlace, most: usize) -> Result<Vec<Part>> {
-    let show = |(name, entry): (&String, &ReportEntry)| match entry
-        .section
-        .as_deref()
-        .and_then(|section| run.registry.find(section))
-    {
+    let entries = run.entries.iter().filter(|(_, entry)| entry.place == place);
+    entries.map(|(name, entry)| show(run, name, entry, most)).flatten_ok().collect()
+}
+
+/// A run that another program made may name a section that this one lacks, and gets a listing for it.
+fn show(run: &Run<'_>, name: &str, entry: &ReportEntry, most: usize) -> Result<Vec<Part>> {
+    match entry.section.as_deref().and_then(|section| run.registry.find(section)) {
         Some(Section { show, .. }) => show(run),
         None => listing(run, name, entry, most),
-    };
-    run.entries.iter().filter(|(_, entry)| entry.place == place).map(show).flatten_ok().collect()
+    }
 }
 
 fn listing(run: &Run<'_>, name: &str, entry: &ReportEntry, most: usize) -> Result<Vec<Part>> {
