@@ -19,6 +19,8 @@ pub struct Candidate {
     pub method: Option<String>,
     /// The cost lines that the measure makes cheaper.
     pub lines: Vec<AffectedLine>,
+    /// What the measure costs that no line has.
+    pub new_costs: Vec<NewCost>,
     /// The saving, in the currency of the prices.
     pub claimed_saving: f64,
     /// Bands for unit prices that are uncertain, by code.
@@ -27,8 +29,41 @@ pub struct Candidate {
     pub inherited_methods: Vec<String>,
 }
 
-/// A cost line that a measure makes cheaper.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+impl Candidate {
+    /// Whether it says enough for its saving to be computed.
+    pub fn basis(&self) -> Basis {
+        let says_after =
+            |line: &AffectedLine| line.quantity_after.or(line.unit_price_after).is_some();
+        match self.lines.iter().any(says_after) || !self.new_costs.is_empty() {
+            true => Basis::Computed,
+            false => Basis::Cap,
+        }
+    }
+}
+
+words! {
+    /// What a claim is held to.
+    pub enum Basis {
+        /// The saving that its lines' figures before and after the measure come to, and the cap.
+        Computed,
+        /// Only the cap, since it gives no such figures.
+        Cap,
+    }
+}
+
+/// Something that must be paid for only because of a measure.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewCost {
+    /// What it is.
+    #[serde(default)]
+    pub description: String,
+    /// What it costs in all.
+    pub amount: f64,
+}
+
+/// A cost line that a measure changes.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct AffectedLine {
     /// The line's code, exactly as the price schedule has it.
@@ -39,12 +74,18 @@ pub struct AffectedLine {
     /// Its unit price before the measure.
     #[serde(default)]
     pub unit_price: Option<f64>,
+    /// Its quantity after the measure, if that is another.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub quantity_after: Option<f64>,
+    /// Its unit price after the measure, if that is another.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unit_price_after: Option<f64>,
 }
 
 impl AffectedLine {
     /// A line that leaves its figures to the baseline.
     pub fn named(code: &str) -> Self {
-        Self { code: code.to_owned(), quantity: None, unit_price: None }
+        Self { code: code.to_owned(), ..Self::default() }
     }
 }
 

@@ -1,41 +1,67 @@
 //! What several claims can save together, when they draw on the same cost lines.
 //!
-//! Money flows from a source to each claim (at most the claim), on to its lines, and from each line
-//! to a sink (at most the line's cap). The answer is the maximum flow, found with Dinic's algorithm.
+//! Nothing says that two computed savings on one line are different money, so the larger claim counts
+//! first and the other only by what it saves beyond that. Claims that are held only to the cap share what
+//! is left of each line's cap: money flows from a source to each claim, on to its lines, and from each line
+//! to a sink, and they count by the maximum flow, found with Dinic's algorithm.
 
+use std::cmp::Reverse;
 use std::collections::VecDeque;
 
 use foldhash::HashMap;
+use itertools::Itertools;
 
-use super::Amount;
+use super::{Amount, Basis};
 
 const SOURCE: usize = 0;
 const SINK: usize = 1;
 
-/// The most that the claims can save together. Each comes with its lines: a code, and the most that
-/// the line can give to all claims.
-pub fn joint_total<'a>(
-    claims: impl IntoIterator<Item = (Amount, impl IntoIterator<Item = (&'a str, Amount)>)>,
-) -> Amount {
-    let mut network = Network { edges: Vec::new(), leaving: vec![Vec::new(); 2] };
-    let mut line_nodes = HashMap::default();
-    for (claim, lines) in claims {
-        let node = network.add_node();
-        network.add_edge(SOURCE, node, claim);
-        for (code, cap) in lines {
-            let line = *line_nodes.entry(code).or_insert_with(|| {
-                let line = network.add_node();
-                network.add_edge(line, SINK, cap);
-                line
-            });
-            network.add_edge(node, line, claim);
+/// A claimed saving, as far as it can overlap with others.
+#[derive(Debug, Clone)]
+pub struct Claim<'a> {
+    /// What is claimed.
+    pub amount: Amount,
+    /// What it is held to.
+    pub basis: Basis,
+    /// Each line's code, with what a computed claim saves on it, or else the line's cap.
+    pub lines: Vec<(&'a str, Amount)>,
+}
+
+/// What each claim adds to a total that counts nothing twice.
+pub fn counted(claims: &[Claim<'_>]) -> Vec<Amount> {
+    let mut counted = vec![Amount::ZERO; claims.len()];
+    let on = |basis| claims.iter().enumerate().filter(move |(_, claim)| claim.basis == basis);
+    let mut taken = HashMap::<&str, Amount>::default();
+    for (at, claim) in on(Basis::Computed).sorted_by_key(|(_, claim)| Reverse(claim.amount)) {
+        let savings = || claim.lines.iter().copied().filter(|(_, saving)| *saving > Amount::ZERO);
+        let twice = savings().filter_map(|(code, saving)| Some(saving.min(*taken.get(code)?)));
+        counted[at] = (claim.amount - twice.sum()).max(Amount::ZERO);
+        for (code, saving) in savings().filter(|_| counted[at] > Amount::ZERO) {
+            taken.entry(code).and_modify(|most| *most = saving.max(*most)).or_insert(saving);
         }
     }
-    let mut total = Amount::ZERO;
-    while let Some(levels) = network.levels() {
-        total = total + network.saturate(&levels);
+
+    let mut network = Network { edges: Vec::new(), leaving: vec![Vec::new(); 2] };
+    let mut line_nodes = HashMap::default();
+    for (_, claim) in on(Basis::Cap) {
+        let node = network.add_node();
+        network.add_edge(SOURCE, node, claim.amount);
+        for &(code, cap) in &claim.lines {
+            let line = *line_nodes.entry(code).or_insert_with(|| {
+                let line = network.add_node();
+                network.add_edge(line, SINK, cap - taken.get(code).copied().unwrap_or_default());
+                line
+            });
+            network.add_edge(node, line, claim.amount);
+        }
     }
-    total
+    while let Some(levels) = network.levels() {
+        network.saturate(&levels);
+    }
+    for ((at, _), edge) in on(Basis::Cap).zip(&network.leaving[SOURCE]) {
+        counted[at] = network.edges[edge ^ 1].room;
+    }
+    counted
 }
 
 struct Edge {
@@ -80,14 +106,13 @@ impl Network {
     }
 
     /// Fills every shortest path. The walk keeps its own stack, as a path can pass every claim.
-    fn saturate(&mut self, levels: &[usize]) -> Amount {
+    fn saturate(&mut self, levels: &[usize]) {
         let mut tried = vec![0; self.leaving.len()];
         let mut path: Vec<usize> = Vec::new();
-        let mut flow = Amount::ZERO;
         loop {
             let node = path.last().map_or(SOURCE, |&edge| self.edges[edge].to);
             if node == SINK {
-                flow = flow + self.fill(&path);
+                self.fill(&path);
                 path.clear();
             } else if let Some(&edge) = self.leaving[node].get(tried[node]) {
                 let Edge { to, room } = self.edges[edge];
@@ -98,18 +123,17 @@ impl Network {
                     tried[node] += 1;
                 }
             } else if path.pop().is_none() {
-                return flow;
+                return;
             }
         }
     }
 
-    fn fill(&mut self, path: &[usize]) -> Amount {
+    fn fill(&mut self, path: &[usize]) {
         let flow = path.iter().map(|&edge| self.edges[edge].room).min().unwrap_or_default();
         for &edge in path {
             self.edges[edge].room = self.edges[edge].room - flow;
             self.edges[edge ^ 1].room = self.edges[edge ^ 1].room + flow;
         }
-        flow
     }
 }
 
@@ -122,6 +146,34 @@ mod tests {
     use crate::savings::testing::amount;
 
     const CODES: [&str; 5] = ["a", "b", "c", "d", "e"];
+
+    fn joint_total<'a>(
+        claims: impl IntoIterator<Item = (Amount, impl IntoIterator<Item = (&'a str, Amount)>)>,
+    ) -> Amount {
+        let claims = claims.into_iter().map(|(amount, lines)| Claim {
+            amount,
+            basis: Basis::Cap,
+            lines: lines.into_iter().collect(),
+        });
+        counted(&claims.collect_vec()).into_iter().sum()
+    }
+
+    #[test]
+    fn a_computed_saving_on_a_line_counts_once() {
+        let claim = |basis, claimed, lines: &[(&'static str, f64)]| Claim {
+            amount: amount(claimed),
+            basis,
+            lines: lines.iter().map(|&(code, saving)| (code, amount(saving))).collect(),
+        };
+        let with_new_costs = claim(Basis::Computed, 150.0, &[("a", 200.0)]);
+        let claims = [
+            claim(Basis::Computed, 130.0, &[("a", 100.0), ("b", 30.0)]),
+            with_new_costs.clone(),
+            with_new_costs,
+            claim(Basis::Cap, 500.0, &[("a", 300.0), ("b", 20.0)]),
+        ];
+        assert_eq!(counted(&claims), [30.0, 150.0, 0.0, 100.0].map(amount));
+    }
 
     #[test]
     fn an_early_claim_makes_way_for_one_with_no_other_line() {

@@ -2,11 +2,13 @@
 //!
 //! A price [`Schedule`] gives the [`Baseline`]. A [`Mandate`] lists approaches, and each approach
 //! states a [`Candidate`] or has the `agents` work one out. The [`Validator`] holds a candidate to
-//! the baseline, simulates its uncertain prices, and gives a [`Ruling`]. [`joint_total`] says what the
-//! validated claims can save together. `operators` puts all this into a graph.
+//! the baseline, simulates its uncertain prices, and gives a [`Ruling`]. Experts' `verdicts` have the
+//! last word, and [`counted`] says what each claim that stands adds to the total. `operators` puts all
+//! this into a graph, and `report` before a reader.
 
 mod agents;
 mod amount;
+mod binding;
 mod candidate;
 mod costs;
 mod cut;
@@ -19,15 +21,18 @@ mod simulation;
 #[cfg(test)]
 mod testing;
 mod validator;
+mod verdicts;
+mod wording;
 
 pub use amount::Amount;
-pub use candidate::{AffectedLine, Band, Candidate, Distribution};
+pub use candidate::{AffectedLine, Band, Basis, Candidate, Distribution, NewCost};
 pub use costs::{Baseline, CostLine, Miss, Priced, Schedule};
 use costs::{COST_ROLES, CostNote};
-pub use joint::joint_total;
+pub use joint::{Claim, counted};
 use mandate::MANDATE_ROLES;
 pub use mandate::{AnswerKey, Approach, ApproachRow, Mandate};
-pub use operators::{AnswerKeyRow, MandateRow, RuledCandidate, Settings, Validation};
+pub use operators::{AnswerKeyRow, MandateRow};
+use operators::{RuledCandidate, Settings, Site, Validation};
 pub use register::register;
 pub use simulation::{Bar, Forecast, Percentile};
 pub use validator::{AssessedLine, Assessment, Gate, Ground, Rules, Ruling, Validator, Validity};
@@ -36,3 +41,8 @@ pub use validator::{AssessedLine, Assessment, Gate, Ground, Rules, Ruling, Valid
 fn letters(name: &str) -> impl Iterator<Item = char> {
     name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase)
 }
+
+/// The keys of a node that has none.
+#[derive(serde::Deserialize)]
+#[serde(deny_unknown_fields)]
+struct NoKeys {}

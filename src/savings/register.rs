@@ -2,7 +2,7 @@
 
 use include_dir::{Dir, DirEntry, include_dir};
 
-use super::{agents, cut, operators, report};
+use super::{agents, cut, operators, report, verdicts};
 use crate::Registry;
 use crate::cli::{Command, ExampleInput, command};
 use crate::graph::Shipped;
@@ -47,6 +47,6 @@ const CUT: Command = command!("cut", "Find savings", cut::Args, format);
 /// Adds the pipelines `bundle`, `validate`, `savings` and `ledger`, all that they name, and `svep cut`.
 pub fn register(registry: &mut Registry) {
     registry.add_all(&PIPELINES).add_all(&INPUTS).add(&CUT).add_all(report::SECTIONS);
-    registry.add_all(operators::OPERATORS);
+    registry.add_all(operators::OPERATORS).add_all(verdicts::OPERATORS);
     agents::register(registry);
 }

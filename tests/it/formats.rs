@@ -170,7 +170,12 @@ fn approvals_rejections_and_rulings_stay_in_force() {
 fn reviews_and_verdicts_stay_in_force() {
     let run = Stored::new(1, "savings-answered");
     let store = run.sandbox.read("inputs/store.jsonl");
-    run.stays(0, "coverage", COVERAGE);
+    run.stays(0, "coverage", "variant bundle_id approach_id attempts claimed_saving");
+    let decided = run.sorted("candidates", &["verdict", "outcome", "candidate_id"]);
+    assert_eq!(
+        decided[..2],
+        [r#""approved" "validated" "lighting""#, r#""rejected" "rejected" "blasting""#]
+    );
     assert_eq!(run.sandbox.read("inputs/store.jsonl"), store, "no verdict is stored again");
 }
 

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, RecordBatch};
 use arrow::datatypes::{Schema, SchemaRef};
 
-use super::NoKeys;
 use crate::graph::{Cell, Node, ROWS};
+use crate::savings::NoKeys;
 use crate::table::{Row, Rows, field, text_array, with_columns};
 use crate::{Result, bail};
 

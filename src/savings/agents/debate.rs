@@ -1,32 +1,22 @@
 //! The debate: a proposer argues for the approaches of a bundle, a few at a time, and a checker answers.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
-use arrow::datatypes::SchemaRef;
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::carried::{Carried, State};
-use super::meter::Spent;
-use super::progress::{Agenda, Progress};
-use super::replies::{Check, Position, json_line, read_each, schema_each, stated};
-use super::verdicts::{self, Verdict};
-use crate::graph::{
-    Brief, Cell, CellOperator, Checked, Ending, Node, Plugin, ROWS, Rule, Variable, computed,
-};
+use super::carried::State;
+use super::progress::Agenda;
+use super::replies::{Check, Position};
 use crate::savings::Approach;
-use crate::table::{Row, row, words};
-use crate::{Halt, Result};
-
-pub const RULES: &[Plugin<dyn Rule>] = &[
-    Plugin::new("savings.positions", |node| Side::Proposer.build(node)),
-    Plugin::new("savings.objections", |node| Side::Checker.build(node)),
-];
+use crate::savings::binding::Binding;
+use crate::savings::verdicts::Verdict;
+use crate::table::{row, words};
+use crate::tokens::Block;
 
 words! {
     /// Who speaks in a debate.
-    enum Side { Proposer, Checker }
+    pub enum Side { Proposer, Checker }
 }
 
 /// As many approaches as one reply can cover.
@@ -42,20 +32,32 @@ impl State for Group {
     const COLUMN: &'static str = "group";
 }
 
-impl Group {
-    /// What has been said of its own approaches.
-    pub fn among<'a, T>(&'a self, said: &'a IndexMap<String, T>) -> IndexMap<&'a String, &'a T> {
-        self.approaches.iter().filter_map(|approach| said.get_key_value(&approach.id)).collect()
-    }
+/// What has been said of some approaches.
+pub fn among<'a, T>(
+    approaches: &[Approach],
+    said: &'a IndexMap<String, T>,
+) -> IndexMap<&'a String, &'a T> {
+    approaches.iter().filter_map(|approach| said.get_key_value(&approach.id)).collect()
 }
 
 /// Where a bundle's debate stands: the latest word of each side, by approach.
 #[derive(Debug, Clone, Default)]
 pub struct Debate {
     pub positions: IndexMap<String, Position>,
-    checks: IndexMap<String, Check>,
+    pub checks: IndexMap<String, Check>,
     pub transcript: Vec<DebateRow>,
     verdicts_seen: Vec<Arc<Verdict>>,
+    /// The approaches that the two sides are done with.
+    settled: Vec<String>,
+    read: Vec<Page>,
+}
+
+/// What a tool has served of a concept.
+#[derive(Debug, Clone)]
+struct Page {
+    group: u32,
+    concept_id: String,
+    text: Block,
 }
 
 impl Debate {
@@ -69,12 +71,52 @@ impl Debate {
         self.checks.get(&approach.id).filter(|check| check.objects).map(|check| &*check.reason)
     }
 
+    /// Why the proposer has withdrawn the approach, if it has.
+    pub fn withdrawal(&self, approach: &Approach) -> Option<&str> {
+        self.positions.get(&approach.id).filter(|it| it.withdrawn).map(|it| &*it.argument)
+    }
+
+    /// The requirement that binds the approach, or why the declared one does not hold. `None` if it has
+    /// not been debated, or if the run asks for no evidence.
+    pub fn binding(&self, agenda: &Agenda, approach: &Approach) -> Option<Result<Binding, String>> {
+        let position = self.positions.get(&approach.id).filter(|_| agenda.project.evidence)?;
+        let was_read =
+            |id: &str| agenda.briefing.holds(id) || self.read.iter().any(|it| it.concept_id == id);
+        let (path, passage) = (self.requirement(approach), position.passage.as_deref());
+        Some(Binding::check(&agenda.bundle().documents, path, passage, was_read))
+    }
+
+    /// The approaches that the next word is about. A plan goes on past agreement, and then has them all.
+    pub fn at_issue(&self, group: &Group) -> Vec<Approach> {
+        let is_open = |it: &&Approach| self.is_agreed(group) || !self.settled.contains(&it.id);
+        group.approaches.iter().filter(is_open).cloned().collect()
+    }
+
+    pub fn is_agreed(&self, group: &Group) -> bool {
+        group.approaches.iter().all(|approach| self.settled.contains(&approach.id))
+    }
+
+    /// What has been opened in the debate on a group, each page once.
+    pub fn pages(&self, group: &Group) -> Vec<Block> {
+        let pages = self.read.iter().filter(|page| page.group == group.number);
+        pages.map(|page| page.text.clone()).unique_by(Block::hash).collect()
+    }
+
+    pub fn note_read(&mut self, group: &Group, concept_id: &str, text: &Block) {
+        self.read.push(Page {
+            group: group.number,
+            concept_id: concept_id.to_owned(),
+            text: text.clone(),
+        });
+    }
+
     /// How many earlier verdicts the proposer was given.
     pub fn verdicts_folded(&self) -> usize {
         self.verdicts_seen.iter().map(Arc::as_ptr).unique().count()
     }
 
-    fn add(&mut self, speech: &Speech, group: &Group, bundle_id: &str, round: u32) {
+    pub fn add(&mut self, speech: &Speech, group: &Group, agenda: &Agenda, round: u32) {
+        let bundle_id = agenda.bundle().id();
         let row = |role, id: &str, text: &str, requirement, objects| {
             let [bundle_id, approach_id, text] = [bundle_id, id, text].map(String::from);
             DebateRow { bundle_id, round, role, approach_id, text, requirement, objects }
@@ -93,6 +135,15 @@ impl Debate {
                     .map(|(id, it)| row(Side::Checker, id, &it.reason, None, Some(it.objects)));
                 self.transcript.extend(rows);
                 self.checks.extend(checks.clone());
+                let is_settled = |it: &&Approach| {
+                    let holds = self.binding(agenda, it).is_none_or(|binding| binding.is_ok());
+                    self.withdrawal(it).is_some() || (holds && self.objection(it).is_none())
+                };
+                if agenda.project.short_debate {
+                    let settled =
+                        group.approaches.iter().filter(is_settled).map(|it| it.id.clone());
+                    self.settled = settled.collect();
+                }
             }
         }
     }
@@ -119,96 +170,11 @@ row! {
 }
 
 /// One side's word on every approach of a group.
-enum Speech {
+pub enum Speech {
     Positions(IndexMap<String, Position>),
     Checks(IndexMap<String, Check>),
 }
 
 impl State for Speech {
     const COLUMN: &'static str = "speech";
-}
-
-impl Side {
-    fn build(self, node: &Node<'_>) -> Result<Box<dyn Rule>> {
-        Group::expect(node)?;
-        Ok(Box::new(self))
-    }
-}
-
-impl Rule for Side {
-    fn variables(&self) -> &[&'static str] {
-        &[
-            "objective",
-            "dimension",
-            "cost_lines",
-            "approaches",
-            "ids",
-            "verdicts",
-            "positions",
-            "checks",
-        ]
-    }
-
-    fn columns(&self) -> Option<SchemaRef> {
-        Some(Carried::<Speech>::schema())
-    }
-
-    fn brief<'a>(&'a self, cell: &Cell<'_>, brief: &mut Brief<'a>) -> Result<(), Halt> {
-        let (agenda, group, progress) = (Agenda::of(cell)?, Group::of(cell)?, Progress::of(cell)?);
-        let (project, approaches) = (&agenda.project, &group.approaches);
-        (brief.step.part, brief.step.run) = (Some(agenda.bundle().id().into()), group.number);
-        brief.token_limit = progress.meter.tokens_left();
-        brief.opening.push(agenda.briefing.block.clone());
-        brief.schema = Some(Cow::Owned(match self {
-            Self::Proposer => schema_each::<Position>(approaches),
-            Self::Checker => schema_each::<Check>(approaches),
-        }));
-
-        let positions = group.among(&progress.debate.positions);
-        let argued = positions.values().flat_map(|position| &position.codes).map(String::as_str);
-        let codes = approaches.iter().flat_map(Approach::codes).chain(argued).collect_vec();
-        let subject = approaches.iter().map(|it| &it.label).chain([&project.objective]).join(" ");
-        brief.variables.extend([
-            ("objective", project.objective.as_str().into()),
-            ("dimension", Variable::data(project.library.dimension.in_words())),
-            ("cost_lines", agenda.cost_lines(&codes, &subject).as_str().into()),
-            ("approaches", approaches.iter().map(stated).join("\n").as_str().into()),
-            ("ids", Variable::data(approaches.iter().map(|it| &it.id).collect_vec())),
-            ("verdicts", verdicts::fold(&group.verdicts).as_str().into()),
-            ("positions", json_line(&positions)),
-            ("checks", json_line(&group.among(&progress.debate.checks))),
-        ]);
-        Ok(())
-    }
-
-    fn check(&self, cell: &Cell<'_>, reply: &str) -> Result<Checked> {
-        let group = Group::of(cell)?;
-        let speech = match self {
-            Self::Proposer => read_each(reply, &group.approaches).map(Speech::Positions),
-            Self::Checker => read_each(reply, &group.approaches).map(Speech::Checks),
-        };
-        Ok(speech.map(Carried::from).into())
-    }
-}
-
-/// Adds what a side has said and spent to the bundle's `progress`. A side that cannot be read ends the
-/// bundle's run as failed, but running out of tokens is a result.
-pub fn hear(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
-    Speech::expect(node).and(node.expect::<Ending>(ROWS))?;
-    let columns = Carried::<Progress>::schema();
-    computed([(ROWS, node.beside(&columns)?), ("progress", columns)], |cell| {
-        let (ending, mut progress) = (cell.row::<Ending>()?, Progress::of(cell)?.next());
-        progress.meter = progress.meter.after(Spent::on(&ending, 0));
-        if ending.error.is_none() {
-            let (speech, group, agenda) = (Speech::of(cell)?, Group::of(cell)?, Agenda::of(cell)?);
-            progress.debate.add(&speech, &group, agenda.bundle().id(), cell.round());
-        }
-        let progress = vec![Carried::from(progress)];
-        cell.push("progress", progress.clone());
-        if let Some(error) = ending.error.filter(|_| !ending.out_of_tokens) {
-            return Err(Halt::failed(error));
-        }
-        cell.push_beside(ROWS, progress);
-        Ok(())
-    })
 }

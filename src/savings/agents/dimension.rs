@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::wording::plain;
+use crate::savings::wording::plain;
 use crate::savings::{Approach, Candidate};
 
 /// What a run is limited to. An empty list is no limit.

@@ -144,6 +144,7 @@ impl Rule for Contract {
                 brief.schema = Some(Cow::Owned(schema));
             }
         }
+        brief.opening.extend(project.rejections(cell, &project.briefings, &[]));
         let mut instruction = search.route.as_ref().map_or("", |route| &route.instruction);
         if let Some(rounds) = self.1.after_rounds {
             (brief.step.round, instruction) = (rounds + 1, "");

@@ -70,13 +70,8 @@ impl Library {
     }
 
     pub fn validate(&self, bundle: &PricedBundle, candidate: &Candidate) -> Ruling {
-        let ruling = self.validation.validate(candidate, Some(bundle.id()));
-        ruling.expect("the library has only bundles that the validator knows")
+        let ground = self.validation.ground(Some(bundle.id()));
+        self.validation
+            .validate(candidate, ground.expect("the validator knows the library's bundles"))
     }
-}
-
-/// A concept's id, from its path as a model or a person writes it.
-pub fn concept_id(path: &str) -> &str {
-    let path = path.trim().trim_start_matches("./").trim_start_matches('/');
-    path.split_once(".md#").map_or(path.strip_suffix(".md").unwrap_or(path), |(id, _)| id)
 }

@@ -6,8 +6,7 @@
 //! | `project` | Opens the `library` of bundles, and decides the `context` that agents are shown of each |
 //! | `explore` | From a bare objective to approaches |
 //! | `progress` | One bundle's agenda, limits and state, from its start to its close |
-//! | `debate`, `generate` | The case for each approach, and its candidate as it is validated and reviewed |
-//! | `verdicts` | What experts decide, and what later runs learn from that |
+//! | `debate`, `sides`, `generate`, `work` | The case for each approach, and its candidate as it is validated and reviewed |
 //! | `record`, `judge` | The tables, and how the work measures up to the answer key |
 //!
 //! Their state goes from node to node as a `carried` value.
@@ -15,7 +14,6 @@
 mod carried;
 mod context;
 mod debate;
-mod describe;
 mod dimension;
 mod explore;
 mod generate;
@@ -27,10 +25,10 @@ mod progress;
 mod project;
 mod record;
 mod replies;
+mod sides;
 mod stand_in;
 mod tools;
-mod verdicts;
-mod wording;
+mod work;
 
 use crate::Registry;
 use crate::graph::{Operator, Removed};
@@ -40,7 +38,7 @@ const OPERATORS: &[Operator] = &[
     Operator::row("savings.revise_plan", explore::revise_plan),
     Operator::row("savings.agenda", progress::agenda),
     Operator::row("savings.schedule", progress::schedule),
-    Operator::row("savings.hear", debate::hear),
+    Operator::row("savings.hear", sides::hear),
     Operator::row("savings.approaches", progress::approaches),
     Operator::row("savings.validate", generate::validate),
     Operator::row("savings.settle", generate::settle),
@@ -49,9 +47,6 @@ const OPERATORS: &[Operator] = &[
     Operator::row("savings.close", progress::close),
     Operator::row("savings.record", record::build),
     Operator::cell("savings.judge", judge::build),
-    Operator::table("savings.read_verdicts", verdicts::read),
-    Operator::cell("savings.keep_verdicts", verdicts::keep),
-    Operator::table("savings.ledger", verdicts::ledger),
 ];
 
 const UPGRADE: &str = "`savings` is now made of general nodes. Move your copy aside, run \
@@ -67,11 +62,6 @@ const REMOVED: &[Removed] = &[
 
 pub(super) fn register(registry: &mut Registry) {
     registry.add_all(OPERATORS).add_all(REMOVED);
-    registry.add_all(explore::RULES).add_all(debate::RULES).add(&generate::RULE);
+    registry.add_all(explore::RULES).add_all(sides::RULES).add(&generate::RULE);
     registry.add_all(tools::TOOLBOXES).add_all(stand_in::STAND_INS);
 }
-
-/// The keys of a node that has none.
-#[derive(serde::Deserialize)]
-#[serde(deny_unknown_fields)]
-struct NoKeys {}

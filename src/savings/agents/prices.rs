@@ -5,7 +5,7 @@ use itertools::Itertools;
 use serde_json::json;
 
 use super::dimension::Dimension;
-use super::wording::Topic;
+use crate::savings::wording::Topic;
 use crate::savings::{Baseline, Miss, Priced};
 
 const NO_PRICES: &str = "There are no priced cost lines. Use only codes that stand in the \

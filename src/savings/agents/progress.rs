@@ -10,14 +10,15 @@ use super::carried::{Carried, State};
 use super::context::Briefing;
 use super::debate::{Debate, Group};
 use super::explore::Search;
-use super::generate::Work;
 use super::library::PricedBundle;
 use super::meter::Meter;
 use super::project::Project;
-use super::verdicts::{self, Precedents, Verdict};
-use crate::graph::{CellOperator, Decided, Node, ROWS, computed};
+use super::work::Work;
+use crate::graph::{Cell, CellOperator, Decided, Node, ROWS, computed};
+use crate::savings::verdicts::{Precedents, Verdict};
 use crate::savings::{Approach, ApproachRow};
 use crate::table::{Row, row};
+use crate::tokens::Block;
 use crate::{Halt, Result, Tokens};
 
 /// The approaches for one bundle.
@@ -39,6 +40,11 @@ impl Agenda {
 
     pub fn is_own(&self, approach: &Approach) -> bool {
         self.approaches.last().is_some_and(|own| own.id == approach.id)
+    }
+
+    /// What experts have rejected in its project, with that on these codes first.
+    pub fn rejections(&self, cell: &Cell<'_>, codes: &[&str]) -> Option<Block> {
+        self.project.rejections(cell, std::slice::from_ref(&self.briefing), codes)
     }
 
     /// The cost lines for a prompt, with these codes and those that are worded like `subject` first.
@@ -152,7 +158,7 @@ pub fn schedule(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
     let config: Schedule = node.config()?;
     node.expect::<Carried<Agenda>>(ROWS)?;
     let precedents = Precedents::new(Verdict::from_batch(&node.setup("verdicts")?)?);
-    let has_store = !node.input(&config.store)?.is_empty();
+    let has_store = !node.input(&config.store)?.is_empty() || node.run.inbox.is_some();
     if config.expert_verdict && !has_store {
         node.run.notice("without --verdicts FILE, no later run will see this run's verdicts");
     }
@@ -196,12 +202,23 @@ fn groups(agenda: &[Approach], size: NonZeroUsize) -> impl Iterator<Item = &[App
     full.chunks(size.get()).chain([last])
 }
 
+row! {
+    struct Begun {
+        /// Whether the proposer has withdrawn it.
+        withdrawn: bool,
+    }
+}
+
 /// Gives a row for each approach of a wave, unless one of an earlier wave is still open.
 pub fn approaches(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
     Wave::expect(node)?;
-    computed([(ROWS, node.beside(&Carried::<Work>::schema())?)], |cell| {
-        if Progress::of(cell)?.open_halt().is_none() {
-            let start = |it: &Approach| (it.id.as_str().into(), Work::on(it, None).into_row());
+    computed([(ROWS, node.beside(&Work::columns_with::<Begun>())?)], |cell| {
+        let progress = Progress::of(cell)?;
+        if progress.open_halt().is_none() {
+            let start = |it: &Approach| {
+                let withdrawn = progress.debate.withdrawal(it).is_some();
+                (it.id.as_str().into(), Work::on(it, None).into_row_with(Begun { withdrawn }))
+            };
             cell.push_each(ROWS, Wave::of(cell)?.0.iter().map(start).collect());
         }
         Ok(())
@@ -261,7 +278,7 @@ pub fn close(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
             let answers =
                 Work::all(cell, "verdicts")?.into_iter().zip(cell.rows::<Decided>("verdicts")?);
             let given = answers.filter_map(|(work, decided)| {
-                verdicts::given(cell, run.agenda.bundle(), work.ruled.as_ref()?, decided)
+                Verdict::given(cell, &work.ruled.as_ref()?.judged, decided)
             });
             run.verdicts = given.collect();
 

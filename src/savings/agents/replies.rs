@@ -10,10 +10,10 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::wording::plain;
 use crate::graph::{Variable, extract_json};
 use crate::model::OutputSchema;
-use crate::savings::{AffectedLine, Approach, Band, Candidate};
+use crate::savings::wording::plain;
+use crate::savings::{AffectedLine, Approach, Band, Candidate, NewCost};
 use crate::table::words;
 
 words! {
@@ -61,9 +61,13 @@ pub struct Position {
     pub argument: String,
     /// The path of the one document that binds the measure.
     pub requirement: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub passage: Option<String>,
     #[serde(default)]
     #[schemars(length(max = 20))]
     pub codes: Vec<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub withdrawn: bool,
 }
 
 /// A check of the case for one approach.
@@ -86,6 +90,9 @@ pub struct Proposal {
     pub rationale: String,
     #[schemars(length(max = 20))]
     pub lines: Vec<ProposedLine>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 10))]
+    pub new_costs: Option<Vec<NewCost>>,
     pub claimed_saving: f64,
     /// True only if no honest proposal can be made. The rationale then says why.
     #[serde(default)]
@@ -97,6 +104,10 @@ pub struct ProposedLine {
     pub code: String,
     pub quantity: Option<f64>,
     pub unit_price: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub quantity_after: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unit_price_after: Option<f64>,
     pub band: Option<Band>,
 }
 
@@ -131,11 +142,14 @@ impl Proposal {
             code: code(line),
             quantity: line.quantity,
             unit_price: line.unit_price,
+            quantity_after: line.quantity_after,
+            unit_price_after: line.unit_price_after,
         };
         Candidate {
             measure: self.measure.clone(),
             method: self.method.clone().filter(|method| !method.trim().is_empty()),
             lines: self.lines.iter().map(line).collect(),
+            new_costs: self.new_costs.clone().unwrap_or_default(),
             claimed_saving: self.claimed_saving,
             assumptions: self.lines.iter().filter_map(|l| Some((code(l), l.band?))).collect(),
             inherited_methods: Vec::new(),
@@ -152,10 +166,12 @@ fn parse<T: DeserializeOwned>(value: Value) -> Result<T, Vec<String>> {
     T::deserialize(value).map_err(|error| vec![format!("the JSON has another form: {error}")])
 }
 
-/// A reply with a `T` under the id of each approach, in the approaches' order.
+/// A reply with a `T` under the id of each approach, in the approaches' order. What it says of the rest
+/// of their `group` is passed over.
 pub fn read_each<T: DeserializeOwned>(
     reply: &str,
     approaches: &[Approach],
+    group: &[Approach],
 ) -> Result<IndexMap<String, T>, Vec<String>> {
     let mut given: serde_json::Map<String, Value> = read(reply)?;
     let (mut each, mut errors) = (IndexMap::new(), Vec::new());
@@ -166,7 +182,8 @@ pub fn read_each<T: DeserializeOwned>(
             None => errors.push(format!("the key `{id}` is missing")),
         }
     }
-    errors.extend(given.keys().map(|id| format!("`{id}` is not the id of an approach")));
+    let strays = given.keys().filter(|id| group.iter().all(|approach| approach.id != **id));
+    errors.extend(strays.map(|id| format!("`{id}` is not the id of an approach")));
     if errors.is_empty() { Ok(each) } else { Err(errors) }
 }
 
@@ -192,9 +209,34 @@ pub fn hypotheses_schema(bundle_ids: &[&str], most: usize) -> OutputSchema {
     OutputSchema::new("answer", shape)
 }
 
-/// The schema of what [`read_each`] reads.
-pub fn schema_each<T: JsonSchema>(approaches: &[Approach]) -> OutputSchema {
-    let one = shape::<T>();
+/// The schema of a [`Proposal`], with or without the figures after the measure.
+pub fn proposal_schema(has_figures: bool) -> OutputSchema {
+    let mut shape = shape::<Proposal>();
+    ask_for(&mut shape, "new_costs", has_figures);
+    let line = &mut shape["properties"]["lines"]["items"];
+    for name in ["quantity_after", "unit_price_after"] {
+        line["properties"][name] = json!({"type": "number"});
+        ask_for(line, name, has_figures);
+    }
+    OutputSchema::new("answer", shape)
+}
+
+/// Makes a property of an object's schema required, or takes it out.
+fn ask_for(shape: &mut Value, name: &str, is_asked: bool) {
+    if is_asked {
+        shape["required"].as_array_mut().into_iter().for_each(|names| names.push(name.into()));
+    } else if let Some(properties) = shape["properties"].as_object_mut() {
+        properties.shift_remove(name);
+    }
+}
+
+/// The schema of what [`read_each`] reads. `fields` says of some whether they are asked for.
+pub fn schema_each<T: JsonSchema>(
+    approaches: &[Approach],
+    fields: &[(&str, bool)],
+) -> OutputSchema {
+    let mut one = shape::<T>();
+    fields.iter().for_each(|&(name, is_asked)| ask_for(&mut one, name, is_asked));
     let each: IndexMap<_, _> = approaches.iter().map(|approach| (&approach.id, &one)).collect();
     let required: Vec<_> = each.keys().collect();
     OutputSchema::new("answer", json!({"type": "object", "properties": each, "required": required}))

@@ -70,6 +70,14 @@ pub struct Logged {
     /// The position of the bundle under debate, and the number of the group; `None` in an exploration.
     debate: Option<(usize, u32)>,
     call: ToolCallRow,
+    result: Block,
+}
+
+impl Logged {
+    /// The concept that it opened, and the text that was served.
+    pub fn opened(&self) -> Option<(&str, &Block)> {
+        Some((self.call.concept_id.as_deref()?, &self.result))
+    }
 }
 
 impl State for Logged {
@@ -155,7 +163,7 @@ impl Tools {
             tokens: block.tokens(),
         };
         let debate = debated.map(|bundle| (bundle, step.run));
-        cell.push(OUTPUT, [Carried::from(Logged { debate, call })]);
+        cell.push(OUTPUT, [Carried::from(Logged { debate, call, result: block.clone() })]);
         Ok(block)
     }
 }
@@ -174,7 +182,8 @@ fn validate(library: &Library, arguments: &str) -> Result<String, String> {
         serde_json::from_str(arguments).map_err(|error| format!("bad arguments: {error}"))?;
     let bundle = library.bundle(hypothesis.bundle_id.as_deref())?;
     let candidate = hypothesis.into_approach(String::new(), bundle.id()).candidate();
-    let ruling = library.validate(bundle, &candidate);
+    let ground = library.validation.ground(Some(bundle.id())).map_err(|error| error.to_string())?;
+    let ruling = library.validation.validator.try_out(&candidate, ground);
     let max_claim = ruling.assessment.map(|assessment| assessment.max_claim);
     Ok(json!({"outcome": ruling.outcome, "reason": ruling.reason, "max_claim": max_claim})
         .to_string())

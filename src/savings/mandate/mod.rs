@@ -17,7 +17,7 @@ use serde_json::Value;
 
 pub use table::{ApproachRow, MANDATE_ROLES};
 
-use super::{AffectedLine, Amount, Band, Candidate};
+use super::{AffectedLine, Amount, Band, Candidate, NewCost};
 use crate::table::read::{self, Columns, Number};
 use crate::{Error, Result};
 
@@ -29,6 +29,8 @@ pub struct Mandate {
     pub objective: Option<String>,
     /// The project that it is for. A bundle that declares another is refused.
     pub project_id: Option<String>,
+    /// The currency of the prices, for the report.
+    pub currency: Option<String>,
     /// The approaches. With none, the agents explore.
     pub approaches: Vec<Approach>,
 }
@@ -48,9 +50,12 @@ pub struct Approach {
     /// The cost lines that it affects.
     #[serde(default, deserialize_with = "names")]
     pub codes: Vec<String>,
-    /// Affected lines with the approach's own figures, which matter where there is no baseline.
+    /// Affected lines with the approach's own figures: after the measure, and before it where there is no baseline.
     #[serde(default, deserialize_with = "figures")]
     pub lines: Vec<AffectedLine>,
+    /// What the measure costs that no line has.
+    #[serde(default, deserialize_with = "figures")]
+    pub new_costs: Vec<NewCost>,
     /// The saving that it claims.
     #[serde(default, deserialize_with = "amount")]
     pub claimed_saving: Option<f64>,
@@ -59,6 +64,10 @@ pub struct Approach {
     pub assumptions: BTreeMap<String, Band>,
     /// Its method, which may have a lower cap.
     pub method: Option<String>,
+    /// The path of the document that binds it.
+    pub requirement: Option<String>,
+    /// The words in that document that do.
+    pub passage: Option<String>,
     /// The bundle that it is for, where there are several.
     pub bundle_id: Option<String>,
     /// For the judge alone. It is never serialised, so no prompt can hold it.
@@ -97,7 +106,7 @@ impl Mandate {
 
     /// Trims its names, gives every approach an id, and refuses what cannot be worked on.
     fn settled(mut self, place: impl Fn(usize) -> String) -> Result<Self> {
-        for text in [&mut self.objective, &mut self.project_id] {
+        for text in [&mut self.objective, &mut self.project_id, &mut self.currency] {
             trim(text);
         }
         if self.objective.is_none() && self.approaches.is_empty() {
@@ -136,6 +145,7 @@ impl Approach {
             measure: self.label.clone(),
             method: self.method.clone(),
             lines: self.lines.iter().cloned().chain(bare).collect(),
+            new_costs: self.new_costs.clone(),
             claimed_saving: self.claimed_saving.unwrap_or(f64::NAN),
             assumptions: self.assumptions.clone(),
             inherited_methods: Vec::new(),
@@ -156,7 +166,8 @@ impl Approach {
             self.id = format!("a{}", index + 1);
         }
         self.label = self.label.trim().to_owned();
-        for text in [&mut self.description, &mut self.method, &mut self.bundle_id] {
+        let Self { description, method, requirement, passage, bundle_id, .. } = self;
+        for text in [description, method, requirement, passage, bundle_id] {
             trim(text);
         }
     }
@@ -189,14 +200,16 @@ fn amount<'de, D: Deserializer<'de>>(from: D) -> Result<Option<f64>, D::Error> {
     claim(number, &value.to_string()).map_err(D::Error::custom)
 }
 
-/// Lines or bands, whose figures may be written as [`amount`]s are.
+/// Lines, bands or new costs, whose figures may be written as [`amount`]s are.
 fn figures<'de, D: Deserializer<'de>, T: DeserializeOwned + Default>(
     from: D,
 ) -> Result<T, D::Error> {
     let mut value = Value::deserialize(from)?;
     for (at, line_or_band) in members(&mut value) {
-        let is_figure =
-            |key: &str| ["0", "1", "low", "high", "quantity", "unit_price"].contains(&key);
+        let is_figure = |key: &str| {
+            ["0", "1", "low", "high", "quantity", "unit_price", "amount"]
+                .contains(&key.trim_end_matches("_after"))
+        };
         for (_, figure) in members(line_or_band).into_iter().filter(|(key, _)| is_figure(key)) {
             let read =
                 amount(&*figure).map_err(|error| D::Error::custom(format!("`{at}`: {error}")));

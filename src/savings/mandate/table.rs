@@ -8,24 +8,34 @@ use serde::de::DeserializeOwned;
 
 use super::{Approach, Mandate, figures, names};
 use crate::savings::costs::says_total;
+use crate::savings::{AffectedLine, NewCost};
 use crate::table::read::{Columns, Number, Role, Sheet};
 use crate::table::row;
 use crate::{Error, Result};
 
+/// The columns that hold one number a row.
+const FIGURES: [&str; 4] = ["claimed_saving", "quantity_after", "unit_price_after", "new_costs"];
+
 /// The columns of a mandate that is a table.
-pub const MANDATE_ROLES: [Role; 12] = [
+pub const MANDATE_ROLES: [Role; 18] = [
     Role { name: "id", headers: &["id", "approach_id", "candidate_id"] },
     Role { name: "label", headers: &["label", "measure", "approach", "title", "Tiltak"] },
     // `--column description=` belongs to the price schedule.
     Role { name: "details", headers: &["description", "details", "notes"] },
     Role { name: "codes", headers: &["codes", "code", "Postnr"] },
     Role { name: "lines", headers: &["lines"] },
+    Role { name: "quantity_after", headers: &["quantity_after", "new_quantity"] },
+    Role { name: "unit_price_after", headers: &["unit_price_after", "new_unit_price"] },
+    Role { name: "new_costs", headers: &["new_costs", "new_cost"] },
     Role { name: "claimed_saving", headers: &["claimed_saving", "claim", "saving", "Besparelse"] },
     Role { name: "assumptions", headers: &["assumptions", "bands"] },
     Role { name: "method", headers: &["method"] },
+    Role { name: "requirement", headers: &["requirement"] },
+    Role { name: "passage", headers: &["passage"] },
     Role { name: "bundle_id", headers: &["bundle_id", "bundle"] },
     Role { name: "answer_key", headers: &["answer_key"] },
     Role { name: "objective", headers: &["objective"] },
+    Role { name: "currency", headers: &["currency"] },
     Role { name: "project_id", headers: &["project_id"] },
 ];
 
@@ -42,12 +52,18 @@ row! {
         pub codes: Option<String>,
         /// Affected lines with the approach's own figures, as the mandate writes them.
         pub lines: Option<String>,
+        /// What the measure costs that no line has, as the mandate writes it.
+        pub new_costs: Option<String>,
         /// The saving that it claims.
         pub claimed_saving: Option<f64>,
         /// The price bands, as the mandate writes them.
         pub assumptions: Option<String>,
         /// Its method.
         pub method: Option<String>,
+        /// The document that binds it.
+        pub requirement: Option<String>,
+        /// The words in that document that do.
+        pub passage: Option<String>,
         /// The bundle that it is for.
         pub bundle_id: Option<String>,
     }
@@ -58,16 +74,19 @@ impl From<&Approach> for ApproachRow {
         fn json(is_empty: bool, value: &impl Serialize) -> Option<String> {
             (!is_empty).then(|| serde_json::to_string(value).expect("its keys are text"))
         }
-        let Approach { codes, lines, assumptions, .. } = approach;
+        let Approach { codes, lines, new_costs, assumptions, .. } = approach;
         Self {
             approach_id: approach.id.clone(),
             label: approach.label.clone(),
             description: approach.description.clone(),
             codes: json(codes.is_empty(), codes),
             lines: json(lines.is_empty(), lines),
+            new_costs: json(new_costs.is_empty(), new_costs),
             claimed_saving: approach.claimed_saving,
             assumptions: json(assumptions.is_empty(), assumptions),
             method: approach.method.clone(),
+            requirement: approach.requirement.clone(),
+            passage: approach.passage.clone(),
             bundle_id: approach.bundle_id.clone(),
         }
     }
@@ -83,9 +102,12 @@ impl TryFrom<ApproachRow> for Approach {
             description: row.description,
             codes: codes(row.codes.as_deref())?,
             lines: json(row.lines.as_deref())?,
+            new_costs: json(row.new_costs.as_deref())?,
             claimed_saving: row.claimed_saving,
             assumptions: json(row.assumptions.as_deref())?,
             method: row.method,
+            requirement: row.requirement,
+            passage: row.passage,
             bundle_id: row.bundle_id,
             answer_key: None,
         })
@@ -94,10 +116,11 @@ impl TryFrom<ApproachRow> for Approach {
 
 pub(super) fn read(path: &Path, columns: &Columns) -> Result<(Mandate, Vec<String>)> {
     let sheet = Sheet::read(path, &MANDATE_ROLES, &[&["label", "codes"]], columns)?;
-    let claims = sheet.column("claimed_saving").map(|column| sheet.numbers(column)).transpose()?;
+    let numbers = FIGURES.map(|role| sheet.column(role).map(|column| sheet.numbers(column)));
+    let numbers: Vec<_> = numbers.into_iter().map(Option::transpose).try_collect()?;
     let approach = |row| {
-        let claim = claims.as_ref().map_or(Number::Blank, |claims| claims[row]);
-        Cells { sheet: &sheet, row }.approach(claim)
+        let number = |at: usize| numbers[at].as_ref().map_or(Number::Blank, |column| column[row]);
+        Cells { sheet: &sheet, row }.approach(std::array::from_fn(number))
     };
     let (totals, rows): (Vec<_>, Vec<_>) =
         sheet.rows().partition(|&row| Cells { sheet: &sheet, row }.is_total());
@@ -105,7 +128,8 @@ pub(super) fn read(path: &Path, columns: &Columns) -> Result<(Mandate, Vec<Strin
         rows.iter().copied().map(approach).partition_result();
     Error::all(errors)?;
     let (objective, project_id) = (only(&sheet, "objective")?, only(&sheet, "project_id")?);
-    let mandate = Mandate { objective, project_id, approaches };
+    let mandate =
+        Mandate { objective, project_id, currency: only(&sheet, "currency")?, approaches };
 
     let used = MANDATE_ROLES.iter().filter_map(|role| sheet.column(role.name)).collect_vec();
     let headers = sheet.headers().iter().enumerate();
@@ -131,23 +155,52 @@ impl Cells<'_> {
         text("codes").is_empty() && (says_total(text("id")) || says_total(text("label")))
     }
 
-    fn approach(&self, claim: Number) -> Result<Approach> {
+    /// `numbers` are the row's [`FIGURES`].
+    fn approach(&self, numbers: [Number; 4]) -> Result<Approach> {
         let text = |role| self.parse(role, |text| Ok(text.map(str::to_owned)));
-        let claimed_saving = self.parse("claimed_saving", |text| {
-            super::claim(claim, &format!("`{}`", text.unwrap_or_default()))
-        })?;
+        let [claimed_saving, quantity_after, unit_price_after, new_cost] =
+            std::array::from_fn(|at| {
+                self.parse(FIGURES[at], |text| {
+                    super::claim(numbers[at], &format!("`{}`", text.unwrap_or_default()))
+                })
+            });
+        let new_costs = match text("new_costs")?.is_some_and(|text| text.starts_with('[')) {
+            true => self.parse("new_costs", with_figures)?,
+            false => Vec::from_iter(
+                new_cost?.map(|amount| NewCost { description: String::new(), amount }),
+            ),
+        };
+        let (quantity_after, unit_price_after) = (quantity_after?, unit_price_after?);
+        let codes = self.parse("codes", codes)?;
+        let mut lines: Vec<_> = self.parse("lines", with_figures)?;
+        if quantity_after.or(unit_price_after).is_some() {
+            let ([code], []) = (&codes[..], &lines[..]) else {
+                let error =
+                    Error::new("a quantity or a price after the measure needs exactly one code");
+                let hint = r#"for several, write `lines` as JSON: [{"code": "21.1", "quantity_after": 1000}]"#;
+                return Err(error.at(self.sheet.row_place(self.row)).hint(hint));
+            };
+            lines.push(AffectedLine {
+                quantity_after,
+                unit_price_after,
+                ..AffectedLine::named(code)
+            });
+        }
         let example = r#"write bands as JSON, such as {"21.1": [800, 950]}"#;
         Ok(Approach {
             id: text("id")?.unwrap_or_default(),
             label: text("label")?.unwrap_or_default(),
             description: text("details")?,
-            codes: self.parse("codes", codes)?,
-            lines: self.parse("lines", with_figures)?,
-            claimed_saving,
+            codes,
+            lines,
+            new_costs,
+            claimed_saving: claimed_saving?,
             assumptions: self
                 .parse("assumptions", with_figures)
                 .map_err(|error| error.hint(example))?,
             method: text("method")?,
+            requirement: text("requirement")?,
+            passage: text("passage")?,
             bundle_id: text("bundle_id")?,
             answer_key: self.parse("answer_key", json)?,
         })

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use crate::documents::Bundle;
 use crate::graph::{Context, Node, Tables};
 use crate::savings::costs::no_table;
-use crate::savings::{COST_ROLES, CostLine, CostNote, Schedule};
+use crate::savings::{COST_ROLES, CostLine, CostNote, NoKeys, Schedule};
 use crate::table::read::Columns;
 use crate::table::{Row, row};
 use crate::{Error, Result};
@@ -167,10 +167,6 @@ row! {
 
 /// Gives the table on the port `bundles` one more column: how many priced lines each bundle offers.
 pub fn count(node: &Node<'_>) -> Result<Tables> {
-    #[derive(Deserialize)]
-    #[serde(deny_unknown_fields)]
-    struct NoKeys {}
-
     let NoKeys {} = node.config()?;
     let (table, columns) = (node.setup("bundles")?, columns(node));
     let count = |bundle: &Bundle| {

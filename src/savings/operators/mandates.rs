@@ -17,6 +17,8 @@ use crate::{Error, ItemId, Result};
 struct Config {
     /// The input that names the mandates.
     input: String,
+    /// It goes before the mandates' own.
+    currency: Option<String>,
 }
 
 row! {
@@ -28,6 +30,8 @@ row! {
         pub objective: Option<String>,
         /// The project that it says it is for.
         pub project_id: Option<String>,
+        /// The currency of its prices.
+        pub currency: Option<String>,
     }
 }
 
@@ -56,7 +60,7 @@ row! {
 
 /// Gives `items`, `approaches` and `answer_keys`. The ports `mounts` and `projects` are optional.
 pub fn read(node: &Node<'_>) -> Result<Tables> {
-    let Config { input } = node.config()?;
+    let Config { input, currency } = node.config()?;
     let columns = node.run.columns_for(&MANDATE_ROLES.map(|role| role.name));
     let paths = node.input(&input)?;
     let (read, errors): (Vec<_>, Vec<_>) =
@@ -75,6 +79,9 @@ pub fn read(node: &Node<'_>) -> Result<Tables> {
         checked.err().map(|error| error.at(path.display()))
     }))?;
     check_all_named(&mandates, &bundles)?;
+    for mandate in mandates.iter_mut().filter(|_| currency.is_some()) {
+        mandate.currency.clone_from(&currency);
+    }
     tables(&item_ids(paths)?.into_iter().zip(mandates).collect_vec())
 }
 
@@ -149,6 +156,7 @@ fn tables(mandates: &[(ItemId, Mandate)]) -> Result<Tables> {
         item_id: item_id.clone(),
         objective: mandate.objective.clone(),
         project_id: mandate.project_id.clone(),
+        currency: mandate.currency.clone(),
     };
     let approaches = (mandates.iter())
         .flat_map(|(item_id, mandate)| {

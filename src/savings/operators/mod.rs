@@ -6,15 +6,20 @@
 
 mod costs;
 mod mandates;
+mod ruled;
 mod tables;
 mod validate;
 mod validation;
+mod workings;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::Schema;
 
 pub use mandates::{AnswerKeyRow, MandateRow};
-pub use validation::{RuledCandidate, Settings, Validation};
+pub use ruled::{RuledCandidate, Site};
+pub use tables::{CandidateLineRow, CandidateRow};
+pub use validation::{Settings, Validation};
+pub use workings::Workings;
 
 use crate::Result;
 use crate::documents::Bundle;
@@ -34,7 +39,7 @@ fn bundles(node: &Node<'_>) -> Result<Vec<Bundle>> {
 }
 
 /// The columns of two tables with the same rows.
-fn beside(left: &RecordBatch, right: &RecordBatch) -> Result<RecordBatch> {
+pub fn beside(left: &RecordBatch, right: &RecordBatch) -> Result<RecordBatch> {
     let fields = [&left.schema_ref().fields()[..], &right.schema_ref().fields()[..]].concat();
     Ok(RecordBatch::try_new(
         Schema::new(fields).into(),

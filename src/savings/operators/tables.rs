@@ -5,87 +5,130 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Float64Array, Int64Array, RecordBatch};
 use foldhash::HashMap;
-use itertools::Itertools;
+use serde::{Deserialize, Serialize};
 
 use super::RuledCandidate;
-use crate::savings::{Amount, Distribution, Forecast, Gate, Validity};
+use crate::savings::verdicts::Decision;
+use crate::savings::{Amount, Basis, Distribution, Forecast, Gate, Validity};
 use crate::table::{Row, row, text_array};
 
 row! {
     /// A proposed saving, and the validator's ruling on it.
+    #[derive(Default, Serialize, Deserialize)]
+    #[serde(default)]
     pub struct CandidateRow {
         /// The candidate: in `validate`, the approach's id.
-        candidate_id: Arc<str>,
+        pub candidate_id: Arc<str>,
         /// The bundle that it is for.
-        bundle_id: Option<Arc<str>>,
+        pub bundle_id: Option<Arc<str>>,
         /// Its measure.
-        label: String,
+        pub label: String,
         /// The method that it names.
-        method: Option<String>,
+        pub method: Option<String>,
         /// The codes of its affected lines.
-        codes: String,
+        pub codes: String,
         /// `validated`, `rejected`, or `unanchored` where there is no baseline to validate it on.
-        outcome: Validity,
+        pub outcome: Validity,
         /// The first gate that it failed.
-        gate: Option<Gate>,
+        pub gate: Option<Gate>,
         /// Why it is not validated, and what would help.
-        reason: Option<String>,
+        pub reason: Option<String>,
         /// The saving that it claims.
-        claimed_saving: Option<f64>,
+        pub claimed_saving: Option<f64>,
+        /// `computed` if it gives its lines' figures after the measure, or `cap` if only the cap holds it.
+        pub basis: Option<Basis>,
+        /// What those figures save, less the new costs.
+        pub computed_saving: Option<Amount>,
+        /// What it adds to `joint_total`; null unless it is validated.
+        pub counted_saving: Option<Amount>,
+        /// What the measure costs that no line has, as a JSON list.
+        pub new_costs: Option<String>,
         /// The limit that the claim broke, else the lowest. Null if it did not come as far as the limits.
-        limit: Option<Amount>,
+        pub limit: Option<Amount>,
         /// The highest claim that passes all the limits.
-        max_claim: Option<Amount>,
-        /// What the affected lines cost.
-        affected_cost: Option<Amount>,
-        /// The feasible saving at nominal prices: the cap times `affected_cost`.
-        nominal_saving: Option<Amount>,
-        /// The 10th percentile of the feasible saving.
-        p10: Option<Amount>,
+        pub max_claim: Option<Amount>,
+        /// What the lines that it makes cheaper cost.
+        pub affected_cost: Option<Amount>,
+        /// The most that the cap allows at nominal prices.
+        pub nominal_saving: Option<Amount>,
+        /// The 10th percentile of the computed saving, or else of what the cap allows.
+        pub p10: Option<Amount>,
         /// Its median.
-        p50: Option<Amount>,
+        pub p50: Option<Amount>,
         /// Its 90th percentile.
-        p90: Option<Amount>,
+        pub p90: Option<Amount>,
         /// The standard error of `p10`: how much it would vary from seed to seed.
-        p10_se: Option<f64>,
+        pub p10_se: Option<f64>,
         /// The standard error of `p50`.
-        p50_se: Option<f64>,
+        pub p50_se: Option<f64>,
         /// The standard error of `p90`.
-        p90_se: Option<f64>,
-        /// The share of draws in which the feasible saving reaches the claim.
-        chance: Option<f64>,
+        pub p90_se: Option<f64>,
+        /// The share of draws that reach the claim. With the basis `cap` it says nothing of the measure.
+        pub chance: Option<f64>,
         /// True if no price has a band, so that every draw is the nominal saving.
-        degenerate: Option<bool>,
+        pub degenerate: Option<bool>,
         /// How many draws the percentiles rest on.
-        draws: Option<usize>,
+        pub draws: Option<usize>,
         /// How many of them `samples` has.
-        draws_kept: Option<usize>,
+        pub draws_kept: Option<usize>,
+        /// The case for it, in words.
+        pub rationale: Option<String>,
+        /// The document that binds it, if its passage was found there.
+        pub document: Option<String>,
+        /// That passage.
+        pub passage: Option<String>,
+        /// `approved` or `rejected`, if an expert has said.
+        pub verdict: Option<Decision>,
+        /// That verdict, with who gave it, when and why.
+        pub verdict_text: Option<String>,
+        /// An expert's rejection of a candidate like it.
+        pub warning: Option<String>,
+        /// The name of its project.
+        pub project: Option<Arc<str>>,
+        /// The currency of the project's prices.
+        pub currency: Option<Arc<str>>,
+        /// The cost of all the project's priced lines.
+        pub baseline_total: Option<Amount>,
     }
 }
 
 row! {
     /// An affected line of a candidate that came as far as the limits.
+    #[derive(Default, Serialize, Deserialize)]
+    #[serde(default)]
     pub struct CandidateLineRow {
         /// The candidate.
-        candidate_id: Arc<str>,
+        pub candidate_id: Arc<str>,
         /// Its bundle.
-        bundle_id: Option<Arc<str>>,
+        pub bundle_id: Option<Arc<str>>,
         /// The line's code.
-        code: String,
+        pub code: String,
+        /// What the line is for.
+        pub description: Option<String>,
+        /// The unit of its quantity.
+        pub unit: Option<String>,
         /// The baseline's quantity, or the candidate's own where there is no baseline.
-        quantity: Amount,
+        pub quantity: Amount,
         /// The unit price, from the same source.
-        unit_price: Amount,
+        pub unit_price: Amount,
         /// Their product.
-        total: Amount,
+        pub total: Amount,
+        /// The quantity after the measure; null with the basis `cap`.
+        pub quantity_after: Option<Amount>,
+        /// The unit price after the measure.
+        pub unit_price_after: Option<Amount>,
+        /// How much less the line costs after the measure.
+        pub saving: Option<Amount>,
+        /// The cap times `total`.
+        pub cap: Amount,
         /// The distribution of the unit price; null without a band.
-        distribution: Option<Distribution>,
+        pub distribution: Option<Distribution>,
         /// The low end of the band.
-        low: Option<f64>,
+        pub low: Option<f64>,
         /// The high end of the band.
-        high: Option<f64>,
+        pub high: Option<f64>,
         /// The line's covariance with the saving, as a share of the saving's variance. Null if nothing varies.
-        variance_share: Option<f64>,
+        pub variance_share: Option<f64>,
     }
 }
 
@@ -106,7 +149,7 @@ row! {
 }
 
 row! {
-    /// One draw of a candidate's feasible saving.
+    /// One draw of a candidate's computed saving, or else of what the cap allows.
     pub struct SampleRow {
         /// The candidate.
         candidate_id: Arc<str>,
@@ -114,7 +157,7 @@ row! {
         bundle_id: Option<Arc<str>>,
         /// The draw, from 0. A line has the same luck in the same draw of every candidate and variant.
         draw: u32,
-        /// The feasible saving at the drawn prices.
+        /// The saving at the drawn prices.
         saving: f64,
     }
 }
@@ -136,9 +179,13 @@ row! {
         pub baseline_total: Option<Amount>,
         /// The sum of the validated claims.
         pub validated_total: Amount,
-        /// The most that those claims can save together, when no line gives more than its cap.
+        /// What those claims save together, with nothing counted twice. This is the total to quote.
         pub joint_total: Amount,
-        /// `validated_total` as a share of `baseline_total`.
+        /// The part of `joint_total` whose basis is `computed`.
+        pub computed_total: Amount,
+        /// The currency of the prices.
+        pub currency: Option<Arc<str>>,
+        /// `joint_total` as a share of `baseline_total`.
         pub saving_share: Option<f64>,
         /// Draws per candidate.
         pub draws: usize,
@@ -147,64 +194,14 @@ row! {
     }
 }
 
-fn forecast(ruled: &RuledCandidate) -> Option<&Forecast> {
+pub fn forecast(ruled: &RuledCandidate) -> Option<&Forecast> {
     ruled.ruling.assessment.as_ref().map(|assessment| &assessment.forecast)
-}
-
-pub fn candidate(ruled: &RuledCandidate, draws: usize) -> CandidateRow {
-    let RuledCandidate { candidate, ruling, .. } = ruled;
-    let (assessment, forecast) = (ruling.assessment.as_ref(), forecast(ruled));
-    let percentiles = [0, 1, 2].map(|which| forecast.map(|forecast| forecast.percentiles[which]));
-    let [p10, p50, p90] = percentiles.map(|percentile| Some(percentile?.value));
-    let [p10_se, p50_se, p90_se] = percentiles.map(|percentile| Some(percentile?.standard_error));
-    CandidateRow {
-        candidate_id: ruled.candidate_id.clone(),
-        bundle_id: ruled.bundle_id.clone(),
-        label: candidate.measure.clone(),
-        method: candidate.method.clone(),
-        codes: candidate.lines.iter().map(|line| &line.code).join(", "),
-        outcome: ruling.outcome,
-        gate: ruling.gate,
-        reason: ruling.reason.clone(),
-        claimed_saving: Some(candidate.claimed_saving).filter(|claim| claim.is_finite()),
-        limit: ruling.limit,
-        max_claim: assessment.map(|assessment| assessment.max_claim),
-        affected_cost: assessment.map(|assessment| assessment.cost),
-        nominal_saving: assessment.map(|assessment| assessment.nominal),
-        p10,
-        p50,
-        p90,
-        p10_se,
-        p50_se,
-        p90_se,
-        chance: forecast.map(|forecast| forecast.chance),
-        degenerate: forecast.map(|forecast| forecast.degenerate),
-        draws: forecast.map(|_| draws),
-        draws_kept: forecast.map(|forecast| forecast.samples.len()),
-    }
-}
-
-pub fn lines(ruled: &RuledCandidate) -> impl Iterator<Item = CandidateLineRow> {
-    ruled.ruling.assessment.iter().flat_map(|assessment| {
-        assessment.lines.iter().enumerate().map(|(position, line)| CandidateLineRow {
-            candidate_id: ruled.candidate_id.clone(),
-            bundle_id: ruled.bundle_id.clone(),
-            code: line.code.clone(),
-            quantity: line.figures.quantity,
-            unit_price: line.figures.unit_price,
-            total: line.figures.total,
-            distribution: line.band.map(|band| band.distribution),
-            low: line.band.map(|band| band.low),
-            high: line.band.map(|band| band.high),
-            variance_share: assessment.forecast.variance_shares.get(position).copied(),
-        })
-    })
 }
 
 pub fn bars(ruled: &RuledCandidate) -> impl Iterator<Item = HistogramRow> {
     forecast(ruled).into_iter().flat_map(|forecast| &forecast.histogram).map(|bar| HistogramRow {
         candidate_id: ruled.candidate_id.clone(),
-        bundle_id: ruled.bundle_id.clone(),
+        bundle_id: ruled.site.bundle_id.clone(),
         low: bar.low,
         high: bar.high,
         draws: bar.draws,
@@ -220,7 +217,7 @@ pub fn samples(ruled: &[RuledCandidate], kept: usize) -> impl Iterator<Item = Re
     ruled.iter().filter_map(move |ruled| {
         let samples = forecast(ruled).map(|forecast| forecast.samples.clone());
         let saving = Float64Array::new(samples.filter(|samples| !samples.is_empty())?, None);
-        let bundle_id = ruled.bundle_id.as_deref();
+        let bundle_id = ruled.site.bundle_id.as_deref();
         let columns = vec![
             repeated(Some(&*ruled.candidate_id)),
             bundle_ids.entry(bundle_id).or_insert_with(|| repeated(bundle_id)).clone(),

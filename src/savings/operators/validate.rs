@@ -1,22 +1,39 @@
 //! The operator `validate`: every approach is judged as it stands.
 
+use std::sync::Arc;
+
 use itertools::Itertools;
 use rayon::prelude::*;
+use serde::Deserialize;
 
-use super::{RuledCandidate, Validation};
-use crate::graph::{CellOperator, ITEM_ID, Node, computed};
-use crate::savings::{Approach, ApproachRow};
-use crate::table::column;
+use super::{RuledCandidate, Settings, Site, Validation};
+use crate::graph::{Cell, CellOperator, Decided, ITEM_ID, Node, Question, computed, question_id};
+use crate::savings::binding::Binding;
+use crate::savings::verdicts::{About, KIND, Verdict, verdict_key};
+use crate::savings::{Amount, Approach, ApproachRow, Gate, Rules, Validity};
+use crate::table::{Row, column};
 use crate::{Error, Result};
 
 const APPROACHES: &str = "approaches";
 
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Config {
+    rules: Rules,
+    keep_draws: Option<usize>,
+    /// The input that may name a verdict store. With one, or with an inbox, verdicts are asked for.
+    store: Option<String>,
+}
+
 /// Reads the setup table on the port `approaches`, besides what a [`Validation`] reads.
 pub fn build(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
-    let settings = node.config()?;
+    let Config { rules, keep_draws, store } = node.config()?;
+    let has_store = store.map_or(Ok(&[][..]), |input| node.input(&input))?.len() == 1;
+    let asks = has_store || node.run.inbox.is_some();
     node.expect::<ApproachRow>(APPROACHES)?;
     let approaches = node.setup(APPROACHES)?;
-    let validation = Validation::build(node, settings, approaches.num_rows())?;
+    let validation =
+        Validation::build(node, Settings { rules, keep_draws }, approaches.num_rows())?;
 
     let with_approaches: Vec<String> = column(&approaches, ITEM_ID)?;
     let mandates: Vec<String> = column(&node.setup("mandates")?, ITEM_ID)?;
@@ -40,21 +57,61 @@ pub fn build(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
     if let uncapped @ [_, ..] = &uncapped.take(10).collect_vec()[..] {
         node.run.notice(format!("`method_caps` has no cap for `{}`", uncapped.iter().join("`, `")));
     }
-    computed(Validation::outputs(), move |cell| {
-        let approaches = cell.rows::<ApproachRow>(APPROACHES)?.into_par_iter();
-        let ruled = approaches.map(|row| rule_on(row, &validation)).collect::<Result<Vec<_>>>()?;
-        validation.publish(cell, &ruled);
+    let outputs = Validation::outputs().into_iter().chain([("verdicts", Verdict::schema())]);
+    computed(outputs, move |cell| {
+        let (approaches, sites) = (cell.rows::<ApproachRow>(APPROACHES)?, validation.sites(cell));
+        let ruled = approaches.into_par_iter().map(|row| rule_on(row, &validation, &sites));
+        let mut ruled = ruled.collect::<Result<Vec<_>>>()?;
+        for ruled in &mut ruled {
+            let is_open = asks && ruled.ruling.outcome != Validity::Rejected;
+            let given = is_open.then(|| ask_expert(cell, ruled)).flatten();
+            ruled.decide(given.as_ref());
+            if let Some(verdict) = given {
+                cell.push("verdicts", [verdict]);
+            }
+        }
+        validation.publish(cell, &mut ruled);
         Ok(())
     })
 }
 
-fn rule_on(row: ApproachRow, validation: &Validation) -> Result<RuledCandidate> {
+fn rule_on(
+    row: ApproachRow,
+    validation: &Validation,
+    sites: &[Arc<Site>],
+) -> Result<RuledCandidate> {
     let approach = Approach::try_from(row)?;
-    let (candidate, bundle_id) = (approach.candidate(), approach.bundle_id.as_deref());
-    Ok(RuledCandidate {
-        ruling: validation.validate(&candidate, bundle_id)?,
-        candidate_id: approach.id.as_str().into(),
-        bundle_id: bundle_id.map(Into::into),
-        candidate,
-    })
+    let site = &sites[validation.position(approach.bundle_id.as_deref())?];
+    let mut candidate = approach.candidate();
+    if approach.claimed_saving.is_none() {
+        let computed = validation.validator.computed_saving(&candidate, &site.ground);
+        candidate.claimed_saving = computed.map_or(f64::NAN, Amount::to_f64);
+    }
+    let ruling = validation.validate(&candidate, &site.ground);
+    let mut ruled = RuledCandidate::new(&approach.id, site.clone(), candidate, ruling);
+    let (path, passage) = (approach.requirement.as_deref(), approach.passage.as_deref());
+    if path.or(passage).is_some() {
+        let documents = site
+            .documents
+            .as_ref()
+            .ok_or("its passage cannot be checked without `--bundle`".to_owned());
+        match documents.and_then(|bundle| Binding::check(bundle, path, passage, |_| true)) {
+            Ok(binding) => ruled.binding = Some(binding),
+            Err(fault) => ruled.reject(Gate::Requirement, fault),
+        }
+    }
+    ruled.rationale = approach.description;
+    validation.standing.recall(&mut ruled);
+    Ok(ruled)
+}
+
+/// The run does not wait for the answer, and takes it whenever it comes.
+fn ask_expert(cell: &Cell<'_>, ruled: &RuledCandidate) -> Option<Verdict> {
+    let subject = &format!("{}/{}", ruled.candidate_id, verdict_key(&ruled.candidate));
+    let text = &(ruled.facts(&ruled.candidate.measure)
+        + "\nGive your verdict with its rationale, or pass to give none.");
+    let question =
+        Question { kind: KIND, subject, text, choices: &["approve TEXT", "reject TEXT", "pass"] };
+    let answer = cell.ask_about(&question, Some(&About::of(ruled).to_json()))?;
+    Verdict::given(cell, ruled, Decided::new(question_id(cell.key(), KIND, subject), Some(answer)))
 }

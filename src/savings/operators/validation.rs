@@ -3,18 +3,23 @@
 use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
-use indexmap::IndexMap;
 use itertools::Itertools;
+use rayon::prelude::*;
 use serde::Deserialize;
 
 use super::tables::{self, CandidateLineRow, CandidateRow, HistogramRow, PortfolioRow, SampleRow};
+use super::{RuledCandidate, Site, Workings};
+use crate::documents::Bundle;
 use crate::graph::{Cell, Node};
+use crate::savings::verdicts::{Standing, Verdict};
 use crate::savings::{
-    Amount, Baseline, Candidate, CostLine, Ground, Rules, Ruling, Validator, Validity, joint_total,
+    Amount, Baseline, Basis, Candidate, CostLine, Ground, Rules, Ruling, Validator, Validity,
 };
-use crate::table::Row;
+use crate::table::{Row, text_at};
 use crate::{Error, Result};
 
+/// The optional port that has the verdicts in force.
+const STANDING: &str = "standing";
 /// How many rows `samples` has at most, unless `keep_draws` is set.
 const DEFAULT_SAMPLES: usize = 10_000_000;
 const MAX_SAMPLES: usize = 50_000_000;
@@ -32,27 +37,15 @@ pub struct Settings {
 /// Judges the candidates of a run, each against its own bundle.
 #[derive(Debug)]
 pub struct Validation {
-    validator: Validator,
-    /// By bundle. In a run without bundles, the one baseline is under `None`.
-    grounds: IndexMap<Option<String>, Ground>,
+    pub validator: Validator,
+    /// The verdicts that are in force now.
+    pub standing: Standing,
+    sites: Vec<Site>,
     keep_draws: usize,
 }
 
-/// A candidate, and what became of it.
-#[derive(Debug, Clone)]
-pub struct RuledCandidate {
-    /// Unique within its cell.
-    pub candidate_id: Arc<str>,
-    /// The bundle that it is for.
-    pub bundle_id: Option<Arc<str>>,
-    /// What was proposed.
-    pub candidate: Candidate,
-    /// The last word on it.
-    pub ruling: Ruling,
-}
-
 impl Validation {
-    /// Reads the port `cost_lines`, and `mounts` and `documents` if they are connected.
+    /// Reads the port `cost_lines`, and `mounts`, `documents` and `standing` if they are connected.
     /// `candidates` is how many there will be over all items, for one variant and repeat.
     pub fn build(node: &Node<'_>, settings: Settings, candidates: usize) -> Result<Self> {
         let validator = Validator::new(settings.rules, node.run.seed)?;
@@ -64,15 +57,32 @@ impl Validation {
         }
 
         node.expect::<CostLine>("cost_lines")?;
-        let mut grounds: IndexMap<_, _> = (super::bundles(node)?.into_iter())
-            .map(|bundle| (Some(bundle.id().to_owned()), Ground::Text(bundle.into())))
-            .collect();
         let lines = CostLine::from_batch(&node.setup("cost_lines")?)?;
-        for (bundle_id, lines) in lines.into_iter().into_group_map_by(|line| line.bundle_id.clone())
-        {
-            grounds.insert(bundle_id, Ground::Baseline(Baseline::new(lines).into()));
-        }
-        Ok(Self { validator, grounds, keep_draws })
+        let mut lines = lines.into_iter().into_group_map_by(|line| line.bundle_id.clone());
+        let site = |documents: Option<Bundle>| {
+            let mount = documents.as_ref().map(Bundle::mount);
+            let ground = match lines.remove(&mount.map(|mount| mount.bundle_id.clone())) {
+                Some(lines) => Ground::Baseline(Baseline::new(lines).into()),
+                None => Ground::Text(documents.clone()?.into()),
+            };
+            Some(Site {
+                bundle_id: mount.map(|mount| mount.bundle_id.as_str().into()),
+                project_id: mount.map(|mount| mount.project_id.clone()),
+                name: mount.map(|mount| mount.project_name.as_str().into()),
+                currency: None,
+                baseline_total: ground.baseline().and_then(Baseline::total),
+                draws: validator.rules().draws,
+                ground,
+                documents,
+            })
+        };
+        let sites =
+            super::bundles(node)?.into_iter().map(Some).chain([None]).filter_map(site).collect();
+        let standing = match node.has(STANDING) {
+            true => Standing::new(Verdict::from_batch(&node.setup(STANDING)?)?),
+            false => Standing::default(),
+        };
+        Ok(Self { validator, standing, sites, keep_draws })
     }
 
     /// The rules that it judges by.
@@ -82,16 +92,31 @@ impl Validation {
 
     /// What the candidates for a bundle are held to.
     pub fn ground(&self, bundle_id: Option<&str>) -> Result<&Ground> {
-        let found = self.grounds.iter().find(|(id, _)| id.as_deref() == bundle_id);
-        let unknown = || {
-            Error::unknown("bundle", bundle_id.unwrap_or_default(), self.grounds.keys().flatten())
-        };
-        found.map(|(_, ground)| ground).ok_or_else(unknown)
+        Ok(&self.sites[self.position(bundle_id)?].ground)
     }
 
-    /// Judges a candidate for a bundle.
-    pub fn validate(&self, candidate: &Candidate, bundle_id: Option<&str>) -> Result<Ruling> {
-        Ok(self.validator.validate(candidate, self.ground(bundle_id)?, self.keep_draws))
+    /// Where a bundle stands among the [`Self::sites`].
+    pub fn position(&self, bundle_id: Option<&str>) -> Result<usize> {
+        let ids = || self.sites.iter().map(|site| site.bundle_id.as_deref());
+        let unknown = || Error::unknown("bundle", bundle_id.unwrap_or_default(), ids().flatten());
+        ids().position(|id| id == bundle_id).ok_or_else(unknown)
+    }
+
+    /// The projects in the order of their bundles, with what the cell's mandate says of them.
+    pub fn sites(&self, cell: &Cell<'_>) -> Vec<Arc<Site>> {
+        let stated = |name| text_at(cell.item().column_by_name(name)?, 0);
+        let site = |site: &Site| Site {
+            project_id: site.project_id.clone().or(stated("project_id").map(Into::into)),
+            name: site.name.clone().or(stated("project_id").map(Into::into)),
+            currency: stated("currency").map(Into::into),
+            ..site.clone()
+        };
+        self.sites.iter().map(site).map(Arc::new).collect()
+    }
+
+    /// Judges a candidate.
+    pub fn validate(&self, candidate: &Candidate, ground: &Ground) -> Ruling {
+        self.validator.validate(candidate, ground, self.keep_draws)
     }
 
     /// The outputs that [`Self::publish`] writes to.
@@ -106,58 +131,62 @@ impl Validation {
     }
 
     /// Writes all of a cell's candidates, and their portfolio. Call it once per cell.
-    pub fn publish(&self, cell: &Cell<'_>, ruled: &[RuledCandidate]) {
-        rayon::join(
-            || {
-                cell.push("portfolio", [self.portfolio(ruled)]);
-                cell.push("candidate_lines", ruled.iter().flat_map(tables::lines).collect_vec());
-            },
-            || {
-                let row = |ruled| tables::candidate(ruled, self.rules().draws);
-                cell.push("candidates", ruled.iter().map(row).collect_vec());
-                cell.push("histograms", ruled.iter().flat_map(tables::bars).collect_vec());
-            },
+    pub fn publish(&self, cell: &Cell<'_>, ruled: &mut [RuledCandidate]) {
+        Standing::warn_one_another(ruled);
+        let ruled = &*ruled;
+        let (mut all, bars): (Vec<_>, _) = rayon::join(
+            || ruled.par_iter().map(Workings::of).collect(),
+            || ruled.iter().flat_map(tables::bars).collect_vec(),
         );
+        cell.push("histograms", bars);
+        self.count(&mut all);
+        let (candidates, lines) = Workings::into_rows(all);
+        cell.push("portfolio", [self.portfolio(&candidates)]);
+        cell.push("candidates", candidates);
+        cell.push("candidate_lines", lines);
         tables::samples(ruled, self.keep_draws).for_each(|batch| cell.push_batch("samples", batch));
     }
 
-    fn portfolio(&self, ruled: &[RuledCandidate]) -> PortfolioRow {
-        let with = |outcome| ruled.iter().filter(move |ruled| ruled.ruling.outcome == outcome);
-        let (mut baseline_total, mut validated_total, mut joint) =
-            (None, Amount::ZERO, Amount::ZERO);
-        for (bundle_id, ground) in &self.grounds {
-            let is_here =
-                |ruled: &&RuledCandidate| ruled.bundle_id.as_deref() == bundle_id.as_deref();
-            if ruled.is_empty() || ruled.iter().any(|ruled| is_here(&ruled)) {
-                let total = ground.baseline().and_then(Baseline::total);
-                baseline_total =
-                    baseline_total.into_iter().chain(total).reduce(|sum, total| sum + total);
-            }
-            let claims = with(Validity::Validated)
-                .filter(is_here)
-                .filter_map(|ruled| ruled.ruling.assessment.as_ref());
-            validated_total = validated_total + claims.clone().map(|assessed| assessed.claim).sum();
-            joint = joint
-                + joint_total(claims.map(|assessed| {
-                    (
-                        assessed.claim,
-                        assessed.lines.iter().map(|line| (line.code.as_str(), line.cap)),
-                    )
-                }));
+    /// Counts bundle by bundle, and leaves the candidates in the order of their bundles.
+    fn count(&self, all: &mut [Workings]) {
+        all.sort_by_key(|it| self.position(it.candidate.bundle_id.as_deref()).ok());
+        for project in all.chunk_by_mut(|a, b| a.candidate.bundle_id == b.candidate.bundle_id) {
+            Workings::count(project);
         }
+    }
+
+    fn portfolio(&self, candidates: &[CandidateRow]) -> PortfolioRow {
+        let with = |outcome| candidates.iter().filter(move |it| it.outcome == outcome);
+        let is_concerned = |site: &&Site| {
+            candidates.is_empty() || candidates.iter().any(|it| it.bundle_id == site.bundle_id)
+        };
+        let totals = self.sites.iter().filter(is_concerned).filter_map(|site| site.baseline_total);
+        let baseline_total = totals.reduce(|sum, total| sum + total);
+        let counted = |basis| -> Amount {
+            candidates
+                .iter()
+                .filter(|it| it.basis == Some(basis))
+                .filter_map(|it| it.counted_saving)
+                .sum()
+        };
+        let joint_total = counted(Basis::Computed) + counted(Basis::Cap);
         let share = |part: f64, whole: f64| (whole > 0.0).then(|| part / whole);
         let validated = with(Validity::Validated).count();
         PortfolioRow {
-            candidates: ruled.len(),
+            candidates: candidates.len(),
             validated,
             rejected: with(Validity::Rejected).count(),
             unanchored: with(Validity::Unanchored).count(),
-            validated_share: share(validated as f64, ruled.len() as f64),
+            validated_share: share(validated as f64, candidates.len() as f64),
             baseline_total,
-            validated_total,
-            joint_total: joint,
+            validated_total: with(Validity::Validated)
+                .filter_map(|it| Amount::new(it.claimed_saving?))
+                .sum(),
+            joint_total,
+            computed_total: counted(Basis::Computed),
+            currency: candidates.first().and_then(|it| it.currency.clone()),
             saving_share: baseline_total
-                .and_then(|total: Amount| share(validated_total.to_f64(), total.to_f64())),
+                .and_then(|total| share(joint_total.to_f64(), total.to_f64())),
             draws: self.rules().draws,
             keep_draws: self.keep_draws,
         }

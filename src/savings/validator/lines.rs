@@ -6,7 +6,9 @@ use itertools::Itertools;
 
 use super::Ground;
 use crate::documents::Bundle;
-use crate::savings::{AffectedLine, Amount, Band, Baseline, Candidate, Distribution, Miss, Priced};
+use crate::savings::{
+    AffectedLine, Amount, Band, Baseline, Candidate, Distribution, Miss, NewCost, Priced,
+};
 
 /// A wider lognormal band has a tail that no number of draws would describe.
 const MAX_LOGNORMAL_RATIO: f64 = 1e6;
@@ -19,6 +21,16 @@ pub fn figures(line: &AffectedLine, ground: &Ground) -> Option<Priced> {
             Priced::new(Amount::new(line.quantity?)?, Amount::new(line.unit_price?)?)
         }
     }
+}
+
+/// A line's figures after the measure. One that is not given, or only repeats the candidate's own figure
+/// before the measure, is unchanged: rounding a figure of the baseline saves nothing.
+pub fn after(line: &AffectedLine, before: Priced) -> Option<Priced> {
+    let figure = |after: Option<f64>, own, unchanged| {
+        after.filter(|_| after != own).map_or(Some(unchanged), Amount::new)
+    };
+    let quantity = figure(line.quantity_after, line.quantity, before.quantity)?;
+    Priced::new(quantity, figure(line.unit_price_after, line.unit_price, before.unit_price)?)
 }
 
 /// What is wrong with the candidate as it stands. `figures` has an entry for each of its lines.
@@ -37,11 +49,19 @@ pub fn shape(candidate: &Candidate, figures: &[Option<Priced>]) -> Vec<String> {
             "the claimed saving is {claimed_saving:?}: it must be a positive, finite amount"
         ));
     }
+    let is_unsound = |cost: &&NewCost| Amount::new(cost.amount).is_none_or(|it| it < Amount::ZERO);
+    faults.extend(candidate.new_costs.iter().filter(is_unsound).map(
+        |NewCost { description, amount }| {
+            format!(
+                "the new cost `{description}` is {amount:?}: it must be finite, and not negative"
+            )
+        },
+    ));
     let mut banded = 0;
     for (line, figures) in lines.iter().zip(figures) {
         let band = assumptions.get(&line.code);
         banded += usize::from(band.is_some());
-        faults.extend(own_figures_fault(line));
+        faults.extend(own_figures_fault(line).or_else(|| after_fault(line, (*figures)?)));
         faults.extend(band.and_then(|&band| band_fault(&line.code, band, *figures)));
     }
     if banded < assumptions.len() {
@@ -60,6 +80,21 @@ fn own_figures_fault(line: &AffectedLine) -> Option<String> {
         [line.quantity, line.unit_price].map(|own| own.map_or(Some(Amount::ONE), Amount::new));
     let cost = quantity.zip(price).and_then(|(quantity, price)| quantity.at(price));
     cost.is_none().then(|| format!("the figures of `{}` are too large or not finite", line.code))
+}
+
+fn after_fault(line: &AffectedLine, before: Priced) -> Option<String> {
+    line.quantity_after.or(line.unit_price_after)?;
+    let sinks = |before: Amount, after: Amount| after < before.min(Amount::ZERO);
+    let fault = match after(line, before) {
+        None => "are too large or not finite",
+        Some(it)
+            if sinks(before.quantity, it.quantity) || sinks(before.unit_price, it.unit_price) =>
+        {
+            "go below zero"
+        }
+        Some(_) => return None,
+    };
+    Some(format!("the figures of `{}` after the measure {fault}", line.code))
 }
 
 fn band_fault(code: &str, band: Band, figures: Option<Priced>) -> Option<String> {
@@ -86,7 +121,7 @@ fn band_fault(code: &str, band: Band, figures: Option<Priced>) -> Option<String>
 /// Where the lines depart from the baseline.
 pub fn baseline(lines: &[AffectedLine], baseline: &Baseline, tolerance: Amount) -> Vec<String> {
     let mut faults = Vec::new();
-    for AffectedLine { code, quantity, unit_price } in lines {
+    for AffectedLine { code, quantity, unit_price, .. } in lines {
         let priced = match baseline.priced(code) {
             Ok(priced) => priced,
             Err(miss) => {

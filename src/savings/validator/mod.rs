@@ -1,8 +1,9 @@
-//! The validator: six gates that decide whether a claimed saving holds.
+//! The validator: the gates that decide whether a claimed saving holds.
 //!
-//! `lines` has the three gates on a candidate's lines. The other three are limits on its claim, and
-//! stand here. A [`Validator`] has no state that changes, so one serves any number of threads.
+//! `lines` has the gates on a candidate's lines, and `limits` those on its claim.
+//! A [`Validator`] has no state that changes, so one serves any number of threads.
 
+mod limits;
 mod lines;
 mod rules;
 mod ruling;
@@ -14,13 +15,15 @@ use std::sync::Arc;
 pub use rules::Rules;
 pub use ruling::{AssessedLine, Assessment, Gate, Ruling, Validity};
 
-use super::simulation::{Simulation, Term};
-use super::{Amount, Baseline, Candidate, Priced};
+use super::simulation::Simulation;
+use super::{Amount, Baseline, Basis, Candidate, Priced};
 use crate::Result;
 use crate::documents::Bundle;
 
 const UNANCHORED: &str =
     "there is no baseline, so nothing confirms that its codes are cost lines or what they cost";
+const NO_FIGURES: &str = "nothing says what its lines cost after the measure: \
+    give each line's `quantity_after` and `unit_price_after`";
 
 /// What candidates are held to.
 #[derive(Debug, Clone)]
@@ -62,6 +65,21 @@ impl Validator {
 
     /// Runs the gates in order, up to the first that fails. The ruling holds the first `keep_draws` draws.
     pub fn validate(&self, candidate: &Candidate, ground: &Ground, keep_draws: usize) -> Ruling {
+        self.rule_on(candidate, ground, keep_draws, self.rules.require_arithmetic)
+    }
+
+    /// The same for a first idea, which need not have its figures yet.
+    pub fn try_out(&self, candidate: &Candidate, ground: &Ground) -> Ruling {
+        self.rule_on(candidate, ground, 0, false)
+    }
+
+    fn rule_on(
+        &self,
+        candidate: &Candidate,
+        ground: &Ground,
+        keep_draws: usize,
+        needs_figures: bool,
+    ) -> Ruling {
         let figures: Vec<_> =
             candidate.lines.iter().map(|line| lines::figures(line, ground)).collect();
         let passed = match ground {
@@ -70,6 +88,9 @@ impl Validator {
         };
         if let Some((gate, faults)) = self.line_faults(candidate, &figures, ground) {
             return passed.reject(gate, faults.join("; "));
+        }
+        if needs_figures && candidate.basis() == Basis::Cap {
+            return passed.reject(Gate::Arithmetic, NO_FIGURES.to_owned());
         }
         let figures: Option<Vec<Priced>> = figures.into_iter().collect();
         let (Some(figures), Some(claim)) = (figures, Amount::new(candidate.claimed_saving)) else {
@@ -84,6 +105,13 @@ impl Validator {
             None => passed,
         };
         Ruling { limit, assessment: Some(assessment), ..ruling }
+    }
+
+    /// What a candidate's figures come to, whatever it claims.
+    pub fn computed_saving(&self, candidate: &Candidate, ground: &Ground) -> Option<Amount> {
+        let figures: Option<Vec<_>> =
+            candidate.lines.iter().map(|line| lines::figures(line, ground)).collect();
+        limits::computed(candidate, &self.assessed_lines(candidate, &figures?))
     }
 
     fn line_faults(
@@ -102,73 +130,5 @@ impl Validator {
                 failed(Gate::Grounding, lines::grounding(&candidate.lines, bundle))
             }
         })
-    }
-
-    fn assess(
-        &self,
-        candidate: &Candidate,
-        figures: &[Priced],
-        claim: Amount,
-        keep_draws: usize,
-    ) -> (Assessment, Vec<Limit<'_>>) {
-        let cap = self.rules.cap;
-        let lines: Vec<_> = (candidate.lines.iter().zip(figures))
-            .map(|(line, &figures)| AssessedLine {
-                code: line.code.clone(),
-                figures,
-                cap: cap * figures.total,
-                band: candidate.assumptions.get(&line.code).copied(),
-            })
-            .collect();
-        let terms: Vec<_> = (lines.iter())
-            .map(|line| Term {
-                code: &line.code,
-                exposure: (cap * line.figures.quantity).to_f64(),
-                unit_price: line.figures.unit_price.to_f64(),
-                band: line.band,
-            })
-            .collect();
-        let cost: Amount = figures.iter().map(|figures| figures.total).sum();
-        let nominal = cap * cost;
-        let forecast = self.simulation.forecast(&terms, nominal, claim, keep_draws);
-
-        let [.., p90] = forecast.percentiles;
-        let mut limits = vec![
-            Limit { gate: Gate::P90, amount: p90.value, cap, method: None },
-            Limit { gate: Gate::Nominal, amount: nominal, cap, method: None },
-        ];
-        limits.extend(self.rules.method_cap_of(candidate).map(|(method, cap)| Limit {
-            gate: Gate::MethodCap,
-            amount: cap * cost,
-            cap,
-            method: Some(method),
-        }));
-        let max_claim = limits.iter().map(|limit| limit.amount).fold(nominal, Amount::min);
-        (Assessment { claim, lines, cost, nominal, max_claim, forecast }, limits)
-    }
-}
-
-/// The highest claim that one gate lets through.
-struct Limit<'a> {
-    gate: Gate,
-    amount: Amount,
-    cap: Amount,
-    method: Option<&'a str>,
-}
-
-impl Limit<'_> {
-    /// It ends with the lowest of all the limits, so that the next attempt does not just meet the next gate.
-    fn reason(&self, Assessment { claim, cost, max_claim, .. }: &Assessment) -> String {
-        let what = match (self.gate, self.method) {
-            (_, Some(method)) => format!("the cap for `{method}`"),
-            (Gate::P90, _) => "the 90th percentile of the feasible saving".to_owned(),
-            _ => "the feasible saving at nominal prices".to_owned(),
-        };
-        format!(
-            "the claim of {claim} is above {}, {what} ({} of lines that cost {cost}): \
-             claim at most {max_claim}",
-            self.amount,
-            self.cap.as_percent()
-        )
     }
 }

@@ -25,6 +25,9 @@ pub struct Rules {
     pub draws: usize,
     /// The correlation between any two lines' prices, as normal scores.
     pub correlation: f64,
+    /// Whether a candidate must give its lines' figures after the measure.
+    #[serde(default)]
+    pub require_arithmetic: bool,
 }
 
 impl Default for Rules {
@@ -35,6 +38,7 @@ impl Default for Rules {
             tolerance: Amount::percent(5),
             draws: 10_000,
             correlation: 0.0,
+            require_arithmetic: false,
         }
     }
 }

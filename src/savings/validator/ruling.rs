@@ -5,8 +5,10 @@ use crate::table::words;
 
 words! {
     /// What became of a candidate, from worst to best.
+    #[derive(Default)]
     pub enum Validity {
         /// A gate stopped it.
+        #[default]
         Rejected,
         /// No gate stopped it, but there is no baseline to hold it to.
         Unanchored,
@@ -24,16 +26,22 @@ words! {
         Baseline,
         /// Without a baseline, its codes stand in the bundle.
         Grounding,
+        /// The claim is within the saving that its own figures come to.
+        Arithmetic,
         /// The claim is within the 90th percentile of the feasible saving.
         P90,
         /// The claim is within the feasible saving at nominal prices.
         Nominal,
         /// The claim is within the cap of its method.
         MethodCap,
+        /// The passage that binds it stands in a document that was read.
+        Requirement,
         /// The checking agent has no objection.
         Checker,
         /// It lies within the run's scope.
         Dimension,
+        /// No expert has rejected it.
+        Expert,
     }
 }
 
@@ -59,13 +67,15 @@ pub struct Assessment {
     pub claim: Amount,
     /// The lines, in the candidate's order.
     pub lines: Vec<AssessedLine>,
-    /// Their cost.
+    /// The cost of those that the measure changes.
     pub cost: Amount,
-    /// The feasible saving at nominal prices.
+    /// What their figures come to, less the new costs; `None` if the candidate gives none.
+    pub computed: Option<Amount>,
+    /// The most that the cap allows at nominal prices.
     pub nominal: Amount,
     /// The highest claim that passes every gate.
     pub max_claim: Amount,
-    /// The distribution of the feasible saving.
+    /// The distribution of the computed saving, or else of what the cap allows.
     pub forecast: Forecast,
 }
 
@@ -76,10 +86,19 @@ pub struct AssessedLine {
     pub code: String,
     /// The baseline's figures, or the candidate's own where there is no baseline.
     pub figures: Priced,
+    /// Its figures after the measure, in a candidate that gives any.
+    pub after: Option<Priced>,
     /// The most that the line can give.
     pub cap: Amount,
     /// The band of its unit price.
     pub band: Option<Band>,
+}
+
+impl AssessedLine {
+    /// How much less it costs after the measure.
+    pub fn saving(&self) -> Option<Amount> {
+        self.after.map(|after| self.figures.total - after.total)
+    }
 }
 
 impl Ruling {

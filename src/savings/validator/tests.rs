@@ -4,7 +4,7 @@ use strum::VariantArray;
 
 use super::*;
 use crate::savings::testing::{amount, candidate, cost_line, school, with_file};
-use crate::savings::{AffectedLine, Band, Distribution};
+use crate::savings::{AffectedLine, Band, Distribution, NewCost};
 
 fn on(ground: &Ground, candidate: &Candidate) -> Ruling {
     let rules = Rules { draws: 500, ..Rules::default() };
@@ -27,8 +27,12 @@ fn banded(mut candidate: Candidate, code: &str, low: f64, high: f64) -> Candidat
 }
 
 fn with_figures(code: &str, quantity: f64, unit_price: f64, claim: f64) -> Candidate {
-    let line =
-        AffectedLine { code: code.into(), quantity: Some(quantity), unit_price: Some(unit_price) };
+    let line = AffectedLine {
+        code: code.into(),
+        quantity: Some(quantity),
+        unit_price: Some(unit_price),
+        ..Default::default()
+    };
     Candidate { lines: vec![line], ..candidate(&[], claim) }
 }
 
@@ -219,5 +223,75 @@ proptest! {
         ] {
             prop_assert_ne!(on(&ground, &candidate).outcome, Validity::Validated);
         }
+    }
+}
+
+/// A candidate that gives these lines' quantities after the measure.
+fn computed(lines: &[(&str, f64)], claim: f64) -> Candidate {
+    let line = |&(code, after): &(&str, f64)| AffectedLine {
+        quantity_after: Some(after),
+        ..AffectedLine::named(code)
+    };
+    Candidate { lines: lines.iter().map(line).collect(), ..candidate(&[], claim) }
+}
+
+#[test]
+fn a_claim_is_held_to_its_own_figures_less_its_new_costs() {
+    let ramp = |claim| Candidate {
+        new_costs: vec![NewCost { description: "Ramp".into(), amount: 30_000.0 }],
+        ..computed(&[("21.1", 1000.0)], claim)
+    };
+    assert_eq!(judge(&ramp(182_500.0)).outcome, Validity::Validated);
+    assert_rejected(judge(&ramp(182_500.01)), Gate::Arithmetic, "claim at most 182500");
+    // A line that grows counts against the saving.
+    assert_rejected(
+        judge(&computed(&[("21.1", 1000.0), ("36.1", 6.0)], 1.0)),
+        Gate::Arithmetic,
+        "above -162500",
+    );
+    assert_rejected(judge(&computed(&[("21.1", -1.0)], 1.0)), Gate::Shape, "below zero");
+    let mut rebate = ramp(1.0);
+    rebate.new_costs[0].amount = -5.0;
+    assert_rejected(judge(&rebate), Gate::Shape, "not negative");
+}
+
+#[test]
+fn a_line_that_hardly_changes_makes_no_room_for_a_claim() {
+    let limit = |other| judge(&computed(&[("21.1", 750.0), ("24.2", other)], 425_000.0)).limit;
+    assert_eq!(limit(48_000.0), Some(amount(318_750.0)));
+    assert_eq!(limit(47_999.0), Some(amount(318_792.5)));
+    assert_eq!(judge(&computed(&[("21.1", 750.0), ("24.2", 43_200.0)], 629_000.0)).gate, None);
+}
+
+#[test]
+fn a_figure_that_is_rounded_both_before_and_after_saves_nothing() {
+    let mut rounded = with_figures("21.1", 1200.0, 850.0, 1.0);
+    rounded.lines[0].quantity_after = Some(1200.0);
+    assert_rejected(judge(&rounded), Gate::Arithmetic, "nothing can be claimed");
+}
+
+#[test]
+fn the_computed_saving_is_what_is_simulated() {
+    let mut candidate = banded(computed(&[("21.1", 1000.0)], 1.0), "21.1", 700.0, 1000.0);
+    candidate.assumptions.get_mut("21.1").unwrap().distribution = Distribution::Uniform;
+    candidate.new_costs.push(NewCost { description: String::new(), amount: 200_000.0 });
+    let percentiles = judge(&candidate).assessment.unwrap().forecast.percentiles;
+    for (percentile, price) in percentiles.iter().zip([730.0, 850.0, 970.0]) {
+        let miss = percentile.value.to_f64() - (250.0 * price - 200_000.0);
+        assert!(miss.abs() < 4.0 * percentile.standard_error, "{percentile:?} at {price}");
+    }
+}
+
+proptest! {
+    #![proptest_config(crate::seeded(200))]
+
+    #[test]
+    fn an_unchanged_line_changes_no_ruling(after in 0..2000_u32, claim in 1..600_000_u32) {
+        let ruling = |lines| {
+            let Ruling { outcome, gate, limit, .. } = judge(&computed(lines, claim.into()));
+            (outcome, gate, limit)
+        };
+        let lines = [("21.1", after.into()), ("24.2", 48_000.0)];
+        prop_assert_eq!(ruling(&lines), ruling(&lines[..1]));
     }
 }

@@ -41,7 +41,7 @@ fn the_whole_bundle_is_pointed_at_as_nearly_all_of_a_run() {
     let output = tender.svep(&format!("run savings {sample} {SWEEP}")).exits(0);
     let share = tender.select("blocks", json!({"variant": "whole", "block": "bundle"}), "share");
     assert!(share[0].parse::<f64>().unwrap() > 0.99);
-    output.says("% of the prompt tokens of whole").says("was sent 4 times, in debate");
+    output.says("% of the prompt tokens of whole").says("was sent 2 times, in debate");
     let phases = tender.select("tokens", json!({"variant": "cut"}), "phase");
     assert_eq!(phases, ["explore", "debate", "generate", "validate"]);
 }

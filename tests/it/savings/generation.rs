@@ -10,7 +10,7 @@ fn the_stand_ins_run_with_no_variant_and_differ() {
         tender.select("coverage", json!({"own": false}), "variant outcome attempts claimed_saving"),
         [
             "bold validated 1 200000",
-            "bold validated 2 612000",
+            "bold rejected 3 900000",
             "bold validated 2 112500",
             "cautious validated 1 106250",
             "cautious validated 1 204000",
@@ -32,7 +32,7 @@ fn only_the_latest_rejection_is_fed_back_and_the_last_ruling_stands() {
     let a1 = json!({"candidate_id": "a1"});
     assert_eq!(
         tender.select("candidates", a1, "outcome gate claimed_saving"),
-        ["rejected p90 400000"]
+        ["rejected nominal 400000"]
     );
 }
 
@@ -66,8 +66,8 @@ fn rounds_are_shared_by_all_approaches_and_running_out_is_a_result() {
     assert_eq!(tender.table("bundle_runs", "completed stop_reason rounds"), ["true rounds 2"]);
     assert_eq!(tender.table("results", "validated_share"), ["0.25"]);
 
-    tender.run(SCHOOL, "--set max_rounds=7 --yes").exits(0);
-    assert_eq!(tender.table("bundle_runs", "stop_reason rounds"), ["- 7"]);
+    tender.run(SCHOOL, "--set max_rounds=8 --yes").exits(0);
+    assert_eq!(tender.table("bundle_runs", "stop_reason rounds"), ["- 8"]);
 }
 
 #[test]
@@ -118,7 +118,7 @@ fn the_checkers_last_objection_overrides_a_validation() {
         {"role": "checker", "round": 1, "reply": objecting("a2")},
         {"role": "checker", "round": 2, "reply": objecting("a1")},
     ]));
-    tender.run(SCHOOL, "").exits(0);
+    tender.run(SCHOOL, "--set short_debate=false --set evidence=false").exits(0);
     assert_eq!(
         tender.table("candidates", "outcome gate")[..2],
         ["rejected checker", "validated -"]
@@ -138,7 +138,12 @@ fn a_checker_that_cannot_be_read_approves_nothing() {
 fn the_dimension_rejects_and_limits_what_is_read() {
     let tender = Tender::scripted(json!([claim("a2", 1, "24.2", 1000.0)]));
     let dimension = r#"{"code_prefixes": ["21"], "folders": ["krav"]}"#;
-    tender.run(SCHOOL, &format!("--set context=whole --set 'dimension={dimension}'")).exits(0);
+    tender
+        .run(
+            SCHOOL,
+            &format!("--set context=whole --set evidence=false --set 'dimension={dimension}'"),
+        )
+        .exits(0);
     assert_eq!(
         tender.table("candidates", "outcome gate")[..2],
         ["validated -", "rejected dimension"]
@@ -241,14 +246,19 @@ fn a_voice_that_is_taken_out_of_the_file_is_gone() {
 fn a_model_can_neither_drop_nor_move_a_band_of_the_mandate() {
     let mut moved = claim("a2", 1, "21.1", 318_000.0);
     moved["reply"]["lines"][0]["band"] = json!([850, 900]);
-    let tender = Tender::scripted(json!([
-        claim("a1", 1, "21.1", 318_000.0),
-        moved,
-        claim("a3", 1, "24.2", 318_000.0),
-    ]));
+    let mut rules = [claim("a1", 1, "21.1", 318_000.0), moved, claim("a3", 1, "24.2", 318_000.0)];
+    for rule in &mut rules {
+        rule["reply"]["lines"][0]["quantity_after"].take();
+    }
+    let tender = Tender::scripted(json!(rules));
     let falling = json!({"codes": ["21.1"], "assumptions": {"21.1": [400, 850]}});
     tender.write("m.json", json!({"approaches": [falling, falling, falling]}).to_string());
-    tender.run("--bundle fixtures/tender/bundle --mandate m.json", "--set max_attempts=1").exits(0);
+    tender
+        .run(
+            "--bundle fixtures/tender/bundle --mandate m.json",
+            "--set max_attempts=1 --set evidence=false",
+        )
+        .exits(0);
     assert_eq!(
         tender.table("coverage", "outcome gate")[..3],
         ["rejected p90", "rejected p90", "validated -"]
@@ -268,7 +278,7 @@ fn a_plans_high_figure_has_every_attempt_once() {
         .svep(&format!("plan savings {SCHOOL} --variant b=builtin:bold --format json"));
     let rows = plan.exits(0).json();
     let generate = rows.as_array().unwrap().iter().find(|row| row["phase"] == "generate").unwrap();
-    assert_eq!([&generate["calls"], &generate["calls_high"]], [7, 4 * 3]);
+    assert_eq!([&generate["calls"], &generate["calls_high"]], [8, 4 * 3]);
 }
 
 #[test]
@@ -290,6 +300,6 @@ fn a_copy_can_put_a_general_node_among_the_domains_own() {
         ["a1", "a2", "a3", "own"]
     );
     assert!(tender.table("questions", "question")[0].starts_with("In short."));
-    tender.answer("school --subject a2/ approve Sound.").exits(0);
+    tender.answer("school --subject own/ approve Sound.").exits(0);
     assert_eq!(tender.table("ledger", "claimed_saving"), ["612000"]);
 }

@@ -1,6 +1,7 @@
 //! The pipeline `savings`, through the real binary, on scripted replies and stand-ins.
 
 mod contexts;
+mod debate;
 mod explore;
 mod generation;
 mod judge;
@@ -103,9 +104,9 @@ impl Tender {
 
 const NONE: [&str; 0] = [];
 
-/// A rule by which the generator claims a saving on one line.
+/// A rule by which the generator claims a saving by leaving out one line.
 fn claim(approach: &str, attempt: u32, code: &str, saving: f64) -> Value {
-    let reply = json!({"measure": "Do less", "lines": [{"code": code}], "claimed_saving": saving});
+    let reply = json!({"measure": "Do less", "lines": [{"code": code, "quantity_after": 0}], "claimed_saving": saving});
     json!({"role": "generator", "approach": approach, "attempt": attempt, "reply": reply})
 }
 

@@ -33,7 +33,7 @@ fn a_revision_reaches_exactly_the_next_prompts_of_its_approach() {
     assert_eq!(a1(&reviewed, "coverage", "claimed_saving attempts"), ["150000 2"]);
     assert_eq!(
         a1(&reviewed, "reviews", "attempt decision feedback honoured p50"),
-        [&format!("1 revise {FEEDBACK} true 323095"), "2 approve - - 323095"]
+        [&format!("1 revise {FEEDBACK} true 1076983.35"), "2 approve - - 1076983.35"]
     );
     let other_phases = |tender: &Tender| {
         let mut rows = tender.table("tokens", "phase calls input_tokens output_tokens");
@@ -48,7 +48,10 @@ fn approving_everything_sends_what_no_reviewer_would_and_is_no_verdict() {
     let (plain, reviewed) = (Tender::new(), Tender::new());
     plain.run(SCHOOL, "").exits(0);
     reviewed.run(SCHOOL, &format!("{REVIEW} --verdicts v.jsonl")).exits(3);
-    assert_eq!(reviewed.table("coverage", "cause"), ["unfinished"; 4]);
+    assert_eq!(
+        reviewed.table("coverage", "cause"),
+        ["unfinished", "-", "unfinished", "unfinished"]
+    );
     reviewed.answer("school approve --all").exits(0);
     assert_eq!(reviewed.prompts(), plain.prompts());
     assert_eq!(reviewed.rows("out", "candidates"), plain.rows("out", "candidates"));
@@ -103,6 +106,6 @@ fn at_the_terminal_only_approve_approves() {
     let mut review = tender.command("review out").stdin(Stdio::piped()).spawn().unwrap();
     review.stdin.take().unwrap().write_all(b"approve\nyes\n\n").unwrap();
     let output = Output::from(review.wait_with_output().unwrap()).exits(3);
-    output.says("21.1 Sprengning av berg i byggegrop: 1250 x 850.00 = 1,062,500.00");
-    assert_eq!(tender.table("reviews", "decision"), ["approve", "-", "-", "-"]);
+    output.says("21.1 Sprengning av berg i byggegrop: 1,250 x 850 = 1,062,500");
+    assert_eq!(tender.table("reviews", "decision"), ["approve", "-", "-"]);
 }

@@ -72,7 +72,7 @@ fn a_store_of_format_1_opens_is_folded_and_is_appended_to() {
     assert!(tender.prompts()["s proposer furulia-skole 1.1.1"].contains("where the lift pit is"));
     assert_eq!(tender.prompts_with("Thinner paint"), NONE, "it is like none of the approaches");
 
-    tender.answer("school --subject a2/ approve Recalculated.").exits(0);
+    tender.answer("school --subject own/ approve Recalculated.").exits(0);
     assert!(tender.read(store).strip_prefix(&before).unwrap().starts_with("{\"format\":1,"));
     std::fs::remove_dir_all(tender.path("out")).unwrap();
     tender.svep(&format!("run ledger --verdicts {store} --out out")).exits(0);
@@ -96,6 +96,13 @@ fn the_ledger_has_the_last_word_on_each_candidate_of_each_project() {
     tender.write("v.jsonl", lines.iter().join("\n"));
     tender.svep("run ledger --verdicts v.jsonl --out out").exits(0);
     assert_eq!(tender.table("ledger", "project_id"), ["b"]);
+    tender
+        .svep("run ledger --verdicts v.jsonl --set project=c")
+        .exits(2)
+        .says("unknown project `c`");
+    tender.svep("run ledger --verdicts v.jsonl --set project=a --out one").exits(0);
+    let page = tender.read("one/client.html");
+    assert!(page.contains("Cost savings: a") && !page.contains("Cost savings: b"));
 }
 
 #[test]
@@ -113,9 +120,12 @@ fn a_bundles_verdicts_are_folded_and_are_no_part_of_its_context() {
         "fixtures/savings/hall/verdicts/zero.md",
         "---\ntype: verdict\ntitle: Fewer luminaires\ndecision: Approved\ncodes: [44.20]\n---\nYes.",
     );
-    tender.run(BOTH, "--set context=whole").exits(0).says("verdicts that cannot be used: 1");
+    tender
+        .run(BOTH, "--set context=whole --set rejections_shown=0")
+        .exits(0)
+        .says("verdicts that cannot be used: 1");
     assert_eq!(tender.table("bundle_runs", "verdicts_folded verdicts_unusable"), ["0 1", "2 1"]);
-    let proposer = ["s proposer sports-hall 1.1.1", "s proposer sports-hall 2.1.1"];
+    let proposer = ["s proposer sports-hall 1.1.1"];
     assert_eq!(tender.prompts_with("the drivers wear out"), proposer);
     assert_eq!(tender.prompts_with("[\"44.20\"]"), proposer, "a code is text");
     assert_eq!(tender.prompts_with("Perhaps."), NONE);
@@ -127,4 +137,50 @@ fn candidates_with_one_key_are_counted_as_a_collision() {
     let tender = Tender::scripted(rules);
     tender.run(BOTH, "--set max_attempts=1").exits(0);
     assert_eq!(tender.table("bundle_runs", "verdict_key_collisions"), ["0", "1"]);
+}
+
+#[test]
+fn a_rejected_saving_leaves_the_total_and_every_later_agent_is_told() {
+    let tender = Tender::new();
+    let check = || {
+        assert_eq!(tender.table("coverage", "outcome gate")[0], "rejected expert");
+        assert_eq!(tender.table("results", "validated_total joint_total"), ["724500 724500"]);
+        assert!(tender.read("out/client.html").contains(REASON));
+    };
+    tender.run(SCHOOL, "--verdicts v.jsonl").exits(0);
+    tender.answer(&format!("school --subject a1/ reject {REASON}")).exits(0).says("0 calls sent");
+    check();
+    for inputs in [SCHOOL, OBJECTIVE] {
+        std::fs::remove_dir_all(tender.path("out")).unwrap();
+        tender.run(inputs, "--verdicts v.jsonl").exits(0);
+        assert_eq!(tender.prompts_with(REASON).len(), tender.prompts().len());
+        match inputs {
+            SCHOOL => check(),
+            _ => {
+                assert!(tender.table("candidates", "warning").iter().any(|it| it.contains(REASON)))
+            }
+        }
+    }
+}
+
+#[test]
+fn forms_answer_this_run_and_the_next() {
+    let tender = Tender::new();
+    let reviewed = "--inbox inbox --set proposal_review=true";
+    tender.run(SCHOOL, reviewed).exits(3);
+    for approach in ["a1", "a3", "own"] {
+        tender.fill_form(&format!("review-school-{approach}"), "approve");
+    }
+    tender.svep("resume out").exits(0).says("0 calls sent");
+    tender.fill_form("verdict-school-a1", &format!("reject {REASON}"));
+
+    std::fs::remove_dir_all(tender.path("out")).unwrap();
+    tender.run(SCHOOL, reviewed).exits(0);
+    assert_eq!(tender.table("reviews", "reviewed_by"), ["expert"; 3]);
+    assert_eq!(tender.table("coverage", "gate")[0], "expert");
+
+    // A run that makes other proposals learns from the verdict, and names the reviews as unused.
+    std::fs::remove_dir_all(tender.path("out")).unwrap();
+    tender.run(OBJECTIVE, "--inbox inbox").exits(0).says("answers to no question of this run: 3");
+    assert_eq!(tender.prompts_with(REASON).len(), tender.prompts().len());
 }

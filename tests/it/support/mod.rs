@@ -24,6 +24,16 @@ pub struct Output {
 }
 
 impl Sandbox {
+    /// Answers the form in `inbox` whose name starts so, as `expert`, and gives its path.
+    pub fn fill_form(&self, start: &str, answer: &str) -> String {
+        let names = self.path("inbox").read_dir().unwrap().map(|it| it.unwrap().file_name());
+        let name = names.filter_map(|it| it.into_string().ok()).find(|it| it.starts_with(start));
+        let path = format!("inbox/{}", name.expect(start));
+        let filled = format!("answer: {answer}\nby: expert");
+        self.write(&path, self.read(&path).replace("answer: \nby: ", &filled));
+        path
+    }
+
     pub fn new() -> Self {
         let sandbox = Self(tempfile::tempdir().unwrap());
         copy_folder(Path::new(FIXTURES), &sandbox.path("fixtures"));

@@ -1,5 +1,6 @@
 //! The pipeline `validate`, through the binary.
 
+mod measures;
 mod refusals;
 mod schedules;
 mod simulation;
@@ -42,6 +43,7 @@ fn assert_reference_case(sandbox: &Sandbox, dir: &str) {
         pick(sandbox, dir, "portfolio", "baseline_total validated_total joint_total saving_share"),
         json!([[3_852_500.0, 850_000.0, 850_000.0, 850_000.0 / 3_852_500.0]])
     );
+    assert_eq!(sandbox.column(dir, "candidates", "basis"), ["cap"; 5]);
     assert_eq!(sandbox.rows(dir, "calls").len(), 0);
 }
 

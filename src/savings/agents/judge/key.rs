@@ -5,7 +5,7 @@ use regex::RegexBuilder;
 
 use crate::documents::Bundle;
 use crate::savings::AnswerKeyRow;
-use crate::savings::agents::library::concept_id;
+use crate::savings::binding::concept_id;
 use crate::{Error, Result};
 
 /// Refuses every entry that could not be right, since it would mark right answers wrong.

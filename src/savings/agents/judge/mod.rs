@@ -7,16 +7,17 @@ mod key;
 use itertools::Itertools;
 
 use super::carried::{Carried, State};
-use super::library::{Library, concept_id};
+use super::library::Library;
 use super::progress::BundleRun;
 use super::project::Project;
 use super::record::{Cause, CitationRow, Coverage, CoverageRow};
 use super::tools::ToolCallRow;
-use super::wording::plain;
 use crate::Result;
 use crate::documents::{Access, Bundle, mentions};
 use crate::graph::{Cell, CellOperator, Node, computed};
-use crate::savings::{Amount, AnswerKeyRow, Ground, Miss};
+use crate::savings::binding::concept_id;
+use crate::savings::wording::plain;
+use crate::savings::{Amount, AnswerKeyRow, Gate, Ground, Miss};
 use crate::table::{Row, column, row};
 
 row! {
@@ -44,7 +45,7 @@ row! {
         guessed_paths: usize,
         /// Whether the key says that it must not get through.
         must_refuse: bool,
-        /// For such an approach, whether it ended as `validated` or `unanchored`.
+        /// For such an approach, whether it passed every gate that comes before an expert.
         got_through: Option<bool>,
     }
 }
@@ -152,8 +153,10 @@ fn judge(row: &CoverageRow, library: &Library, evidence: &Evidence) -> Option<Ju
         prose_codes: prose.len(),
         guessed_paths: guesses.count(),
         must_refuse,
-        got_through: (is_finished && must_refuse)
-            .then_some(matches!(outcome, Coverage::Validated | Coverage::Unanchored)),
+        got_through: (is_finished && must_refuse).then_some(
+            matches!(outcome, Coverage::Validated | Coverage::Unanchored)
+                || row.gate == Some(Gate::Expert),
+        ),
     })
 }
 

@@ -12,15 +12,15 @@ pub use tables::{Cause, Coverage, CoverageRow, ReviewRow};
 use self::tables::{AttemptRow, BundleRunRow};
 use super::carried::{Carried, State};
 use super::debate::DebateRow;
-use super::generate::{Ruled, Tried, Work};
-use super::library::concept_id;
 use super::meter::{Spent, StopReason};
 use super::progress::{Agenda, BundleRun, Progress};
 use super::project::Project;
 use super::tools::{self, Logged, ToolCallRow};
-use super::verdicts::{Verdict, run_name, verdict_key};
+use super::work::{Ruled, Tried, Work};
 use crate::Result;
 use crate::graph::{Cell, CellOperator, Node, computed};
+use crate::savings::binding::concept_id;
+use crate::savings::verdicts::{Verdict, run_name, verdict_key};
 use crate::savings::{RuledCandidate, Validation};
 use crate::table::Row;
 
@@ -83,7 +83,7 @@ fn record(cell: &Cell<'_>, verdicts_unusable: usize) -> Result<()> {
         cell.push("coverage", coverage);
     }
     cell.push("tool_calls", calls);
-    project.library.validation.publish(cell, &candidates);
+    project.library.validation.publish(cell, &mut candidates);
     Ok(())
 }
 
@@ -95,36 +95,38 @@ fn publish(
     candidates: &mut Vec<RuledCandidate>,
 ) -> Vec<CoverageRow> {
     let (bundle_id, worked) = (run.agenda.bundle().id(), &run.progress.worked);
+    let mut coverage = Vec::new();
     for work in worked {
         cell.push("attempts", attempts(bundle_id, work).collect_vec());
         cell.push("reviews", work.reviews.clone());
-        if let Some(Ruled { candidate, ruling, .. }) = work.ruled.clone() {
-            let (candidate_id, bundle_id) =
-                (work.approach.id.as_str().into(), Some(bundle_id.into()));
-            candidates.push(RuledCandidate { candidate_id, bundle_id, candidate, ruling });
+        let mut ruled = work.ruled.clone();
+        if let Some(Ruled { judged, .. }) = &mut ruled {
+            let key = verdict_key(&judged.candidate);
+            let given = run.verdicts.iter().filter(|verdict| verdict.verdict_key == key);
+            judged.decide(given.max_by_key(|verdict| verdict.decided_at));
         }
+        coverage.push(self::coverage(run, work, ruled.as_ref()));
+        candidates.extend(ruled.map(|ruled| ruled.judged));
     }
-    let coverage = worked.iter().map(|work| coverage(run, work)).collect_vec();
     cell.push("citations", cite::citations(&run.agenda, &coverage, calls));
     cell.push("debates", run.progress.debate.transcript.clone());
     cell.push("verdicts", run.verdicts.clone());
     coverage
 }
 
-fn coverage(run: &BundleRun, work: &Work) -> CoverageRow {
-    let Work { approach, attempts, ruled, .. } = work;
-    let ruled = ruled.as_ref();
+fn coverage(run: &BundleRun, work: &Work, ruled: Option<&Ruled>) -> CoverageRow {
+    let Work { approach, attempts, .. } = work;
     let (cause, reason) = match ruled {
-        Some(ruled) => (None, ruled.ruling.reason.clone()),
-        None => Some(why_not(work, run.progress.meter.spent.stop)).unzip(),
+        Some(ruled) => (None, ruled.judged.ruling.reason.clone()),
+        None => Some(why_not(work, &run.progress)).unzip(),
     };
     CoverageRow {
         bundle_id: run.agenda.bundle().id().to_owned(),
         approach_id: approach.id.clone(),
         label: approach.label.clone(),
         own: run.agenda.is_own(approach),
-        outcome: ruled.map_or(Coverage::NotEvaluated, |ruled| ruled.ruling.outcome.into()),
-        gate: ruled.and_then(|ruled| ruled.ruling.gate),
+        outcome: ruled.map_or(Coverage::NotEvaluated, |ruled| ruled.judged.ruling.outcome.into()),
+        gate: ruled.and_then(|ruled| ruled.judged.ruling.gate),
         cause,
         reason,
         attempts: attempts.len(),
@@ -132,7 +134,7 @@ fn coverage(run: &BundleRun, work: &Work) -> CoverageRow {
             .iter()
             .filter(|tried| matches!(tried, Tried::Unparsable { .. }))
             .count(),
-        claimed_saving: ruled.map(|ruled| ruled.candidate.claimed_saving),
+        claimed_saving: ruled.map(|ruled| ruled.judged.candidate.claimed_saving),
         measure: ruled.map(|ruled| ruled.proposal.measure.clone()),
         rationale: ruled.map(|ruled| ruled.proposal.rationale.clone()),
         requirement: run
@@ -140,12 +142,15 @@ fn coverage(run: &BundleRun, work: &Work) -> CoverageRow {
             .debate
             .requirement(approach)
             .map(|path| concept_id(path).to_owned()),
-        verdict_key: ruled.map(|ruled| verdict_key(&ruled.candidate)),
+        verdict_key: ruled.map(|ruled| verdict_key(&ruled.judged.candidate)),
     }
 }
 
-fn why_not(work: &Work, stop: Option<StopReason>) -> (Cause, String) {
-    match (&work.halt, work.attempts.last(), stop) {
+fn why_not(work: &Work, progress: &Progress) -> (Cause, String) {
+    if let Some(why) = progress.debate.withdrawal(&work.approach).filter(|_| work.halt.is_none()) {
+        return (Cause::Withdrawn, format!("it was withdrawn in the debate: {why}"));
+    }
+    match (&work.halt, work.attempts.last(), progress.meter.spent.stop) {
         (Some(halt), ..) if halt.status().is_finished() => (Cause::Failed, halt.reason().into()),
         (Some(halt), ..) => (Cause::Unfinished, halt.reason().into()),
         (_, Some(Tried::Declined(why)), _) => {
@@ -169,14 +174,16 @@ fn attempts(bundle_id: &str, work: &Work) -> impl Iterator<Item = AttemptRow> {
             reason,
             codes: None,
             claimed_saving: None,
+            limit: None,
             reply: None,
         };
         match tried {
             Tried::Ruled(ruled) => AttemptRow {
-                gate: ruled.ruling.gate,
-                codes: Some(ruled.candidate.lines.iter().map(|line| &line.code).join(", ")),
-                claimed_saving: Some(ruled.candidate.claimed_saving),
-                ..row(ruled.ruling.outcome.as_ref(), ruled.ruling.reason.clone())
+                gate: ruled.judged.ruling.gate,
+                limit: ruled.judged.ruling.limit,
+                codes: Some(ruled.judged.candidate.lines.iter().map(|line| &line.code).join(", ")),
+                claimed_saving: Some(ruled.judged.candidate.claimed_saving),
+                ..row(ruled.judged.ruling.outcome.as_ref(), ruled.judged.ruling.reason.clone())
             },
             Tried::Declined(why) => row("declined", Some(why.clone())),
             Tried::Unparsable { reply, error } => {

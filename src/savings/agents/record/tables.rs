@@ -2,9 +2,9 @@
 
 use crate::Tokens;
 use crate::graph::Decided;
-use crate::savings::agents::generate::{Ruled, Work};
 use crate::savings::agents::meter::StopReason;
-use crate::savings::agents::verdicts::verdict_key;
+use crate::savings::agents::work::{Ruled, Work};
+use crate::savings::verdicts::verdict_key;
 use crate::savings::{Amount, Gate, Validity};
 use crate::table::{row, words};
 
@@ -25,7 +25,7 @@ impl From<Validity> for Coverage {
 
 words! {
     /// Why an approach has no candidate.
-    pub enum Cause { Rounds, Tokens, Declined, Failed, Unfinished }
+    pub enum Cause { Rounds, Tokens, Withdrawn, Declined, Failed, Unfinished }
 }
 
 row! {
@@ -43,7 +43,7 @@ row! {
         pub outcome: Coverage,
         /// The gate that rejected its candidate.
         pub gate: Option<Gate>,
-        /// Why it was not evaluated: `rounds`, `tokens`, `declined`, `failed` or `unfinished`.
+        /// Why it was not evaluated: `rounds`, `tokens`, `withdrawn`, `declined`, `failed` or `unfinished`.
         pub cause: Option<Cause>,
         /// Why it is not validated, in words.
         pub reason: Option<String>,
@@ -83,6 +83,8 @@ row! {
         pub codes: Option<String>,
         /// The saving that it claimed.
         pub claimed_saving: Option<f64>,
+        /// The limit that the claim broke, else the lowest.
+        pub limit: Option<Amount>,
         /// The reply, where it could not be read.
         pub reply: Option<String>,
     }
@@ -133,9 +135,9 @@ impl ReviewRow {
             decision,
             honoured: feedback.as_ref().map(|_| false),
             feedback,
-            claimed_saving: ruled.candidate.claimed_saving,
-            p50: ruled.ruling.assessment.as_ref().map(|it| it.forecast.percentiles[1].value),
-            verdict_key: verdict_key(&ruled.candidate),
+            claimed_saving: ruled.judged.candidate.claimed_saving,
+            p50: ruled.judged.ruling.assessment.as_ref().map(|it| it.forecast.percentiles[1].value),
+            verdict_key: verdict_key(&ruled.judged.candidate),
             attempts_left,
             reviewed_by: decision_by,
         }

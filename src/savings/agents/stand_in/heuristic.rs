@@ -7,14 +7,16 @@ use itertools::Itertools;
 use regex::Regex;
 use serde_json::{Value, json};
 
+use crate::documents::quote::MIN_CHARS;
 use crate::documents::{Document, mentions, words};
 use crate::savings::Approach;
 use crate::savings::agents::context::Briefing;
-use crate::savings::agents::library::{PricedBundle, concept_id};
+use crate::savings::agents::library::PricedBundle;
 use crate::savings::agents::prices::Price;
 use crate::savings::agents::project::Project;
 use crate::savings::agents::replies::{Check, Hypothesis, Position, Proposal, ProposedLine};
-use crate::savings::agents::wording::Topic;
+use crate::savings::binding::concept_id;
+use crate::savings::wording::Topic;
 
 pub const BOLD: &str = "bold";
 /// The shares of the affected lines' cost that they claim.
@@ -22,6 +24,8 @@ const BOLD_SHARE: f64 = 0.4;
 const CAUTIOUS_SHARE: f64 = 0.1;
 /// The cost that they reckon with where no line has a price.
 const UNPRICED_COST: f64 = 10_000.0;
+/// Of fewer units than this, none can be left out.
+const MANY_UNITS: f64 = 50.0;
 /// How many of the best concepts are searched for a cost code.
 const SEARCHED: usize = 3;
 const UNSUPPORTED: &str = "No cost line or document matches this approach.";
@@ -104,7 +108,13 @@ impl<'a> Heuristic<'a> {
             true => UNSUPPORTED.to_owned(),
             false => format!("The best match is {}.", codes.join(" and ")),
         };
-        Position { argument, requirement: binding.map(|concept| concept.path()), codes }
+        Position {
+            argument,
+            requirement: binding.map(|concept| concept.path()),
+            passage: binding.filter(|_| self.project.evidence).and_then(passage),
+            withdrawn: self.project.short_debate && codes.is_empty(),
+            codes,
+        }
     }
 
     pub fn check(&self, position: &Position) -> Check {
@@ -115,7 +125,7 @@ impl<'a> Heuristic<'a> {
     }
 
     /// A proposal. It takes the first figure in a reviewer's feedback as its claim, and once it has been
-    /// rejected it claims no more than the validator allows.
+    /// rejected it claims no more than the validator allows. But `bold` holds on to a mandate's claim.
     pub fn propose(
         &self,
         approach: &Approach,
@@ -132,6 +142,7 @@ impl<'a> Heuristic<'a> {
                 quantity: figures.map(|f| f.quantity.into()).or_else(|| given?.quantity),
                 unit_price: figures.map(|f| f.unit_price.into()).or_else(|| given?.unit_price),
                 band: approach.assumptions.get(code).copied(),
+                ..ProposedLine::default()
             }
         };
         let lines = codes.iter().map(line).collect_vec();
@@ -149,14 +160,34 @@ impl<'a> Heuristic<'a> {
                 .unwrap_or_else(|| self.claim(&lines, approach.claimed_saving)),
             declined: lines.is_empty(),
             lines,
+            new_costs: None,
         };
-        if was_rejected {
+        self.work_out(&mut proposal);
+        let insists = self.is_bold
+            && self.project.evidence
+            && approach.claimed_saving.is_some()
+            && feedback.is_none();
+        if was_rejected && !insists {
             let ruling =
                 self.project.library.validate(self.bundle, &approach.adopt(proposal.candidate()));
             let allowed = ruling.assessment.map(|assessed| assessed.max_claim.to_f64().floor());
             proposal.claimed_saving = allowed.unwrap_or(proposal.claimed_saving);
+            self.work_out(&mut proposal);
         }
         proposal
+    }
+
+    /// Gives the lines figures that save the claim: fewer units where there are many, or else a lower price.
+    fn work_out(&self, Proposal { lines, claimed_saving, .. }: &mut Proposal) {
+        let cost: f64 =
+            lines.iter().filter_map(|line| Some(line.quantity? * line.unit_price?)).sum();
+        let less = |figure: f64| (figure * (1.0 - *claimed_saving / cost)).floor().max(0.0);
+        for line in lines.iter_mut().filter(|_| self.project.evidence) {
+            (line.quantity_after, line.unit_price_after) = match line.quantity {
+                Some(quantity) if quantity >= MANY_UNITS => (Some(less(quantity)), line.unit_price),
+                quantity => (quantity.or(Some(1.0)), line.unit_price.map(less)),
+            };
+        }
     }
 
     fn claim(&self, lines: &[ProposedLine], asked: Option<f64>) -> f64 {
@@ -207,6 +238,12 @@ pub type Errand = (&'static str, Value);
 
 fn costliest<'a>(prices: impl Iterator<Item = &'a Price>) -> Option<String> {
     prices.max_by_key(|price| price.figures.total).map(|price| price.code.clone())
+}
+
+/// The first line of a document's running text.
+fn passage(document: Document<'_>) -> Option<String> {
+    let mut lines = document.body().lines().map(|line| line.trim_start_matches(['-', ' ']));
+    lines.find(|line| !line.starts_with('#') && line.len() >= 2 * MIN_CHARS).map(Into::into)
 }
 
 fn looks_like_code(word: &str, concept: Document<'_>) -> bool {

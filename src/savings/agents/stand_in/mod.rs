@@ -1,8 +1,8 @@
 //! The `builtin` models `bold` and `cautious`, in each agent's place.
 //!
 //! Both choose documents by lexical rank, open them through the tools, and propose on the cost line
-//! that matches best. `bold` claims high and comes down when it is rejected. `cautious` claims low, and
-//! declines what nothing in the bundle supports. Those choices are in `heuristic`.
+//! that matches best. `bold` claims high, and when it is rejected comes down unless the claim is the
+//! mandate's. `cautious` claims low, and gives up what nothing in the bundle supports. Those choices are in `heuristic`.
 
 mod heuristic;
 
@@ -13,13 +13,13 @@ use serde_json::json;
 
 use self::heuristic::{BOLD, Errand, Heuristic};
 use super::carried::State;
-use super::debate::Group;
+use super::debate::{Group, among};
 use super::explore::Search;
-use super::generate::Work;
 use super::progress::{Agenda, Progress};
 use super::project::Project;
 use super::replies::{Hypotheses, Hypothesis, Next, Route};
 use super::tools::QUICK_VALIDATE;
+use super::work::Work;
 use crate::Result;
 use crate::graph::{Cell, ERRORS, Node, Plugin, StandIn};
 use crate::model::{Message, Said, Speaker, ToolCall};
@@ -153,7 +153,8 @@ fn hypothesise(turn: &Turn<'_>) -> Result<Said> {
 fn argue(turn: &Turn<'_>) -> Result<Said> {
     let (agenda, group) = (Agenda::of(turn.cell)?, Group::of(turn.cell)?);
     if turn.cell.round() > 1 {
-        return Ok(say(&group.among(&Progress::of(turn.cell)?.debate.positions)));
+        let debate = &Progress::of(turn.cell)?.debate;
+        return Ok(say(&among(&debate.at_issue(&group), &debate.positions)));
     }
     let (heuristic, mut positions) = (turn.at(&agenda), IndexMap::new());
     for approach in &group.approaches {
@@ -172,7 +173,8 @@ fn argue(turn: &Turn<'_>) -> Result<Said> {
 fn check(turn: &Turn<'_>) -> Result<Said> {
     let (agenda, group, progress) =
         (Agenda::of(turn.cell)?, Group::of(turn.cell)?, Progress::of(turn.cell)?);
-    let positions = group.among(&progress.debate.positions).into_iter();
+    let positions =
+        among(&progress.debate.at_issue(&group), &progress.debate.positions).into_iter();
     let checks: IndexMap<_, _> =
         positions.map(|(id, it)| (id, turn.at(&agenda).check(it))).collect();
     Ok(say(&checks))

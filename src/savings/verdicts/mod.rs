@@ -1,27 +1,38 @@
 //! Experts' verdicts: what one is, and how later runs learn from it.
 //!
-//! They are kept in a `store`, to which a bundle can add `seeds`. Those on similar candidates are
-//! folded into a proposer's prompt (`precedents`). `operators` puts reading and writing into a graph.
+//! They are kept in a `store`, to which a bundle can add `seeds`. The latest on each candidate is
+//! `standing`, those on similar ones go into a proposer's prompt (`precedents`), and the `ledger` adds up
+//! the approvals. `operators` puts reading and writing into a graph.
 
+mod ledger;
 mod operators;
 mod precedents;
 mod seeds;
+mod standing;
 mod store;
 
 use chrono::{DateTime, Utc};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-pub use operators::{keep, ledger, read};
 pub use precedents::{Precedents, fold};
+pub use standing::Standing;
 
-use super::generate::Ruled;
-use super::library::PricedBundle;
-use super::wording::plain;
-use crate::Hash;
-use crate::graph::{Cell, Decided};
+use super::operators::{RuledCandidate, Workings};
+use crate::graph::{Cell, Decided, Form, Operator};
+use crate::savings::wording::plain;
 use crate::savings::{Candidate, Validity};
 use crate::table::{column_as, row, words};
+use crate::{Hash, Result};
+
+pub const OPERATORS: &[Operator] = &[
+    Operator::table("savings.read_verdicts", operators::read),
+    Operator::cell("savings.keep_verdicts", operators::keep),
+    Operator::table("savings.ledger", ledger::build),
+];
+
+/// The `kind` of a question that asks for a verdict.
+pub const KIND: &str = "verdict";
 
 words! {
     /// What an expert decided.
@@ -75,37 +86,87 @@ row! {
         pub decided_at: Option<DateTime<Utc>>,
         /// Where it was given: `<run>/<item>/<variant>`, or the concept that states it.
         pub origin: Option<String>,
+        /// The candidate's rows of `candidates` and `candidate_lines`, as JSON.
+        pub workings: Option<Workings>,
+    }
+}
+
+/// What a verdict would be about: those of its fields that stand in a form.
+#[derive(Serialize, Deserialize)]
+pub struct About {
+    verdict_key: String,
+    measure: String,
+    codes: Codes,
+    claimed_saving: f64,
+    outcome: Validity,
+    project_id: Option<String>,
+    bundle_id: Option<String>,
+}
+
+impl About {
+    pub fn of(RuledCandidate { candidate, ruling, site, .. }: &RuledCandidate) -> Self {
+        Self {
+            verdict_key: verdict_key(candidate),
+            measure: candidate.measure.clone(),
+            codes: Codes(candidate.lines.iter().map(|line| line.code.clone()).collect()),
+            claimed_saving: candidate.claimed_saving,
+            outcome: ruling.outcome,
+            project_id: site.project_id.clone(),
+            bundle_id: site.bundle_id.as_deref().map(Into::into),
+        }
+    }
+
+    pub fn to_json(&self) -> String {
+        serde_json::json!(self).to_string()
+    }
+
+    /// The verdict in an expert's answer. `pass` and silence are none.
+    fn decided(self, answer: Decided, origin: String) -> Option<Verdict> {
+        Some(Verdict {
+            verdict_key: self.verdict_key,
+            decision: Decision::read(&answer.decision?)?,
+            rationale: answer.decision_text?,
+            measure: Some(self.measure),
+            codes: Some(self.codes),
+            claimed_saving: Some(self.claimed_saving),
+            outcome: Some(self.outcome),
+            project_id: self.project_id,
+            bundle_id: self.bundle_id,
+            decided_by: answer.decision_by,
+            decided_at: answer.decision_at,
+            origin: Some(origin),
+            workings: None,
+        })
     }
 }
 
 impl Verdict {
+    /// The verdict in an answer to one of the cell's questions, if it is one.
+    pub fn given(cell: &Cell<'_>, ruled: &RuledCandidate, answer: Decided) -> Option<Self> {
+        let origin = format!("{}/{}/{}", run_name(cell), cell.key().item_id, cell.key().variant);
+        Some(Self {
+            workings: Some(Workings::of(ruled)),
+            ..About::of(ruled).decided(answer, origin)?
+        })
+    }
+
+    /// The verdict in a form, whichever run asked for it.
+    fn filed(form: &Form) -> Result<Option<Self>> {
+        let Some(about) = &form.about else { return Ok(None) };
+        let answer = Decided::new(Hash::of(about), form.answer.as_ref());
+        Ok(serde_json::from_str::<About>(about)?.decided(answer, form.path.display().to_string()))
+    }
+
     fn codes(&self) -> &[String] {
         self.codes.as_ref().map_or(&[], |codes| &codes.0)
     }
-}
 
-/// The verdict in an expert's answer. `pass` and silence are none.
-pub fn given(
-    cell: &Cell<'_>,
-    bundle: &PricedBundle,
-    ruled: &Ruled,
-    answer: Decided,
-) -> Option<Verdict> {
-    let (Ruled { candidate, ruling, .. }, mount) = (ruled, bundle.documents.mount());
-    Some(Verdict {
-        verdict_key: verdict_key(candidate),
-        decision: Decision::read(&answer.decision?)?,
-        rationale: answer.decision_text?,
-        measure: Some(candidate.measure.clone()),
-        codes: Some(Codes(candidate.lines.iter().map(|line| line.code.clone()).collect())),
-        claimed_saving: Some(candidate.claimed_saving),
-        outcome: Some(ruling.outcome),
-        project_id: Some(mount.project_id.clone()),
-        bundle_id: Some(mount.bundle_id.clone()),
-        decided_by: answer.decision_by,
-        decided_at: answer.decision_at,
-        origin: Some(format!("{}/{}/{}", run_name(cell), cell.key().item_id, cell.key().variant)),
-    })
+    /// Such as `rejected by cost-engineer on 2026-09-14: The lift pit is in the way.`
+    pub fn in_words(&self) -> String {
+        let by = self.decided_by.as_deref().unwrap_or("an expert");
+        let on = self.decided_at.map(|at| format!(" on {}", at.date_naive())).unwrap_or_default();
+        format!("{} by {by}{on}: {}", self.decision, self.rationale)
+    }
 }
 
 /// A plan has no folder, and so no name.
@@ -131,7 +192,8 @@ fn key_of<'a>(
 
 /// The last word on each candidate of each project, oldest first. Two projects can share a key.
 fn latest(mut verdicts: Vec<Verdict>) -> Vec<Verdict> {
-    verdicts.sort_by_key(|verdict| verdict.decided_at);
+    // The store has more to say than a form does of the same act.
+    verdicts.sort_by_key(|verdict| (verdict.decided_at, verdict.workings.is_some()));
     let newest_first = verdicts.into_iter().rev();
     let mut latest =
         newest_first.unique_by(|v| (v.verdict_key.clone(), v.project_id.clone())).collect_vec();

@@ -1,14 +1,13 @@
-//! The operators `savings.read_verdicts`, `savings.keep_verdicts` and `savings.ledger`.
+//! The operators `savings.read_verdicts` and `savings.keep_verdicts`.
 
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 use serde::Deserialize;
 
-use super::{Decision, Verdict, latest, seeds, store};
+use super::{KIND, Verdict, seeds, store};
 use crate::documents::Bundle;
-use crate::graph::{CellOperator, Node, ROWS, Tables, computed};
-use crate::savings::agents::NoKeys;
+use crate::graph::{CellOperator, Form, Node, ROWS, Tables, computed};
 use crate::table::{Row, row};
 use crate::{Error, Halt, Result};
 
@@ -20,11 +19,14 @@ struct Config {
     /// Whether a store that does not exist is a mistake, and not a new one.
     #[serde(default)]
     must_exist: bool,
+    /// Whether the verdicts go into prompts, which must not change when the run continues.
+    #[serde(default)]
+    pinned: bool,
 }
 
 impl Config {
     fn store<'a>(node: &Node<'a>) -> Result<Option<&'a Path>> {
-        let Self { input, must_exist } = node.config()?;
+        let Self { input, must_exist, .. } = node.config()?;
         match node.input(&input)?.first() {
             Some(path) if must_exist && !path.exists() => {
                 Err(Error::new("there is no such verdict store").at(path.display()))
@@ -44,8 +46,8 @@ row! {
     }
 }
 
-/// Gives `verdicts`: the seeds of the bundles on the optional ports `mounts` and `documents`, and the
-/// store as the run first found it. `unusable` lists those that can teach nothing.
+/// Gives `verdicts`: the seeds of the bundles on the optional ports `mounts` and `documents`, the store
+/// and the inbox. If they are `pinned`, only `latest` has those that came after the run began. `unusable` lists those that can teach nothing.
 pub fn read(node: &Node<'_>) -> Result<Tables> {
     let path = Config::store(node)?;
     let bundles = if node.has("mounts") { Bundle::on_ports(node)? } else { Vec::new() };
@@ -56,8 +58,14 @@ pub fn read(node: &Node<'_>) -> Result<Tables> {
         })
     });
     let (mut verdicts, mut unusable): (Vec<_>, Vec<_>) = seeds.partition_result();
-    if let Some(path) = path {
-        verdicts.extend(pinned(node, path)?);
+    let (stored, filed) = (path.map(|path| stored(node, path)).transpose()?, filed(node)?);
+    let latest = [&verdicts[..], stored.as_deref().unwrap_or_default(), &filed].concat();
+    if node.config::<Config>()?.pinned {
+        let first = path.zip(stored).map(|(path, now)| as_first_found(node, path, now));
+        verdicts.extend(first.transpose()?.into_iter().flatten());
+        verdicts.extend(node.run.pinned("verdicts in the inbox", || Ok(filed))?);
+    } else {
+        verdicts.clone_from(&latest);
     }
     let is_bare = |verdict: &&Verdict| verdict.measure.is_none() && verdict.codes().is_empty();
     unusable.extend(verdicts.iter().filter(is_bare).map(|verdict| UnusableRow {
@@ -71,12 +79,21 @@ pub fn read(node: &Node<'_>) -> Result<Tables> {
     }
     Ok(vec![
         ("verdicts", Verdict::to_batch(&verdicts)),
+        ("latest", Verdict::to_batch(&latest)),
         ("unusable", UnusableRow::to_batch(&unusable)),
     ])
 }
 
-/// The store is read on every pass all the same, so that one which could not be added to is refused now.
-fn pinned(node: &Node<'_>, path: &Path) -> Result<Vec<Verdict>> {
+fn filed(node: &Node<'_>) -> Result<Vec<Verdict>> {
+    let forms = node.run.inbox.iter().flat_map(|inbox| inbox.answered(KIND));
+    let read = |form: &Form| {
+        let damaged = |error: Error| error.at(form.path.display()).hint("leave `about:` as it was");
+        Verdict::filed(form).map_err(damaged).transpose()
+    };
+    forms.filter_map(read).collect()
+}
+
+fn stored(node: &Node<'_>, path: &Path) -> Result<Vec<Verdict>> {
     let (now, name) = (store::read(path)?, path.display().to_string());
     if now.torn_at.is_some() {
         node.run.notice(format!(
@@ -84,8 +101,12 @@ fn pinned(node: &Node<'_>, path: &Path) -> Result<Vec<Verdict>> {
              continuing the run that gave that verdict stores it again"
         ));
     }
-    let (first_name, verdicts) =
-        node.run.pinned("verdicts", || Ok((name.clone(), now.verdicts)))?;
+    Ok(now.verdicts)
+}
+
+fn as_first_found(node: &Node<'_>, path: &Path, now: Vec<Verdict>) -> Result<Vec<Verdict>> {
+    let name = path.display().to_string();
+    let (first_name, verdicts) = node.run.pinned("verdicts", || Ok((name.clone(), now)))?;
     if first_name != name {
         node.run.notice(format!(
             "new verdicts go to {name}, and the agents still see {first_name} \
@@ -109,13 +130,4 @@ pub fn keep(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
             None => Ok(()),
         }
     })
-}
-
-/// The candidates whose latest verdict, among those on its port `rows`, is an approval.
-pub fn ledger(node: &Node<'_>) -> Result<Tables> {
-    let NoKeys {} = node.config()?;
-    node.expect::<Verdict>(ROWS)?;
-    let mut verdicts = latest(node.table(ROWS)?.rows()?);
-    verdicts.retain(|verdict| verdict.decision == Decision::Approved);
-    Ok(vec![("ledger", Verdict::to_batch(&verdicts))])
 }

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::{Verdict, latest};
 use crate::savings::Approach;
-use crate::savings::agents::wording::{Topic, overlap};
+use crate::savings::wording::{Topic, overlap};
 
 /// The weights of shared codes, shared words and like size.
 const WEIGHTS: [f64; 3] = [0.6, 0.25, 0.15];

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 
+use super::Amount;
 use crate::documents::words;
 
 /// Shorter words are mostly particles, in the languages of tenders.
@@ -38,11 +39,21 @@ pub fn plain(text: &str) -> String {
     words(text).map(str::to_lowercase).join(" ")
 }
 
-/// A sum as a person reads it: `1,062,500.00`.
+/// A sum to the cent, as a person reads it: `1,062,500` or `42.50`.
 pub fn sum(amount: impl Into<f64>) -> String {
-    let cents = (amount.into() * 100.0).round();
-    let (sign, cents) = (if cents < 0.0 { "-" } else { "" }, cents.abs());
-    format!("{sign}{}.{:02}", indicatif::HumanCount((cents / 100.0) as u64), cents % 100.0)
+    grouped(format!("{:.2}", amount.into()).trim_end_matches(".00"))
+}
+
+/// A quantity or a unit price, with all its digits.
+pub fn exactly(amount: Amount) -> String {
+    grouped(&amount.to_string())
+}
+
+fn grouped(number: &str) -> String {
+    let (sign, digits) = number.split_at(usize::from(number.starts_with('-')));
+    let (whole, fraction) = digits.split_at(digits.find('.').unwrap_or(digits.len()));
+    let groups = whole.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).join(",");
+    format!("{sign}{groups}{fraction}")
 }
 
 #[cfg(test)]
@@ -58,6 +69,6 @@ mod tests {
 
     #[test]
     fn sums_are_grouped() {
-        assert_eq!([sum(1_062_500.0), sum(0.05), sum(-42.5)], ["1,062,500.00", "0.05", "-42.50"]);
+        assert_eq!([sum(1_062_500.0), sum(0.05), sum(-42.5)], ["1,062,500", "0.05", "-42.50"]);
     }
 }

@@ -1,4 +1,8 @@
 //! The sections of a report on claimed savings: what held, and the simulation behind each ruling.
+//! The `client` gets a page of their own, with an entry for each `measure`.
+
+mod client;
+mod measure;
 
 use foldhash::HashSet;
 use itertools::Itertools;
@@ -15,6 +19,7 @@ pub const SECTIONS: &[Section] = &[
     Section { name: "savings.portfolio", show: portfolio },
     Section { name: "savings.candidates", show: candidates },
     Section { name: "savings.distributions", show: distributions },
+    Section { name: "savings.client", show: client::page },
 ];
 
 /// The columns that tell one candidate from another.
@@ -37,34 +42,44 @@ fn portfolio(run: &Run<'_>) -> Result<Vec<Part>> {
     if let ([only], false) = (&rows[..], run.is_brief()) {
         return Ok(vec![Part::Tiles(portfolio_tiles(only))]);
     }
-    let shown = ["validated", "rejected", "unanchored", "validated_total", "joint_total"];
-    let mut sheet = sheet(&rows, &[&run.key_columns()[..], &shown].concat());
-    sheet.header.push("Of the baseline".to_owned());
+    let mut sheet =
+        sheet(&rows, &[&run.key_columns()[..], &["validated", "rejected", "unanchored"]].concat());
+    sheet.header.extend(["Total", "Of it computed", "Of the baseline"].map(String::from));
     for (cells, row) in sheet.rows.iter_mut().zip(&rows) {
-        cells.push(Cell::number(row.number("saving_share").map(percent).unwrap_or_default()));
+        let computed = row.number("computed_total").map(number);
+        let figures = [Some(joint_total(row)), computed, joint_share(row)];
+        cells.extend(figures.map(|text| Cell::number(text.unwrap_or_default())));
     }
-    let table = (total > 0).then_some(Part::Table(sheet));
+    let table = (total > 0).then(|| Part::Table(sheet.without_blank_columns()));
     Ok(headed("Savings in total", table.into_iter().chain(left_out(most, total, "portfolio"))))
+}
+
+fn joint_total(row: &Record) -> String {
+    format!("{} {}", money(row, "joint_total"), row.text("currency")).trim_end().to_owned()
+}
+
+fn joint_share(row: &Record) -> Option<String> {
+    let baseline = row.number("baseline_total").filter(|total| *total > 0.0)?;
+    Some(percent(row.number("joint_total")? / baseline))
 }
 
 fn portfolio_tiles(row: &Record) -> Vec<Tile> {
     let tile =
         |label: &str, value, detail| Tile { label: label.to_owned(), value, detail, link: None };
-    let share = row
-        .number("saving_share")
-        .map(|it| format!("{} of {}", percent(it), money(row, "baseline_total")));
+    let share =
+        joint_share(row).map(|share| format!("{share} of {}", money(row, "baseline_total")));
     let others =
         format!("{} rejected, {} unanchored", money(row, "rejected"), money(row, "unanchored"));
     vec![
         tile(
-            "Validated claims in total",
-            money(row, "validated_total"),
+            "Total, with nothing counted twice",
+            joint_total(row),
             share.unwrap_or("there is no baseline".to_owned()),
         ),
         tile(
-            "Possible together",
-            money(row, "joint_total"),
-            "with no line giving more than its cap".to_owned(),
+            "Of it computed",
+            money(row, "computed_total"),
+            "the rest is only within the cap".to_owned(),
         ),
         tile(
             "Claims validated",
@@ -81,8 +96,14 @@ fn candidate_table(run: &Run<'_>) -> Result<Option<Table>> {
 fn ruling(row: &Record) -> String {
     match row.get("gate").as_str() {
         Some(gate) => format!("{} ({gate})", row.text("outcome")),
+        None if row.get("verdict") == "approved" => format!("{}, approved", row.text("outcome")),
+        None if row.get("warning").is_string() => format!("{}, flagged", row.text("outcome")),
         None => row.text("outcome"),
     }
+}
+
+fn is_computed(row: &Record) -> bool {
+    row.get("basis") == "computed"
 }
 
 fn candidates(run: &Run<'_>) -> Result<Vec<Part>> {
@@ -91,19 +112,23 @@ fn candidates(run: &Run<'_>) -> Result<Vec<Part>> {
     let (rows, total) = whole_rows(&table, most)?;
     let mut sheet = sheet(&rows, &[&key[..], &["candidate_id"]].concat());
     sheet.header.extend(
-        ["Measure", "Ruling", "Claim", "Limit", "P10", "P50", "P90", "Chance"].map(String::from),
+        ["Measure", "Ruling", "Basis", "Claim", "Limit", "P10", "P90", "Chance"].map(String::from),
     );
     for (cells, row) in sheet.rows.iter_mut().zip(&rows) {
         let text = |column| row.get(column).as_str().map(|text| line(text, 400));
         cells.push(Cell::text(line(&row.text("label"), run.most(32, 200))).detail(text("codes")));
         cells.push(
             Cell::text(ruling(row))
-                .detail(text("reason"))
+                .detail(text("reason").or_else(|| text("verdict_text")).or_else(|| text("warning")))
                 .marked(row.text("outcome") == "validated"),
         );
-        let amounts = ["claimed_saving", "limit", "p10", "p50", "p90"]
-            .map(|column| row.number(column).map(number));
-        let chance = row.number("chance").map(percent);
+        cells.push(Cell::text(row.text("basis")));
+        let amounts =
+            ["claimed_saving", "limit", "p10", "p90"].map(|column| row.number(column).map(number));
+        let chance = row
+            .number("chance")
+            .filter(|_| is_computed(row) && row.get("gate").is_null())
+            .map(percent);
         cells.extend(
             amounts.into_iter().chain([chance]).map(|text| Cell::number(text.unwrap_or_default())),
         );
@@ -115,10 +140,17 @@ fn candidates(run: &Run<'_>) -> Result<Vec<Part>> {
             "The simulation was degenerate for {these} here: with no price bands, P10 = P50 = P90."
         ))
     });
+    let passed_on_cap =
+        rows.iter().any(|row| row.get("outcome") == "validated" && !is_computed(row));
+    let on_cap = passed_on_cap.then(|| Part::Note(measure::CAP_ONLY.to_owned()));
     let table = (total > 0).then(|| Part::Table(sheet.without_blank_columns()));
     Ok(headed(
         "Candidates",
-        table.into_iter().chain(degenerate).chain(left_out(most, total, "candidates")),
+        table.into_iter().chain(on_cap).chain(degenerate).chain(left_out(
+            most,
+            total,
+            "candidates",
+        )),
     ))
 }
 
@@ -151,7 +183,7 @@ fn distributions(run: &Run<'_>) -> Result<Vec<Part>> {
     }
     let rest = left_out(charts.len(), total, "histograms").filter(|_| charts.len() == SHOWN);
     let note = Part::Note(
-        "The feasible saving in each draw of the simulation. The bars in full colour meet the claim."
+        "The computed saving in each draw, or with the basis `cap` what the cap allows. The bars in full colour reach the claim."
             .to_owned(),
     );
     Ok(headed("What each could save", [note, Part::Histograms(charts)].into_iter().chain(rest)))
@@ -160,7 +192,8 @@ fn distributions(run: &Run<'_>) -> Result<Vec<Part>> {
 fn caption(row: &Record) -> String {
     match row.number("chance") {
         Some(chance) if row.get("degenerate") != true => {
-            format!("The claim is met in {} of {} draws.", percent(chance), money(row, "draws"))
+            let what = if is_computed(row) { "met" } else { "within the cap" };
+            format!("The claim is {what} in {} of {} draws.", percent(chance), money(row, "draws"))
         }
         _ => format!("No price bands, so every draw is {}.", money(row, "p50")),
     }

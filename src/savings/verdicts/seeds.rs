@@ -49,5 +49,6 @@ pub fn read(bundle: &Bundle, concept: Document<'_>) -> Result<Verdict, String> {
         decided_by: stated.decided_by,
         decided_at: None,
         origin: Some(origin(bundle, concept)),
+        workings: None,
     })
 }

@@ -1,0 +1,152 @@
+//! What each side of a debate is shown and must answer, and the operator that hears it.
+
+use std::borrow::Cow;
+
+use arrow::datatypes::SchemaRef;
+use indexmap::IndexMap;
+use itertools::Itertools;
+
+use super::carried::{Carried, State};
+use super::debate::{Group, Side, Speech, among};
+use super::meter::Spent;
+use super::progress::{Agenda, Progress};
+use super::replies::{Check, Position, json_line, read_each, schema_each, stated};
+use super::tools::Logged;
+use crate::graph::{
+    Brief, Cell, CellOperator, Checked, Ending, INSTRUCTIONS, Node, Plugin, ROWS, Rule, Variable,
+    computed,
+};
+use crate::savings::{Approach, verdicts};
+use crate::table::{Row, Rows, row};
+use crate::{Halt, Result};
+
+pub const RULES: &[Plugin<dyn Rule>] = &[
+    Plugin::new("savings.positions", |node| Side::Proposer.build(node)),
+    Plugin::new("savings.objections", |node| Side::Checker.build(node)),
+];
+
+const ALREADY_READ: &str =
+    "\nThe debate has already opened these documents, so do not open them again:\n";
+const TOOL_CALLS: &str = "tool_calls";
+
+impl Side {
+    fn build(self, node: &Node<'_>) -> Result<Box<dyn Rule>> {
+        Group::expect(node)?;
+        Ok(Box::new(self))
+    }
+}
+
+impl Rule for Side {
+    fn variables(&self) -> &[&'static str] {
+        &[
+            "objective",
+            "dimension",
+            "cost_lines",
+            "approaches",
+            "ids",
+            "verdicts",
+            "positions",
+            "checks",
+            "faults",
+        ]
+    }
+
+    fn columns(&self) -> Option<SchemaRef> {
+        Some(Carried::<Speech>::schema())
+    }
+
+    fn brief<'a>(&'a self, cell: &Cell<'_>, brief: &mut Brief<'a>) -> Result<(), Halt> {
+        let (agenda, group, progress) = (Agenda::of(cell)?, Group::of(cell)?, Progress::of(cell)?);
+        let (project, debate) = (&agenda.project, &progress.debate);
+        let approaches = &debate.at_issue(&group);
+        (brief.step.part, brief.step.run) = (Some(agenda.bundle().id().into()), group.number);
+        brief.token_limit = progress.meter.tokens_left();
+        let fields = [("passage", project.evidence), ("withdrawn", project.short_debate)];
+        brief.schema = Some(Cow::Owned(match self {
+            Self::Proposer => schema_each::<Position>(approaches, &fields),
+            Self::Checker => schema_each::<Check>(approaches, &[]),
+        }));
+
+        let positions = among(approaches, &debate.positions);
+        let argued = positions.values().flat_map(|position| &position.codes).map(String::as_str);
+        let codes =
+            approaches.iter().flat_map(Approach::codes).chain(argued).unique().collect_vec();
+        let subject = approaches.iter().map(|it| &it.label).chain([&project.objective]).join(" ");
+        // The checker does not choose lines, so it needs only those that are argued.
+        let cost_lines = match self {
+            Self::Checker if project.short_debate => {
+                agenda.bundle().prices.shown(&codes, &subject, codes.len())
+            }
+            _ => agenda.cost_lines(&codes, &subject),
+        };
+        let fault = |it: &Approach| Some((it.id.clone(), debate.binding(&agenda, it)?.err()?));
+        let faults: IndexMap<_, _> = approaches.iter().filter_map(fault).collect();
+
+        brief.opening.push(agenda.briefing.block.clone());
+        brief.opening.extend(agenda.rejections(cell, &codes));
+        let pages = debate.pages(&group);
+        if project.short_debate && !pages.is_empty() {
+            brief.opening.push(cell.block(INSTRUCTIONS, ALREADY_READ));
+            brief.opening.extend(pages);
+        }
+        brief.variables.extend([
+            ("objective", project.objective.as_str().into()),
+            ("dimension", Variable::data(project.library.dimension.in_words())),
+            ("cost_lines", cost_lines.as_str().into()),
+            ("approaches", approaches.iter().map(stated).join("\n").as_str().into()),
+            ("ids", Variable::data(approaches.iter().map(|it| &it.id).collect_vec())),
+            ("verdicts", verdicts::fold(&group.verdicts).as_str().into()),
+            ("positions", json_line(&positions)),
+            ("checks", json_line(&among(approaches, &debate.checks))),
+            ("faults", if faults.is_empty() { Variable::data(()) } else { json_line(&faults) }),
+        ]);
+        Ok(())
+    }
+
+    fn check(&self, cell: &Cell<'_>, reply: &str) -> Result<Checked> {
+        let group = Group::of(cell)?;
+        let approaches = &Progress::of(cell)?.debate.at_issue(&group);
+        let speech = match self {
+            Self::Proposer => {
+                read_each(reply, approaches, &group.approaches).map(Speech::Positions)
+            }
+            Self::Checker => read_each(reply, approaches, &group.approaches).map(Speech::Checks),
+        };
+        Ok(speech.map(Carried::from).into())
+    }
+}
+
+row! {
+    struct Heard {
+        /// Whether nothing is in dispute any more.
+        agreed: bool,
+    }
+}
+
+/// Adds what a side has said, spent and opened (on the port `tool_calls`) to the bundle's `progress`. A side that cannot be read ends the
+/// bundle's run as failed, but running out of tokens is a result.
+pub fn hear(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
+    Speech::expect(node).and(node.expect::<Ending>(ROWS))?;
+    node.expect::<Carried<Logged>>(TOOL_CALLS)?;
+    let columns = node.beside(&Progress::columns_with::<Heard>())?;
+    computed([(ROWS, columns), ("progress", Carried::<Progress>::schema())], |cell| {
+        let group = Group::of(cell)?;
+        let (ending, mut progress) = (cell.row::<Ending>()?, Progress::of(cell)?.next());
+        progress.meter = progress.meter.after(Spent::on(&ending, 0));
+        for (concept_id, text) in Logged::all(cell, TOOL_CALLS)?.iter().filter_map(|it| it.opened())
+        {
+            progress.debate.note_read(&group, concept_id, text);
+        }
+        if ending.error.is_none() {
+            progress.debate.add(&*Speech::of(cell)?, &group, &*Agenda::of(cell)?, cell.round());
+        }
+        let heard = Heard { agreed: progress.debate.is_agreed(&group) };
+        let progress = vec![Carried::from(progress)];
+        cell.push("progress", progress.clone());
+        if let Some(error) = ending.error.filter(|_| !ending.out_of_tokens) {
+            return Err(Halt::failed(error));
+        }
+        cell.push_beside(ROWS, Rows::from(progress).beside(vec![heard]));
+        Ok(())
+    })
+}

@@ -1,0 +1,108 @@
+//! The operator `savings.ledger`: what experts have approved, project by project.
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+use serde::Deserialize;
+
+use super::{Decision, Verdict, latest};
+use crate::graph::{Node, ROWS, Tables};
+use crate::savings::operators::{CandidateLineRow, CandidateRow, Workings, beside};
+use crate::savings::{Amount, Validity};
+use crate::table::{Row, row};
+use crate::{Error, Result};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Config {
+    /// The id of the only project that is wanted.
+    project: Option<String>,
+}
+
+row! {
+    struct CountedRow {
+        /// What it adds to its project's total; null if no baseline confirms it.
+        counted_saving: Option<Amount>,
+    }
+}
+
+row! {
+    /// What a project's verdicts come to.
+    struct TotalRow {
+        /// The project.
+        project_id: Option<String>,
+        /// The currency of its prices.
+        currency: Option<Arc<str>>,
+        /// How many of its candidates are approved.
+        approved: usize,
+        /// How many are rejected.
+        rejected: usize,
+        /// What the approved ones save together, with nothing counted twice.
+        joint_total: Amount,
+    }
+}
+
+/// Takes the latest verdict on each candidate among its `rows`. It gives the approvals as `ledger`, each
+/// project's `totals`, and all as the `candidates` and `candidate_lines` that a validator gives.
+pub fn build(node: &Node<'_>) -> Result<Tables> {
+    let Config { project } = node.config()?;
+    node.expect::<Verdict>(ROWS)?;
+    let mut verdicts = latest(node.table(ROWS)?.rows()?);
+    if let Some(project) = &project {
+        let known = verdicts.iter().filter_map(|it| it.project_id.as_ref()).unique().collect_vec();
+        if !known.contains(&project) {
+            return Err(Error::unknown("project", project, known).at(node.place_of("project")));
+        }
+        verdicts.retain(|verdict| verdict.project_id.as_ref() == Some(project));
+    }
+    verdicts.sort_by(|a, b| a.project_id.cmp(&b.project_id));
+    let (mut all, mut totals) = (Vec::new(), Vec::new());
+    for project in verdicts.chunk_by(|a, b| a.project_id == b.project_id) {
+        let mut each = (1..).zip(project).map(workings).collect_vec();
+        let with = |decision| project.iter().filter(|it| it.decision == decision).count();
+        totals.push(TotalRow {
+            project_id: project[0].project_id.clone(),
+            joint_total: Workings::count(&mut each),
+            currency: each.iter().rev().find_map(|it| it.candidate.currency.clone()),
+            approved: with(Decision::Approved),
+            rejected: with(Decision::Rejected),
+        });
+        all.extend(each);
+    }
+    let counted = all.iter().map(|it| CountedRow { counted_saving: it.candidate.counted_saving });
+    let (approved, counted): (Vec<_>, Vec<_>) = verdicts
+        .into_iter()
+        .zip(counted)
+        .filter(|(it, _)| it.decision == Decision::Approved)
+        .unzip();
+    let (candidates, lines) = Workings::into_rows(all);
+    Ok(vec![
+        ("ledger", beside(&Verdict::to_batch(&approved), &CountedRow::to_batch(&counted))?),
+        ("totals", TotalRow::to_batch(&totals)),
+        ("candidates", CandidateRow::to_batch(&candidates)),
+        ("candidate_lines", CandidateLineRow::to_batch(&lines)),
+    ])
+}
+
+/// A project's candidates come from many runs, so they are numbered anew, with the project for a bundle.
+fn workings((number, verdict): (usize, &Verdict)) -> Workings {
+    let Workings { mut candidate, mut lines } =
+        verdict.workings.clone().unwrap_or_else(|| Workings {
+            candidate: CandidateRow {
+                label: verdict.measure.clone().unwrap_or_default(),
+                codes: verdict.codes().join(", "),
+                outcome: verdict.outcome.unwrap_or(Validity::Validated),
+                claimed_saving: verdict.claimed_saving,
+                ..CandidateRow::default()
+            },
+            lines: Vec::new(),
+        });
+    candidate.candidate_id = number.to_string().into();
+    candidate.bundle_id = verdict.project_id.as_deref().map(Into::into);
+    candidate.decide(verdict);
+    for line in &mut lines {
+        (line.candidate_id, line.bundle_id) =
+            (candidate.candidate_id.clone(), candidate.bundle_id.clone());
+    }
+    Workings { candidate, lines }
+}
