@@ -91,6 +91,8 @@ row! {
         pub rulings: String,
         /// The hash of the sources that its agents can read.
         pub manifest_hash: Hash,
+        /// The files that the specifier read, a line each.
+        pub read: Option<Arc<str>>,
         /// The axes that this round sizes.
         pub axes: Axes,
         /// Whether this round is a double run.

@@ -128,7 +128,7 @@ impl FileTools {
     }
 
     /// What a model is told when it calls a tool that there is not.
-    pub(super) fn refusal_of(&self, name: &str) -> String {
+    pub(crate) fn refusal_of(&self, name: &str) -> String {
         format!("Refused: {}", Error::unknown("tool", name, self.tools().iter().map(|it| &it.name)))
     }
 

@@ -7,6 +7,7 @@ mod tools;
 mod writers;
 
 pub(super) use sizers::Sizing;
+pub(super) use tools::{OPENED, Opened};
 pub(super) use writers::Draft;
 
 use crate::Registry;

@@ -1,15 +1,27 @@
 //! The toolbox `estimate.sources`: what the specifier and the assessor may read.
 
 use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+use futures::future::BoxFuture;
 use serde::Deserialize;
 
-use crate::Result;
 use crate::documents::{FileTools, Repository, Source};
-use crate::graph::{Node, Toolbox};
-use crate::table::Row;
+use crate::graph::{Cell, Node, Toolbox};
+use crate::model::{Step, Tool, ToolCall};
+use crate::table::{Row, row};
 use crate::tokens::Block;
+use crate::{Halt, Result};
 
 const SOURCES: &str = "sources";
+pub const OPENED: &str = "opened";
+
+row! {
+    /// A file that an agent has read.
+    pub struct Opened {
+        /// Its path, as the tools take it.
+        pub path: String,
+    }
+}
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -29,5 +41,33 @@ pub fn build(node: &Node<'_>) -> Result<Box<dyn Toolbox>> {
     let roots = if turns == 0 { String::new() } else { repository.roots() };
     node.embeds();
     node.offer(SOURCES, Block::new(SOURCES, roots).shared());
-    Ok(Box::new(FileTools::of_repository(&repository)))
+    Ok(Box::new(Sources(FileTools::of_repository(&repository))))
+}
+
+/// The tools for files, with a note of what they open.
+struct Sources(FileTools);
+
+impl Toolbox for Sources {
+    fn tools(&self, _: &Cell<'_>) -> &[Tool] {
+        self.0.tools()
+    }
+
+    fn call<'a>(
+        &'a self,
+        cell: &'a Cell<'a>,
+        step: &'a Step,
+        call: &'a ToolCall,
+    ) -> BoxFuture<'a, Result<Block, Halt>> {
+        Box::pin(async move {
+            let used = self.0.call_in(cell, step, call).await?;
+            let (text, opened) = used
+                .map_or_else(|| (self.0.refusal_of(&call.name), None), |it| (it.text, it.opened));
+            cell.push(OPENED, Vec::from_iter(opened.map(|path| Opened { path })));
+            Ok(Block::new("tool_result", text))
+        })
+    }
+
+    fn outputs(&self) -> Vec<(&'static str, SchemaRef)> {
+        vec![(OPENED, Opened::schema())]
+    }
 }

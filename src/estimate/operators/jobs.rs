@@ -31,6 +31,7 @@ row! {
         part: Option<std::sync::Arc<str>>,
         part_number: Option<u32>,
         rulings: Option<String>,
+        read: Option<std::sync::Arc<str>>,
     }
 }
 
@@ -40,7 +41,7 @@ pub fn first_round(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
     node.expect::<Spec>(ROWS)?;
     computed([(JOBS, Job::schema())], |cell| {
         let Spec { spec, spec_number, manifest_hash } = cell.row()?;
-        let Member { spec_count, part, part_number, rulings } = cell.row()?;
+        let Member { spec_count, part, part_number, rulings, read } = cell.row()?;
         let job = Job {
             spec_number: spec_number.filter(|_| spec_count != Some(1)),
             part_number,
@@ -49,6 +50,7 @@ pub fn first_round(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
             impact: "".into(),
             rulings: rulings.unwrap_or_default(),
             manifest_hash,
+            read,
             axes: Axes::Both,
             twice: false,
             assess: true,

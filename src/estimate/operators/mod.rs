@@ -2,6 +2,7 @@
 //! or asks a person: `model` and `review` nodes do, and these make rows of what was said.
 
 mod jobs;
+mod reading;
 mod results;
 mod rounds;
 mod setup;
@@ -15,6 +16,7 @@ use crate::graph::{Node, Operator, Removed};
 pub const OPERATORS: &[Operator] = &[
     Operator::table("estimate.manifest", setup::manifest),
     Operator::table("estimate.escalation", setup::escalation),
+    Operator::row("estimate.reading", reading::build),
     Operator::row("estimate.job", jobs::first_round),
     Operator::row("estimate.trigger", jobs::trigger),
     Operator::row("estimate.stamp", rounds::build),

@@ -66,7 +66,8 @@ static CUES: LazyLock<Cues> = LazyLock::new(|| {
     Cues {
         unit: cue(concat!(
             r"(man|person|developer|dev|engineer)[ -]|story point|\bman(timm|dag|veck)|",
-            r"^(half|one|two|three|four|five|six|[0-9]|.*(few|couple|several|halv|två|tre)).*sprint",
+            r"(^[0-9]{1,2}|[.,–-][0-9]|half( an?)?|one|two|three|four|five|six|few|couple of|several|",
+            r"halv|två|tre)[ -]sprint",
         )),
         before: cue(&format!("({estimating}|{work}{TAKES}){HEDGES}")),
         after: cue(concat!(
@@ -116,6 +117,7 @@ mod tests {
     fn effort_is_refused_also_where_the_customer_said_it() {
         let lines = "About half a sprint.
             It fits in two sprints.
+            Allow 1.5 sprints.
             We estimate 2 days.
             Estimated effort: 3-5 days.
             The implementation should take roughly a week.
@@ -157,6 +159,7 @@ mod tests {
             Shipping costs 49 kr.
             Each order earns 10 points.
             Users can close a sprint.
+            See INT-3908 sprint-integration.
             Fri frakt över 500 kr.
             Leveransen tar två dagar.";
         assert_eq!(refused(lines, ""), [""; 0]);

@@ -95,8 +95,18 @@ fn size_hints<'a>(
             r"(ändring|jobb|insats|uppgift|arbete|fix))\b",
         ))
     });
-    let is_own = move |hint: &str| source.to_lowercase().contains(&hint.to_lowercase());
-    let is_hint = move |s: &&str| SIZE.find_iter(s).any(|hint| !is_own(hint.as_str()));
+    // A job or a task can be a thing in the system, and so is the work only if something is said to be one.
+    static THING: LazyLock<Regex> = LazyLock::new(|| cue("(job|task)$"));
+    static CALLING: LazyLock<Regex> =
+        LazyLock::new(|| cue(r"(^|\b(is|be|like|looks|seems|as) |['’]s |[:,] )(an? )?(\w+y )?$"));
+    let is_hint = move |sentence: &&str| {
+        SIZE.find_iter(sentence).any(|hint| {
+            let is_thing = protocol == Protocol::Current
+                && THING.is_match(hint.as_str())
+                && !CALLING.is_match(&sentence[..hint.start()]);
+            !is_thing && !source.to_lowercase().contains(&hint.as_str().to_lowercase())
+        })
+    };
     sentences(if SIZE.is_match(text) { text } else { "" })
         .filter(is_hint)
         .chain(protocol.estimates(text, source))
@@ -168,9 +178,14 @@ mod tests {
     fn an_analysis_has_its_sections_and_no_hint_of_size() {
         let spec = spec("Add it.", 2);
         let defects = |verification| impact_defects(&impact(verification, &spec), &spec).join("\n");
-        assert_eq!(defects("Open the list."), "");
+        assert_eq!(defects("Open the list. Schedule a large task."), "");
         assert!(defects("").contains("nothing under \"Verification\""));
-        for text in ["It is a small change.", "En liten ändring.", "About 3 days of work."] {
+        for text in [
+            "It is a small change.",
+            "It is a fairly big job.",
+            "En liten ändring.",
+            "About 3 days of work.",
+        ] {
             assert!(defects(text).contains("hint at size"), "{text}");
         }
     }
@@ -178,7 +193,7 @@ mod tests {
     #[test]
     fn the_specs_own_words_are_no_hint_of_size() {
         let spec = spec("Simple job definitions are listed.", 2);
-        assert_eq!(impact_defects(&impact("Launch a simple job.", &spec), &spec), [""; 0]);
+        assert_eq!(impact_defects(&impact("The sample is a simple job.", &spec), &spec), [""; 0]);
     }
 
     #[test]

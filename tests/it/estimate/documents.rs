@@ -205,3 +205,22 @@ fn further_specs_stand_apart_from_the_first_and_none_may_come_twice() {
     story.run("estimate").exits(0);
     assert_eq!(story.lines("estimates", "spec spec_title")[1..], ["1 First", "2 Second"]);
 }
+
+#[test]
+fn the_assessor_is_told_which_files_the_specifier_read_and_no_sizing_agent_is() {
+    let read = |path| json!({"name": "read", "arguments": {"path": path}});
+    let reads = ["repo/cart.js", "repo/missing.js", "repo/cart.js"].map(read);
+    for (pipeline, is_told) in
+        [("estimate", true), ("estimate --set protocol=1 --set evidence=quotes", false)]
+    {
+        let story = Story::new([
+            (json!({"role": "specifier", "turn": 1, "tool_calls": reads}), Value::Null),
+            never(json!({"role": "scorer", "contains": "cart.js"})),
+        ]);
+        story.sandbox.write("shop/cart.js", "const total = 1;").write("shop/other.js", "1;");
+        story.run(&format!("{pipeline} --repo shop")).exits(0);
+        let shown = story.sandbox.svep("show run T1 impact").exits(0).stdout;
+        let listed: Vec<_> = shown.lines().filter(|line| line.contains(".js")).collect();
+        assert_eq!(listed, Vec::from_iter(is_told.then_some("- repo/cart.js")));
+    }
+}
