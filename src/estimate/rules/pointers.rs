@@ -15,9 +15,10 @@ pub(crate) struct Numbered<'a> {
 
 impl<'a> Numbered<'a> {
     pub fn new(sources: &Quotable<'a>) -> Self {
-        let citable = |document: &'a str| {
+        // The spec's title says what the job is. No other heading says anything of it.
+        let citable = |(document, heading): (&'a str, &str)| {
             let says_something = |sentence: &&str| {
-                let is_heading = document[..place_in(document, sentence).start].ends_with("## ");
+                let is_heading = document[..place_in(document, sentence).start].ends_with(heading);
                 !is_heading && !sentence.starts_with(SPEC_HASH)
             };
             let holds = |sentence: &&str| {
@@ -26,7 +27,7 @@ impl<'a> Numbered<'a> {
             sentences(document).filter(says_something).filter(holds).collect()
         };
         let documents = sources.documents();
-        Self { documents, sentences: documents.map(citable) }
+        Self { documents, sentences: [(documents[0], "## "), (documents[1], "# ")].map(citable) }
     }
 
     /// The sentences, in the order of their numbers.
@@ -66,14 +67,13 @@ mod tests {
     #[test]
     fn numbers_run_on_through_both_documents_and_pass_over_what_is_no_evidence() {
         let spec = "# A filter for the list\n\nToo short. Orders are hard to find.\n";
-        let impact =
-            "Spec hash: 0123456789abcdef\n\n## Consequence of failure\n\n- Orders are hidden.";
+        let impact = "# Impact analysis\nSpec hash: 0123456789abcdef\n\n## Consequence of failure\n\n- Orders are hidden.";
         let numbered = Numbered::new(&Quotable::new(spec, impact));
         assert_eq!(
             numbered.documents(),
             [
                 "# [1] A filter for the list\n\nToo short. [2] Orders are hard to find.\n",
-                "Spec hash: 0123456789abcdef\n\n## Consequence of failure\n\n- [3] Orders are hidden."
+                "# Impact analysis\nSpec hash: 0123456789abcdef\n\n## Consequence of failure\n\n- [3] Orders are hidden."
             ]
         );
         assert_eq!(numbered.sentence(3), Ok("Orders are hidden."));

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::answer::MODE;
 use super::effort;
 use super::scale::Scale;
-use super::schema::{CLASSES, STOPS, answer, bracket, list, object, one_of, or_null, text, texts};
+use super::schema::{CLASSES, STOPS, anchors, answer, list, object, one_of, or_null, text, texts};
 use super::text::{cue, sentences};
 
 /// The parameter `protocol`.
@@ -71,9 +71,10 @@ pub(crate) fn first_class_schema() -> Value {
 }
 
 pub(crate) fn first_score_schema(scale: &Scale) -> Value {
+    let bound = or_null(object([("anchor", anchors(scale)), ("why", text())]));
     whole([
         ("drivers", list(object([("claim", text()), ("quote", text())]), 2, 3)),
-        ("bracket", bracket(scale, text())),
+        ("bracket", object([("floor", bound.clone()), ("ceiling", bound)])),
         ("outcome", one_of(["scored", "split"].into_iter().chain(STOPS))),
         ("score", or_null(json!({"type": "number"}))),
         ("confidence", one_of(["high", "medium", "low"])),

@@ -23,8 +23,6 @@ pub(crate) const QUESTIONS: [(QuestionId, &str); 6] = [
     (QuestionId::B2, "touches_sensitive"),
     (QuestionId::B3, "untestable_dependency"),
 ];
-/// The `stop` of a job that can be sized.
-pub(crate) const NO_STOP: &str = "none";
 
 words! {
     /// How an agent shows what a claim rests on.
@@ -66,7 +64,7 @@ impl Asked<'_> {
         let numbered = &Numbered::new(self.sources);
         let mut answer = json!({"request_id": self.id, "mode": MODE});
         match axis {
-            Axis::Class => add_class(reply, numbered, &mut answer),
+            Axis::Class => add_class(reply, self.sources, numbered, &mut answer),
             Axis::Score => add_score(reply, numbered, &mut answer),
         }?;
         if let Some(deviation) = reply.get("deviation") {
@@ -76,9 +74,19 @@ impl Asked<'_> {
     }
 }
 
-fn add_class(reply: &Value, numbered: &Numbered, answer: &mut Value) -> Result<(), String> {
+fn add_class(
+    reply: &Value,
+    sources: &Quotable,
+    numbered: &Numbered,
+    answer: &mut Value,
+) -> Result<(), String> {
     let ClassReply { questions: replies, base_class } = ClassReply::deserialize(reply)
         .map_err(|error| format!("the answer has the wrong shape: {error}"))?;
+    // Evidence is free text to the contract, unless it stands in quotation marks.
+    let marked = |quote: &str| match sources.flaw(quote) {
+        Some(_) => format!("“{quote}”"),
+        None => quote.to_owned(),
+    };
     let (mut questions, mut written) = (Vec::new(), Vec::new());
     for (id, key) in QUESTIONS {
         let QuestionReply { answer, confidence } =
@@ -87,7 +95,7 @@ fn add_class(reply: &Value, numbered: &Numbered, answer: &mut Value) -> Result<(
             return Err(format!("the confidence of `{key}` must be a number from 0.5 to 1"));
         }
         let (choice, evidence) = match answer.get("yes") {
-            Some(evidence) => (Choice::Yes, Some(format!("“{}”", cited(evidence, numbered)?))),
+            Some(evidence) => (Choice::Yes, Some(marked(cited(evidence, numbered)?))),
             None if answer == "no" => (Choice::No, None),
             None => {
                 return Err(format!(
@@ -111,12 +119,16 @@ fn add_class(reply: &Value, numbered: &Numbered, answer: &mut Value) -> Result<(
 }
 
 fn add_score(reply: &Value, numbered: &Numbered, answer: &mut Value) -> Result<(), String> {
-    // Only a ceiling that is said to be null splits a job, never one that is left out.
-    let outcome = match (stop(reply)?, reply["bracket"].get("ceiling")) {
-        (Some(stop), _) => stop,
-        (None, Some(Value::Null)) => Conclusion::Split,
-        (None, Some(_)) => Conclusion::Scored,
-        (None, None) => return Err("the `bracket` needs a `floor` and a `ceiling`".to_owned()),
+    // Only an anchor that is said to be null is none. One that is left out must not split the job.
+    let bound = |side| match reply["bracket"].get(side) {
+        Some(bound) if bound.is_null() || bound.get("anchor") == Some(&Value::Null) => Ok(None),
+        Some(bound) => Ok(Some(bound)),
+        None => Err("the `bracket` needs a `floor` and a `ceiling`".to_owned()),
+    };
+    let (outcome, [floor, ceiling]) = match (stop(reply)?, ["floor", "ceiling"].map(bound)) {
+        (Some(stop), bounds) => (stop, bounds.map(|bound| bound.ok().flatten())),
+        (None, [floor, Ok(None)]) => (Conclusion::Split, [floor?, None]),
+        (None, [floor, ceiling]) => (Conclusion::Scored, [floor?, ceiling?]),
     };
     let driver = |driver: &Value| {
         Ok(json!({"claim": driver["claim"], "quote": cited(&driver["evidence"], numbered)?}))
@@ -125,7 +137,8 @@ fn add_score(reply: &Value, numbered: &Numbered, answer: &mut Value) -> Result<(
     answer["outcome"] = json!(outcome);
     answer["score"] = json!(Some(&reply["score"]).filter(|_| outcome == Conclusion::Scored));
     answer["drivers"] = drivers.collect::<Result<_, String>>()?;
-    for key in ["confidence", "bracket", "conditions", "customer_rationale"] {
+    answer["bracket"] = json!({"floor": floor, "ceiling": ceiling});
+    for key in ["confidence", "conditions", "customer_rationale"] {
         answer[key] = reply[key].clone();
     }
     Ok(())
@@ -133,12 +146,9 @@ fn add_score(reply: &Value, numbered: &Numbered, answer: &mut Value) -> Result<(
 
 fn stop(reply: &Value) -> Result<Option<Conclusion>, String> {
     let stop = &reply["stop"];
-    match Conclusion::deserialize(stop) {
-        Ok(outcome) if outcome.stops() => Ok(Some(outcome)),
-        _ if stop.is_null() || stop == NO_STOP => Ok(None),
-        _ => {
-            Err(format!("`stop` cannot be {stop}; for a job that can be sized it is \"{NO_STOP}\""))
-        }
+    match Option::<Conclusion>::deserialize(stop) {
+        Ok(outcome) if outcome.is_none_or(Conclusion::stops) => Ok(outcome),
+        _ => Err(format!("`stop` cannot be {stop}; for a job that can be sized it is null")),
     }
 }
 
@@ -168,7 +178,7 @@ mod tests {
         if breaches.is_empty() { Ok(answer) } else { Err(breaches.join("; ")) }
     }
 
-    fn class(key: &str, said: Value, stop: &str) -> Result<Value, String> {
+    fn class(key: &str, said: Value, stop: Option<&str>) -> Result<Value, String> {
         let mut reply =
             json!({"base_class": "small", "stop": stop, "customer": {"rationale": "x"}});
         for (_, question) in QUESTIONS {
@@ -182,7 +192,7 @@ mod tests {
         let mut reply = json!({
             "drivers": [{"claim": "a", "evidence": 1}, {"claim": "b", "evidence": "[2]"}],
             "bracket": {"floor": {"anchor": "A4", "why": "a"}, "ceiling": {"anchor": "A6", "why": "b"}},
-            "score": 2, "confidence": "high", "stop": "none", "customer_rationale": "A filter.",
+            "score": 2, "confidence": "high", "stop": null, "customer_rationale": "A filter.",
         });
         *reply.pointer_mut(pointer).unwrap() = value;
         answer(Axis::Score, &reply)
@@ -191,14 +201,14 @@ mod tests {
     #[test]
     fn the_class_is_derived_from_the_questions() {
         for (key, stop, outcome) in [
-            ("", "none", "small"),
-            ("", "input_missing", "input_missing"),
-            ("contradicts_system", "none", "back_to_spec"),
-            ("cause_unknown", "none", "diagnosis"),
-            ("solution_undecided", "none", "concept"),
-            ("migrates_data", "none", "medium"),
-            ("touches_sensitive", "none", "medium"),
-            ("untestable_dependency", "none", "medium"),
+            ("", None, "small"),
+            ("", Some("input_missing"), "input_missing"),
+            ("contradicts_system", None, "back_to_spec"),
+            ("cause_unknown", None, "diagnosis"),
+            ("solution_undecided", None, "concept"),
+            ("migrates_data", None, "medium"),
+            ("touches_sensitive", None, "medium"),
+            ("untestable_dependency", None, "medium"),
         ] {
             assert_eq!(class(key, json!({"yes": 2}), stop).unwrap()["outcome"], outcome, "{key}");
         }
@@ -206,10 +216,10 @@ mod tests {
 
     #[test]
     fn a_yes_needs_a_sentence_of_the_documents() {
-        let said = |said| class("migrates_data", said, "none");
+        let said = |said| class("migrates_data", said, None);
         for evidence in [json!(1), json!("The list gets a filter.")] {
             let found = said(json!({"yes": evidence})).unwrap();
-            assert_eq!(found["questions"][3]["evidence"], "“The list gets a filter.”");
+            assert_eq!(found["questions"][3]["evidence"], "The list gets a filter.");
         }
         for (wrong, error) in [
             (json!("yes"), "with evidence"),
@@ -226,9 +236,10 @@ mod tests {
         let result = |pointer, value| {
             score(pointer, value).map(|answer| format!("{} {}", answer["outcome"], answer["score"]))
         };
-        assert_eq!(result("/stop", json!("none")).unwrap(), r#""scored" 2"#);
+        assert_eq!(result("/stop", json!(null)).unwrap(), r#""scored" 2"#);
         assert_eq!(result("/stop", json!("concept")).unwrap(), r#""concept" null"#);
         assert_eq!(result("/bracket/ceiling", json!(null)).unwrap(), r#""split" null"#);
+        assert_eq!(result("/bracket/ceiling/anchor", json!(null)).unwrap(), r#""split" null"#);
         assert!(result("/bracket", json!(null)).unwrap_err().contains("needs a `floor`"));
         assert!(result("/stop", json!("split")).unwrap_err().contains("`stop` cannot be"));
         assert!(result("/score", json!(3)).unwrap_err().contains("outside its bracket"));

@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 
 use super::protocol::Protocol;
 use super::quote::MIN_CHARS;
-use super::reply::{NO_STOP, QUESTIONS};
+use super::reply::QUESTIONS;
 use super::scale::Scale;
 
 pub(super) const CLASSES: [&str; 5] = ["tiny", "small", "medium", "large", "quote"];
@@ -80,30 +80,30 @@ pub(crate) fn class(evidence: Value) -> Value {
     answer([
         ("questions", object(QUESTIONS.map(|(_, key)| (key, question.clone())))),
         ("base_class", one_of(CLASSES)),
-        ("stop", one_of([NO_STOP, "input_missing", "escalate"])),
+        ("stop", or_null(one_of(["input_missing", "escalate"]))),
         ("customer", customer),
     ])
 }
 
 pub(crate) fn score(scale: &Scale, evidence: Value) -> Value {
     let filled = || Protocol::Current.filled_text();
+    // Offered a null for the whole bound, a small model takes it.
+    let bound = object([("anchor", or_null(anchors(scale))), ("why", filled())]);
     let legal: Vec<_> = scale.scores().take(MOST_SCORES + 1).collect();
     let score = if legal.len() > MOST_SCORES { json!({"type": "number"}) } else { numbers(legal) };
     answer([
         ("drivers", list(object([("claim", filled()), ("evidence", evidence)]), 2, 3)),
-        ("bracket", bracket(scale, filled())),
+        ("bracket", object([("floor", bound.clone()), ("ceiling", bound)])),
         ("score", score),
         ("confidence", one_of(["high", "medium", "low"])),
-        ("stop", one_of([NO_STOP].into_iter().chain(STOPS))),
+        ("stop", or_null(one_of(STOPS))),
         ("conditions", texts()),
         ("customer_rationale", filled()),
     ])
 }
 
-pub(super) fn bracket(scale: &Scale, why: Value) -> Value {
-    let anchors = one_of(scale.anchors().iter().map(|anchor| anchor.id.as_str()));
-    let bound = or_null(object([("anchor", anchors), ("why", why)]));
-    object([("floor", bound.clone()), ("ceiling", bound)])
+pub(super) fn anchors(scale: &Scale) -> Value {
+    one_of(scale.anchors().iter().map(|anchor| anchor.id.as_str()))
 }
 
 /// Any agent may report a deviation.

@@ -11,7 +11,7 @@ use crate::estimate::rules::escalation::Risk;
 use crate::estimate::rules::lexicon::{Lexicon, terms};
 use crate::estimate::rules::pointers::Numbered;
 use crate::estimate::rules::quote::Quotable;
-use crate::estimate::rules::reply::{Evidence, NO_STOP, QUESTIONS};
+use crate::estimate::rules::reply::{Evidence, QUESTIONS};
 use crate::estimate::rules::scale::Scale;
 use crate::estimate::rules::text::cue;
 
@@ -107,7 +107,7 @@ pub fn class(model: &str, job: Job) -> Value {
     json!({
         "questions": Value::from_iter(questions),
         "base_class": base,
-        "stop": NO_STOP,
+        "stop": null,
         "customer": {"rationale": RATIONALE, "conditions": [], "dependencies": []},
     })
 }
@@ -138,7 +138,7 @@ impl Scorer {
             "bracket": self.bracket(sized.is_ok().then_some(score)),
             "score": score,
             "confidence": confidence,
-            "stop": stop.as_ref().map_or(NO_STOP, AsRef::as_ref),
+            "stop": stop,
             "conditions": [],
             "customer_rationale": RATIONALE,
         })
@@ -169,8 +169,7 @@ impl Scorer {
         let anchors = self.scale.anchors();
         let above = |score| anchors.partition_point(|anchor| anchor.points <= score);
         let ceiling = score.map(|score| above(score).min(anchors.len() - 1));
-        let bound =
-            |index: Option<usize>, why| index.map(|i| json!({"anchor": anchors[i].id, "why": why}));
+        let bound = |index: Option<usize>, why| json!({"anchor": index.map(|i| &anchors[i].id), "why": why});
         json!({
             "floor": bound(ceiling.and_then(|ceiling| ceiling.checked_sub(1)), "The next below."),
             "ceiling": bound(ceiling, "The next above."),

@@ -220,7 +220,7 @@ fn the_assessor_is_told_which_files_the_specifier_read_and_no_sizing_agent_is() 
         story.sandbox.write("shop/cart.js", "const total = 1;").write("shop/other.js", "1;");
         story.run(&format!("{pipeline} --repo shop")).exits(0);
         let shown = story.sandbox.svep("show run T1 impact").exits(0).stdout;
-        let listed: Vec<_> = shown.lines().filter(|line| line.contains(".js")).collect();
+        let listed: Vec<_> = shown.lines().filter(|line| line.ends_with(".js")).collect();
         assert_eq!(listed, Vec::from_iter(is_told.then_some("- repo/cart.js")));
     }
 }

@@ -12,7 +12,7 @@ fn reply(evidence: [Value; 2], score: f64) -> Value {
     json!({
         "drivers": evidence.map(|evidence| json!({"claim": "A need", "evidence": evidence})),
         "bracket": {"floor": {"anchor": "A4", "why": "less"}, "ceiling": {"anchor": "A13", "why": "more"}},
-        "score": score, "confidence": "high", "stop": "none",
+        "score": score, "confidence": "high", "stop": null,
         "conditions": [], "customer_rationale": "A filter is added.",
     })
 }
