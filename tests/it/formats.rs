@@ -74,7 +74,7 @@ impl Stored {
         self.svep("init estimate").exits(0);
         let prompts = ["spec", "classify", "score"]
             .map(|name| format!("--set {name}_prompt=@pipelines/estimate/{name}-1.md"));
-        format!("--set protocol=1 --set evidence=quotes {}", prompts.join(" "))
+        format!("--set protocol=1 {}", prompts.join(" "))
     }
 
     /// What people have answered.

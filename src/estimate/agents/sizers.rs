@@ -76,7 +76,7 @@ pub fn build(node: &Node<'_>) -> Result<Box<dyn Rule>> {
     if (config.protocol, config.evidence) == (Protocol::First, Evidence::Pointers) {
         return Err(Error::new("protocol 1, which a run of 0.1.0 keeps, has no pointers")
             .at(node.place_of("evidence"))
-            .hint("give --set evidence=quotes, or start a new run"));
+            .hint("leave `evidence` as it is, or start a new run"));
     }
     node.expect::<Job>(ROWS)?;
     if config.axis == Axis::Score {

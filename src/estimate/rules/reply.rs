@@ -29,9 +29,9 @@ words! {
     #[derive(Default)]
     pub enum Evidence {
         /// By the number of a sentence.
-        #[default]
         Pointers,
         /// By copying a sentence.
+        #[default]
         Quotes,
     }
 }

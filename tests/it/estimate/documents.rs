@@ -210,9 +210,7 @@ fn further_specs_stand_apart_from_the_first_and_none_may_come_twice() {
 fn the_assessor_is_told_which_files_the_specifier_read_and_no_sizing_agent_is() {
     let read = |path| json!({"name": "read", "arguments": {"path": path}});
     let reads = ["repo/cart.js", "repo/missing.js", "repo/cart.js"].map(read);
-    for (pipeline, is_told) in
-        [("estimate", true), ("estimate --set protocol=1 --set evidence=quotes", false)]
-    {
+    for (pipeline, is_told) in [("estimate", true), ("estimate --set protocol=1", false)] {
         let story = Story::new([
             (json!({"role": "specifier", "turn": 1, "tool_calls": reads}), Value::Null),
             never(json!({"role": "scorer", "contains": "cart.js"})),

@@ -47,7 +47,7 @@ fn a_pointer_to_nothing_and_a_score_off_the_teams_scale_each_earn_a_retry() {
             (json!({"role": "scorer"}), first),
         ]);
         story.sandbox.write("team.toml", WHOLE_POINTS);
-        story.run("estimate --set scale=@team.toml").exits(0);
+        story.run("estimate --set evidence=pointers --set scale=@team.toml").exits(0);
         assert_eq!(story.lines("estimates", "score broken_contract"), ["3 true"]);
     }
 }
@@ -58,7 +58,7 @@ fn the_schema_lists_the_legal_scores_and_bounds_the_pointers_and_asks_for_nothin
     let story = Story::new([]);
     story.sandbox.write("team.toml", WHOLE_POINTS);
     let model = format!("--set a.model.score=openai:m@{}/v1", server.url);
-    story.run(&format!("estimate --set scale=@team.toml {model}")).exits(0);
+    story.run(&format!("estimate --set evidence=pointers --set scale=@team.toml {model}")).exits(0);
     let request = &server.requests()[0];
     let fields = &request.json()["response_format"]["json_schema"]["schema"]["properties"];
     assert_eq!(fields["score"]["enum"], json!([1, 2, 3, 4, 5]));
@@ -72,7 +72,7 @@ fn the_schema_lists_the_legal_scores_and_bounds_the_pointers_and_asks_for_nothin
 fn the_first_protocol_completes_nothing_and_has_no_pointers() {
     let quoting = reply([PROBLEM, SOLUTION].map(Value::from), 2.0);
     let story = Story::new([(json!({"role": "scorer"}), quoting)]);
-    story.run("estimate --set protocol=1").exits(2).says("has no pointers");
-    story.run("estimate --set protocol=1 --set evidence=quotes").exits(1);
+    story.run("estimate --set protocol=1 --set evidence=pointers").exits(2).says("has no pointers");
+    story.run("estimate --set protocol=1").exits(1);
     assert!(story.lines("cells", "reason")[0].contains("`request_id` must be"));
 }
