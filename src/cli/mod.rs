@@ -27,6 +27,7 @@ use clap::FromArgMatches;
 
 pub use init::ExampleInput;
 pub use output::Format;
+pub(crate) use run::enter_working_dir;
 pub use subcommand::{Command, Exit, Invocation};
 
 use crate::{Error, Registry, Result};

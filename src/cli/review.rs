@@ -15,7 +15,8 @@ use crate::{Error, Registry, Result};
 /// A run that is held while answers are added to it.
 struct HeldRun {
     journal: Journal,
-    open: Vec<QuestionRow>,
+    /// The open questions, and those whose default holds.
+    unanswered: Vec<QuestionRow>,
     _lock: Lock,
 }
 
@@ -23,9 +24,9 @@ impl HeldRun {
     fn open(dir: &Path) -> Result<Self> {
         let folder = RunFolder::open(dir)?;
         let (lock, journal) = (Lock::take(dir)?, folder.journal()?);
-        let mut open = QuestionRow::open_in(&folder)?;
-        open.retain(|question| journal.index().answer(question.question_id).is_none());
-        Ok(Self { journal, open, _lock: lock })
+        let mut unanswered = QuestionRow::unanswered_in(&folder)?;
+        unanswered.retain(|question| journal.index().answer(question.question_id).is_none());
+        Ok(Self { journal, unanswered, _lock: lock })
     }
 }
 
@@ -84,8 +85,8 @@ impl Review {
 
     /// Asks each open question that has not been skipped, and says how many were answered.
     fn ask_all(&self, by: &str, skipped: &mut Vec<crate::Hash>) -> Result<usize> {
-        let HeldRun { journal, mut open, _lock } = HeldRun::open(&self.dir)?;
-        open.retain(|question| !skipped.contains(&question.question_id));
+        let HeldRun { journal, unanswered: mut open, _lock } = HeldRun::open(&self.dir)?;
+        open.retain(|question| question.is_open() && !skipped.contains(&question.question_id));
         if open.is_empty() && skipped.is_empty() {
             notice("Nothing is waiting for a person.");
         }
@@ -136,7 +137,7 @@ pub struct Answer {
     /// Only questions of this kind.
     #[arg(long)]
     kind: Option<String>,
-    /// Only questions whose subject starts with this.
+    /// Only questions whose subject, or a step of the path in it, starts with this.
     #[arg(long)]
     subject: Option<String>,
     /// Give the answer to every question that matches.
@@ -148,9 +149,9 @@ pub struct Answer {
 
 impl Answer {
     pub fn run(self, format: Format, registry: &Registry) -> Result<Exit> {
-        let HeldRun { journal, open, _lock } = HeldRun::open(&self.dir)?;
-        let questions: Vec<_> =
-            open.iter().filter(|question| self.matches(question, &open)).cloned().collect();
+        let HeldRun { journal, unanswered, _lock } = HeldRun::open(&self.dir)?;
+        let typed = self.answer.join(" ");
+        let questions = self.meant(&unanswered, typed.split_whitespace().next());
         let Some(item) = &self.item else {
             let shown =
                 ["item_id", "variant", "repeat", "question_id", "kind", "subject", "choices"];
@@ -161,14 +162,10 @@ impl Answer {
             return Ok(Exit::Success);
         };
         if questions.is_empty() || (questions.len() > 1 && !self.all) {
-            let error = Error::new(format!("{} open questions match `{item}`", questions.len()));
-            return Err(error.hint(format!(
-                "`svep answer {}` lists them; name one by its id, or add --all",
-                self.dir.display()
-            )));
+            return Err(self.not_one(item, &questions));
         }
 
-        let (typed, by) = (self.answer.join(" "), self.answering.name()?);
+        let by = self.answering.name()?;
         let answers: Vec<_> = questions
             .iter()
             .map(|question| question.read_answer(&typed, &by, "answer"))
@@ -188,6 +185,35 @@ impl Answer {
         }
     }
 
+    /// The questions that the arguments name, and that take `word` if any of them does. One whose default
+    /// holds is meant only by an answer, and not beside an open question about the same row.
+    fn meant(&self, unanswered: &[QuestionRow], word: Option<&str>) -> Vec<QuestionRow> {
+        let named = unanswered.iter().filter(|it| self.matches(it, unanswered)).collect_vec();
+        let takes_word = |question: &&QuestionRow| word.is_some_and(|word| question.offers(word));
+        let fitting = named.iter().copied().filter(takes_word).collect_vec();
+        if fitting.is_empty() {
+            return named.into_iter().filter(|question| question.is_open()).cloned().collect();
+        }
+        let row = |it: &QuestionRow| (it.cell(), row_of(&it.subject).to_owned());
+        let open = fitting.iter().filter(|it| it.is_open()).map(|it| row(it)).collect_vec();
+        fitting.into_iter().filter(|it| it.is_open() || !open.contains(&row(it))).cloned().collect()
+    }
+
+    fn not_one(&self, item: &str, questions: &[QuestionRow]) -> Error {
+        let dir = self.dir.display();
+        if questions.is_empty() {
+            return Error::new(format!("0 open questions match `{item}`")).hint(format!(
+                "`svep answer {dir}` lists them, and `svep resume {dir}` brings that list up to date"
+            ));
+        }
+        let line =
+            |it: &QuestionRow| format!("\n    {:.12}  {}: {}", it.question_id, it.kind, it.subject);
+        Error::new(format!("{} open questions match `{item}`", questions.len())).hint(format!(
+            "name one by its id or with --subject, or add --all:{}",
+            questions.iter().map(line).join("")
+        ))
+    }
+
     fn matches(&self, question: &QuestionRow, open: &[QuestionRow]) -> bool {
         /// A shorter start of an id could be a mistyped item, and must not answer another item's question.
         const ID_DIGITS: usize = 8;
@@ -198,6 +224,17 @@ impl Answer {
         self.item.as_ref().is_none_or(names)
             && self.variant.as_ref().is_none_or(|variant| *question.variant == **variant)
             && self.kind.as_ref().is_none_or(|kind| question.kind == *kind)
-            && self.subject.as_ref().is_none_or(|subject| question.subject.starts_with(subject))
+            && self.subject.as_ref().is_none_or(|start| has_start(&question.subject, start))
     }
+}
+
+/// A subject that has a row's path has it before its first comma.
+fn row_of(subject: &str) -> &str {
+    subject.split(',').next().unwrap_or_default()
+}
+
+/// Whether the subject starts with this, or a later step of its path does.
+fn has_start(subject: &str, start: &str) -> bool {
+    let steps = row_of(subject).match_indices('/').map(|(at, _)| at + 1);
+    [0].into_iter().chain(steps).any(|at| subject[at..].starts_with(start))
 }

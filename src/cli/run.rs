@@ -104,7 +104,7 @@ impl Merge {
 
 /// Goes to the folder that a run's stored paths are relative to, if it is still there, and gives
 /// `paths` as they must be written from there.
-fn enter_working_dir<'a>(
+pub(crate) fn enter_working_dir<'a>(
     run: &RunFolder,
     paths: impl IntoIterator<Item = &'a PathBuf>,
 ) -> Result<Vec<PathBuf>> {

@@ -11,11 +11,12 @@ use rayon::prelude::*;
 use serde_json::{Value, json};
 
 use super::job::JobId;
-use super::tables::{AnswerRow, Document, DocumentKind, Estimate, Price, Ruling};
+use super::price::{Price, Version};
+use super::tables::{AnswerRow, Document, DocumentKind, Estimate, Ruling};
 use super::tickets::request;
 use crate::graph::CellRow;
 use crate::journal::RunFolder;
-use crate::table::{Row, Table, column, column_names, row};
+use crate::table::{Row, Rows, Table, column, column_names, row};
 use crate::{CellKey, Error, Hash, ItemId, Result, VariantName};
 
 row! {
@@ -33,6 +34,24 @@ row! {
         part: Option<u32>,
         kind: DocumentKind,
         version: u32,
+        revision: Option<u32>,
+        superseded: Option<bool>,
+    }
+}
+
+row! {
+    /// How a row stands in `price`.
+    #[derive(Copy)]
+    pub(super) struct Mark {
+        revision: Option<u32>,
+        superseded: Option<bool>,
+    }
+}
+
+impl Mark {
+    /// The revision, if it is not the current one.
+    pub fn past(self) -> Option<u32> {
+        self.revision.filter(|_| self.superseded == Some(true))
     }
 }
 
@@ -53,43 +72,52 @@ pub fn export(run: &RunFolder, out: &Path) -> Result<usize> {
     let requests =
         tickets.into_iter().map(|t| (t.item_id, request(&t.title, &t.text) + "\n")).collect();
     write_documents(run, &requests, &folders)?;
-    each_row(&run.table("answers")?, |cell, answer: AnswerRow| {
+    each_row(&run.table("answers")?, |cell, answer: AnswerRow, mark| {
         let pretty =
             serde_json::from_str::<Value>(&answer.answer).map(|json| format!("{json:#}\n"));
         let name = format!("{}.json", answer.answer_id);
-        folders.write(&cell, answer.job(), &name, pretty.as_ref().unwrap_or(&answer.answer))
+        folders.write(
+            &cell,
+            (answer.job(), mark.past()),
+            &name,
+            pretty.as_ref().unwrap_or(&answer.answer),
+        )
     })?;
     write_states(run, &folders)
 }
 
-/// The latest version of a document has the plain name, and earlier ones a number.
+/// The latest version of a document has the plain name, and earlier ones a number. The analyses of a
+/// revision that is superseded are in its own folder.
 fn write_documents(
     run: &RunFolder,
     requests: &HashMap<ItemId, String>,
     folders: &Folders,
 ) -> Result<()> {
-    // A ticket's specs are redrafted together, so their number can change from one version to the next.
-    let series = |kind, job| (kind == DocumentKind::Impact).then_some(job);
+    // Where specs are redrafted together, their number can change from one version to the next.
+    let series = |kind, job, mark: Mark| match kind == DocumentKind::Impact {
+        true => (kind, Some(job), mark.past()),
+        false => (kind, mark.revision.and(Some(job)), None),
+    };
     let mut latest = HashMap::default();
     for (cell, editions) in by_cell::<Edition>(run, "documents")? {
-        for Edition { spec, part, kind, version } in editions {
-            latest.insert((cell.clone(), series(kind, JobId { spec, part })), version);
+        for Edition { spec, part, kind, version, revision, superseded } in editions {
+            let series = series(kind, JobId { spec, part }, Mark { revision, superseded });
+            let last = latest.entry((cell.clone(), series)).or_insert(version);
+            *last = version.max(*last);
         }
     }
-    each_row(&run.table("documents")?, |cell, document: Document| {
+    each_row(&run.table("documents")?, |cell, document: Document, mark| {
         let (job, Document { kind, version, text, .. }) = (document.job(), &document);
-        if latest[&(cell.clone(), series(*kind, job))] != *version {
-            return folders.write(
-                &cell,
-                job,
-                &format!("{kind}-v{version}.md"),
-                &without_html(text),
-            );
+        let series = series(*kind, job, mark);
+        let write =
+            |name: &str, text| folders.write(&cell, (job, series.2), name, &without_html(text));
+        if latest[&(cell.clone(), series)] != *version || series.2 != mark.past() {
+            return write(&format!("{kind}-v{version}.md"), text);
         }
         if *kind == DocumentKind::Spec {
-            folders.write(&cell, job, "request.md", &without_html(&requests[&cell.item_id]))?;
+            write("request.md", &requests[&cell.item_id])?;
         }
-        folders.write(&cell, job, &format!("{kind}.md"), &without_html(text))
+        write(&format!("{kind}.md"), text)
     })
 }
 
@@ -121,12 +149,22 @@ pub fn read_document(path: &Path) -> Result<String> {
 fn write_states(run: &RunFolder, folders: &Folders) -> Result<usize> {
     let estimates = by_cell::<Estimate>(run, "estimates")?;
     let (rulings, prices) = (by_cell::<Ruling>(run, "rulings")?, by_cell::<Price>(run, "prices")?);
+    let (versions, ends) =
+        (by_cell::<Price>(run, "versions")?, by_cell::<Version>(run, "versions")?);
+    let marks = by_cell::<Mark>(run, "rulings")?;
     let cells = run.table("cells")?.rows::<CellRow>()?;
     cells.par_iter().try_for_each(
         |CellRow { item_id, variant, repeat, status, reason, .. }| {
             let cell =
                 CellKey { item_id: item_id.clone(), variant: variant.clone(), repeat: *repeat };
-            let price = prices.get(&cell).and_then(|prices| prices.first());
+            // A request has come as far as the last of its jobs.
+            let price = of(&prices, &cell).iter().min_by_key(|price| price.state);
+            let versions = of(&versions, &cell).iter().zip(of(&ends, &cell)).map(|(price, end)| {
+                let [price, end] = [json!(price), json!(end)].map(|it| it.as_object().cloned());
+                Value::Object(price.into_iter().chain(end).flatten().collect())
+            });
+            let rulings = of(&rulings, &cell).iter().zip(of(&marks, &cell));
+            let rulings = rulings.filter(|(_, mark)| mark.past().is_none()).map(|(it, _)| it);
             let approval = price.filter(|price| price.approved_at.is_some()).map(|price| {
                 let Price { approval_source, approved_by, approved_at, .. } = price;
                 json!({"source": approval_source, "by": approved_by, "date": approved_at})
@@ -144,19 +182,27 @@ fn write_states(run: &RunFolder, folders: &Folders) -> Result<usize> {
                 "iteration": price.map(|price| price.iteration),
                 "approval": approval,
                 "rejection": price.map(|price| &price.rejection),
-                "estimates": estimates.get(&cell).map_or(&[][..], Vec::as_slice),
-                "rulings": rulings.get(&cell).map_or(&[][..], Vec::as_slice),
+                "estimates": of(&estimates, &cell),
+                "rulings": rulings.collect_vec(),
+                "versions": versions.collect_vec(),
             });
-            folders.write(&cell, JobId::default(), "state.json", &format!("{state:#}\n"))
+            folders.write(&cell, Default::default(), "state.json", &format!("{state:#}\n"))
         },
     )?;
     Ok(cells.len())
 }
 
-/// The rows of a cells' table with their cells, a batch at a time.
+type ByCell<R> = std::collections::HashMap<CellKey, Vec<R>>;
+
+/// A cell's rows.
+pub(super) fn of<'a, R>(table: &'a ByCell<R>, cell: &CellKey) -> &'a [R] {
+    table.get(cell).map_or(&[], Vec::as_slice)
+}
+
+/// The rows of a cells' table with their cells and marks, a batch at a time.
 fn keyed<R: Row>(
     table: &Table,
-) -> Result<impl Iterator<Item = Result<Vec<(CellKey, R)>>> + use<R>> {
+) -> Result<impl Iterator<Item = Result<Vec<(CellKey, R, Mark)>>> + use<R>> {
     let read = |batch: RecordBatch| {
         let keys = itertools::izip!(
             column(&batch, "item_id")?,
@@ -164,33 +210,32 @@ fn keyed<R: Row>(
             column(&batch, "repeat")?
         );
         let keys = keys.map(|(item_id, variant, repeat)| CellKey { item_id, variant, repeat });
-        Ok(keys.zip(R::from_batch(&batch)?).collect())
+        let rows = Rows::from(batch);
+        Ok(itertools::izip!(keys, rows.to_vec()?, rows.to_vec()?).collect())
     };
-    let columns = [column_names(&R::schema()), vec!["item_id", "variant", "repeat"]]
-        .concat()
-        .into_iter()
-        .map(String::from)
-        .collect_vec();
-    Ok(table.scan(&columns)?.map(move |batch| read(batch?)))
+    let (own, marks, stored) = (R::schema(), Mark::schema(), table.schema());
+    let columns = [column_names(&own), column_names(&marks), vec!["item_id", "variant", "repeat"]];
+    // Columns that the table lacks are null.
+    let columns = columns.concat().into_iter().unique().filter(|it| stored.index_of(it).is_ok());
+    Ok(table.scan(&columns.map(String::from).collect_vec())?.map(move |batch| read(batch?)))
 }
 
 fn each_row<R: Row + Send>(
     table: &Table,
-    visit: impl Fn(CellKey, R) -> Result<()> + Sync,
+    visit: impl Fn(CellKey, R, Mark) -> Result<()> + Sync,
 ) -> Result<()> {
-    keyed(table)?
-        .try_for_each(|rows| rows?.into_par_iter().try_for_each(|(cell, row)| visit(cell, row)))
+    keyed(table)?.try_for_each(|rows| {
+        rows?.into_par_iter().try_for_each(|(cell, row, mark)| visit(cell, row, mark))
+    })
 }
 
 /// A table that the run does not have has no rows.
-fn by_cell<R: Row>(
-    run: &RunFolder,
-    name: &str,
-) -> Result<std::collections::HashMap<CellKey, Vec<R>>> {
+pub(super) fn by_cell<R: Row>(run: &RunFolder, name: &str) -> Result<ByCell<R>> {
     if !run.has(name) {
         return Ok(Default::default());
     }
-    keyed(&run.table(name)?)?.flatten_ok().process_results(|rows| rows.into_group_map())
+    let rows = keyed(&run.table(name)?)?.flatten_ok().map_ok(|(cell, row, _)| (cell, row));
+    rows.process_results(|rows| rows.into_group_map())
 }
 
 struct Folders<'a> {
@@ -200,11 +245,20 @@ struct Folders<'a> {
 }
 
 impl Folders<'_> {
-    fn write(&self, cell: &CellKey, job: JobId, name: &str, text: &str) -> Result<()> {
+    /// `past` is the revision, if it is superseded.
+    fn write(
+        &self,
+        cell: &CellKey,
+        (job, past): (JobId, Option<u32>),
+        name: &str,
+        text: &str,
+    ) -> Result<()> {
         let mut path: PathBuf =
             self.out.join(&self.items[&cell.item_id]).join(&self.variants[&cell.variant]);
         path.extend((cell.repeat > 1).then(|| format!("repeat-{}", cell.repeat)));
-        path.extend(job.names());
+        path.extend(JobId { part: None, ..job }.names());
+        path.extend(past.map(|revision| format!("revision-{revision}")));
+        path.extend(JobId { spec: None, ..job }.names());
         // Most files find their folder made.
         let write = || fs_err::write(path.join(name), text);
         Ok(write().or_else(|_| fs_err::create_dir_all(&path).and_then(|()| write()))?)

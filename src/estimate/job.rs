@@ -107,6 +107,25 @@ row! {
 }
 
 impl Job {
+    /// A job before its first round.
+    pub fn new(id: JobId, spec: Arc<str>, part: Option<Arc<str>>, manifest_hash: Hash) -> Self {
+        Self {
+            spec_number: id.spec,
+            part_number: id.part,
+            spec,
+            part,
+            impact: "".into(),
+            rulings: String::new(),
+            manifest_hash,
+            read: None,
+            axes: Axes::Both,
+            twice: false,
+            assess: true,
+            split: false,
+            record: Record::default(),
+        }
+    }
+
     pub fn id(&self) -> JobId {
         JobId { spec: self.spec_number, part: self.part_number }
     }

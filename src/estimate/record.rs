@@ -10,6 +10,7 @@ use super::rules::answer::{Axis, Conclusion};
 use super::rules::compare::{Agreement, Comparison, Decision, Difference};
 use super::rules::documents::{DONE_WHEN, NOT_INCLUDED, section, title};
 use super::rules::gate::{Stamp, flag, gate};
+use super::rules::grounds::grounds;
 use super::rules::scale::Scale;
 use super::tables::{AnswerRow, Disagreement, Estimate};
 use crate::Result;
@@ -140,6 +141,9 @@ fn stamp(
         rows[run].stamp = stamp;
     }
     let AnswerRow { spec, part, round, axis, .. } = rows[0];
+    let reasons = |run: usize| {
+        Some(grounds(axis, &serde_json::from_str(&rows[runs[run]].answer).ok()?, scale))
+    };
     disagreements.extend(comparison.differences.into_iter().map(
         |Difference { field, run_1, run_2, hard }| Disagreement {
             spec,
@@ -150,6 +154,8 @@ fn stamp(
             run_1,
             run_2,
             hard,
+            reasons_1: reasons(0),
+            reasons_2: reasons(1),
         },
     ));
     Ok((standing, stamp))

@@ -70,6 +70,13 @@ row! {
     }
 }
 
+impl Estimate {
+    /// Such as `A4..A7`.
+    pub(super) fn bracket(&self) -> Option<String> {
+        Some(format!("{}..{}", self.floor.as_deref().unwrap_or(""), self.ceiling.as_ref()?))
+    }
+}
+
 row! {
     /// A row of `answers`: one answer of the classifier or the scorer, accepted or not.
     #[derive(serde::Serialize, serde::Deserialize)]
@@ -228,6 +235,10 @@ row! {
         pub run_2: Option<String>,
         /// Whether it alone makes the runs `different`.
         pub hard: bool,
+        /// Run 1's result on that axis, with its bracket, drivers and reasons, a line each.
+        pub reasons_1: Option<String>,
+        /// Run 2's, likewise.
+        pub reasons_2: Option<String>,
     }
 }
 
@@ -284,49 +295,5 @@ row! {
         pub risks: Option<String>,
         /// Whether the ticket's column `escalate` decided, and not the rule.
         pub overridden: bool,
-    }
-}
-
-words! {
-    /// How far a ticket has come in `price`.
-    pub enum PriceState {
-        /// Its spec waits for approval.
-        SpecDraft,
-        /// Its spec is approved.
-        SpecSynced,
-        /// Its approved spec has an analysis, and something keeps it from a price.
-        Assessed,
-        /// It has a class and a score that stand.
-        Priced,
-    }
-}
-
-row! {
-    /// A row of `prices`: where a ticket stands.
-    pub struct Price {
-        /// `spec_draft`, `spec_synced`, `assessed` or `priced`.
-        pub state: PriceState,
-        /// 1, and one more for each rejected spec.
-        pub iteration: u32,
-        /// The current spec, in Markdown, without the reviewer's block. Several specs follow each other.
-        pub spec: String,
-        /// The hash of that text.
-        pub spec_hash: Hash,
-        /// The id in `questions` of that spec's approval.
-        pub approval_question: Hash,
-        /// Who approved it.
-        pub approved_by: Option<String>,
-        /// How the approval came in.
-        pub approval_source: Option<String>,
-        /// When it was approved.
-        pub approved_at: Option<DateTime<Utc>>,
-        /// Why the spec before it was rejected.
-        pub rejection: Option<String>,
-        /// The class; null unless it is priced.
-        pub class: Option<Class>,
-        /// The score; null unless it is priced.
-        pub score: Option<f64>,
-        /// What the customer may read; null unless it is priced.
-        pub customer_text: Option<String>,
     }
 }

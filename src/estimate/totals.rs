@@ -6,6 +6,14 @@ use super::job::JobId;
 use super::rules::answer::Conclusion;
 use super::tables::Estimate;
 
+/// Of each job's rounds, which follow each other, the last.
+pub(super) fn latest(mut rounds: Vec<Estimate>) -> Vec<Estimate> {
+    rounds.reverse();
+    rounds.dedup_by(|a, b| a.job() == b.job());
+    rounds.reverse();
+    rounds
+}
+
 /// The rows of `estimates` for one cell. The first is the whole ticket's, which is there even with no jobs.
 pub(super) fn with_totals(mut jobs: Vec<Estimate>) -> Vec<Estimate> {
     jobs.sort_by_key(Estimate::job);
@@ -36,6 +44,7 @@ fn of_several(specs: &[&Estimate]) -> Estimate {
     let mut whole = Estimate {
         outcome: outcomes.map(|outcomes| outcomes.into_iter().find(|o| o.stops()).unwrap_or(sized)),
         split,
+        scale_hash: specs[0].scale_hash,
         spec_title: joined(|spec| &spec.spec_title),
         spec_scope: joined(|spec| &spec.spec_scope),
         spec_exclusions: joined(|spec| &spec.spec_exclusions),
@@ -64,10 +73,7 @@ fn in_a_line(piece: &Estimate) -> String {
         piece.outcome.map(|outcome| outcome.to_string()),
         piece.class.map(|class| class.to_string()),
         piece.score.map(|score| score.to_string()),
-        piece
-            .ceiling
-            .as_ref()
-            .map(|ceiling| format!("{}..{ceiling}", piece.floor.as_deref().unwrap_or(""))),
+        piece.bracket(),
     ];
     let result = known.iter().flatten().join(", ");
     format!("{}: {}", piece.job(), if result.is_empty() { "no result" } else { &result })

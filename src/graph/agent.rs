@@ -100,7 +100,10 @@ impl Agent<'_> {
             out_of_tokens: false,
         };
         let mut attempts = Vec::new();
-        let answer = talk.until_accepted(&mut attempts, &mut contract).await;
+        let answer = match talk.inherit(&mut attempts, &mut contract).transpose() {
+            Some(answer) => answer,
+            None => talk.until_accepted(&mut attempts, &mut contract).await,
+        };
         Conversation { answer, attempts, tokens: talk.tokens, out_of_tokens: talk.out_of_tokens }
     }
 }
@@ -119,6 +122,47 @@ struct Talk<'a> {
 }
 
 impl Talk<'_> {
+    /// Ends as the conversation did that the run's [heritage](super::Heritage) has for this place.
+    /// `None` if there is none, or if it had yet to end.
+    fn inherit<T>(
+        &self,
+        attempts: &mut Vec<Attempt>,
+        contract: &mut impl FnMut(&Reply) -> Result<T, Vec<String>>,
+    ) -> Result<Option<T>, Halt> {
+        let Some(inherited) = self.cell.inherited(&self.step).map_err(Halt::pending)? else {
+            return Ok(None);
+        };
+        let (mut answer, mut made) = (None, Vec::new());
+        for (number, (step, mut reply)) in (1..).zip(inherited.replies.clone()) {
+            let is_last = number == inherited.replies.len();
+            if let Some(schema) = self.agent.schema {
+                self.cell.model(&step).respell(schema, &mut reply);
+            }
+            let flaw = flaw(&reply);
+            let was_read = flaw.is_none();
+            let read = || flaw.map_or_else(|| contract(&reply), |flaw| Err(vec![flaw]));
+            let stands = |verdict: &Result<_, _>| is_last && verdict.is_ok();
+            let errors = match self.cell.reread(is_last && inherited.is_accepted, read, stands) {
+                Ok(_) if !is_last => vec!["it broke the contract of its day".to_owned()],
+                Ok(read) => {
+                    answer = Some(read);
+                    Vec::new()
+                }
+                Err(errors) => errors,
+            };
+            made.push(Attempt { step, reply, errors, was_read });
+        }
+        let is_spent = made.len() >= self.agent.attempts as usize
+            && made.last().is_some_and(|last| last.reply.said.tool_calls.is_empty());
+        if answer.is_none() && !is_spent && !inherited.is_accepted {
+            return Ok(None);
+        }
+        self.cell.take_over(&inherited).map_err(Halt::pending)?;
+        let errors = made.last().map(|last| last.errors.join("; ")).unwrap_or_default();
+        attempts.append(&mut made);
+        answer.map(Some).ok_or_else(|| Halt::failed(format!("{}: {errors}", self.step.role)))
+    }
+
     async fn until_accepted<T>(
         &mut self,
         attempts: &mut Vec<Attempt>,

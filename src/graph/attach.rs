@@ -60,6 +60,7 @@ impl Pipeline {
         let bindings = self.namespaces[namespace].bindings.clone();
         self.namespaces[namespace].members.insert(name.clone(), Member::Node(self.nodes.len()));
         self.nodes.push(Declared {
+            keeps: false,
             name: name.as_str().into(),
             operator: registry.get(op)?,
             namespace,

@@ -76,6 +76,29 @@ impl Cell<'_> {
         matches!(self.pass.mode, Mode::Plan(_))
     }
 
+    /// Whether the reply that a [`Rule`](super::Rule) is given was accepted under earlier rules, and has
+    /// been acted on. The rule then reads it, and holds nothing against it that it can read past.
+    pub fn is_reading_accepted(&self) -> bool {
+        self.trace.lock().is_reading_accepted
+    }
+
+    /// Has the rules read a stored reply. What they push stays only if `stands` says so of the result.
+    pub(crate) fn reread<T>(
+        &self,
+        is_accepted: bool,
+        read: impl FnOnce() -> T,
+        stands: impl FnOnce(&T) -> bool,
+    ) -> T {
+        let pushed = self.outputs.lock().len();
+        self.trace.lock().is_reading_accepted = is_accepted;
+        let result = read();
+        self.trace.lock().is_reading_accepted = false;
+        if !stands(&result) {
+            self.outputs.lock().truncate(pushed);
+        }
+        result
+    }
+
     /// For a node that runs despite halts: the gravest of those that would have held it back.
     pub fn halted_upstream(&self) -> Option<&Halt> {
         self.upstream
@@ -291,7 +314,8 @@ impl Cell<'_> {
         let inbox = run.inbox.as_ref()?;
         let tell = |error: crate::Error| run.notice(format!("--inbox: {error}"));
         let Some(form) = inbox.form(asked) else {
-            if known.is_none() && self.is_live() {
+            let is_open = known.is_none() && asked.question.default.is_none();
+            if is_open && !self.frame.is_closed() && self.is_live() {
                 inbox.post(asked).unwrap_or_else(tell);
             }
             return None;
@@ -302,6 +326,11 @@ impl Cell<'_> {
                 && (known.source == inbox::SOURCE || known.at < answer.at)
         };
         let is_news = known.is_none_or(is_outdated);
+        if is_news && known.is_some() && self.pass.sweep.graph.pipeline.keeps_results() {
+            let error = "results that stand rest on an earlier answer, so this one is not taken";
+            tell(crate::Error::new(error).at(form.path.display()));
+            return None;
+        }
         if is_news && self.is_live() {
             let id = question_id(self.key(), kind, subject);
             run.journal.answer(self.key(), id, answer.clone()).unwrap_or_else(tell);
@@ -311,9 +340,7 @@ impl Cell<'_> {
 
     /// The answer to one of this cell's questions, without asking it.
     pub fn answer(&self, kind: &str, subject: &str) -> Option<&Answer> {
-        let answer =
-            |cell: &CellKey| self.run().journal.index().answer(question_id(cell, kind, subject));
-        let mut former = self.pass.sweep.reuse.former_keys(self.key());
-        answer(self.key()).or_else(|| former.find_map(|cell| answer(&cell)))
+        let mut cells = self.pass.sweep.reuse.every_key(self.key());
+        cells.find_map(|cell| self.run().journal.index().answer(question_id(&cell, kind, subject)))
     }
 }

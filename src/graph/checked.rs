@@ -165,6 +165,8 @@ pub(super) struct Instance {
     pub ports: Vec<Port>,
     /// Whether it runs whatever has halted before it.
     pub always: bool,
+    /// Whether its results [stand](super::keep).
+    pub keeps: bool,
     /// With `otherwise = "pass"`, the node's `when`.
     pub bypass: Option<Bypass>,
 }
@@ -204,6 +206,8 @@ pub(super) struct LoopInstance {
     /// What a round gives.
     pub next: Port,
     pub until: Option<Condition>,
+    /// Picks the rows whose rounds are only replayed.
+    pub closed: Option<Condition>,
     pub max: Option<usize>,
     pub over: Option<Over>,
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::datatypes::{Schema, SchemaRef};
 use chrono::{DateTime, Utc};
 
-use crate::journal::Intent;
+use crate::journal::{Intent, Tried};
 use crate::model::{Outcome, Reply, Step};
 use crate::table::{Row, row};
 use crate::{Hash, ItemId, Status, Tokens, Usd, VariantName};
@@ -145,6 +145,19 @@ impl CallRow {
         let Self { round, run, attempt, turn, .. } = *self;
         let (phase, role, part) = (self.phase.clone(), self.role.clone(), self.part.clone());
         Step { phase, role, part, round, run, attempt, turn }
+    }
+
+    /// The rows of a call that a cell has made.
+    pub(super) fn of_tries<'a>(
+        tries: &'a [Tried],
+        counted: Tokens,
+        intent: &'a Intent,
+    ) -> impl Iterator<Item = Self> + 'a {
+        let used = Tried::settled(tries);
+        tries.iter().enumerate().map(move |(position, tried)| Self {
+            reused: Some(tried.is_reused),
+            ..Self::new(tried.key, counted, intent, tried.reply.as_ref(), used == Some(position))
+        })
     }
 
     /// The row of one try; `reply` is `None` for one that was lost.

@@ -199,8 +199,13 @@ mod tests {
     use super::*;
 
     fn filled(answer: &str, by: &str, text: &str) -> Result<Option<Answer>> {
-        let question =
-            &Question { kind: "check", subject: "", text, choices: &["approve", "reject TEXT"] };
+        let question = &Question {
+            kind: "check",
+            subject: "",
+            text,
+            choices: &["approve", "reject TEXT"],
+            default: None,
+        };
         let blank = Asked { item: &"T1".into(), question, about: None }.blank();
         let form = blank.replacen("answer: ", &format!("Answer: {answer}"), 1);
         let form = form.replacen("by: ", &format!("by:{by}"), 1).replace('\n', "\r\n");

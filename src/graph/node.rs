@@ -150,6 +150,11 @@ impl<'a> Node<'a> {
         self.lenient
     }
 
+    /// Whether the pipeline names its operator under `keep`. A cell operator need not ask.
+    pub fn keeps(&self) -> bool {
+        self.pipeline.nodes.iter().any(|node| node.keeps && *node.name == *self.name)
+    }
+
     /// Its name within its own file.
     pub fn own_name(&self) -> &str {
         self.name.rsplit('.').next().unwrap_or_default()

@@ -26,6 +26,9 @@ pub struct Question<'a> {
     pub text: &'a str,
     /// The answers that count: a word, or a word and `TEXT`, as in `["approve", "revise TEXT"]`.
     pub choices: &'a [&'a str],
+    /// The decision that holds until somebody answers. With one, the question is not open, and takes
+    /// an answer at any time.
+    pub default: Option<&'a str>,
 }
 
 /// The id that the journal files an answer under.
@@ -52,7 +55,7 @@ row! {
         pub question: String,
         /// The answers that count, such as `approve | revise TEXT`.
         pub choices: String,
-        /// The word that was chosen; null while the question is open.
+        /// The word that was chosen, or else the question's default; null while the question is open.
         pub decision: Option<String>,
         /// The text that followed it, verbatim.
         pub text: Option<String>,
@@ -76,7 +79,7 @@ impl QuestionRow {
             subject: question.subject.to_owned(),
             question: question.text.to_owned(),
             choices: question.choices.join(SEPARATOR),
-            decision: answer.map(|answer| answer.decision.clone()),
+            decision: answer.map(|answer| &*answer.decision).or(question.default).map(Into::into),
             text: answer.map(|answer| answer.text.clone()).filter(|text| !text.is_empty()),
             answered_by: answer.map(|answer| answer.by.clone()),
             source: answer.map(|answer| answer.source.clone()),
@@ -86,9 +89,25 @@ impl QuestionRow {
 
     /// The questions that were open when a run's tables were published.
     pub fn open_in(folder: &RunFolder) -> Result<Vec<Self>> {
+        Ok(Self::unanswered_in(folder)?.into_iter().filter(Self::is_open).collect())
+    }
+
+    /// Those, and the questions whose default held.
+    pub fn unanswered_in(folder: &RunFolder) -> Result<Vec<Self>> {
         let questions = folder.table("questions")?.rows::<Self>()?.into_iter();
-        let open = questions.filter(|question| question.decision.is_none());
-        Ok(open.unique_by(|question| question.question_id).collect())
+        let unanswered = questions.filter(|question| question.answered_at.is_none());
+        Ok(unanswered.unique_by(|question| question.question_id).collect())
+    }
+
+    /// Whether it waits for an answer.
+    pub fn is_open(&self) -> bool {
+        self.decision.is_none()
+    }
+
+    /// Whether one of its choices starts with this word.
+    pub fn offers(&self, word: &str) -> bool {
+        let words = self.choices.split(SEPARATOR).map(|choice| choice.trim_end_matches(TEXT));
+        words.into_iter().any(|offered| offered.eq_ignore_ascii_case(word))
     }
 
     /// The cell that asks.
@@ -160,6 +179,7 @@ mod tests {
             subject: "",
             text: "",
             choices: &["approve", "revise TEXT"],
+            default: None,
         };
         let read =
             |typed| QuestionRow::new(&cell, &question, None).read_answer(typed, "me", "test");

@@ -22,7 +22,7 @@ const MAX_DEPTH: usize = 12;
 /// The operator that is added to a pipeline that has cells and does not name it.
 pub(super) const COMPARE: &str = "compare";
 /// The keys of a `use` that make it a loop, unless the part has a parameter of that name.
-const LOOP_KEYS: [&str; 5] = ["until", "max", "over", "as", "otherwise"];
+const LOOP_KEYS: [&str; 6] = ["until", "closed", "max", "over", "as", "otherwise"];
 
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
@@ -30,6 +30,7 @@ struct File {
     description: String,
     stand_ins: Vec<String>,
     ports: Vec<String>,
+    keep: Vec<Spanned<String>>,
     inputs: IndexMap<Spanned<String>, RawKeys>,
     params: IndexMap<Spanned<String>, RawKeys>,
     nodes: IndexMap<Spanned<String>, RawKeys>,
@@ -78,6 +79,8 @@ pub(super) struct Declared {
     /// Whether it has promised to read nothing that runs per variant.
     pub shared: bool,
     pub always: bool,
+    /// Whether its file, or one that uses it, names its operator under `keep`.
+    pub keeps: bool,
     pub every_cell: bool,
 }
 
@@ -96,6 +99,11 @@ impl Pipeline {
         loader.add_comparison();
         Ok(loader.pipeline)
     }
+
+    /// Whether any of its nodes keeps its results.
+    pub fn keeps_results(&self) -> bool {
+        self.nodes.iter().any(|node| node.keeps)
+    }
 }
 
 /// How a file is used: empty for the pipeline's own.
@@ -105,6 +113,8 @@ struct Nesting {
     depth: usize,
     scope: Scope,
     shared: bool,
+    /// The operators whose results are kept.
+    kept: Vec<&'static str>,
     bindings: Arc<Bindings>,
     used: Option<Use>,
 }
@@ -135,6 +145,11 @@ impl Loader<'_> {
             self.pipeline.report = file.report;
         }
 
+        for name in file.keep {
+            let operator = self.operator(name.get_ref());
+            let operator = operator.map_err(|error| error.at(source.place(name.span().start)));
+            nesting.kept.extend(self.keep(operator).map(|operator| operator.name));
+        }
         for (name, keys) in self.sections(source, file.inputs) {
             let input = self.keep(keys.parse()).unwrap_or_default();
             self.pipeline.inputs.entry(name).or_insert(input);
@@ -294,6 +309,7 @@ impl Loader<'_> {
                     scope,
                     shared,
                     always,
+                    keeps: outer.kept.contains(&operator.name),
                     every_cell,
                 };
                 self.pipeline.nodes.push(node);
@@ -325,6 +341,7 @@ impl Loader<'_> {
                     depth: outer.depth + 1,
                     scope,
                     shared,
+                    kept: outer.kept.clone(),
                     bindings: Bindings { given, outer: Some(outer.bindings.clone()) }.into(),
                     used: Some(Use { namespace, place: keys.place, reads, when, looping }),
                 };

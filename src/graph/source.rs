@@ -78,6 +78,9 @@ pub struct Source {
 impl Source {
     /// The pipeline that a user names: a shipped one, or a file.
     pub fn pipeline(name: &str, registry: &Registry) -> Result<Self> {
+        if let Some(shipped) = name.strip_prefix(SHIPPED_PREFIX) {
+            return Self::shipped(Path::new(shipped), registry);
+        }
         match registry.get::<Shipped>(name) {
             Ok(_) => Self::shipped(Path::new(&format!("{name}/{name}.toml")), registry),
             Err(unknown) if !Path::new(name).exists() && !name.contains(['/', '.']) => Err(unknown),

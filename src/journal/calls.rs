@@ -136,6 +136,11 @@ impl Tried {
     pub fn new(key: Hash) -> Self {
         Self { key, is_second_chance: false, is_reused: false, reply: None }
     }
+
+    /// The position of the try that has its call's final reply.
+    pub fn settled(tries: &[Self]) -> Option<usize> {
+        tries.iter().position(|tried| tried.reply.as_ref().is_some_and(|it| it.outcome.settles()))
+    }
 }
 
 /// A request that was sent, and what came of it.

@@ -13,7 +13,7 @@ use super::calls::Calls;
 use super::record::{Answer, Record, filed_under};
 use super::scan::{Outline, scan};
 use crate::model::Tally;
-use crate::{CellKey, Error, Hash, Result, Status, bail};
+use crate::{CellKey, Error, Hash, ItemId, Result, Status, bail};
 
 /// Where a line stands. Lines are ordered as they were written.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -42,7 +42,9 @@ pub struct Index {
     answered_by: HashSet<Hash>,
     last_reply: Option<DateTime<Utc>>,
     cells: HashMap<Hash, CellState>,
-    answers: HashMap<Hash, Answer>,
+    /// Those of each question, oldest first.
+    answers: HashMap<Hash, Vec<Answer>>,
+    answered_items: HashSet<ItemId>,
     pins: HashMap<String, Value>,
     notes: Vec<(String, Value)>,
     tally: Tally,
@@ -115,7 +117,8 @@ impl Index {
             }
             Record::Answer { cell, question, answer } => {
                 self.cell_mut(&cell).status = None;
-                self.answers.insert(question, answer);
+                self.answered_items.insert(cell.item_id);
+                self.answers.entry(question).or_default().push(answer);
             }
             Record::Pin { name, value } => drop(self.pins.entry(name).or_insert(value)),
             Record::Note { topic, value } => self.notes.push((topic, value)),
@@ -179,7 +182,17 @@ impl Index {
 
     /// The answer that a question got. The latest one stands.
     pub fn answer(&self, question: Hash) -> Option<&Answer> {
-        self.answers.get(&question)
+        self.answers(question).last()
+    }
+
+    /// All the answers that a question has had, oldest first.
+    pub fn answers(&self, question: Hash) -> &[Answer] {
+        self.answers.get(&question).map_or(&[], Vec::as_slice)
+    }
+
+    /// The items about which anybody has answered anything.
+    pub fn answered_items(&self) -> impl Iterator<Item = &ItemId> {
+        self.answered_items.iter()
     }
 
     /// Whether anybody has answered anything.

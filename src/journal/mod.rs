@@ -178,6 +178,14 @@ impl Journal {
         self.append(&Record::Pin { name: name.to_owned(), value }, Urgency::Now)
     }
 
+    /// As [`Self::pin`], for a value that names these blocks.
+    pub fn pin_citing(&self, name: &str, value: Value, blocks: &[Block]) -> Result<()> {
+        let writer = &mut *self.writer.lock();
+        blocks.iter().for_each(|block| self.store(block, writer));
+        Outgoing::Pin { name: name.to_owned(), value }.encode(&mut writer.lines);
+        flush(writer, Urgency::Now)
+    }
+
     /// Records what something outside gave, such as a tool, under each of `keys` that has no result yet.
     /// Its text is a block, which the prompts that cite it do not store again.
     pub fn result(&self, keys: &[Hash], result: &Block) -> Result<()> {

@@ -19,6 +19,8 @@ pub const OPERATOR: Operator = Operator::row("review", build).with_side_outputs(
 const ASKED: &str = "asked";
 /// The variable with which a `subject` ties an answer to the text that was shown.
 const QUESTION_HASH: &str = "question_hash";
+/// And with which it tells the cell's rows apart.
+const ROW_PATH: &str = "row_path";
 const DECISION: &str = "decision";
 
 #[derive(Deserialize)]
@@ -33,6 +35,7 @@ struct Config {
     wait: Option<bool>,
     waiting: Option<String>,
     assume: Option<String>,
+    default: Option<String>,
     output: Option<String>,
 }
 
@@ -49,6 +52,8 @@ struct Review {
     waits: bool,
     /// The decision that a plan goes on with.
     assumed: Option<String>,
+    /// The decision that holds until somebody answers.
+    default: Option<String>,
     /// The columns of [`Decided`] under other names, if they were given any.
     renamed: Option<SchemaRef>,
 }
@@ -75,7 +80,7 @@ fn build(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
         return Err(Error::unknown("choice", assumed, &words).at(node.place_of("assume")));
     }
 
-    let variables = Variables::new(node, vec![QUESTION_HASH])?;
+    let variables = Variables::new(node, vec![QUESTION_HASH, ROW_PATH])?;
     let template = |key| node.template(key, &variables.names());
     let question = template("question")?;
     let subject = config.subject.map(|_| template("subject")).transpose()?;
@@ -94,6 +99,7 @@ fn build(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
             .only_for([&question].into_iter().chain(&subject).chain(&about).chain(&waiting))?,
         waits: config.wait.unwrap_or(true),
         assumed: config.assume,
+        default: config.default,
         question,
         subject,
         about,
@@ -138,8 +144,11 @@ impl Review {
         let (kind, text) = (&*self.kind, &self.variables.text(cell, &self.question)?);
         let subject = &match &self.subject {
             Some(subject) => {
-                let hash = [(QUESTION_HASH, Variable::data(Hash::of(text).to_string()))];
-                subject.render_text(&self.variables.of(cell, subject, &hash)?)?
+                let given = [
+                    (QUESTION_HASH, Variable::data(Hash::of(text).to_string())),
+                    (ROW_PATH, Variable::data(cell.label().unwrap_or_default())),
+                ];
+                subject.render_text(&self.variables.of(cell, subject, &given)?)?
             }
             // With the hash, an answer never settles a question that the person has not seen.
             None => {
@@ -150,7 +159,10 @@ impl Review {
         let choices = &self.choices.iter().map(String::as_str).collect_vec();
         let about =
             self.about.as_ref().map(|about| self.variables.text(cell, about)).transpose()?;
-        let answer = cell.ask_about(&Question { kind, subject, text, choices }, about.as_deref());
-        Ok(Decided::new(question_id(cell.key(), kind, subject), answer))
+        let default = self.default.as_deref();
+        let answer =
+            cell.ask_about(&Question { kind, subject, text, choices, default }, about.as_deref());
+        let decided = Decided::new(question_id(cell.key(), kind, subject), answer);
+        Ok(Decided { decision: decided.decision.or(default.map(Into::into)), ..decided })
     }
 }

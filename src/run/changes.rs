@@ -81,9 +81,12 @@ pub(super) fn other_endpoints(earlier: &RunFolder, now: &Manifest) -> Vec<String
 pub(super) fn follow_renames(before: &Manifest, now: &mut Manifest, sweep: &mut Sweep) {
     let names = now.variants.iter().map(|variant| variant.name.clone()).collect_vec();
     let mut gone = before.variants.iter().filter(|old| !names.contains(&old.name)).collect_vec();
+    // Results that are kept outlast their model, and so a lone variant's name too.
+    let is_heir = sweep.graph.pipeline.keeps_results() && [names.len(), gone.len()] == [1, 1];
     for new in &mut now.variants {
-        let is_alike =
-            |old: &&VariantRecord| (old.fingerprint, &old.params) == (new.fingerprint, &new.params);
+        let is_alike = |old: &&VariantRecord| {
+            is_heir || (old.fingerprint, &old.params) == (new.fingerprint, &new.params)
+        };
         let kept = before.variants.iter().find(|old| old.name == new.name);
         let Some(old) = kept.or_else(|| Some(gone.remove(gone.iter().position(is_alike)?))) else {
             continue;

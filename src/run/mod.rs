@@ -33,7 +33,7 @@ use location::Found;
 use rehearsal::{Rehearsal, rehearse};
 
 use crate::analysis::Guards;
-use crate::graph::{Inbox, Mode, Pass, Sweep, TableSink};
+use crate::graph::{Heritage, Inbox, Mode, Pass, Sweep, TableSink};
 use crate::journal::{Journal, Lock, Manifest, RunFolder, Staging};
 use crate::model::Spent;
 use crate::report::Report;
@@ -100,6 +100,9 @@ impl Prepared {
         let journal = existing.map_or_else(|| Ok(Journal::unwritten()), RunFolder::journal)?;
         let mut sweep = prepare::prepare(arguments, journal, retry_failed, registry)?;
         check_same_pipeline(existing, &sweep)?;
+        if sweep.graph.pipeline.keeps_results() {
+            sweep.heritage = Heritage::of(existing, &sweep.run)?;
+        }
         let guards = prepare::guards(arguments, &sweep)?;
         let mut manifest = manifest::of(arguments, &sweep)?;
         found.notice.iter().for_each(|notice| sweep.run.notice(notice));

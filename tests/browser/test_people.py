@@ -38,7 +38,7 @@ def test_an_answer_survives_a_killed_viewer(page: Page, tmp_path: Path) -> None:
         viewer.open(page, "run/questions")
         expect(page.get_by_role("status")).to_contain_text("1 open question1 answer is stored")
     svep(tmp_path, "resume", "run")
-    answered = "select decision, answered_by, source from questions where decision is not null"
+    answered = "select decision, answered_by, source from questions where answered_by is not null"
     assert rows(tmp_path, answered) == [
         {"decision": "approve", "answered_by": "tester", "source": "view"}
     ]

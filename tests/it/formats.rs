@@ -81,7 +81,7 @@ impl Stored {
     fn answers(&self) -> Vec<String> {
         let columns = ["decision", "text", "item_id", "kind", "answered_by", "answered_at"];
         let mut questions = self.sorted("questions", &columns);
-        questions.retain(|question| !question.starts_with("null"));
+        questions.retain(|question| !question.ends_with("null"));
         questions
     }
 
@@ -164,6 +164,43 @@ fn approvals_rejections_and_rulings_stay_in_force() {
         run.stays(0, "prices", PRICES);
         assert_eq!(run.rows("rulings").len(), 2);
     }
+}
+
+#[test]
+fn stored_prices_outlast_other_prompts_tools_and_scales_and_can_be_reopened() {
+    let run = Stored::new(1, "price-answered");
+    let prices = || run.sorted("prices", &PRICES.split(' ').collect_vec());
+    let before = prices();
+    run.sandbox.write("shop/orders.py", "pass\n");
+    let anchor =
+        |id, points| format!("[[anchors]]\nid = '{id}'\npoints = {points}\ntask = 'A task.'\n");
+    run.sandbox.write("scale.toml", anchor("X1", 1) + &anchor("X2", 2));
+    let changed = "run price --tickets inputs/ticket.csv --variant a=scripted:inputs/script.jsonl \
+        --repo shop --set 'spec_prompt=Do {{ ticket }}' --set scale=@scale.toml --out DIR";
+    for _ in 0..2 {
+        assert_eq!((run.continues(changed, 0), prices()), (0, before.clone()));
+    }
+    assert_eq!(run.continues("answer DIR T1 respec Again.", 3), 1);
+    assert_eq!(
+        run.sorted("versions", &["item_id", "state", "superseded"])[0],
+        r#""T1" "priced" true"#
+    );
+}
+
+#[test]
+fn an_answer_to_several_specs_at_once_holds_for_each_though_the_repository_has_changed() {
+    let run = Stored::new(2, "price-jobs");
+    run.sandbox.write("inputs/shop/orders.py", "\ndef orders(): pass\n");
+    assert_eq!(run.continues("resume DIR", 3), 0);
+    assert_eq!(
+        run.sorted("prices", &["item_id", "job", "score", "approved_by"])[..3],
+        [r#""T1" 1 2.5 "reviewer""#, r#""T1" 2 3.0 "reviewer""#, r#""T2" 1 null null"#]
+    );
+}
+
+#[test]
+fn kept_results_stay_in_force() {
+    Stored::new(2, "price-kept").stays(3, "versions", PRICES);
 }
 
 #[test]

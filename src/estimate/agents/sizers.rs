@@ -156,7 +156,7 @@ impl Sizer {
             Repair::apply(&made, &mut value);
             breaches = contract.breaches(axis, &value);
         }
-        if !breaches.is_empty() {
+        if !breaches.is_empty() && !cell.is_reading_accepted() {
             return Err(breaches);
         }
         let decision = Decision::read(axis, &value).map_err(|error| vec![error.to_string()])?;

@@ -154,6 +154,7 @@ impl Specifier {
         if self.protocol == Protocol::Current && !texts.iter().all_unique() {
             defects.push("two specs are the same, so one job would be priced twice".to_owned());
         }
+        defects.retain(|_| !cell.is_reading_accepted());
         unless(defects, ())?;
 
         let documents = specs.iter().zip(&texts).zip(1..).flat_map(|((written, text), number)| {

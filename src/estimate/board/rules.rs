@@ -6,13 +6,13 @@ use serde_json::{Value, json};
 use super::names::{Names, same};
 use super::outbox::{Change, Write};
 use super::task::{Field, Story, Task};
+use super::wording::Wording;
+use crate::estimate::price::{APPROVE, REJECT};
 use crate::journal::Answer;
 use crate::{Error, Hash, Result, bail};
 
 /// The `source` of an answer that was read from the board.
 pub const SOURCE: &str = "board";
-const APPROVE: &str = "approve";
-pub const REJECT: &str = "reject";
 const WITHDRAWN: &str = "withdrawn";
 /// Opens the last line of each comment, by which it is found again.
 const REFERENCE: &str = "Reference: svep";
@@ -22,9 +22,9 @@ const REFERENCE: &str = "Reference: svep";
 pub struct Offer {
     pub title: String,
     pub text: String,
-    /// The current spec, with the question that approves it.
+    /// The current specs, with what identifies their approval.
     pub spec: Option<(Hash, String)>,
-    /// The latest answer to that question.
+    /// The answer that holds for them all.
     pub answer: Option<Answer>,
     /// The reasons that were given outside the board, each with its question.
     pub rejections: Vec<(Hash, String)>,
@@ -63,6 +63,11 @@ impl Standing<'_> {
             .hint("price it in a new run"))
     }
 
+    fn wording(&self) -> Wording {
+        let Offer { title, text, spec, .. } = self.offer;
+        Wording::of(&format!("{title}\n{text}"), spec.as_ref().map_or("", |(_, spec)| spec))
+    }
+
     pub fn status(&self) -> Result<&Field> {
         self.task.field(&self.names.status_field)
     }
@@ -77,7 +82,7 @@ impl Standing<'_> {
         }
         let status = self.status()?;
         let awaiting = json!({ &status.gid: status.option(&self.names.awaiting)?.gid });
-        let comment = self.comment("spec", *question, spec);
+        let comment = self.comment("spec", *question, &self.wording().spec(spec));
         let is_due = match self.since_spec() {
             Some(since) => {
                 !since.iter().any(|story| story.changes(status))
@@ -92,7 +97,7 @@ impl Standing<'_> {
     /// A comment for each rejection that the board has not heard of.
     pub fn rejection_writes(&self) -> Due<Vec<Write>> {
         let comments = self.offer.rejections.iter().filter_map(|(question, reason)| {
-            self.comment("rejection", *question, &format!("The spec was rejected: {reason}"))
+            self.comment("rejection", *question, &self.wording().rejection(reason))
         });
         unless_empty(comments, "there is no rejection to post")
     }
@@ -144,10 +149,10 @@ impl Standing<'_> {
     }
 
     /// The board's answer to the current spec, where the run has another or none.
-    pub fn news(&self) -> Result<Due<(Hash, Answer)>> {
-        let Some((question, _)) = self.offer.spec else {
+    pub fn news(&self) -> Result<Due<Answer>> {
+        if self.offer.spec.is_none() {
             return Ok(Due::Nothing("there is no spec yet".into()));
-        };
+        }
         let known = self.offer.answer.as_ref();
         let status = self.status()?;
         let is_withdrawn = known
@@ -157,7 +162,7 @@ impl Standing<'_> {
         let withdrawal = || self.answer(WITHDRAWN, String::new(), status);
         Ok(match self.decision()?.or_else(|| is_withdrawn.then(withdrawal)) {
             Some(answer) if known.is_none_or(|known| known.decision != answer.decision) => {
-                Due::Now((question, answer))
+                Due::Now(answer)
             }
             Some(_) => Due::Nothing("the run and the board agree".into()),
             None if self.is_past_approval(status) => Due::Nothing("it is past approval".into()),

@@ -1,6 +1,5 @@
 //! `svep board` on the tickets of one run.
 
-use std::collections::HashMap;
 use std::path::Path;
 
 use chrono::TimeDelta;
@@ -9,16 +8,15 @@ use itertools::Itertools;
 
 use super::Names;
 use super::client::{Client, Fault};
+use super::offers::{Ticket, tickets};
 use super::outbox::{Change, Outbox, Write};
-use super::rules::{Due, Offer, REJECT, SOURCE, Standing};
+use super::rules::{Due, Standing};
 use super::task::Task;
-use crate::graph::{ITEMS, QuestionRow};
 use crate::journal::{Answer, Journal, Lock, RunFolder};
 use crate::table::{row, words};
-use crate::{CellKey, Error, Hash, ItemId, Result};
+use crate::{Error, ItemId, Result};
 
 const PRICES: &str = "prices";
-const APPROVAL: &str = "approval";
 
 /// What can be done for each ticket.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -63,40 +61,11 @@ row! {
     }
 }
 
-row! {
-    /// What is read of `items`.
-    struct Item {
-        /// The task's gid.
-        item_id: ItemId,
-        /// Its name.
-        title: String,
-        /// Its description.
-        text: String,
-    }
-}
-
-row! {
-    /// What is read of `prices`. No other text of a run can reach the board.
-    struct Price {
-        /// The task's gid.
-        item_id: ItemId,
-        /// The spec as the customer sees it.
-        spec: Option<String>,
-        /// The question that approves it.
-        approval_question: Option<Hash>,
-        /// The score.
-        score: Option<f64>,
-        /// The explanation for the customer; null unless the ticket is priced.
-        customer_text: Option<String>,
-    }
-}
-
 /// A `price` run, and the board that its tickets are on.
 pub struct Board {
     client: Client,
     journal: Journal,
-    offers: IndexMap<ItemId, Offer>,
-    cells: HashMap<Hash, CellKey>,
+    offers: IndexMap<ItemId, Ticket>,
     /// A dry run has none, and changes neither the run nor the board.
     lock: Option<Lock>,
 }
@@ -113,14 +82,12 @@ impl Board {
             return Err(Error::new(error).hint("`svep board` works on a run of `price`"));
         }
         let journal = run.journal()?;
-        let mut questions: Vec<QuestionRow> = run.table("questions")?.rows()?;
-        questions.retain(|question| question.kind == APPROVAL);
-        let mut offers = offers(&run, &journal, &questions)?;
+        run.table(PRICES)?;
+        let mut offers = tickets(&run, journal.index())?;
         let unknown = only.iter().filter(|id| !offers.contains_key(&ItemId::from(id.as_str())));
         Error::all(unknown.map(|id| Error::unknown("ticket", id, offers.keys())))?;
         offers.retain(|id, _| only.is_empty() || only.iter().any(|wanted| **wanted == **id));
-        let cells = questions.iter().map(|row| (row.question_id, row.cell())).collect();
-        Ok(Self { client: Client::from_environment()?, journal, offers, cells, lock })
+        Ok(Self { client: Client::from_environment()?, journal, offers, lock })
     }
 
     /// Does `action` for each ticket. A write that got no answer is not sent again until
@@ -153,11 +120,12 @@ impl Board {
         action: Action,
         names: &Names,
         outbox: &Outbox,
-        (id, offer): (&ItemId, &Offer),
+        (id, ticket): (&ItemId, &Ticket),
         board_status: &mut Option<String>,
     ) -> Result<(Effect, String), Fault> {
         let task = &Task::read(&self.client, id)?;
         let stories = &task.stories(&self.client)?;
+        let offer = &ticket.offer;
         let standing =
             Standing { offer, task, stories, names, is_done: &|key| outbox.is_done(key) };
         *board_status = Some(standing.status().map_err(Fault::Task)?.chosen().to_owned());
@@ -165,7 +133,7 @@ impl Board {
         let writes = match action {
             Action::Pull => {
                 let news = standing.news().map_err(Fault::Task)?;
-                return settle(news, |(question, answer)| self.record(question, answer));
+                return settle(news, |answer| self.record(ticket, &answer));
             }
             Action::PostSpecs => standing.spec_writes(),
             Action::PostRejections => Ok(standing.rejection_writes()),
@@ -174,14 +142,12 @@ impl Board {
         settle(writes.map_err(Fault::Task)?, |writes| self.send(outbox, task, &writes))
     }
 
-    fn record(&self, question: Hash, answer: Answer) -> Result<(Effect, String), Fault> {
+    fn record(&self, ticket: &Ticket, answer: &Answer) -> Result<(Effect, String), Fault> {
         let detail = format!("{} by {}", answer.decision, answer.by);
         if self.lock.is_none() {
             return Ok((Effect::Due, detail));
         }
-        let unasked = || Fault::Task(Error::new("the run has not asked for this spec's approval"));
-        let cell = self.cells.get(&question).ok_or_else(unasked)?;
-        self.journal.answer(cell, question, answer).map_err(Fault::Board)?;
+        ticket.record(&self.journal, answer).map_err(Fault::Board)?;
         Ok((Effect::Done, detail))
     }
 
@@ -215,44 +181,4 @@ fn settle<T>(
         Due::Nothing(why) => Ok((Effect::Unchanged, why)),
         Due::Held(why) => Ok((Effect::Held, why)),
     }
-}
-
-/// Answers come from the journal, which may be ahead of the tables.
-fn offers(
-    run: &RunFolder,
-    journal: &Journal,
-    approvals: &[QuestionRow],
-) -> Result<IndexMap<ItemId, Offer>> {
-    let items: Vec<Item> = run.table(ITEMS)?.rows()?;
-    let mut items: HashMap<_, _> =
-        items.into_iter().map(|item| (item.item_id.clone(), item)).collect();
-    let mut offers = IndexMap::new();
-    for price in run.table(PRICES)?.rows::<Price>()? {
-        let Some(Item { title, text, .. }) = items.remove(&price.item_id) else {
-            crate::bail!(
-                "`{PRICES}` must have one row for each ticket, and `{}` has more",
-                price.item_id
-            );
-        };
-        let offer = Offer {
-            title,
-            text,
-            answer: price.approval_question.and_then(|id| journal.index().answer(id)).cloned(),
-            spec: price.approval_question.zip(price.spec),
-            rejections: Vec::new(),
-            price: price.score.zip(price.customer_text),
-        };
-        offers.insert(price.item_id, offer);
-    }
-    for question in approvals {
-        if let Some(answer) = journal.index().answer(question.question_id)
-            && answer.decision == REJECT
-            && answer.source != SOURCE
-            && let Some(offer) = offers.get_mut(&question.item_id)
-        {
-            offer.rejections.push((question.question_id, answer.text.clone()));
-        }
-    }
-    offers.sort_keys();
-    Ok(offers)
 }

@@ -9,10 +9,10 @@ use serde_json::{Map, Value, json};
 use super::client::{Client, Fault};
 use super::names::same;
 use super::task::{TASK_FIELDS, Task, is_gid};
-use crate::graph::{Node, Operator, Tables};
+use crate::graph::{Context, Node, Operator, Tables};
 use crate::table::read::{self, ItemKind};
-use crate::table::{text_at, with_metadata};
-use crate::{Error, Result, bail};
+use crate::table::{Row, row, stack, text_at, with_metadata};
+use crate::{Error, ItemId, Result, bail};
 
 pub const OPERATOR: Operator = Operator::table("read_tickets", run);
 
@@ -45,7 +45,44 @@ fn run(node: &Node<'_>) -> Result<Tables> {
     };
     let tickets = tickets.map_err(|error| error.at(format_args!("input `{input}`")))?;
     tickets.notices.into_iter().for_each(|notice| node.run.notice(notice));
-    Ok(vec![("rows", tickets.batch)])
+    Ok(vec![(
+        "rows",
+        if node.keeps() { with_gone(node.run, tickets.batch)? } else { tickets.batch },
+    )])
+}
+
+row! {
+    #[derive(serde::Serialize, Deserialize)]
+    struct Ticket {
+        item_id: ItemId,
+        title: String,
+        text: String,
+    }
+}
+
+/// Adds the tickets that people have answered about and that the input no longer has, as they were first read.
+fn with_gone(run: &Context, tickets: RecordBatch) -> Result<RecordBatch> {
+    let name = |id: &ItemId| format!("ticket {id}");
+    let mut present = foldhash::HashSet::default();
+    for ticket in Ticket::from_batch(&tickets)? {
+        present.insert(ticket.item_id.clone());
+        run.pinned(&name(&ticket.item_id), || Ok(ticket))?;
+    }
+    let index = run.journal.index();
+    let gone = index.answered_items().filter(|id| !present.contains(*id)).sorted();
+    let gone: Vec<_> =
+        gone.filter_map(|id| index.pin(&name(id))).map(Ticket::deserialize).try_collect()?;
+    if gone.is_empty() {
+        return Ok(tickets);
+    }
+    let ids = gone.iter().map(|ticket| &ticket.item_id).join(", ");
+    run.notice(format!(
+        "these tickets have left the input, and stay in the run as they were: {ids}"
+    ));
+    let fields =
+        tickets.schema_ref().fields().iter().map(|it| Field::clone(it).with_nullable(true));
+    let columns = Schema::new(fields.collect_vec()).into();
+    stack([tickets, Ticket::to_batch(&gone)], &columns)
 }
 
 /// Marks the board's own column, since a column of a user's file may have any name.

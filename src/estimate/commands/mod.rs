@@ -3,6 +3,7 @@
 mod board;
 mod check;
 mod export;
+mod guard;
 mod scale;
 
 use crate::cli::{Command, command};
@@ -13,5 +14,6 @@ pub const COMMANDS: &[Command] = &[
     command!("scale", GROUP, scale::Args, format),
     command!("check", GROUP, check::Args, format),
     command!("export", GROUP, export::Args, format),
+    command!("guard", GROUP, guard::Args, format, registry),
     command!("board", GROUP, board::Args, format),
 ];

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::rounds::Dispute;
 use super::{ANSWERS, JOBS, NoKeys};
 use crate::estimate::agents::Sizing;
-use crate::estimate::job::{Axes, Job};
+use crate::estimate::job::{Axes, Job, JobId};
 use crate::estimate::rules::documents::quoted_ruling;
 use crate::estimate::rules::gate::Trigger;
 use crate::estimate::tables::{Ruling, RulingKind};
@@ -42,20 +42,11 @@ pub fn first_round(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
     computed([(JOBS, Job::schema())], |cell| {
         let Spec { spec, spec_number, manifest_hash } = cell.row()?;
         let Member { spec_count, part, part_number, rulings, read } = cell.row()?;
+        let id = JobId { spec: spec_number.filter(|_| spec_count != Some(1)), part: part_number };
         let job = Job {
-            spec_number: spec_number.filter(|_| spec_count != Some(1)),
-            part_number,
-            spec,
-            part,
-            impact: "".into(),
             rulings: rulings.unwrap_or_default(),
-            manifest_hash,
             read,
-            axes: Axes::Both,
-            twice: false,
-            assess: true,
-            split: false,
-            record: Default::default(),
+            ..Job::new(id, spec, part, manifest_hash)
         };
         cell.push(JOBS, [job]);
         Ok(())

@@ -23,7 +23,6 @@ pub const OPERATORS: &[Operator] = &[
     Operator::row("estimate.ruling", jobs::ruling),
     Operator::cell("estimate.deviations", results::deviations),
     Operator::cell("estimate.gate", results::gate),
-    Operator::cell("estimate.price", results::price),
 ];
 
 const fn removed(name: &'static str) -> Removed {
@@ -46,10 +45,10 @@ pub const REMOVED: &[Removed] = &[
     removed("estimate.review_split"),
 ];
 
-const JOBS: &str = "jobs";
+pub(super) const JOBS: &str = "jobs";
 const ANSWERS: &str = "answers";
-const DOCUMENTS: &str = "documents";
-const ESTIMATES: &str = "estimates";
+pub(super) const DOCUMENTS: &str = "documents";
+pub(super) const ESTIMATES: &str = "estimates";
 
 /// The keys of a node that has none.
 #[derive(Deserialize)]

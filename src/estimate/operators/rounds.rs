@@ -35,7 +35,7 @@ row! {
     pub struct Dispute {
         /// The axes on which it does.
         pub disagreeing: Axes,
-        /// The fields, a line each.
+        /// The fields, a line each, and then what each run rests on.
         pub differences: String,
         /// What a ruling is about. Its hash is the spec's, so a new spec has no rulings.
         pub subject: String,
@@ -110,16 +110,15 @@ impl Stamper {
         answers.retain(|_| has_ended);
         let mut record = job.record.clone();
         let disagreements = record.add(&job, &mut answers, &self.scale)?;
-        let estimate = record.estimate(&job, round);
+        let estimate =
+            Estimate { scale_hash: Some(self.scale.hash()), ..record.estimate(&job, round) };
         let job = Job { record, split: estimate.split == Some(true), ..job };
 
         if let Some(disagreeing) = estimate.disagreeing {
-            let differences = disagreements
-                .iter()
-                .map(|row| format!("- {} {}", row.axis, row.difference()))
-                .join("\n");
+            let differences = in_words(&disagreements);
             let hash = Hash::of([&*job.spec, job.part.as_deref().unwrap_or_default()].concat());
-            let subject = format!("{}, round {round}: {disagreeing} ({hash})", job.id());
+            let place = cell.label().unwrap_or_else(|| job.id().to_string());
+            let subject = format!("{place}, round {round}: {disagreeing} ({hash})");
             cell.push_beside(
                 DISPUTES,
                 Rows::from(vec![job.clone()]).beside(vec![Dispute {
@@ -176,4 +175,15 @@ impl Stamper {
             answer: sizing.answer.unwrap_or(attempt.reply),
         }
     }
+}
+
+fn in_words(disagreements: &[Disagreement]) -> String {
+    let fields = disagreements.iter().map(|row| format!("- {} {}", row.axis, row.difference()));
+    let runs = disagreements.iter().unique_by(|row| row.axis).flat_map(|row| {
+        let runs = (1..).zip([&row.reasons_1, &row.reasons_2]);
+        runs.filter_map(|(run, it)| {
+            Some(format!("\n## The {} in run {run}: {}", row.axis, it.as_ref()?))
+        })
+    });
+    fields.chain(runs).join("\n")
 }

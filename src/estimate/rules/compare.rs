@@ -12,7 +12,7 @@ use crate::table::words;
 use crate::{Error, Result, bail};
 
 /// Scores this far apart, or less, still agree.
-const TOLERANCE: f64 = 0.5;
+pub(crate) const TOLERANCE: f64 = 0.5;
 /// A confidence from here up is sure.
 const SURE: f64 = 0.8;
 

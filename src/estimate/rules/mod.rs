@@ -14,6 +14,7 @@ pub(super) mod documents;
 mod effort;
 pub(super) mod escalation;
 pub(super) mod gate;
+pub(super) mod grounds;
 pub(super) mod history;
 pub(super) mod lexicon;
 mod meaning;

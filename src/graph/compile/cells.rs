@@ -32,6 +32,10 @@ impl Compiler<'_> {
                 error.hint("stack this node and another, with opposite conditions, in `reads`")
             );
         }
+        if declared.keeps && grain == Grain::FanOut {
+            let error = Error::new("a node that fans out cannot be kept");
+            return Err(error.hint("keep the node that gives its list"));
+        }
         self.check_scope_in_loop(&declared.scope)?;
         if grain == Grain::Parent {
             let members = ports.swap_remove(ROWS).expect("a cell node has the port `rows`");
@@ -143,7 +147,7 @@ impl Compiler<'_> {
             .zip(given)
             .map(|(picks, given)| Bypass { picks, from_item: wired[0].item_gives(&given, items) });
         let always = declared.always || built.declarations.despite_halts;
-        Ok(Instance { built, ports, always, bypass })
+        Ok(Instance { built, ports, always, keeps: declared.keeps, bypass })
     }
 }
 

@@ -27,6 +27,7 @@ use crate::{Error, Result};
 #[serde(deny_unknown_fields)]
 struct Config {
     until: Option<String>,
+    closed: Option<String>,
     max: Option<usize>,
     over: Option<String>,
     r#as: Option<String>,
@@ -245,11 +246,12 @@ impl<'a> Compiler<'a> {
     ) -> Result<LoopInstance> {
         let Written { used, looping, items, .. } = written;
         let keys = self.loop_keys(used, looping, variant)?;
-        let (Config { until, max, otherwise, .. }, mut params) =
+        let (Config { until, closed, max, otherwise, .. }, mut params) =
             (keys.config()?, Lookup::new(&self.run.variants[variant].params));
         let over = self.over(written, &keys, &mut params)?;
-        // `otherwise` alone takes the rows that are picked through the part once.
-        let max = max.or((otherwise.is_some() && until.is_none() && over.is_none()).then_some(1));
+        // `otherwise` or `closed` alone takes the rows through the part once.
+        let is_once = otherwise.is_some() || closed.is_some();
+        let max = max.or((is_once && until.is_none() && over.is_none()).then_some(1));
         if max.is_none() && over.is_none() {
             return Err(Error::new(format!(
                 "the loop `{}` has no `max`, so it might never end",
@@ -257,10 +259,9 @@ impl<'a> Compiler<'a> {
             ))
             .hint("add the most rounds that a row may take, such as `max = 3`"));
         }
-        let bindings = self.pipeline.namespaces[used.namespace].bindings.clone();
-        let until = until.map(|value| When {
-            text: Placed { value, place: keys.place_of("until").clone() },
-            bindings,
+        let [until, closed] = [("until", until), ("closed", closed)].map(|(key, value)| {
+            let text = Placed { value: value?, place: keys.place_of(key).clone() };
+            Some(When { text, bindings: self.pipeline.namespaces[used.namespace].bindings.clone() })
         });
         let picks = used.when.as_ref().filter(|_| otherwise.is_some());
         let picks =
@@ -271,6 +272,9 @@ impl<'a> Compiler<'a> {
             next: self.port(next, items, &mut params)?,
             until: until
                 .map(|until| self.condition(&until, columns, items, &mut params))
+                .transpose()?,
+            closed: closed
+                .map(|closed| self.condition(&closed, &written.rows.columns, items, &mut params))
                 .transpose()?,
             max: checked_max(&keys, max)?,
             over,

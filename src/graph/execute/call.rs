@@ -16,11 +16,6 @@ use crate::{CellKey, Halt, Result};
 
 const UNAGREED: &str = "a call would replace a reply that is paid for, and was not sent";
 
-/// The position of the try that has the call's final reply.
-fn settled(tries: &[Tried]) -> Option<usize> {
-    tries.iter().position(|tried| tried.reply.as_ref().is_some_and(|it| it.outcome.settles()))
-}
-
 impl Cell<'_> {
     /// Makes one model call, and gives its final reply, whose outcome may be other than `ok`.
     /// Most operators want an [`Agent`](crate::graph::Agent) instead.
@@ -47,11 +42,12 @@ impl Cell<'_> {
 
         let mut tries = self.recall(model, &call, &intent).map_err(Halt::pending)?;
         let mut halt = None;
-        match (settled(&tries), self.pass.mode) {
+        match (Tried::settled(&tries), self.pass.mode) {
             (Some(position), _) => {
                 self.pass.progress.replayed.fetch_add(1, Relaxed);
                 tries[position].reply.iter_mut().for_each(|reply| model.price(reply));
             }
+            (None, _) if self.frame.is_closed() => return Err(Halt::stopped("it is closed")),
             (None, Mode::Plan(_)) => return Ok(self.guess(model, &call)),
             (None, _) if self.is_in_batch(&tries) => {
                 halt = Some(Halt::waiting("in a provider's batch"));
@@ -60,25 +56,16 @@ impl Cell<'_> {
             (None, Mode::Replay) => {}
         }
 
-        let used = settled(&tries);
+        let used = Tried::settled(&tries);
         if self.pass.mode == Mode::Replay {
             self.pass.sweep.reuse.note_replay(&intent, used.is_some() || halt.is_some());
         }
-        let row = |(position, tried): (usize, &Tried)| CallRow {
-            reused: Some(tried.is_reused),
-            ..CallRow::new(
-                tried.key,
-                counted,
-                &intent,
-                tried.reply.as_ref(),
-                used == Some(position),
-            )
-        };
         let tried_before = self.was_tried_before(model, &call, &intent, &tries);
         let mut trace = self.trace.lock();
         trace.tried_before |= tried_before;
         trace.calls.reserve_exact(tries.len());
-        trace.calls.extend(tries.iter().enumerate().map(row));
+        trace.calls.extend(CallRow::of_tries(&tries, counted, &intent));
+        trace.keys.extend((self.instance.keeps && owner.is_none()).then_some(key));
         let reply =
             used.and_then(|position| tries.swap_remove(position).reply).ok_or_else(|| {
                 halt.unwrap_or_else(|| {
@@ -96,10 +83,10 @@ impl Cell<'_> {
     fn recall(&self, model: &Model, call: &Call<'_>, intent: &Intent) -> Result<Vec<Tried>> {
         let (reuse, journal) = (&self.pass.sweep.reuse, &self.run().journal);
         let mut tries = reuse.claim(journal.index(), call.key)?;
-        if settled(&tries).is_none() {
+        if Tried::settled(&tries).is_none() {
             tries.iter_mut().flat_map(|it| &mut it.reply).for_each(|reply| model.reconsider(reply));
         }
-        if settled(&tries).is_some() || self.is_in_batch(&tries) {
+        if Tried::settled(&tries).is_some() || self.is_in_batch(&tries) {
             return Ok(tries);
         }
         if reuse.take(journal.index(), model, call, intent)? {

@@ -3,6 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use arrow::datatypes::SchemaRef;
+use futures::FutureExt;
 use futures::future::join_all;
 use itertools::Itertools;
 
@@ -38,6 +39,8 @@ pub(super) struct InLoop<'a> {
     pub outer: &'a Frame<'a>,
     pub name: &'a str,
     pub number: u32,
+    /// Whether it, or a round that it is in, is only replayed.
+    pub is_closed: bool,
 }
 
 impl<'a> Frame<'a> {
@@ -208,6 +211,7 @@ impl<'a> Frame<'a> {
 
         let operator = &instance.built.operator;
         let ends = match &cells[..] {
+            all if instance.keeps => join_all(all.iter().map(Cell::run_or_recall)).boxed().await,
             [only] => vec![operator.run(only).await],
             all => join_all(all.iter().map(|cell| operator.run(cell))).await,
         };
@@ -332,6 +336,11 @@ impl<'a> Frame<'a> {
             }
             None => rows,
         }
+    }
+
+    /// Whether its work has been superseded, so that nothing more is paid for it.
+    pub(in crate::graph) fn is_closed(&self) -> bool {
+        self.round.as_ref().is_some_and(|round| round.is_closed)
     }
 
     /// The round of the innermost loop.

@@ -45,7 +45,7 @@ use stages::Stages;
 use stopping::{Refereed, Stops};
 
 use super::scope::Scope;
-use super::{Context, Graph, Reuse, hide_truth};
+use super::{Context, Graph, Heritage, Reuse, hide_truth};
 use crate::model::Models;
 use crate::table::no_columns;
 use crate::tokens::BlockCache;
@@ -98,6 +98,8 @@ pub struct Sweep {
     pub models: Models,
     /// Which stored replies serve which calls.
     pub reuse: Reuse,
+    /// The replies from before the pipeline kept its results.
+    pub heritage: Heritage,
     /// Whether failed cells start over.
     pub retry_failed: bool,
     /// Who ends variants early, if anybody does.
@@ -129,6 +131,7 @@ impl Sweep {
             run,
             models,
             reuse: Reuse::default(),
+            heritage: Heritage::default(),
             referee: None,
             retry_failed,
             items,

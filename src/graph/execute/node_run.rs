@@ -10,7 +10,7 @@ use crate::graph::path::{Path, Piece};
 use crate::graph::people::QuestionRow;
 use crate::graph::scope::Scope;
 use crate::graph::token_tables::Prompt;
-use crate::{Halt, Tokens};
+use crate::{Halt, Hash, Tokens};
 
 /// How one node went for one caller.
 #[derive(Default)]
@@ -42,6 +42,12 @@ impl NodeRun {
         }
     }
 
+    /// Nothing waits for work that has been superseded, and no fault of it counts.
+    pub fn close(&mut self) {
+        self.halts.clear();
+        self.trace.get_mut().questions.retain(|question| question.answered_at.is_some());
+    }
+
     /// Adds what the same node did in another round. Its halts are the loop's affair.
     pub fn append(&mut self, other: Self) {
         self.add_outputs(other.outputs);
@@ -71,6 +77,10 @@ pub(in crate::graph) struct Trace {
     pub calls: Vec<CallRow>,
     pub prompts: Vec<Prompt>,
     pub questions: Vec<QuestionRow>,
+    /// For a node that keeps its results: the keys of this row's calls.
+    pub keys: Vec<Hash>,
+    /// See [`Cell::is_reading_accepted`](crate::graph::Cell::is_reading_accepted).
+    pub is_reading_accepted: bool,
     pub guesses: Vec<Guess>,
     pub doubt: Guesswork,
     /// Whether the cell's first try, which failed, made one of the same calls.

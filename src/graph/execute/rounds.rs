@@ -22,6 +22,8 @@ struct Looping<'a> {
     index: usize,
     inner: &'a Loop,
     instance: &'a LoopInstance,
+    /// Whether this row's rounds are only replayed.
+    is_closed: bool,
 }
 
 /// What some rounds have come to.
@@ -51,8 +53,8 @@ impl Rounds {
 impl Frame<'_> {
     /// The nodes inside end up in this frame, each with the rows of all its rounds.
     pub(super) async fn run_loop(&self, index: usize, inner: &Loop, run: &mut NodeRun) {
-        let looping =
-            Looping { index, inner, instance: &inner.instances[self.walk.caller.variant] };
+        let instance = &inner.instances[self.walk.caller.variant];
+        let looping = Looping { index, inner, instance, is_closed: self.is_closed() };
         let mut rows = one_by_one(self.read(&looping.instance.rows, run), index);
         if rows.is_empty() {
             return;
@@ -88,18 +90,21 @@ impl Frame<'_> {
 
     async fn take_rounds(
         &self,
-        looping: Looping<'_>,
+        mut looping: Looping<'_>,
         row: &Piece,
         table: &[Piece],
         all: &mut Rounds,
     ) -> Result<(), Halt> {
-        let LoopInstance { picks, max, until, .. } = looping.instance;
+        let LoopInstance { picks, max, until, closed, .. } = looping.instance;
         let first = self.first_row(looping, &row.rows)?;
         if let Some(picks) = picks
             && self.picked(picks, row.rows.clone(), all.end.doubt)?.is_none()
         {
             all.end.outputs.push((0, Piece { path: row.path.clone(), rows: first }));
             return Ok(());
+        }
+        if let Some(closed) = closed {
+            looping.is_closed |= self.picked(closed, row.rows.clone(), None)?.is_some();
         }
         let members = self.members(looping, row, table, all.end.doubt)?;
         let path = match members.as_ref().map_or(1, |members| members.weight) {
@@ -208,7 +213,7 @@ impl Frame<'_> {
         member: Option<&Rows>,
         doubt: Option<Tokens>,
     ) -> (Next, Rounds) {
-        let Looping { index, inner, instance } = looping;
+        let Looping { index, inner, instance, is_closed } = looping;
         let numbered = |rows: Rows| rows.beside(vec![Round { round: number }]).compact();
         let start = numbered(member.into_iter().cloned().fold(row.rows.clone(), Rows::beside));
         let start = Piece { path: row.path.clone(), rows: start };
@@ -219,7 +224,7 @@ impl Frame<'_> {
             first: inner.body.start,
             runs: &runs,
             path: row.path.clone(),
-            round: Some(InLoop { outer: self, name, number }),
+            round: Some(InLoop { outer: self, name, number, is_closed }),
             ..*self
         };
         frame.keep(
@@ -232,6 +237,10 @@ impl Frame<'_> {
         let given = one_by_one(frame.read(&instance.next, &mut end), index);
         let mut body =
             runs.into_iter().map(|run| run.into_inner().unwrap_or_default()).collect_vec();
+        // Within what is closed, a halt still holds the next nodes back.
+        if is_closed && !self.is_closed() {
+            body.iter_mut().for_each(NodeRun::close);
+        }
         for run in &mut body {
             // Calls and questions are listed round by round.
             end.trace.get_mut().append(run.trace.get_mut().take());

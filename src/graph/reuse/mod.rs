@@ -255,13 +255,11 @@ impl Reuse {
         state.is_retrying && !state.replacing.contains(cell)
     }
 
-    /// The keys that a cell had under the former names of its variant.
-    pub(super) fn former_keys<'a>(
-        &'a self,
-        cell: &'a CellKey,
-    ) -> impl Iterator<Item = CellKey> + 'a {
-        let names = self.renamed.iter().filter(|(_, now)| **now == cell.variant);
-        names.map(|(former, _)| CellKey { variant: former.clone(), ..cell.clone() })
+    /// A cell's key, and then those that it had under the former names of its variant.
+    pub(super) fn every_key<'a>(&'a self, cell: &'a CellKey) -> impl Iterator<Item = CellKey> + 'a {
+        let former = self.renamed.iter().filter(|(_, now)| **now == cell.variant);
+        let names = [&cell.variant].into_iter().chain(former.map(|(former, _)| former));
+        names.map(|name| CellKey { variant: name.clone(), ..cell.clone() })
     }
 
     fn journals<'a>(&'a self, own: &'a Index) -> Journals<'a> {

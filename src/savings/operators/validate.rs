@@ -110,8 +110,13 @@ fn ask_expert(cell: &Cell<'_>, ruled: &RuledCandidate) -> Option<Verdict> {
     let subject = &format!("{}/{}", ruled.candidate_id, verdict_key(&ruled.candidate));
     let text = &(ruled.facts(&ruled.candidate.measure)
         + "\nGive your verdict with its rationale, or pass to give none.");
-    let question =
-        Question { kind: KIND, subject, text, choices: &["approve TEXT", "reject TEXT", "pass"] };
+    let question = Question {
+        kind: KIND,
+        subject,
+        text,
+        choices: &["approve TEXT", "reject TEXT", "pass"],
+        default: None,
+    };
     let answer = cell.ask_about(&question, Some(&About::of(ruled).to_json()))?;
     Verdict::given(cell, ruled, Decided::new(question_id(cell.key(), KIND, subject), Some(answer)))
 }

@@ -192,3 +192,53 @@ fn nothing_is_written_to_a_task_that_does_not_fit() {
     office.svep("board post-specs run --item 3").exits(2).says("unknown ticket `3`");
     assert_eq!(office.asana.writes(), [""; 0]);
 }
+
+#[test]
+fn a_rejection_on_the_board_keeps_the_price_as_a_superseded_version() {
+    for statuses in [&["Spec rejected"][..], &["Spec for approval", "Spec rejected"]] {
+        let office = Office::with_price();
+        let score = office.price()["score"].clone();
+        for status in statuses {
+            office.decide(status);
+            office.svep("resume run").exits(3);
+        }
+        let versions = office.sandbox.rows("run", "versions");
+        let old = versions.iter().find(|row| row["superseded"] == true).unwrap();
+        assert_eq!((&old["score"], &old["superseded_by"]), (&score, &"Customer".into()));
+        assert_eq!(
+            (&office.price()["revision"], &office.price()["score"]),
+            (&2.into(), &Value::Null)
+        );
+    }
+}
+
+#[test]
+fn the_jobs_of_a_swedish_task_are_posted_together_in_swedish_and_summed() {
+    let office = Office::with_tasks(1);
+    office.asana.tasks()[0].name = "Orderlistan".into();
+    office.asana.tasks()[0].notes = "Vi vill kunna filtrera listan och exportera den.".into();
+    let spec = |title| {
+        serde_json::json!({
+            "title": title, "problem": "Listan är för lång att läsa.", "solution": "Listan får en ny knapp.",
+            "done_when": ["Knappen syns i listan.", "Knappen fungerar."], "not_included": [],
+        })
+    };
+    let rules = serde_json::json!([
+        {"phase": "spec", "reply": {"specs": [spec("Filter"), spec("Export")]}}, {"builtin": "typical"},
+    ]);
+    office.sandbox.write("s.json", rules.to_string());
+    office
+        .svep("run price --tickets asana:project/900 --variant a=scripted:s.json --out run")
+        .exits(3);
+    office.svep("board post-specs run").exits(0);
+    let posted = office.asana.tasks()[0].comments()[0].to_owned();
+    assert_eq!(posted.matches("## Klart när").count(), 2, "{posted}");
+    assert!(!posted.contains("Solution") && !posted.contains("None."), "{posted}");
+
+    office.decide(APPROVED);
+    office.svep("resume run").exits(0);
+    office.svep("board post-scores run").exits(0);
+    let scores = office.sandbox.column("run", "prices", "score");
+    assert_eq!(scores.len(), 2);
+    assert_eq!(office.asana.tasks()[0].score, scores.iter().map(Value::as_f64).sum());
+}

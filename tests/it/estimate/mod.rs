@@ -3,7 +3,10 @@
 mod check;
 mod documents;
 mod experiment;
+mod guard;
+mod month;
 mod price;
+mod reopening;
 mod replies;
 mod scale;
 mod sizing;
@@ -21,8 +24,15 @@ struct Story {
 }
 
 impl Story {
-    /// Each rule is the keys that it matches on, and the reply.
     fn new(rules: impl IntoIterator<Item = (Value, Value)>) -> Self {
+        let sandbox = Sandbox::new();
+        sandbox.write("script.jsonl", Self::script(rules));
+        sandbox.write("tickets.csv", "id,title,text\nT1,Filter,We need a status filter.\n");
+        Self { sandbox }
+    }
+
+    /// Each rule is the keys that it matches on, and the reply.
+    fn script(rules: impl IntoIterator<Item = (Value, Value)>) -> String {
         let defaults = [
             (json!({"phase": "spec"}), specs(&["Filter"])),
             (json!({"role": "classifier"}), class("small")),
@@ -35,10 +45,7 @@ impl Story {
             format!("{rule}\n")
         };
         let script: String = rules.into_iter().chain(defaults).map(line).collect();
-        let sandbox = Sandbox::new();
-        sandbox.write("script.jsonl", script + r#"{"builtin": "nearest"}"#);
-        sandbox.write("tickets.csv", "id,title,text\nT1,Filter,We need a status filter.\n");
-        Self { sandbox }
+        script + r#"{"builtin": "nearest"}"#
     }
 
     /// Runs a pipeline, with any further arguments, into the folder `run`.

@@ -6,7 +6,7 @@ const PRICE: &str = "state class score customer_text";
 const PRICED: &str = "One list changes.\nA filter is added.";
 
 /// A ticket whose approved spec got the scores 4 and 7.
-fn blocked(rules: impl IntoIterator<Item = (Value, Value)>) -> Story {
+pub fn blocked(rules: impl IntoIterator<Item = (Value, Value)>) -> Story {
     let first_round = |run| json!({"role": "scorer", "round": 1, "run": run});
     let story = Story::new(
         rules.into_iter().chain([(first_round(1), score(4.0)), (first_round(2), score(7.0))]),
@@ -54,7 +54,7 @@ fn a_rejection_records_its_reason_and_gets_a_new_draft() {
         ["spec_draft 2 Name the statuses"]
     );
     story.answer("approve").exits(0);
-    assert_eq!(story.lines("questions", "decision"), ["reject", "approve"]);
+    assert_eq!(story.lines("questions", "decision"), ["reject", "approve", "stands"]);
     assert_eq!(story.lines("estimates", "spec_title"), ["Second"]);
 }
 
@@ -155,19 +155,26 @@ fn a_failed_rerun_leaves_the_old_rows_and_no_price() {
 }
 
 #[test]
-fn a_new_spec_supersedes_the_analysis_and_clears_approval_and_rulings() {
-    let story =
-        blocked([(json!({"phase": "spec", "contains": "and by date"}), specs(&["Two filters"]))]);
-    story.answer("weighting Lower.").exits(0);
-    story.sandbox.write("tickets.csv", "id,title,text\nT1,Filter,By status and by date.\n");
-    story.run("price --yes").exits(3);
-    assert_eq!(story.lines("prices", "state approved_by score"), ["spec_draft - -"]);
-    assert_eq!(story.lines("documents", "kind"), ["spec", "reviewer"]);
-    story.answer("approve").exits(0);
-    assert_eq!(
-        (story.rows("rulings").len(), story.lines("prices", "state")),
-        (0, vec!["assessed".to_owned()])
-    );
+fn a_disagreement_shows_both_brackets_with_their_drivers_and_reasons() {
+    let second = with(score(7.0), "/bracket/floor", json!({"anchor": "A9", "why": "two lists"}));
+    let second = with(second, "/drivers/0/claim", "An index is needed");
+    let story = blocked([(json!({"role": "scorer", "run": 2}), second)]);
+    let questions = story.rows("questions");
+    let asked = questions.iter().find(|row| row["kind"] == "ruling").unwrap();
+    let runs =
+        asked["question"].as_str().unwrap().split("## The score in run ").collect::<Vec<_>>();
+    for (run, expected) in [
+        (runs[1], ["1: 4, with high", "more than A4 (1 points", "): less\n", "driver: A need"]),
+        (
+            runs[2],
+            ["2: 7, with high", "more than A9 (4 points", "): two lists\n", "An index is needed"],
+        ),
+    ] {
+        for text in expected.into_iter().chain(["less than A13", PROBLEM]) {
+            assert!(run.contains(text), "no `{text}` in {run}");
+        }
+    }
+    assert!(story.lines("disagreements", "reasons_2")[0].contains("two lists"));
 }
 
 #[test]

@@ -1,0 +1,164 @@
+//! The row that goes round the loops of `price`: one job, and what people have said of it so far.
+
+use chrono::{DateTime, Utc};
+
+use crate::Hash;
+use crate::estimate::job::JobId;
+use crate::estimate::rules::documents::quoted_ruling;
+use crate::estimate::tickets::request;
+use crate::graph::{Cell, Decided};
+use crate::table::{row, text_at};
+
+/// The kinds of question.
+pub const APPROVAL: &str = "approval";
+pub const REOPENING: &str = "reopening";
+
+/// The answers.
+pub const APPROVE: &str = "approve";
+pub const REJECT: &str = "reject";
+pub const RESPEC: &str = "respec";
+pub const CORRECTION: &str = "correction";
+pub const DROP: &str = "drop";
+
+/// A job that turns out to be several gives each its own number with one more digit: 2 becomes 21 and 22.
+const DIGIT: u32 = 10;
+
+row! {
+    /// A job, from before its first draft on.
+    #[derive(Default)]
+    pub struct Case {
+        /// Its number, if the request has several.
+        pub job_number: Option<u32>,
+        /// 1, and one more each time that it is reopened.
+        pub revision: u32,
+        /// How many drafts it has had.
+        pub iteration: u32,
+        /// Whether it needs another.
+        pub drafting: bool,
+        /// For the specifier: the drafts that were turned down, and why.
+        pub rejections: String,
+        /// The latest of those reasons.
+        pub rejection: Option<String>,
+        /// For the assessor: the facts that people have established.
+        pub rulings: String,
+        /// The titles of the request's other jobs, a line each.
+        pub other_jobs: String,
+        /// What the question is about that reopens this revision.
+        pub reopening_subject: String,
+    }
+}
+
+impl Case {
+    /// The `position`th of `count` jobs that a draft has made of this one.
+    pub fn member(self, position: u32, count: u32) -> Self {
+        let own = self.job_number.unwrap_or(0).saturating_mul(DIGIT).saturating_add(position);
+        Self { job_number: if count > 1 { Some(own) } else { self.job_number }, ..self }.named()
+    }
+
+    /// The next revision.
+    pub fn reopened(self) -> Self {
+        Self { revision: self.revision + 1, ..self }.named()
+    }
+
+    fn named(self) -> Self {
+        Self { reopening_subject: format!("{}, revision {}", self.id(), self.revision), ..self }
+    }
+
+    pub fn id(&self) -> JobId {
+        JobId { spec: self.job_number, part: None }
+    }
+
+    /// It needs another draft than `spec`.
+    pub fn turned_down(mut self, spec: &str, reason: &str) -> Self {
+        self.rejections += &format!("<draft>\n{spec}</draft>\n<reason>\n{reason}\n</reason>\n");
+        if !self.other_jobs.is_empty() {
+            let others = self.other_jobs.lines().collect::<Vec<_>>().join("; ");
+            self.rejections += &format!(
+                "Write only the job of that draft. These have specs of their own: {others}\n"
+            );
+        }
+        Self { drafting: true, rejection: Some(reason.to_owned()), ..self }
+    }
+
+    /// Its next analysis is written with this fact.
+    pub fn corrected(mut self, fact: &str, date: DateTime<Utc>) -> Self {
+        self.rulings += &quoted_ruling(1, date.date_naive(), fact);
+        self
+    }
+}
+
+/// Whether the job with this number is `ancestor`, or has come of it.
+pub fn descends(job: Option<u32>, ancestor: Option<u32>) -> bool {
+    let mut line = std::iter::successors(job, |number| Some(number / DIGIT).filter(|it| *it > 0));
+    ancestor.is_none_or(|ancestor| line.any(|number| number == ancestor))
+}
+
+row! {
+    /// A job's spec as it is put to a person.
+    pub struct Proposal {
+        /// The spec.
+        pub spec: String,
+        /// The block that only the reviewer reads.
+        pub reviewer: String,
+        /// The job's number, under the name that `estimate.job` reads.
+        pub spec_number: Option<u32>,
+        /// Null, since that number is final.
+        pub spec_count: Option<u32>,
+        /// What the question is about that approves it.
+        pub approval_subject: String,
+        /// Whether the ticket has been edited since it was written.
+        pub ticket_edited: bool,
+    }
+}
+
+row! {
+    /// What the review of a revision adds to its row.
+    pub struct Reopening {
+        pub reopening: Option<String>,
+        pub reopening_text: Option<String>,
+        pub reopening_by: Option<String>,
+        pub reopening_at: Option<DateTime<Utc>>,
+    }
+}
+
+/// A person's word that ends a version.
+pub struct Word {
+    pub decision: String,
+    pub text: String,
+    pub by: String,
+    pub at: DateTime<Utc>,
+}
+
+impl Word {
+    pub fn of_draft(decided: Decided) -> Option<Self> {
+        let Decided { decision, decision_text: text, decision_by: by, decision_at: at, .. } =
+            decided;
+        let decision = decision.filter(|decision| ![APPROVE, DROP].contains(&decision.as_str()))?;
+        Some(Self { decision, text: text.unwrap_or_default(), by: by?, at: at? })
+    }
+
+    pub fn of_revision(it: Reopening) -> Option<Self> {
+        let text = it.reopening_text.unwrap_or_default();
+        Some(Self { decision: it.reopening?, text, by: it.reopening_by?, at: it.reopening_at? })
+    }
+}
+
+/// Identifies the words of the cell's ticket, however they are spaced.
+pub fn request_hash(cell: &Cell<'_>) -> Hash {
+    let field = |name| cell.item().column_by_name(name).and_then(|array| text_at(array, 0));
+    let text = request(field("title").unwrap_or_default(), field("text").unwrap_or_default());
+    Hash::of_json(&text.split_whitespace().collect::<Vec<_>>())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_job_keeps_its_number_until_it_becomes_several() {
+        let second = Case::default().member(1, 1).member(2, 3).member(1, 1);
+        assert_eq!((second.job_number, second.member(1, 2).job_number), (Some(2), Some(21)));
+        assert!(descends(Some(21), Some(2)) && descends(Some(2), None) && descends(None, None));
+        assert!(!descends(Some(21), Some(1)) && !descends(None, Some(1)));
+    }
+}

@@ -1,0 +1,193 @@
+//! From a request to a job whose spec is approved.
+
+use itertools::Itertools;
+use serde_json::json;
+
+use super::case::{APPROVAL, APPROVE, CORRECTION, Case, Proposal, REJECT, Word, request_hash};
+use crate::estimate::agents::Draft;
+use crate::estimate::operators::{DOCUMENTS, NoKeys};
+use crate::estimate::rules::documents::{document_hash, title};
+use crate::estimate::tables::{Document, DocumentKind};
+use crate::graph::{Cell, CellOperator, Decided, Node, Question, ROWS, computed, question_id};
+use crate::table::{Row, Rows, row, with_columns};
+use crate::{Error, Hash, Result};
+
+const ESCALATIONS: &str = "escalations";
+/// A draft that was rejected whole: its row for the next round, and itself with that answer.
+const AGAIN: &str = "again";
+const REJECTED: &str = "rejected";
+
+row! {
+    /// How the ticket stood when a draft was asked for.
+    struct Request {
+        escalated: bool,
+        risks: Option<String>,
+    }
+}
+
+row! {
+    struct Source {
+        /// The hash of the ticket's words.
+        request_hash: Hash,
+    }
+}
+
+row! {
+    /// The jobs of a draft.
+    struct Drafted {
+        /// The list of their specs.
+        specs: String,
+        /// The list of their reviewer blocks.
+        reviewer_blocks: String,
+    }
+}
+
+row! {
+    /// Which of them a row is.
+    struct Member {
+        spec_number: u32,
+    }
+}
+
+/// `estimate.open`: a ticket starts as one job with no draft.
+pub fn open(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
+    node.config::<NoKeys>()?;
+    node.schema(ROWS)?;
+    if node.run.variants.len() > 1 || node.run.repeats > 1 {
+        return Err(Error::new("a ticket has one price, so this takes one variant and no repeats")
+            .hint("`svep run estimate` compares variants"));
+    }
+    computed([(ROWS, Case::schema())], |cell| {
+        cell.push(ROWS, [Case { drafting: true, ..Case::default() }.reopened()]);
+        Ok(())
+    })
+}
+
+/// `estimate.request`: notes how the ticket stands as a draft is begun. It is kept, and so outlasts edits.
+pub fn request(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
+    node.config::<NoKeys>()?;
+    node.expect::<Case>(ROWS).and(node.expect::<Request>(ESCALATIONS))?;
+    let columns = [Request::schema(), Source::schema()]
+        .iter()
+        .fold(Case::schema(), |all, more| with_columns(&all, more));
+    computed([(ROWS, columns.clone())], move |cell| {
+        let case = cell.row::<Case>()?;
+        let row = Rows::from(vec![Case { iteration: case.iteration + 1, ..case }])
+            .beside(cell.rows::<Request>(ESCALATIONS)?)
+            .beside(vec![Source { request_hash: request_hash(cell) }]);
+        cell.push_batch(ROWS, row.to_batch(&columns)?);
+        Ok(())
+    })
+}
+
+/// `estimate.drafted`: the specs of a draft that are this job's.
+pub fn drafted(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
+    node.config::<NoKeys>()?;
+    node.expect::<Case>(ROWS).and(node.expect::<Draft>(ROWS))?;
+    node.expect::<Document>(DOCUMENTS)?;
+    let outputs = [
+        (ROWS, node.beside(&Drafted::schema())?),
+        (AGAIN, Case::schema()),
+        (REJECTED, node.beside(&with_columns(&Proposal::schema(), &Decided::schema()))?),
+    ];
+    computed(outputs, |cell| {
+        let (case, documents) = (cell.row::<Case>()?, cell.rows::<Document>(DOCUMENTS)?);
+        let texts = |kind| documents.iter().filter(move |it| it.kind == kind).map(|it| &*it.text);
+        let written = texts(DocumentKind::Spec).zip(texts(DocumentKind::Reviewer)).collect_vec();
+        // A specifier that is asked for one job again may well write the others too.
+        let is_other = |spec| title(spec).is_some_and(|it| case.other_jobs.lines().contains(&it));
+        let own = written.iter().copied().filter(|(spec, _)| !is_other(spec)).collect_vec();
+        let (specs, blocks): (Vec<_>, Vec<_>) =
+            if own.is_empty() { written } else { own }.into_iter().unzip();
+
+        let subject = whole_draft(cell, &case)?;
+        let rejection = cell.answer(APPROVAL, &subject).filter(|it| it.decision == REJECT);
+        let Some(rejection) = rejection.filter(|_| specs.len() > 1) else {
+            let [specs, reviewer_blocks] = [specs, blocks].map(|list| json!(list).to_string());
+            cell.push_beside(ROWS, vec![Drafted { specs, reviewer_blocks }]);
+            return Ok(());
+        };
+        let (kind, subject, text) = (APPROVAL, &*subject, &cell.row::<Draft>()?.for_reviewer);
+        cell.ask(&Question {
+            kind,
+            subject,
+            text,
+            choices: &[APPROVE, "reject TEXT"],
+            default: None,
+        });
+        let decided = Decided::new(question_id(cell.key(), kind, subject), Some(rejection));
+        let whole = propose(cell, &[specs.join("\n")], &[blocks.join("\n")], 1)?;
+        cell.push_beside(REJECTED, whole.beside(vec![decided]));
+        cell.push(AGAIN, [case.turned_down(&specs.join("\n"), &rejection.text)]);
+        Ok(())
+    })
+}
+
+/// The subject of a question about all the specs of a draft. For one spec that is its approval. About
+/// several, only 0.1.0 asked it, and its answers hold.
+fn whole_draft(cell: &Cell<'_>, case: &Case) -> Result<String> {
+    Ok(format!("draft {} ({})", case.iteration, cell.row::<Draft>()?.draft_hash))
+}
+
+/// `estimate.proposal`: one job of a draft, as it is put to a person.
+pub fn proposal(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
+    node.config::<NoKeys>()?;
+    node.expect::<Case>(ROWS).and(node.expect::<Source>(ROWS))?;
+    node.expect::<Drafted>(ROWS).and(node.expect::<Member>(ROWS))?;
+    computed([(ROWS, node.beside(&Proposal::schema())?)], |cell| {
+        let (Drafted { specs, reviewer_blocks }, Member { spec_number }) =
+            (cell.row()?, cell.row()?);
+        let list = |json: &str| serde_json::from_str::<Vec<String>>(json).map_err(Error::from);
+        let (specs, blocks) = (list(&specs)?, list(&reviewer_blocks)?);
+        cell.push_beside(ROWS, propose(cell, &specs, &blocks, spec_number)?);
+        Ok(())
+    })
+}
+
+/// The [`Case`] and the [`Proposal`] of the job at `position`, from 1.
+fn propose(
+    cell: &Cell<'_>,
+    specs: &[impl AsRef<str>],
+    blocks: &[impl AsRef<str>],
+    position: u32,
+) -> Result<Rows> {
+    let (parent, at) = (cell.row::<Case>()?, position as usize - 1);
+    let (whole, spec) = (whole_draft(cell, &parent)?, specs[at].as_ref().to_owned());
+    let was_one = parent.job_number.is_none();
+    let mut case = parent.member(position, specs.len() as u32);
+    let others = specs.iter().enumerate().filter(|(other, _)| *other != at);
+    for title in others.filter_map(|(_, spec)| title(spec.as_ref())) {
+        case.other_jobs += &format!("{title}\n");
+    }
+    let is_whole = was_one && (specs.len() == 1 || cell.answer(APPROVAL, &whole).is_some());
+    let own = || format!("{}, draft {} ({})", case.id(), case.iteration, document_hash(&spec));
+    let proposal = Proposal {
+        approval_subject: if is_whole { whole } else { own() },
+        reviewer: blocks[at].as_ref().to_owned(),
+        spec_number: case.job_number,
+        spec_count: None,
+        ticket_edited: cell.row::<Source>()?.request_hash != request_hash(cell),
+        spec,
+    };
+    Ok(Rows::from(vec![case]).beside(vec![proposal]))
+}
+
+/// `estimate.answered`: what a person's answer to a draft leads to.
+pub fn answered(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
+    node.config::<NoKeys>()?;
+    node.expect::<Case>(ROWS)
+        .and(node.expect::<Proposal>(ROWS))
+        .and(node.expect::<Decided>(ROWS))?;
+    computed([(ROWS, node.beside(&Case::schema())?)], |cell| {
+        let (case, Proposal { spec, .. }) = (cell.row::<Case>()?, cell.row()?);
+        let next = match Word::of_draft(cell.row()?) {
+            None => Case { drafting: false, ..case },
+            Some(Word { decision, text, at, .. }) if decision == CORRECTION => {
+                case.corrected(&text, at).turned_down(&spec, &text)
+            }
+            Some(Word { text, .. }) => case.turned_down(&spec, &text),
+        };
+        cell.push_beside(ROWS, vec![next]);
+        Ok(())
+    })
+}
