@@ -50,10 +50,6 @@ impl Args {
         results.iter().for_each(output::notice);
         let finished = runs.iter().all(|run| run.manifest.completed);
         self.junit.map(|path| junit(&path, &results, finished)).transpose()?;
-        Ok(match () {
-            () if results.iter().any(|it| it.failed) => Exit::Failed,
-            () if !finished && !results.is_empty() => Exit::Unfinished,
-            () => Exit::Success,
-        })
+        Ok(Exit::of_guards(&results, finished))
     }
 }

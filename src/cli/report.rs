@@ -68,7 +68,7 @@ impl Args {
                 if runs.len() > 1 { format!("{}: ", run.dir.display()) } else { String::new() };
             verdicts.iter().for_each(|verdict| output::notice(format_args!("{place}{verdict}")));
         }
-        Ok(if verdicts.iter().flatten().any(|it| it.failed) { Exit::Failed } else { Exit::Success })
+        Ok(Exit::of_guards(&verdicts.concat(), finished))
     }
 
     fn guard(&self, run: &RunFolder) -> Result<Vec<GuardResult>> {

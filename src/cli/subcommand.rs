@@ -3,6 +3,7 @@
 use clap::ArgMatches;
 
 use super::output::Format;
+use crate::analysis::GuardResult;
 use crate::{Error, Registry, Result, entry};
 
 /// A subcommand of `svep`.
@@ -55,4 +56,17 @@ pub enum Exit {
     Unfinished = 3,
     /// Ctrl-C.
     Interrupted = 130,
+}
+
+impl Exit {
+    /// Conditions do not pass on a run that has cells still to come.
+    pub(super) fn of_guards(results: &[GuardResult], is_finished: bool) -> Self {
+        if results.iter().any(|result| result.failed) {
+            Self::Failed
+        } else if is_finished || results.is_empty() {
+            Self::Success
+        } else {
+            Self::Unfinished
+        }
+    }
 }

@@ -284,7 +284,13 @@ impl Resolver<'_> {
         listed: Option<(Seller, &str)>,
     ) -> Result<Pricing> {
         let full_name = format!("{}:{}", target.provider, target.name);
-        let mut names = [&full_name, &target.name].into_iter().chain(&settings.stands_for);
+        // A script is the same model from whichever folder it is named.
+        let script =
+            target.name.rsplit('/').next().filter(|_| target.provider == Provider::Scripted);
+        let mut names =
+            [Some(&*full_name), Some(&target.name), settings.stands_for.as_deref(), script]
+                .into_iter()
+                .flatten();
         let pricing = match (names.find_map(|name| self.config.prices.get(name)), listed) {
             (Some(rates), _) => Pricing::Fixed(*rates),
             (None, _) if target.provider.is_stand_in() => Pricing::Fixed(Rates::default()),

@@ -109,8 +109,7 @@ pub(super) struct Script {
 
 impl Script {
     pub fn read(path: &Path) -> Result<Self> {
-        let text = fs_err::read_to_string(path)?;
-        Self::parse(text.trim_start_matches('\u{feff}')).map_err(|error| error.at(path.display()))
+        Self::parse(&crate::table::read::text(path)?).map_err(|error| error.at(path.display()))
     }
 
     fn parse(text: &str) -> Result<Self> {

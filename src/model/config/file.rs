@@ -30,7 +30,7 @@ impl Config {
     /// Reads a config file. Paths in it are relative to its folder.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        let text = fs_err::read_to_string(path)?;
+        let text = crate::table::read::text(path)?;
         let mut reader = Reader { path, text: &text, errors: Vec::new() };
         // The error's own `Display` quotes the line, which may hold a key.
         let file: File = toml::from_str(&text)

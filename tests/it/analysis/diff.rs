@@ -107,3 +107,26 @@ fn a_changed_truth_is_pointed_out() {
         .exits(0)
         .says("has changed for 2 of");
 }
+
+#[test]
+fn a_script_keeps_its_price_when_it_is_named_from_another_folder() {
+    let sandbox = Sandbox::new();
+    sandbox.svep("init").exits(0);
+    sandbox
+        .svep(
+            "run ask --tickets fixtures/triage/tickets.csv --config fixtures/triage/sweep.toml \
+             --variant small=scripted:fixtures/triage/large.jsonl --out run",
+        )
+        .exits(0);
+    let differ = "small.cost_per_item == 0 or small.cost_per_item != large.cost_per_item";
+    sandbox.svep(&format!("report run --fail-if '{differ}'")).exits(0);
+}
+
+#[test]
+fn no_condition_passes_on_an_unfinished_run() {
+    let sandbox = Sandbox::of_format(1);
+    for command in ["report ask-unfinished", "diff ask-unfinished ask-unfinished"] {
+        sandbox.svep(command).exits(0);
+        sandbox.svep(&format!("{command} --fail-if 'failed_rate > 1'")).exits(3);
+    }
+}
