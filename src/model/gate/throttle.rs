@@ -70,7 +70,7 @@ impl Throttle {
             rate.charge(1, now);
             // It lingers near the rate that was refused, and then looks ever faster for a higher one.
             let calm = (serial - self.last_cut) as f64;
-            rate.per_second *= 1.0 + (0.01 * (calm / 100.0).powi(3)).min(0.05);
+            rate.per_second *= 1.0 + (0.01 * (calm / 160.0).powi(3)).min(0.05);
         }
         self.learned.take_if(|rate| rate.per_second > 1e6);
     }
