@@ -8,9 +8,9 @@ use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-use unicode_normalization::{UnicodeNormalization, is_nfc};
 
 use super::frame::{DATA_NOTE, count_bare_and_framed, push_framed};
+use super::quote::nfc;
 use super::{Bundle, Document, Hit, Query, Scope};
 use crate::table::words;
 use crate::{Error, Hash, Result, Tokens, bail};
@@ -243,10 +243,6 @@ fn excerpt_within(concept: Document<'_>, budget: Tokens) -> Option<(Cow<'_, str>
     let text = nfc(concept.text);
     let (_, tokens) = count_bare_and_framed(&concept.path(), &text);
     (tokens <= budget).then_some((text, tokens))
-}
-
-fn nfc(text: &str) -> Cow<'_, str> {
-    if is_nfc(text) { text.into() } else { text.nfc().collect() }
 }
 
 fn sha256(text: &str) -> String {

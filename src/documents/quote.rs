@@ -1,9 +1,10 @@
 //! Whether a quote is verbatim in a document.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use itertools::Itertools;
-use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::{UnicodeNormalization, is_nfc};
 
 pub(crate) const MIN_CHARS: usize = 15;
 pub(crate) const ELISION: &str = "[...]";
@@ -62,8 +63,12 @@ pub(crate) fn flaw<P: AsRef<[String]>>(
 
 /// The form in which texts are compared: NFC, no emphasis marks, single spaces.
 pub(crate) fn normalized(text: &str) -> String {
-    let plain: String = text.nfc().filter(|c| !matches!(c, '*' | '_' | '`')).collect();
-    plain.replace("[…]", ELISION).split_whitespace().join(" ")
+    nfc(text).replace(['*', '_', '`'], "").replace("[…]", ELISION).split_whitespace().join(" ")
+}
+
+/// The text with its accents composed.
+pub(super) fn nfc(text: &str) -> Cow<'_, str> {
+    if is_nfc(text) { text.into() } else { text.nfc().collect() }
 }
 
 /// Whether the pieces stand in `text` in order, with none of the `kept` places touching a gap.

@@ -107,7 +107,8 @@ impl Rule for Sizer {
             .push((REQUEST_ID, Variable::data(Value::from(&*cell.key().item_id).to_string())));
         let (job, mut sentences) = (cell.row::<Job>()?, 0);
         if self.config.evidence == Evidence::Pointers {
-            let numbered = Numbered::new(&Quotable::new(&job.spec, &job.impact));
+            let sources = Quotable::new(&job.spec, &job.impact);
+            let numbered = Numbered::new(&sources);
             let documents = numbered.documents().map(|text| Variable::Text(text.into()));
             brief.variables.extend(["spec", "impact"].into_iter().zip(documents));
             sentences = numbered.sentences().count();

@@ -7,47 +7,43 @@ use super::quote::{MIN_CHARS, Quotable, unwrapped};
 use super::text::{place_in, sentences};
 
 /// The sentences that would hold as quotes, numbered from 1 through the spec and on through the analysis.
-#[derive(Debug)]
-pub(crate) struct Numbered<'a> {
-    documents: [&'a str; 2],
-    sentences: [Vec<&'a str>; 2],
-}
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Numbered<'a>(&'a Quotable<'a>);
 
 impl<'a> Numbered<'a> {
-    pub fn new(sources: &Quotable<'a>) -> Self {
-        // The spec's title says what the job is. No other heading says anything of it.
-        let citable = |(document, heading): (&'a str, &str)| {
-            let says_something = |sentence: &&str| {
-                let is_heading = document[..place_in(document, sentence).start].ends_with(heading);
-                !is_heading && !sentence.starts_with(SPEC_HASH)
-            };
-            let holds = |sentence: &&str| {
-                sentence.len() >= MIN_CHARS && sources.flaw(unwrapped(sentence)).is_none()
-            };
-            sentences(document).filter(says_something).filter(holds).collect()
-        };
-        let documents = sources.documents();
-        Self { documents, sentences: [(documents[0], "## "), (documents[1], "# ")].map(citable) }
+    pub fn new(sources: &'a Quotable<'a>) -> Self {
+        Self(sources)
     }
 
     /// The sentences, in the order of their numbers.
-    pub fn sentences(&self) -> impl Iterator<Item = &'a str> {
-        self.sentences.iter().flatten().copied()
+    pub fn sentences(self) -> impl Iterator<Item = &'a str> {
+        (0..2).flat_map(move |which| self.sentences_in(which))
+    }
+
+    fn sentences_in(self, which: usize) -> impl Iterator<Item = &'a str> {
+        // The spec's title says what the job is. No other heading says anything of it.
+        let (document, heading) = (self.0.documents()[which], ["## ", "# "][which]);
+        sentences(document).filter(move |sentence| {
+            sentence.len() >= MIN_CHARS
+                && !document[..place_in(document, sentence).start].ends_with(heading)
+                && !sentence.starts_with(SPEC_HASH)
+                && self.0.flaw(unwrapped(sentence)).is_none()
+        })
     }
 
     /// The sentence that has this number, or the error to send back.
-    pub fn sentence(&self, number: usize) -> Result<&'a str, String> {
+    pub fn sentence(self, number: usize) -> Result<&'a str, String> {
         number.checked_sub(1).and_then(|index| self.sentences().nth(index)).ok_or_else(|| {
             format!("no sentence has the number {number}; the last is {}", self.sentences().count())
         })
     }
 
     /// The spec and the analysis as they are, but for a number before each sentence.
-    pub fn documents(&self) -> [String; 2] {
+    pub fn documents(self) -> [String; 2] {
         let mut number = 0;
         [0, 1].map(|which| {
-            let (document, mut marked, mut done) = (self.documents[which], String::new(), 0);
-            for sentence in &self.sentences[which] {
+            let (document, mut marked, mut done) = (self.0.documents()[which], String::new(), 0);
+            for sentence in self.sentences_in(which) {
                 let start = place_in(document, sentence).start;
                 number += 1;
                 write!(marked, "{}[{number}] ", &document[done..start]).expect("it is a string");
@@ -68,7 +64,8 @@ mod tests {
     fn numbers_run_on_through_both_documents_and_pass_over_what_is_no_evidence() {
         let spec = "# A filter for the list\n\nToo short. Orders are hard to find.\n";
         let impact = "# Impact analysis\nSpec hash: 0123456789abcdef\n\n## Consequence of failure\n\n- Orders are hidden.";
-        let numbered = Numbered::new(&Quotable::new(spec, impact));
+        let sources = Quotable::new(spec, impact);
+        let numbered = Numbered::new(&sources);
         assert_eq!(
             numbered.documents(),
             [
@@ -81,19 +78,20 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded(128))]
+           #![proptest_config(crate::seeded(128))]
 
-        #[test]
-        fn the_numbers_are_all_that_is_added(
-            spec in "(\r?\n|#+ |- |1\\. |\\*\\*|Not the order|wrapped line|\"|[ å.X]){0,40}",
-        ) {
-            let numbered = Numbered::new(&Quotable::new(&spec, &spec));
-            let mut marked = numbered.documents().concat();
-            for (sentence, number) in numbered.sentences().zip(1..) {
-                prop_assert!(marked.contains(&format!("[{number}] {sentence}")), "{marked}");
-                marked = marked.replace(&format!("[{number}] "), "");
-            }
-            prop_assert_eq!(marked, spec.repeat(2));
-        }
-    }
+           #[test]
+           fn the_numbers_are_all_that_is_added(
+               spec in "(\r?\n|#+ |- |1\\. |\\*\\*|Not the order|wrapped line|\"|[ å.X]){0,40}",
+           ) {
+               let sources = Quotable::new(&spec, &spec);
+    let numbered = Numbered::new(&sources);
+               let mut marked = numbered.documents().concat();
+               for (sentence, number) in numbered.sentences().zip(1..) {
+                   prop_assert!(marked.contains(&format!("[{number}] {sentence}")), "{marked}");
+                   marked = marked.replace(&format!("[{number}] "), "");
+               }
+               prop_assert_eq!(marked, spec.repeat(2));
+           }
+       }
 }

@@ -35,8 +35,8 @@ impl<'a> Job<'a> {
     }
 
     /// The sentences that can be evidence, each with its number.
-    fn sentences(&self) -> Vec<(&'a str, usize)> {
-        Numbered::new(self.sources).sentences().zip(1..).collect()
+    fn sentences(&self) -> impl Iterator<Item = (&'a str, usize)> {
+        Numbered::new(self.sources).sentences().zip(1..)
     }
 
     fn cite(&self, (sentence, number): (&str, usize)) -> Value {
@@ -80,9 +80,7 @@ pub fn class(model: &str, job: Job) -> Value {
     let (subject, reads) = (job.subject(), model != TYPICAL);
     let evidence = |says: &dyn Fn(&str) -> bool| {
         let telling = subject.into_iter().find(|text| says(text))?;
-        job.sentences()
-            .into_iter()
-            .find(|(sentence, _)| telling.contains(sentence) && says(sentence))
+        job.sentences().find(|(sentence, _)| telling.contains(sentence) && says(sentence))
     };
     let found = |id| match id {
         QuestionId::S2 => evidence(&|text| reads && CUES.unknown_cause.is_match(text)),
@@ -134,7 +132,7 @@ impl Scorer {
         let stop = sized.err().filter(|outcome| outcome.stops());
         let driver = |it| json!({"claim": "This is asked for.", "evidence": job.cite(it)});
         json!({
-            "drivers": job.sentences().into_iter().take(2).map(driver).collect::<Value>(),
+            "drivers": job.sentences().take(2).map(driver).collect::<Value>(),
             "bracket": self.bracket(sized.is_ok().then_some(score)),
             "score": score,
             "confidence": confidence,
