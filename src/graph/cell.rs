@@ -323,7 +323,7 @@ impl Cell<'_> {
         let answer = form.answer.as_ref()?;
         let is_outdated = |known: &Answer| {
             !inbox::says_the_same(known, answer)
-                && (known.source == inbox::SOURCE || known.at < answer.at)
+                && (known.source == inbox::Inbox::SOURCE || known.at < answer.at)
         };
         let is_news = known.is_none_or(is_outdated);
         if is_news && known.is_some() && self.pass.sweep.graph.pipeline.keeps_results() {

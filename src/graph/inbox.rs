@@ -15,9 +15,7 @@ use crate::journal::Answer;
 use crate::table::read;
 use crate::{Error, Hash, ItemId, Result};
 
-/// The `source` of an answer that came in a form.
-pub(super) const SOURCE: &str = "inbox";
-const KEYS: [&str; 6] = ["answer", "by", "choices", "kind", "question", "about"];
+const KEYS: [&str; 7] = ["answer", "by", "choices", "kind", "question", "about", "seal"];
 /// What follows a line that starts so is for the reader alone.
 const RULE: &str = "=====";
 
@@ -45,6 +43,9 @@ pub struct Form {
 }
 
 impl Inbox {
+    /// The `source` of an answer that came in a form.
+    pub const SOURCE: &str = "inbox";
+
     /// A folder that does not exist yet is empty. A form that is wrongly filled in is refused.
     pub fn read(dir: &Path) -> Result<Self> {
         let mut inbox = Self { dir: dir.to_owned(), forms: IndexMap::new(), strays: Vec::new() };
@@ -122,26 +123,48 @@ pub(super) fn says_the_same(a: &Answer, b: &Answer) -> bool {
     (&a.decision, &a.text) == (&b.decision, &b.text)
 }
 
+/// A form's fields, and its seal: a hash of all but the answer and the name, which shows words that were
+/// typed where nothing would read them. It is of ASCII letters and digits, which outlast any editor.
+fn fields_and_seal(text: &str) -> (IndexMap<&'static str, String>, String) {
+    let (mut fields, mut sealed) = (IndexMap::<_, String>::new(), String::new());
+    let mut lines = text.lines();
+    for line in lines.take_while_ref(|line| !line.trim_start().starts_with(RULE)) {
+        let (name, rest) = line.split_once(':').unwrap_or_default();
+        let is_new =
+            |key: &&str| name.trim().eq_ignore_ascii_case(key) && !fields.contains_key(key);
+        match (KEYS.into_iter().find(is_new), fields.last_mut()) {
+            (Some(key), _) => drop(fields.insert(key, rest.to_owned())),
+            (None, Some((_, value))) => value.extend(["\n", line]),
+            (None, None) => {}
+        }
+        if !matches!(fields.last(), Some((&("answer" | "by" | "seal"), _))) {
+            sealed += line;
+        }
+    }
+    sealed.extend(lines);
+    sealed.retain(|c| c.is_ascii_alphanumeric());
+    (fields, Hash::of(sealed).to_string()[..8].to_owned())
+}
+
 impl Form {
     /// The form and its question's id; `None` for a text that is no form.
     fn parse(path: &Path, text: &str, saved: DateTime<Utc>) -> Result<Option<(String, Self)>> {
-        let mut fields = IndexMap::<&str, String>::new();
-        for line in text.lines().take_while(|line| !line.starts_with(RULE)) {
-            let (name, rest) = line.split_once(':').unwrap_or_default();
-            let is_new = |key: &&str| name.eq_ignore_ascii_case(key) && !fields.contains_key(key);
-            match (KEYS.into_iter().find(is_new), fields.last_mut()) {
-                (Some(key), _) => drop(fields.insert(key, rest.to_owned())),
-                (None, Some((_, value))) => value.extend(["\n", line]),
-                (None, None) => {}
-            }
-        }
+        let (fields, seal) = fields_and_seal(text);
         let field = |key| fields.get(key).map(|it| it.trim()).filter(|it| !it.is_empty());
         let (Some(id), Some(choices)) = (field("question"), field("choices")) else {
             return Ok(None);
         };
+        if field("seal").is_some_and(|it| it != seal)
+            || field("by").is_some_and(|by| by.contains('\n'))
+        {
+            let error = Error::new("this form has been written in outside its answer");
+            return Err(error.hint(
+                "put all your words between `answer:` and `by:`, and leave the rest as it was",
+            ));
+        }
         let answer = match (field("answer"), field("by")) {
             (Some(typed), Some(by)) => {
-                Some(Answer { at: saved, ..read_answer(choices, typed, by, SOURCE)? })
+                Some(Answer { at: saved, ..read_answer(choices, typed, by, Inbox::SOURCE)? })
             }
             (None, None) => None,
             _ => {
@@ -182,15 +205,18 @@ impl Asked<'_> {
     fn blank(&self) -> String {
         let Question { kind, text, choices, .. } = self.question;
         let about = self.about.map(|about| format!("about: {}\n", about.lines().join(" ")));
-        format!(
-            "Read the question below the line. Write one of the choices after \"answer\", with your \
+        let form = |seal: &str| {
+            format!(
+                "Read the question below the line. Write one of the choices after \"answer\", with your \
              own words\nin place of TEXT, and your name after \"by\". Leave the rest as it is.\n\n\
-             answer: \nby: \n\nchoices: {}\nkind: {kind}\nquestion: {}\n{}\n{}\n\n{text}\n",
-            choices.join(SEPARATOR),
-            self.id(),
-            about.unwrap_or_default(),
-            RULE.repeat(12),
-        )
+             answer: \nby: \n\nchoices: {}\nkind: {kind}\nquestion: {}\n{}seal: {seal}\n\n{}\n\n{text}\n",
+                choices.join(SEPARATOR),
+                self.id(),
+                about.as_deref().unwrap_or_default(),
+                RULE.repeat(12),
+            )
+        };
+        form(&fields_and_seal(&form("")).1)
     }
 }
 
@@ -198,7 +224,7 @@ impl Asked<'_> {
 mod tests {
     use super::*;
 
-    fn filled(answer: &str, by: &str, text: &str) -> Result<Option<Answer>> {
+    fn blank(text: &str) -> String {
         let question = &Question {
             kind: "check",
             subject: "",
@@ -206,10 +232,30 @@ mod tests {
             choices: &["approve", "reject TEXT"],
             default: None,
         };
-        let blank = Asked { item: &"T1".into(), question, about: None }.blank();
-        let form = blank.replacen("answer: ", &format!("Answer: {answer}"), 1);
-        let form = form.replacen("by: ", &format!("by:{by}"), 1).replace('\n', "\r\n");
-        Ok(Form::parse(Path::new("f"), &form, Utc::now())?.unwrap().1.answer)
+        Asked { item: &"T1".into(), question, about: None }.blank()
+    }
+
+    fn read(form: &str) -> Result<Option<Answer>> {
+        Ok(Form::parse(Path::new("f"), form, Utc::now())?.unwrap().1.answer)
+    }
+
+    fn filled(answer: &str, by: &str, text: &str) -> Result<Option<Answer>> {
+        let form = blank(text).replacen("answer: ", &format!(" Answer : {answer}"), 1);
+        read(&form.replacen("by: ", &format!("\tby:{by}"), 1).replace('\n', "\r\n"))
+    }
+
+    #[test]
+    fn words_outside_the_answer_are_refused_wherever_they_stand() {
+        let blank = blank("Is 4 m³ enough?");
+        let approved = blank.replace("answer: \nby: ", "answer: approve\nby: me");
+        assert!(read(&approved.replace('³', "?").replace("Is ", "Is\n")).unwrap().is_some());
+        for form in [blank, approved] {
+            for at in 0..=form.lines().count() {
+                let mut lines = form.lines().collect_vec();
+                lines.insert(at, "Only if the pit is moved");
+                assert!(read(&lines.join("\n")).is_err(), "line {at} of {form}");
+            }
+        }
     }
 
     #[test]
@@ -228,7 +274,9 @@ mod tests {
 
     #[test]
     fn half_an_answer_is_refused() {
-        for (answer, by) in [("approve", ""), ("", "me"), ("reject", "me"), ("yes", "me")] {
+        for (answer, by) in
+            [("approve", ""), ("", "me"), ("reject", "me"), ("reject TEXT", "me"), ("yes", "me")]
+        {
             assert!(filled(answer, by, "").is_err(), "{answer} by {by}");
         }
     }

@@ -133,6 +133,9 @@ pub(super) fn read_answer(choices: &str, typed: &str, by: &str, source: &str) ->
         let error = Error::new(format!("`{}` does not answer this question", typed.trim()));
         return Err(error.hint(format!("answer with: {choices}")));
     }
+    if text == TEXT.trim() {
+        return Err(Error::new("`TEXT` stands for your own words").hint("write them in its place"));
+    }
     Ok(Answer { decision, text, by: by.to_owned(), source: source.to_owned(), at: Utc::now() })
 }
 

@@ -43,6 +43,8 @@ pub struct RuledCandidate {
     pub ruling: Ruling,
     /// An expert's on this very candidate. The `ruling` follows it only once it is [decided](Self::decide).
     pub verdict: Option<Arc<Verdict>>,
+    /// Every verdict that it has had, in the store's order.
+    pub history: Vec<Verdict>,
     /// An expert's rejection of one like it.
     pub warning: Option<Arc<Verdict>>,
 }
@@ -58,6 +60,7 @@ impl RuledCandidate {
             rationale: None,
             binding: None,
             verdict: None,
+            history: Vec::new(),
             warning: None,
         }
     }

@@ -60,6 +60,13 @@ pub fn build(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
     let outputs = Validation::outputs().into_iter().chain([("verdicts", Verdict::schema())]);
     computed(outputs, move |cell| {
         let (approaches, sites) = (cell.rows::<ApproachRow>(APPROACHES)?, validation.sites(cell));
+        if asks && sites.iter().any(|site| site.name.is_none()) {
+            cell.run().notice(format!(
+                "the mandate `{}` has no `project_id`, so its verdicts hold only while the price \
+                 schedule stays the same",
+                cell.key().item_id
+            ));
+        }
         let ruled = approaches.into_par_iter().map(|row| rule_on(row, &validation, &sites));
         let mut ruled = ruled.collect::<Result<Vec<_>>>()?;
         for ruled in &mut ruled {
@@ -87,7 +94,14 @@ fn rule_on(
         let computed = validation.validator.computed_saving(&candidate, &site.ground);
         candidate.claimed_saving = computed.map_or(f64::NAN, Amount::to_f64);
     }
-    let ruling = validation.validate(&candidate, &site.ground);
+    let mut ruling = validation.validate(&candidate, &site.ground);
+    // Where prices are likely to fall, the claim that svep makes for it falls with them.
+    if let (None, Some(Gate::P90), Some(p90)) = (approach.claimed_saving, ruling.gate, ruling.limit)
+        && p90 > Amount::ZERO
+    {
+        candidate.claimed_saving = p90.to_f64();
+        ruling = validation.validate(&candidate, &site.ground);
+    }
     let mut ruled = RuledCandidate::new(&approach.id, site.clone(), candidate, ruling);
     let (path, passage) = (approach.requirement.as_deref(), approach.passage.as_deref());
     if path.or(passage).is_some() {

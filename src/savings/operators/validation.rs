@@ -16,7 +16,7 @@ use crate::savings::{
     Amount, Baseline, Basis, Candidate, CostLine, Ground, Rules, Ruling, Validator, Validity,
 };
 use crate::table::{Row, text_at};
-use crate::{Error, Result};
+use crate::{Error, Hash, Result};
 
 /// The optional port that has the verdicts in force.
 const STANDING: &str = "standing";
@@ -67,7 +67,9 @@ impl Validation {
             };
             Some(Site {
                 bundle_id: mount.map(|mount| mount.bundle_id.as_str().into()),
-                project_id: mount.map(|mount| mount.project_id.clone()),
+                project_id: mount
+                    .map(|it| it.project_id.clone())
+                    .or_else(|| ground.baseline().map(schedule_id)),
                 name: mount.map(|mount| mount.project_name.as_str().into()),
                 currency: None,
                 baseline_total: ground.baseline().and_then(Baseline::total),
@@ -106,7 +108,10 @@ impl Validation {
     pub fn sites(&self, cell: &Cell<'_>) -> Vec<Arc<Site>> {
         let stated = |name| text_at(cell.item().column_by_name(name)?, 0);
         let site = |site: &Site| Site {
-            project_id: site.project_id.clone().or(stated("project_id").map(Into::into)),
+            project_id: stated("project_id")
+                .filter(|_| site.bundle_id.is_none())
+                .map(Into::into)
+                .or(site.project_id.clone()),
             name: site.name.clone().or(stated("project_id").map(Into::into)),
             currency: stated("currency").map(Into::into),
             ..site.clone()
@@ -191,6 +196,12 @@ impl Validation {
             keep_draws: self.keep_draws,
         }
     }
+}
+
+/// A project that has no id is known by its price schedule. Stores keep this, so it must never change.
+fn schedule_id(baseline: &Baseline) -> String {
+    let lines = baseline.lines().iter().map(|it| (&it.code, it.quantity, it.unit_price));
+    format!("schedule-{}", &Hash::of_json(&lines.collect_vec()).to_string()[..12])
 }
 
 fn draws_to_keep(asked: Option<usize>, draws: usize, candidates: usize) -> Result<usize> {

@@ -22,7 +22,7 @@ impl Validator {
         keep_draws: usize,
     ) -> (Assessment, Vec<Limit<'_>>) {
         let (cap, lines) = (self.rules.cap, self.assessed_lines(candidate, figures));
-        let allowed_by = |cap| lines.iter().map(|line| self.allowance(line, cap)).sum::<Amount>();
+        let allowed_by = |cap| lines.iter().map(|line| allowance(line, cap)).sum::<Amount>();
         let (computed, nominal) = (computed(candidate, &lines), allowed_by(cap));
         let new_costs = Term {
             code: "",
@@ -67,18 +67,12 @@ impl Validator {
         };
         candidate.lines.iter().zip(figures).map(assessed).collect()
     }
+}
 
-    /// What a line adds to a cap. One that stays within the tolerance of the baseline adds no more than
-    /// it saves, so that neither naming a dear line nor taking a cent off it makes room for a claim.
-    fn allowance(&self, line: &AssessedLine, cap: Amount) -> Amount {
-        let total = line.figures.total;
-        match line.saving() {
-            Some(saving) if saving <= self.rules.tolerance * total.abs() => {
-                saving.min(cap * total).max(Amount::ZERO)
-            }
-            _ => cap * total,
-        }
-    }
+/// What a line adds to a cap: no more than it saves, so that no line makes room for a claim on another.
+fn allowance(line: &AssessedLine, cap: Amount) -> Amount {
+    let share = cap * line.figures.total;
+    line.saving().map_or(share, |saving| saving.min(share).max(Amount::ZERO))
 }
 
 pub fn computed(candidate: &Candidate, lines: &[AssessedLine]) -> Option<Amount> {
@@ -115,7 +109,7 @@ impl Limit<'_> {
             (_, _, None) => format!("the feasible saving at nominal prices {share}"),
             (Gate::P90, ..) => "the 90th percentile of its computed saving".to_owned(),
             (_, method, _) => format!(
-                "the cap{} ({} of the lines that it really changes)",
+                "the cap{} (what each line saves, up to {} of its cost)",
                 method.map(|method| format!(" for `{method}`")).unwrap_or_default(),
                 self.cap.as_percent()
             ),

@@ -256,11 +256,12 @@ fn a_claim_is_held_to_its_own_figures_less_its_new_costs() {
 }
 
 #[test]
-fn a_line_that_hardly_changes_makes_no_room_for_a_claim() {
+fn a_line_makes_no_room_for_a_claim_on_another() {
     let limit = |other| judge(&computed(&[("21.1", 750.0), ("24.2", other)], 425_000.0)).limit;
     assert_eq!(limit(48_000.0), Some(amount(318_750.0)));
     assert_eq!(limit(47_999.0), Some(amount(318_792.5)));
-    assert_eq!(judge(&computed(&[("21.1", 750.0), ("24.2", 43_200.0)], 629_000.0)).gate, None);
+    let padded = judge(&computed(&[("36.1", 2.0), ("24.2", 45_500.0)], 481_250.0));
+    assert_rejected(padded, Gate::Nominal, "claim at most 331250");
 }
 
 #[test]

@@ -59,11 +59,22 @@ pub fn build(node: &Node<'_>) -> Result<Tables> {
     let (mut all, mut totals) = (Vec::new(), Vec::new());
     for project in verdicts.chunk_by(|a, b| a.project_id == b.project_id) {
         let mut each = (1..).zip(project).map(workings).collect_vec();
+        let approved = each.iter().filter(|it| it.candidate.verdict == Some(Decision::Approved));
+        let currencies =
+            approved.filter_map(|it| it.candidate.currency.clone()).unique().collect_vec();
+        if let [one, other, ..] = &currencies[..] {
+            let id = project[0].project_id.as_deref().unwrap_or_default();
+            let error =
+                Error::new(format!("the project `{id}` has approvals in {one} and in {other}"));
+            return Err(error
+                .hint("correct the `currency` or the `project_id` of those lines of the store"));
+        }
+        let any_currency = each.iter().rev().find_map(|it| it.candidate.currency.clone());
         let with = |decision| project.iter().filter(|it| it.decision == decision).count();
         totals.push(TotalRow {
             project_id: project[0].project_id.clone(),
             joint_total: Workings::count(&mut each),
-            currency: each.iter().rev().find_map(|it| it.candidate.currency.clone()),
+            currency: currencies.into_iter().next().or(any_currency),
             approved: with(Decision::Approved),
             rejected: with(Decision::Rejected),
         });

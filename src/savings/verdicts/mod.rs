@@ -12,6 +12,7 @@ mod standing;
 mod store;
 
 use chrono::{DateTime, Utc};
+use foldhash::HashSet;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
@@ -19,9 +20,9 @@ pub use precedents::{Precedents, fold};
 pub use standing::Standing;
 
 use super::operators::{RuledCandidate, Workings};
-use crate::graph::{Cell, Decided, Form, Operator};
+use crate::graph::{Cell, Decided, Form, Inbox, Operator};
 use crate::savings::wording::plain;
-use crate::savings::{Candidate, Validity};
+use crate::savings::{Basis, Candidate, Validity};
 use crate::table::{column_as, row, words};
 use crate::{Hash, Result};
 
@@ -62,7 +63,7 @@ row! {
     /// An expert's decision on a candidate.
     #[derive(Serialize, Deserialize)]
     pub struct Verdict {
-        /// The hash of the candidate's structure: its codes, its measure and its claim.
+        /// The hash of the candidate's structure: its codes, its measure, and its figures or else its claim.
         pub verdict_key: String,
         /// `approved` or `rejected`.
         pub decision: Decision,
@@ -144,10 +145,26 @@ impl Verdict {
     /// The verdict in an answer to one of the cell's questions, if it is one.
     pub fn given(cell: &Cell<'_>, ruled: &RuledCandidate, answer: Decided) -> Option<Self> {
         let origin = format!("{}/{}/{}", run_name(cell), cell.key().item_id, cell.key().variant);
+        let is_form = answer.decision_source.as_deref() == Some(Inbox::SOURCE);
+        let verdict = About::of(ruled).decided(answer, origin)?;
+        // A form is dated by its file, and copying a file is no new decision.
+        let first = ruled.history.iter().find(|old| is_form && verdict.repeats(old));
         Some(Self {
+            decided_at: first.unwrap_or(&verdict).decided_at,
             workings: Some(Workings::of(ruled)),
-            ..About::of(ruled).decided(answer, origin)?
+            ..verdict
         })
+    }
+
+    /// Whether the same expert says the same of the same candidate.
+    fn repeats(&self, old: &Self) -> bool {
+        (self.subject(), self.decision, &self.rationale, &self.decided_by)
+            == (old.subject(), old.decision, &old.rationale, &old.decided_by)
+    }
+
+    /// Which candidate it is on. Two projects can share a key.
+    fn subject(&self) -> (&str, Option<&str>) {
+        (&self.verdict_key, self.project_id.as_deref())
     }
 
     /// The verdict in a form, whichever run asked for it.
@@ -176,6 +193,18 @@ pub fn run_name<'a>(cell: &'a Cell<'_>) -> &'a str {
 
 /// The key of a candidate's verdict. Stores outlive releases, so what goes into it must never change.
 pub fn verdict_key(candidate: &Candidate) -> String {
+    if candidate.basis() == Basis::Cap {
+        return claim_key(candidate);
+    }
+    let lines = candidate.lines.iter().sorted_by_key(|line| &line.code);
+    let after = lines.map(|line| (line.quantity_after, line.unit_price_after)).collect_vec();
+    let new_costs = candidate.new_costs.iter().fold(0.0, |sum, cost| sum + cost.amount);
+    let measure = key_of(candidate.lines.iter().map(|line| &line.code), &candidate.measure, None);
+    Hash::of_json(&(measure, after, format!("{new_costs:.2}"))).to_string()
+}
+
+/// The key by which a verdict that knows no figures names a candidate.
+fn claim_key(candidate: &Candidate) -> String {
     let codes = candidate.lines.iter().map(|line| &line.code);
     key_of(codes, &candidate.measure, Some(candidate.claimed_saving))
 }
@@ -190,13 +219,20 @@ fn key_of<'a>(
     Hash::of_json(&(codes.sorted().collect_vec(), measure, claim)).to_string()
 }
 
-/// The last word on each candidate of each project, oldest first. Two projects can share a key.
+/// The last word on each candidate of each project, oldest first.
 fn latest(mut verdicts: Vec<Verdict>) -> Vec<Verdict> {
     // The store has more to say than a form does of the same act.
     verdicts.sort_by_key(|verdict| (verdict.decided_at, verdict.workings.is_some()));
-    let newest_first = verdicts.into_iter().rev();
-    let mut latest =
-        newest_first.unique_by(|v| (v.verdict_key.clone(), v.project_id.clone())).collect_vec();
+    let (mut keys, mut claims) = (HashSet::default(), HashSet::default());
+    let is_last = |it: &Verdict| {
+        let subject = (it.verdict_key.clone(), it.project_id.clone());
+        // One with no figures also gives way to a later one on the same claim.
+        let gives_way = it.workings.is_none() && claims.contains(&subject);
+        let measure = it.measure.as_deref().unwrap_or_default();
+        claims.insert((key_of(it.codes().iter(), measure, it.claimed_saving), subject.1.clone()));
+        keys.insert(subject) && !gives_way
+    };
+    let mut latest = verdicts.into_iter().rev().filter(is_last).collect_vec();
     latest.reverse();
     latest
 }
@@ -221,5 +257,28 @@ mod tests {
         assert_eq!(key(["24.2", "21.1"], " RAISE the\nbasement", 500_000.0), known);
         assert_ne!(key(["21.10", "24.2"], "Raise the basement", 500_000.0), known);
         assert_ne!(key(["21.1", "24.2"], "Raise the basement", 400_000.0), known);
+    }
+
+    #[test]
+    fn figures_take_the_place_of_the_claim_in_the_key() {
+        let line = AffectedLine { quantity_after: Some(9.5), ..AffectedLine::named("1") };
+        let candidate = Candidate { lines: vec![line], claimed_saving: 7.0, ..Default::default() };
+        let measure = Hash::of(r#"[["1"],"",null]"#);
+        let known = Hash::of(format!(r#"["{measure}",[[9.5,null]],"0.00"]"#));
+        assert_eq!(verdict_key(&candidate), known.to_string());
+    }
+
+    #[test]
+    fn a_verdict_with_no_figures_gives_way_to_a_later_one_on_its_claim() {
+        let verdict = |key: &str, decision| {
+            let line = serde_json::json!({
+                "verdict_key": key, "decision": decision, "rationale": "r",
+                "codes": ["1", "2"], "measure": "m", "claimed_saving": 5,
+            });
+            serde_json::from_value::<Verdict>(line).unwrap()
+        };
+        let (old, new) =
+            (verdict(&key(["1", "2"], "m", 5.0), "approved"), verdict("k", "rejected"));
+        assert_eq!(latest(vec![old, new.clone()]), [new]);
     }
 }

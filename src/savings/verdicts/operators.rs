@@ -58,7 +58,8 @@ pub fn read(node: &Node<'_>) -> Result<Tables> {
         })
     });
     let (mut verdicts, mut unusable): (Vec<_>, Vec<_>) = seeds.partition_result();
-    let (stored, filed) = (path.map(|path| stored(node, path)).transpose()?, filed(node)?);
+    let stored = path.map(|path| stored(node, path)).transpose()?;
+    let filed = filed(node, stored.as_deref().unwrap_or_default())?;
     let latest = [&verdicts[..], stored.as_deref().unwrap_or_default(), &filed].concat();
     if node.config::<Config>()?.pinned {
         let first = path.zip(stored).map(|(path, now)| as_first_found(node, path, now));
@@ -84,13 +85,26 @@ pub fn read(node: &Node<'_>) -> Result<Tables> {
     ])
 }
 
-fn filed(node: &Node<'_>) -> Result<Vec<Verdict>> {
+/// The verdicts in the inbox that the store does not have, whatever their files' dates.
+fn filed(node: &Node<'_>, stored: &[Verdict]) -> Result<Vec<Verdict>> {
     let forms = node.run.inbox.iter().flat_map(|inbox| inbox.answered(KIND));
     let read = |form: &Form| {
         let damaged = |error: Error| error.at(form.path.display()).hint("leave `about:` as it was");
         Verdict::filed(form).map_err(damaged).transpose()
     };
-    forms.filter_map(read).collect()
+    let is_new = |form: &Verdict| {
+        let on_it = stored.iter().filter(|old| old.subject() == form.subject());
+        let is_stored = on_it.clone().any(|old| form.repeats(old));
+        let last = on_it.max_by_key(|old| old.decided_at);
+        if is_stored && last.is_some_and(|last| !form.repeats(last)) {
+            node.run.notice(format!(
+                "a later verdict has replaced the one in {}; to give it anew, change its words",
+                form.origin.as_deref().unwrap_or_default()
+            ));
+        }
+        !is_stored
+    };
+    forms.filter_map(read).filter_ok(is_new).collect()
 }
 
 fn stored(node: &Node<'_>, path: &Path) -> Result<Vec<Verdict>> {

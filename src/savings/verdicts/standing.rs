@@ -4,35 +4,41 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::{Decision, Verdict, latest, verdict_key};
+use super::{Decision, Verdict, claim_key, latest, verdict_key};
 use crate::savings::RuledCandidate;
 
-/// The last word on each candidate, newest first.
+/// The verdicts that are known.
 #[derive(Debug, Default)]
-pub struct Standing(Vec<Arc<Verdict>>);
+pub struct Standing {
+    /// The last word on each candidate, newest first.
+    latest: Vec<Arc<Verdict>>,
+    all: Vec<Verdict>,
+}
 
 impl Standing {
-    pub fn new(verdicts: Vec<Verdict>) -> Self {
-        Self(latest(verdicts).into_iter().rev().map(Arc::new).collect())
+    pub fn new(all: Vec<Verdict>) -> Self {
+        Self { latest: latest(all.clone()).into_iter().rev().map(Arc::new).collect(), all }
     }
 
-    /// Gives a candidate the verdict on itself, and the rejection of one like it: the same in another
-    /// project, or another on one of its lines.
+    /// Gives a candidate the verdicts on itself, and the rejection of another on one of its lines.
+    /// Its client is shown these, so none is another project's.
     pub fn recall(&self, ruled: &mut RuledCandidate) {
-        if self.0.is_empty() {
+        if self.all.is_empty() {
             return;
         }
-        let (key, project) = (verdict_key(&ruled.candidate), &ruled.site.project_id);
-        let is_on_it = |verdict: &Verdict| {
-            verdict.verdict_key == key
-                && verdict.project_id.as_ref().zip(project.as_ref()).is_none_or(|(a, b)| a == b)
+        let (candidate, project) = (&ruled.candidate, &ruled.site.project_id);
+        let (key, by_claim) = (verdict_key(candidate), claim_key(candidate));
+        let is_on_it = |it: &Verdict| {
+            (it.verdict_key == key || (it.workings.is_none() && it.verdict_key == by_claim))
+                && (it.project_id.is_none() || it.project_id == *project)
         };
-        let is_alike = |verdict: &Verdict| {
-            let shares_a_line =
-                || ruled.candidate.lines.iter().any(|it| verdict.codes().contains(&it.code));
-            verdict.verdict_key == key || (verdict.project_id == *project && shares_a_line())
+        let is_alike = |it: &Verdict| {
+            it.project_id == *project
+                && candidate.lines.iter().any(|line| it.codes().contains(&line.code))
         };
-        ruled.verdict = ruled.verdict.take().or(self.0.iter().find(|it| is_on_it(it)).cloned());
+        ruled.history = self.all.iter().filter(|it| is_on_it(it)).cloned().collect();
+        ruled.verdict =
+            ruled.verdict.take().or(self.latest.iter().find(|it| is_on_it(it)).cloned());
         let warning = self.rejected().find(|it| !is_on_it(it) && is_alike(it));
         ruled.warning = warning.cloned().or(ruled.warning.take());
     }
@@ -54,6 +60,6 @@ impl Standing {
     }
 
     fn rejected(&self) -> impl Iterator<Item = &Arc<Verdict>> {
-        self.0.iter().filter(|verdict| verdict.decision == Decision::Rejected)
+        self.latest.iter().filter(|verdict| verdict.decision == Decision::Rejected)
     }
 }

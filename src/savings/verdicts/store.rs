@@ -63,8 +63,7 @@ pub fn append(path: &Path, verdicts: &[Verdict]) -> Result<()> {
 
 /// Whether two lines record one act of one expert. A run may have been renamed or merged in between.
 fn is_same_act(a: &Verdict, b: &Verdict) -> bool {
-    (&a.verdict_key, &a.project_id, a.decided_at, a.decision)
-        == (&b.verdict_key, &b.project_id, b.decided_at, b.decision)
+    (a.subject(), a.decided_at, a.decision) == (b.subject(), b.decided_at, b.decision)
 }
 
 fn bytes_of(file: &mut fs_err::File) -> Result<Vec<u8>> {

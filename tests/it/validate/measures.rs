@@ -99,6 +99,23 @@ fn a_spreadsheet_can_give_the_figures() {
 }
 
 #[test]
+fn an_unstated_claim_falls_to_what_the_prices_bear_out() {
+    let sandbox = Sandbox::new();
+    let unstated = json!({
+        "label": "Less rock", "lines": [{"code": "21.1", "quantity_after": 1000}],
+        "assumptions": {"21.1": [700, 860]},
+    });
+    let mut stated = unstated.clone();
+    stated["claimed_saving"] = json!(212_500);
+    sandbox.write("m.json", json!({"approaches": [unstated, stated]}).to_string());
+    sandbox.svep(&format!("run validate {COSTS} --mandate m.json --out run")).exits(0);
+    assert_eq!(
+        pick(&sandbox, "run", "candidates", "gate claimed_saving"),
+        json!([[null, 211_700.64], ["p90", 212_500.0]])
+    );
+}
+
+#[test]
 fn a_passage_must_stand_in_its_document() {
     let (sandbox, mandate) = (Sandbox::new(), "fixtures/tender/measures.json");
     sandbox.write(mandate, sandbox.read(mandate).replace("kan bare reduseres", "kan reduseres"));

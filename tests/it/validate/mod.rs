@@ -4,6 +4,7 @@ mod measures;
 mod refusals;
 mod schedules;
 mod simulation;
+mod verdicts;
 
 use serde_json::{Value, json};
 
