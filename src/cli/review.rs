@@ -7,10 +7,10 @@ use itertools::Itertools;
 use super::output::{self, notice, prompt};
 use super::run::Resume;
 use super::{Exit, Format};
-use crate::graph::QuestionRow;
-use crate::journal::{Journal, Lock, RunFolder};
+use crate::graph::{CellRow, QuestionRow};
+use crate::journal::{FORMAT, Journal, Lock, RunFolder};
 use crate::table::{Row, without_columns};
-use crate::{Error, Registry, Result};
+use crate::{Error, Registry, Result, Status};
 
 /// A run that is held while answers are added to it.
 struct HeldRun {
@@ -161,6 +161,10 @@ impl Answer {
             format.print(&without_columns(&QuestionRow::to_batch(&questions), hidden))?;
             return Ok(Exit::Success);
         };
+        let word = typed.split_whitespace().next().unwrap_or_default();
+        if !questions.iter().any(|question| question.offers(word)) {
+            self.explain_refusal(item, word, &unanswered)?;
+        }
         if questions.is_empty() || (questions.len() > 1 && !self.all) {
             return Err(self.not_one(item, &questions));
         }
@@ -197,6 +201,34 @@ impl Answer {
         let row = |it: &QuestionRow| (it.cell(), row_of(&it.subject).to_owned());
         let open = fitting.iter().filter(|it| it.is_open()).map(|it| row(it)).collect_vec();
         fitting.into_iter().filter(|it| it.is_open() || !open.contains(&row(it))).cloned().collect()
+    }
+
+    /// Fails with what to do, where the state of the run is why no question takes `word`.
+    fn explain_refusal(&self, item: &str, word: &str, unanswered: &[QuestionRow]) -> Result<()> {
+        let (folder, dir) = (RunFolder::open(&self.dir)?, self.dir.display());
+        let named = unanswered.iter().filter(|it| self.matches(it, unanswered)).collect_vec();
+        let has_failed = |cell: &CellRow| *cell.item_id == *item && cell.status == Status::Failed;
+        let failed = folder.rows::<CellRow>("cells")?.into_iter().find(has_failed);
+        let choices = named.iter().map(|question| &question.choices).unique().join(" | ");
+        let mut hints =
+            Vec::from_iter((!named.is_empty()).then(|| format!("answer with: {choices}")));
+        if folder.manifest.format_version < FORMAT {
+            hints.push(format!(
+                "svep {} wrote this run: `svep resume {dir}` brings its questions up to date",
+                folder.manifest.svep_version
+            ));
+        }
+        hints.extend(failed.map(|cell| {
+            let reason = cell.reason.unwrap_or_default();
+            format!(
+                "`svep resume {dir} --retry-failed` repeats the step that has failed ({reason})"
+            )
+        }));
+        if hints.is_empty() {
+            return Ok(());
+        }
+        Err(Error::new(format!("`{word}` does not answer any question about `{item}`"))
+            .hint(hints.join("\n    ")))
     }
 
     fn not_one(&self, item: &str, questions: &[QuestionRow]) -> Error {

@@ -69,8 +69,7 @@ pub fn export(run: &RunFolder, out: &Path) -> Result<usize> {
         variants: folder_names(run.manifest.variants.iter().map(|variant| &variant.name)),
         out,
     };
-    let requests =
-        tickets.into_iter().map(|t| (t.item_id, request(&t.title, &t.text) + "\n")).collect();
+    let requests = tickets.into_iter().map(|t| (t.item_id, request(&t.title, &t.text))).collect();
     write_documents(run, &requests, &folders)?;
     each_row(&run.table("answers")?, |cell, answer: AnswerRow, mark| {
         let pretty =
@@ -98,6 +97,8 @@ fn write_documents(
         true => (kind, Some(job), mark.past()),
         false => (kind, mark.revision.and(Some(job)), None),
     };
+    let (prices, versions) =
+        (by_cell::<Price>(run, "versions")?, by_cell::<Version>(run, "versions")?);
     let mut latest = HashMap::default();
     for (cell, editions) in by_cell::<Edition>(run, "documents")? {
         for Edition { spec, part, kind, version, revision, superseded } in editions {
@@ -109,13 +110,18 @@ fn write_documents(
     each_row(&run.table("documents")?, |cell, document: Document, mark| {
         let (job, Document { kind, version, text, .. }) = (document.job(), &document);
         let series = series(*kind, job, mark);
-        let write =
-            |name: &str, text| folders.write(&cell, (job, series.2), name, &without_html(text));
+        let write = |name: &str, text: &str| {
+            folders.write(&cell, (job, series.2), name, &without_html(text))
+        };
         if latest[&(cell.clone(), series)] != *version || series.2 != mark.past() {
             return write(&format!("{kind}-v{version}.md"), text);
         }
         if *kind == DocumentKind::Spec {
-            write("request.md", &requests[&cell.item_id])?;
+            // In `price` the ticket may have been edited since.
+            let mut all = of(&prices, &cell).iter().zip(of(&versions, &cell));
+            let own = all.find(|(price, _)| (price.job, price.iteration) == (job.spec, *version));
+            let then = own.and_then(|(_, version)| version.request.as_ref());
+            write("request.md", &format!("{}\n", then.unwrap_or(&requests[&cell.item_id])))?;
         }
         write(&format!("{kind}.md"), text)
     })

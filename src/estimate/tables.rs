@@ -23,7 +23,7 @@ row! {
         pub outcome: Option<Conclusion>,
         /// The class that stands. A ticket of several specs has none.
         pub class: Option<Class>,
-        /// The score that stands. After a split, and for several specs, the sum; null if any has none.
+        /// The score that stands. After a split, and for several specs, the sum; null if any has none or is stopped, or if their scales differ.
         pub score: Option<f64>,
         /// The anchor that is surely smaller.
         pub floor: Option<String>,

@@ -44,7 +44,6 @@ fn of_several(specs: &[&Estimate]) -> Estimate {
     let mut whole = Estimate {
         outcome: outcomes.map(|outcomes| outcomes.into_iter().find(|o| o.stops()).unwrap_or(sized)),
         split,
-        scale_hash: specs[0].scale_hash,
         spec_title: joined(|spec| &spec.spec_title),
         spec_scope: joined(|spec| &spec.spec_scope),
         spec_exclusions: joined(|spec| &spec.spec_exclusions),
@@ -60,7 +59,12 @@ fn add_up(total: &mut Estimate, pieces: &[&Estimate]) {
     let broken = all().filter_map(|piece| piece.broken_contract).max();
     let escalated = all().filter_map(|piece| piece.escalated).max();
     (total.quote_repairs, total.broken_contract, total.escalated) = (repairs, broken, escalated);
-    total.score = pieces.iter().map(|piece| piece.score).sum();
+    // A job that is stopped may have a score, but that is no price. Nor do two scales add up.
+    let score =
+        |piece: &&Estimate| piece.score.filter(|_| !piece.outcome.is_some_and(Conclusion::stops));
+    let scale = pieces.iter().map(|piece| piece.scale_hash).all_equal_value();
+    total.score = pieces.iter().map(score).sum::<Option<f64>>().filter(|_| scale.is_ok());
+    total.scale_hash = scale.ok().flatten().or(total.scale_hash);
     let texts =
         pieces.iter().map(|piece| piece.customer_text.as_deref()).collect::<Option<Vec<_>>>();
     total.customer_text =
@@ -126,5 +130,24 @@ mod tests {
         let Estimate { outcome, score, customer_text, .. } = &rows[0];
         assert_eq!((outcome, score, customer_text), (&Some(Conclusion::Concept), &None, &None));
         assert_eq!(with_totals(Vec::new()), [Estimate::default()]);
+    }
+
+    #[test]
+    fn neither_a_stopped_piece_nor_two_scales_add_up() {
+        for place in [|number| (Some(number), None), |number| (None, Some(number))] {
+            let total = |outcome, scale: &str| {
+                let piece = |number: u32, outcome, scale: &str| {
+                    let (spec, part) = place(number);
+                    let scale_hash = Some(crate::Hash::of(scale));
+                    Estimate { scale_hash, ..job(spec, part, outcome, Some(2.0)) }
+                };
+                let mut jobs = vec![piece(1, Conclusion::Scored, "old"), piece(2, outcome, scale)];
+                jobs.extend(place(1).1.map(|_| job(None, None, Conclusion::Split, None)));
+                with_totals(jobs)[0].score
+            };
+            assert_eq!(total(Conclusion::Scored, "old"), Some(4.0));
+            assert_eq!(total(Conclusion::Concept, "old"), None);
+            assert_eq!(total(Conclusion::Scored, "new"), None);
+        }
     }
 }

@@ -11,7 +11,7 @@ use super::findings::Findings;
 use super::inbox::Inbox;
 use super::params::Values;
 use super::scoring::Scoring;
-use crate::journal::Journal;
+use crate::journal::{Journal, RunFolder};
 use crate::mcp::Servers;
 use crate::table::read::Columns;
 use crate::{Hash, Registry, Result, VariantName};
@@ -44,6 +44,8 @@ pub struct Context {
     pub(crate) columns: Columns,
     /// The run's journal, which is empty for a new run.
     pub journal: Journal,
+    /// The run as it was found, if it is being continued.
+    pub(crate) found: Option<RunFolder>,
     /// The forms of `--inbox`.
     pub inbox: Option<Inbox>,
     /// All that the pipeline can name.

@@ -48,7 +48,7 @@ pub fn merge(shards: &[RunFolder], out: &Path, registry: &Registry) -> Result<Fi
     let existing = if was_interrupted { None } else { RunFolder::find(out)? };
 
     // The shards' pins are needed to build the graph, and `out` is not touched before it is built.
-    let mut sweep = prepare::prepare(&arguments, first.journal()?, false, registry)?;
+    let mut sweep = prepare::prepare(&arguments, Some(first), false, registry)?;
     let mut manifest = manifest::of(&arguments, &sweep)?;
     refuse(
         &differences(&as_of_this_release(&first.manifest, &manifest), &manifest),

@@ -34,7 +34,7 @@ use rehearsal::{Rehearsal, rehearse};
 
 use crate::analysis::Guards;
 use crate::graph::{Heritage, Inbox, Mode, Pass, Sweep, TableSink};
-use crate::journal::{Journal, Lock, Manifest, RunFolder, Staging};
+use crate::journal::{Lock, Manifest, RunFolder, Staging};
 use crate::model::Spent;
 use crate::report::Report;
 use crate::{Error, Registry, Result, Status};
@@ -97,11 +97,10 @@ impl Prepared {
     ) -> Result<Self> {
         let existing = found.run.as_ref();
         let arguments = &arguments.continuing(existing)?;
-        let journal = existing.map_or_else(|| Ok(Journal::unwritten()), RunFolder::journal)?;
-        let mut sweep = prepare::prepare(arguments, journal, retry_failed, registry)?;
+        let mut sweep = prepare::prepare(arguments, existing, retry_failed, registry)?;
         check_same_pipeline(existing, &sweep)?;
         if sweep.graph.pipeline.keeps_results() {
-            sweep.heritage = Heritage::of(existing, &sweep.run)?;
+            sweep.heritage = Heritage::of(&sweep.run)?;
         }
         let guards = prepare::guards(arguments, &sweep)?;
         let mut manifest = manifest::of(arguments, &sweep)?;

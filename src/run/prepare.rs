@@ -9,7 +9,7 @@ use super::select::start_order;
 use super::settings::{NO_MODEL, Settings};
 use crate::analysis::{Guards, referee};
 use crate::graph::{Context, Graph, Inbox, Pipeline, PythonCheck, Sweep, compile};
-use crate::journal::Journal;
+use crate::journal::{Journal, RunFolder};
 use crate::mcp::Servers;
 use crate::model::{Config, EMBEDDER, Model, Models};
 use crate::score::judge;
@@ -19,10 +19,11 @@ use crate::{Error, Registry, Result, report};
 /// Resolves the arguments, checks the graph and runs its setup nodes.
 pub(super) fn prepare(
     arguments: &Arguments,
-    journal: Journal,
+    found: Option<&RunFolder>,
     retry_failed: bool,
     registry: &Registry,
 ) -> Result<Sweep> {
+    let journal = found.map_or_else(|| Ok(Journal::unwritten()), RunFolder::journal)?;
     let mut pipeline = Pipeline::load(&arguments.pipeline, registry)?;
     let Settings { mut config, inputs, variants, reading, mut problems } =
         Settings::resolve(arguments, &pipeline)?;
@@ -43,6 +44,7 @@ pub(super) fn prepare(
         inputs,
         columns: Columns::parse(&arguments.column)?,
         journal,
+        found: found.cloned(),
         inbox: arguments.inbox.as_deref().map(Inbox::read).transpose()?,
         registry: registry.clone(),
         mcp: None,

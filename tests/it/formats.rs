@@ -188,6 +188,35 @@ fn stored_prices_outlast_other_prompts_tools_and_scales_and_can_be_reopened() {
 }
 
 #[test]
+fn stored_prices_notice_a_ticket_that_is_edited_or_gone_before_the_first_resume() {
+    let run = Stored::new(1, "price-answered");
+    let prices = || run.sorted("prices", &PRICES.split(' ').collect_vec());
+    let (before, tickets) = (prices(), run.sandbox.read("inputs/ticket.csv"));
+    run.svep("answer DIR T1 respec Again.").exits(2).says("0.1.0 wrote this run: `svep resume");
+    for (text, edited) in [("id,title,text\nT2,Other,Other words.\n", "true"), (&tickets, "false")]
+    {
+        run.sandbox.write("inputs/ticket.csv", text);
+        assert_eq!((run.continues("resume DIR", 0), prices()), (0, before.clone()));
+        assert_eq!(
+            run.sorted("prices", &["item_id", "ticket_edited"]),
+            [r#""T1" false"#.to_owned(), format!(r#""T2" {edited}"#)]
+        );
+    }
+}
+
+#[test]
+fn a_new_draft_in_a_stored_run_is_written_from_todays_ticket() {
+    let run = Stored::new(1, "price-waiting");
+    run.sandbox.write("inputs/ticket.csv", "id,title,text\nT2,Other,Other words.\n");
+    run.svep("answer DIR T2 respec Again.").exits(2).says("`svep resume price-waiting`");
+    run.svep("answer DIR T2 reject Again.").exits(3);
+    let versions = run.sorted("versions", &["item_id", "superseded", "ticket_edited"]);
+    for version in [r#""T2" false false"#, r#""T2" true true"#] {
+        assert!(versions.iter().any(|it| it == version), "{versions:?}");
+    }
+}
+
+#[test]
 fn an_answer_to_several_specs_at_once_holds_for_each_though_the_repository_has_changed() {
     let run = Stored::new(2, "price-jobs");
     run.sandbox.write("inputs/shop/orders.py", "\ndef orders(): pass\n");

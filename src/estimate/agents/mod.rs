@@ -8,7 +8,7 @@ mod writers;
 
 pub(super) use sizers::Sizing;
 pub(super) use tools::{OPENED, Opened};
-pub(super) use writers::Draft;
+pub(super) use writers::{Draft, ticket};
 
 use crate::Registry;
 use crate::graph::{Plugin, Rule, StandIn, Toolbox};

@@ -17,7 +17,7 @@ mod wording;
 
 pub use names::Names;
 pub use run::{Action, Board, Effect, Report};
-pub(super) use tickets::unreadable;
+pub(super) use tickets::{inherited, unreadable};
 
 use crate::graph::Operator;
 

@@ -6,8 +6,9 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::rules::{Offer, SOURCE};
-use crate::estimate::export::by_cell;
+use crate::estimate::export::{by_cell, of};
 use crate::estimate::price::{APPROVAL, APPROVE, CORRECTION, Price, PriceState, REJECT, RESPEC};
+use crate::estimate::tables::Estimate;
 use crate::graph::{ITEMS, QuestionRow};
 use crate::journal::{Answer, Index, Journal, RunFolder};
 use crate::table::row;
@@ -36,11 +37,14 @@ pub struct Ticket {
 pub fn tickets(run: &RunFolder, index: &Index) -> Result<IndexMap<ItemId, Ticket>> {
     let items = run.table(ITEMS)?.rows::<Item>()?.into_iter();
     let mut items: HashMap<_, _> = items.map(|item| (item.item_id.clone(), item)).collect();
-    let mut tickets = IndexMap::new();
+    let (mut tickets, estimates) = (IndexMap::new(), by_cell::<Estimate>(run, "estimates")?);
     for (cell, mut jobs) in by_cell::<Price>(run, "prices")? {
         let Some(Item { title, text, .. }) = items.remove(&cell.item_id) else { continue };
         jobs.retain(|job| job.state != PriceState::Dropped);
-        let offer = Offer { title, text, ..offer(&jobs, index) };
+        let mut offer = Offer { title, text, ..offer(&jobs, index) };
+        // Jobs that are priced on different scales have no sum.
+        let is_unsummed = |it: &Estimate| it.job().label().is_none() && it.score.is_none();
+        offer.price.take_if(|_| of(&estimates, &cell).iter().any(is_unsummed));
         tickets.insert(cell.item_id.clone(), Ticket { offer, cell, jobs });
     }
     for question in run.table("questions")?.rows::<QuestionRow>()? {

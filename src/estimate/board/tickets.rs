@@ -2,6 +2,7 @@
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::{Field, FieldRef, Schema};
+use indexmap::IndexMap;
 use itertools::Itertools;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -9,7 +10,7 @@ use serde_json::{Map, Value, json};
 use super::client::{Client, Fault};
 use super::names::same;
 use super::task::{TASK_FIELDS, Task, is_gid};
-use crate::graph::{Context, Node, Operator, Tables};
+use crate::graph::{Context, ITEMS, Node, Operator, Tables};
 use crate::table::read::{self, ItemKind};
 use crate::table::{Row, row, stack, text_at, with_metadata};
 use crate::{Error, ItemId, Result, bail};
@@ -53,11 +54,19 @@ fn run(node: &Node<'_>) -> Result<Tables> {
 
 row! {
     #[derive(serde::Serialize, Deserialize)]
-    struct Ticket {
+    pub struct Ticket {
         item_id: ItemId,
-        title: String,
-        text: String,
+        pub title: String,
+        pub text: String,
     }
+}
+
+/// The tickets that a run had before its pipeline kept anything, as in a run of 0.1.0.
+pub fn inherited(run: &Context) -> Result<IndexMap<ItemId, Ticket>> {
+    let published = run.found.as_ref().filter(|found| found.manifest.published_at.is_some());
+    let stored = || published.map_or(Ok(Vec::new()), |found| found.rows::<Ticket>(ITEMS));
+    let tickets = run.pinned("inherited tickets", stored)?;
+    Ok(tickets.into_iter().map(|ticket| (ticket.item_id.clone(), ticket)).collect())
 }
 
 /// Adds the tickets that people have answered about and that the input no longer has, as they were first read.
@@ -70,8 +79,11 @@ fn with_gone(run: &Context, tickets: RecordBatch) -> Result<RecordBatch> {
     }
     let index = run.journal.index();
     let gone = index.answered_items().filter(|id| !present.contains(*id)).sorted();
-    let gone: Vec<_> =
-        gone.filter_map(|id| index.pin(&name(id))).map(Ticket::deserialize).try_collect()?;
+    let inherited = inherited(run)?;
+    let first_read = |id: &ItemId| {
+        inherited.get(id).cloned().map(Ok).or_else(|| index.pin(&name(id)).map(Ticket::deserialize))
+    };
+    let gone: Vec<_> = gone.filter_map(first_read).try_collect()?;
     if gone.is_empty() {
         return Ok(tickets);
     }

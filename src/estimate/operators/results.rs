@@ -51,6 +51,13 @@ pub fn gate(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
     computed([(ESTIMATES, Estimate::schema())], move |cell| {
         let jobs = latest(cell.rows::<Estimate>(ROWS)?);
         let stops = jobs.iter().filter_map(stop_reason).join("; ");
+        if !jobs.iter().filter(|job| job.score.is_some()).map(|job| job.scale_hash).all_equal() {
+            let id = &cell.key().item_id;
+            cell.run().notice(format!(
+                "the ticket {id} has scores on different scales, and so no sum\n  \
+                 hint: `svep answer DIR {id} correction TEXT --subject spec-N` sizes a job again, on today's scale"
+            ));
+        }
         let anchor = anchors.contains(&cell.key().item_id);
         cell.push(
             ESTIMATES,

@@ -1,13 +1,14 @@
 //! The row that goes round the loops of `price`: one job, and what people have said of it so far.
 
 use chrono::{DateTime, Utc};
+use itertools::Itertools;
 
 use crate::Hash;
 use crate::estimate::job::JobId;
-use crate::estimate::rules::documents::quoted_ruling;
-use crate::estimate::tickets::request;
-use crate::graph::{Cell, Decided};
-use crate::table::{row, text_at};
+use crate::estimate::rules::documents::{quoted_ruling, title};
+use crate::estimate::rules::text::words;
+use crate::graph::Decided;
+use crate::table::row;
 
 /// The kinds of question.
 pub const APPROVAL: &str = "approval";
@@ -43,6 +44,10 @@ row! {
         pub rulings: String,
         /// The titles of the request's other jobs, a line each.
         pub other_jobs: String,
+        /// Their specs, likewise.
+        pub other_specs: Option<String>,
+        /// The last of its own specs that was turned down.
+        pub old_spec: Option<String>,
         /// What the question is about that reopens this revision.
         pub reopening_subject: String,
     }
@@ -77,7 +82,39 @@ impl Case {
                 "Write only the job of that draft. These have specs of their own: {others}\n"
             );
         }
-        Self { drafting: true, rejection: Some(reason.to_owned()), ..self }
+        let (rejection, old_spec) = (Some(reason.to_owned()), Some(spec.to_owned()));
+        Self { drafting: true, rejection, old_spec, ..self }
+    }
+
+    /// Notes another job of its request.
+    pub fn add_other(&mut self, spec: &str) {
+        let Some(title) = title(spec) else { return };
+        self.other_jobs += &format!("{title}\n");
+        *self.other_specs.get_or_insert_default() += &(spec.split_whitespace().join(" ") + "\n");
+    }
+
+    /// Which specs of its new draft are those of the other jobs, written again in whatever words.
+    /// Each job takes at most one, which must be more like it than like this job. One is always left.
+    pub fn others_among(&self, specs: &[&str]) -> Vec<usize> {
+        fn titled(spec: &str) -> [&str; 2] {
+            [title(spec).unwrap_or_default(), spec]
+        }
+        let own = titled(self.old_spec.as_deref().unwrap_or_default());
+        let texts = self.other_specs.iter().flat_map(|it| it.lines()).chain(std::iter::repeat(""));
+        let others = self.other_jobs.lines().zip(texts).enumerate();
+        let pairs = others.cartesian_product(specs.iter().enumerate());
+        let leads = pairs.map(|((job, other), (at, spec))| {
+            (likeness(titled(spec), other.into()) - likeness(titled(spec), own), job, at)
+        });
+        let (mut jobs, mut taken) = (Vec::new(), Vec::new());
+        for (lead, job, at) in leads.sorted_by(|a, b| b.0.total_cmp(&a.0)) {
+            let is_free = !jobs.contains(&job) && !taken.contains(&at);
+            if lead > 0.0 && is_free && taken.len() + 1 < specs.len() {
+                jobs.push(job);
+                taken.push(at);
+            }
+        }
+        taken
     }
 
     /// Its next analysis is written with this fact.
@@ -143,10 +180,18 @@ impl Word {
     }
 }
 
-/// Identifies the words of the cell's ticket, however they are spaced.
-pub fn request_hash(cell: &Cell<'_>) -> Hash {
-    let field = |name| cell.item().column_by_name(name).and_then(|array| text_at(array, 0));
-    let text = request(field("title").unwrap_or_default(), field("text").unwrap_or_default());
+/// The share of their words that two titles have in common, plus that of the two specs.
+fn likeness(a: [&str; 2], b: [&str; 2]) -> f64 {
+    let set = |text| foldhash::HashSet::from_iter(words(text).map(|(_, word)| word.to_lowercase()));
+    let share = |(a, b)| {
+        let (a, b) = (set(a), set(b));
+        a.intersection(&b).count() as f64 / a.union(&b).count().max(1) as f64
+    };
+    a.into_iter().zip(b).map(share).sum()
+}
+
+/// Identifies the words of a ticket, however they are spaced.
+pub fn request_hash(text: &str) -> Hash {
     Hash::of_json(&text.split_whitespace().collect::<Vec<_>>())
 }
 
@@ -160,5 +205,21 @@ mod tests {
         assert_eq!((second.job_number, second.member(1, 2).job_number), (Some(2), Some(21)));
         assert!(descends(Some(21), Some(2)) && descends(Some(2), None) && descends(None, None));
         assert!(!descends(Some(21), Some(1)) && !descends(None, Some(1)));
+    }
+
+    #[test]
+    fn another_job_is_known_under_a_new_title_and_takes_one_spec_at_most() {
+        let mut case = Case::default();
+        case.add_other("# Phone field\n\nThe checkout form asks for a phone number.");
+        let case = case.turned_down("# Shipping email\n\nA mail is sent when an order ships.", "");
+        let phone = "# Collect mobiles\n\nCustomers give a number in the checkout form.";
+        let mail = "# Dispatch notice\n\nWhen an order ships, the customer gets a mail.";
+        let sms = "# Shipping text\n\nAn SMS is sent when an order ships.";
+        let fax = "# Fax\n\nThe form takes a fax.";
+        assert_eq!(case.others_among(&[mail, phone]), [1]);
+        assert_eq!(case.others_among(&[fax, phone, mail]), [1]);
+        assert!(
+            case.others_among(&[mail, sms]).is_empty() && case.others_among(&[phone]).is_empty()
+        );
     }
 }

@@ -4,15 +4,20 @@ use itertools::Itertools;
 use serde_json::json;
 
 use super::case::{APPROVAL, APPROVE, CORRECTION, Case, Proposal, REJECT, Word, request_hash};
-use crate::estimate::agents::Draft;
+use crate::estimate::agents::{Draft, ticket};
+use crate::estimate::board::inherited;
 use crate::estimate::operators::{DOCUMENTS, NoKeys};
 use crate::estimate::rules::documents::{document_hash, title};
 use crate::estimate::tables::{Document, DocumentKind};
+use crate::estimate::tickets;
 use crate::graph::{Cell, CellOperator, Decided, Node, Question, ROWS, computed, question_id};
+use crate::model::Step;
 use crate::table::{Row, Rows, row, with_columns};
 use crate::{Error, Hash, Result};
 
 const ESCALATIONS: &str = "escalations";
+/// The roles that write a draft.
+const SPECIFIERS: [&str; 2] = ["specifier", "spec_escalated"];
 /// A draft that was rejected whole: its row for the next round, and itself with that answer.
 const AGAIN: &str = "again";
 const REJECTED: &str = "rejected";
@@ -29,6 +34,8 @@ row! {
     struct Source {
         /// The hash of the ticket's words.
         request_hash: Hash,
+        /// The words themselves.
+        request_text: Option<String>,
     }
 }
 
@@ -70,14 +77,28 @@ pub fn request(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
     let columns = [Request::schema(), Source::schema()]
         .iter()
         .fold(Case::schema(), |all, more| with_columns(&all, more));
+    let inherited = inherited(node.run)?;
     computed([(ROWS, columns.clone())], move |cell| {
-        let case = cell.row::<Case>()?;
+        let (case, mut text) = (cell.row::<Case>()?, request_now(cell));
+        // A draft from before the run kept anything was written from the ticket of that day.
+        for role in SPECIFIERS {
+            if let Some(then) = inherited.get(&cell.key().item_id)
+                && cell.inherited(&cell.place(&Step::new("spec", role)))?.is_some()
+            {
+                text = tickets::request(&then.title, &then.text);
+            }
+        }
         let row = Rows::from(vec![Case { iteration: case.iteration + 1, ..case }])
             .beside(cell.rows::<Request>(ESCALATIONS)?)
-            .beside(vec![Source { request_hash: request_hash(cell) }]);
+            .beside(vec![Source { request_hash: request_hash(&text), request_text: Some(text) }]);
         cell.push_batch(ROWS, row.to_batch(&columns)?);
         Ok(())
     })
+}
+
+fn request_now(cell: &Cell<'_>) -> String {
+    let (title, text) = ticket(cell);
+    tickets::request(title, text)
 }
 
 /// `estimate.drafted`: the specs of a draft that are this job's.
@@ -93,12 +114,18 @@ pub fn drafted(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
     computed(outputs, |cell| {
         let (case, documents) = (cell.row::<Case>()?, cell.rows::<Document>(DOCUMENTS)?);
         let texts = |kind| documents.iter().filter(move |it| it.kind == kind).map(|it| &*it.text);
-        let written = texts(DocumentKind::Spec).zip(texts(DocumentKind::Reviewer)).collect_vec();
+        let written = texts(DocumentKind::Spec).collect_vec();
         // A specifier that is asked for one job again may well write the others too.
-        let is_other = |spec| title(spec).is_some_and(|it| case.other_jobs.lines().contains(&it));
-        let own = written.iter().copied().filter(|(spec, _)| !is_other(spec)).collect_vec();
-        let (specs, blocks): (Vec<_>, Vec<_>) =
-            if own.is_empty() { written } else { own }.into_iter().unzip();
+        let others = case.others_among(&written);
+        let left_out = others.iter().filter_map(|&at| title(written[at]));
+        let left_out = left_out
+            .map(|it| format!("\nLeft out, as another job of this request: {it}\n"))
+            .join("");
+        let all = written.iter().zip(texts(DocumentKind::Reviewer)).enumerate();
+        let (specs, blocks): (Vec<_>, Vec<_>) = all
+            .filter(|(at, _)| !others.contains(at))
+            .map(|(_, (spec, block))| ((*spec).to_owned(), format!("{block}{left_out}")))
+            .unzip();
 
         let subject = whole_draft(cell, &case)?;
         let rejection = cell.answer(APPROVAL, &subject).filter(|it| it.decision == REJECT);
@@ -156,9 +183,7 @@ fn propose(
     let was_one = parent.job_number.is_none();
     let mut case = parent.member(position, specs.len() as u32);
     let others = specs.iter().enumerate().filter(|(other, _)| *other != at);
-    for title in others.filter_map(|(_, spec)| title(spec.as_ref())) {
-        case.other_jobs += &format!("{title}\n");
-    }
+    others.for_each(|(_, spec)| case.add_other(spec.as_ref()));
     let is_whole = was_one && (specs.len() == 1 || cell.answer(APPROVAL, &whole).is_some());
     let own = || format!("{}, draft {} ({})", case.id(), case.iteration, document_hash(&spec));
     let proposal = Proposal {
@@ -166,7 +191,7 @@ fn propose(
         reviewer: blocks[at].as_ref().to_owned(),
         spec_number: case.job_number,
         spec_count: None,
-        ticket_edited: cell.row::<Source>()?.request_hash != request_hash(cell),
+        ticket_edited: cell.row::<Source>()?.request_hash != request_hash(&request_now(cell)),
         spec,
     };
     Ok(Rows::from(vec![case]).beside(vec![proposal]))

@@ -67,11 +67,13 @@ row! {
     /// What a row of `versions` has beside the columns of `prices`.
     #[derive(serde::Serialize)]
     pub struct Version {
+        /// The ticket's title and text, as its spec was written from them.
+        pub request: Option<String>,
         /// Its last impact analysis, in Markdown.
         pub analysis: Option<String>,
         /// Whether a person has ended it.
         pub superseded: bool,
-        /// Their word: `reject`, `respec` or `correction`.
+        /// Their word: `reject`, `respec`, `correction` or `drop`.
         pub superseded_with: Option<String>,
         /// Their text.
         pub superseded_because: Option<String>,

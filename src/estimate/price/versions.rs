@@ -23,6 +23,7 @@ const RECORDS: [&str; 4] = ["answers", "repairs", "disagreements", "rulings"];
 row! {
     struct Read {
         manifest_hash: Hash,
+        request_text: Option<String>,
     }
 }
 
@@ -30,20 +31,26 @@ row! {
 pub fn reopen(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
     node.config::<NoKeys>()?;
     node.expect::<Case>(ROWS).and(node.expect::<Reopening>(ROWS)).and(node.expect::<Job>(JOBS))?;
-    computed([(ROWS, node.beside(&Case::schema())?)], |cell| {
+    computed([(ROWS, node.beside(&with_columns(&Case::schema(), &Decided::schema()))?)], |cell| {
         let Some(Word { decision, text, at, .. }) = Word::of_revision(cell.row()?) else {
             return Ok(());
         };
         let (case, Proposal { spec, .. }) = (cell.row::<Case>()?.reopened(), cell.row()?);
-        let is_approved = cell.row::<Decided>()?.decision.as_deref() == Some(APPROVE);
-        let next = if decision == CORRECTION && is_approved {
-            // The facts of earlier rulings are facts still.
-            let rulings = cell.rows::<Job>(JOBS)?.pop().map(|job| job.rulings);
-            Case { rulings: rulings.unwrap_or(case.rulings), ..case }.corrected(&text, at)
-        } else {
-            Case { rulings: String::new(), ..case }.turned_down(&spec, &text)
+        let mut decided = cell.row::<Decided>()?;
+        let is_approved = decided.decision.as_deref() == Some(APPROVE);
+        // The facts of earlier rulings are facts still.
+        let rulings = cell.rows::<Job>(JOBS)?.pop().map(|job| job.rulings);
+        let case = Case { rulings: rulings.unwrap_or(case.rulings), ..case };
+        let next = match &*decision {
+            DROP => {
+                decided.decision = Some(decision);
+                case
+            }
+            CORRECTION if is_approved => case.corrected(&text, at),
+            CORRECTION => case.corrected(&text, at).turned_down(&spec, &text),
+            _ => Case { rulings: String::new(), ..case }.turned_down(&spec, &text),
         };
-        cell.push_beside(ROWS, vec![next]);
+        cell.push_beside(ROWS, Rows::from(vec![next]).beside(vec![decided]));
         Ok(())
     })
 }
@@ -78,6 +85,7 @@ pub fn price(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
         let analysis = analyses.iter().rfind(|it| it.part.is_none()).map(|it| it.text.clone());
         let price = price_of(cell, &case, &estimates, analysis.is_some())?;
         let version = Version {
+            request: cell.row::<Read>()?.request_text,
             analysis,
             superseded: standing.superseded,
             superseded_with: end.as_ref().map(|word| word.decision.clone()),
@@ -102,7 +110,7 @@ pub fn price(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
 
 /// The spec and the reviewer's block of the row.
 fn written(cell: &Cell<'_>, case: &Case) -> Result<Vec<Document>> {
-    let (Proposal { spec, reviewer, .. }, Read { manifest_hash }) = (cell.row()?, cell.row()?);
+    let (Proposal { spec, reviewer, .. }, Read { manifest_hash, .. }) = (cell.row()?, cell.row()?);
     let document = |(kind, text): (DocumentKind, String)| {
         let (spec, version, hash) = (case.job_number, case.iteration, document_hash(&text));
         Document { spec, part: None, kind, version, hash, manifest_hash, text }

@@ -54,8 +54,8 @@ row! {
 
 impl Heritage {
     /// It is read from the tables of the run as it was found, once, and then from the journal.
-    pub fn of(found: Option<&RunFolder>, run: &Context) -> Result<Self> {
-        let published = found.filter(|folder| folder.has("calls"));
+    pub fn of(run: &Context) -> Result<Self> {
+        let published = run.found.as_ref().filter(|folder| folder.has("calls"));
         let read = || published.map_or(Ok(Vec::new()), |it| conversations(it, run.journal.index()));
         Ok(Self(run.pinned("heritage", read)?.into_iter().collect()))
     }

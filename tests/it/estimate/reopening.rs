@@ -35,6 +35,9 @@ fn a_price_outlasts_its_ticket_prompts_scale_thresholds_and_model() {
         .says("0 calls");
     assert_eq!((price(), tables()), (agreed.clone(), before));
     assert_eq!(story.lines("prices", "ticket_edited"), ["true"]);
+    story.sandbox.svep("export run").exits(0);
+    let request = story.sandbox.read("run/export/T1/a/request.md");
+    assert_eq!(request, "Filter\n\nWe need a status filter.\n");
 
     story.sandbox.write("tickets.csv", "id,title,text\nT2,Logo,Change the logo in the footer.\n");
     let another = "run price --tickets tickets.csv --variant b=builtin:typical --out run --yes";
@@ -66,6 +69,7 @@ fn a_respec_reads_the_new_ticket_and_starts_approval_and_rulings_afresh() {
 
     story.sandbox.svep("export run").exits(0);
     let read = |name| story.sandbox.read(&format!("run/export/T1/a/{name}"));
+    assert_eq!(read("request.md"), "Filter\n\nBy status and by date.\n");
     assert!(read("spec-v1.md").starts_with("# Filter") && read("spec.md").starts_with("# Two"));
     assert!(
         read("revision-1/impact.md").contains("indexed")
@@ -190,6 +194,65 @@ fn each_job_of_a_request_has_its_own_row_and_approval() {
     assert_eq!(prices(), ["1 priced 1 2", "2 priced 2 2", "3 dropped 1 -"]);
     assert_eq!(story.lines("prices", "revision"), ["1", "2", "1"]);
     assert_eq!(story.lines("estimates", "spec score"), ["- 4", "1 2", "2 2"]);
+}
+
+/// A request whose two jobs are priced at 2 each. A new draft has both again, under other titles.
+fn two_priced() -> Story {
+    let story = Story::new([
+        (json!({"phase": "spec", "contains": "Shorter"}), specs(&["A mobile field", "Send mail"])),
+        (json!({"phase": "spec"}), specs(&["A phone field", "Send an email"])),
+    ]);
+    story.run("price").exits(3);
+    story.answer("approve --all").exits(0);
+    story
+}
+
+#[test]
+fn a_job_that_is_written_again_beside_another_is_not_priced_twice() {
+    let story = two_priced();
+    story.answer("respec Shorter. --subject spec-2").exits(3);
+    story.sandbox.svep("answer run --format json").exits(0).says("this request: A mobile field");
+    story.answer("approve --all").exits(0);
+    assert_eq!(story.lines("estimates", "spec score"), ["- 4", "1 2", "2 2"]);
+    assert_eq!(story.lines("estimates", "spec_title")[1..], ["A phone field", "Send mail"]);
+}
+
+#[test]
+fn jobs_on_two_scales_have_no_sum_until_both_are_on_one() {
+    let story = two_priced();
+    story.sandbox.svep("init estimate").exits(0);
+    let scale = story.sandbox.read("pipelines/estimate/scale.toml");
+    story.sandbox.write("s.toml", scale.replacen("task = \"", "task = \"Now: ", 1));
+    story.run("price --set scale=@s.toml").exits(0);
+    story.answer("correction It is paged. --subject spec-2").exits(0).says("different scales");
+    assert_eq!(story.lines("estimates", "spec score"), ["- -", "1 2", "2 2"]);
+    story.answer("correction It is paged. --all").exits(0);
+    assert_eq!(story.lines("estimates", "spec score")[0], "- 4");
+}
+
+#[test]
+fn a_priced_or_stopped_job_can_be_dropped_and_a_correction_brings_it_back_with_its_fact() {
+    for rules in [vec![], vec![(json!({"role": "classifier"}), class("diagnosis"))]] {
+        let story = priced(rules);
+        story.answer("approve").exits(2).says("correction TEXT | drop TEXT");
+        story.answer("drop Not wanted.").exits(0).says("0 calls sent");
+        assert_eq!(story.lines("prices", "state score approved_by"), ["dropped - -"]);
+        assert_eq!(story.lines("estimates", "score"), ["-"]);
+        assert_eq!(story.lines("versions", "superseded_with"), ["drop", "-"]);
+        story.answer("correction There is no index.").exits(3);
+        story.answer("approve").exits(0);
+        assert!(story.lines("versions", "analysis")[2].contains("no index"));
+    }
+    let story = two_priced();
+    story.answer("drop Not wanted. --subject spec-1").exits(0);
+    assert_eq!(story.lines("estimates", "spec score"), ["- 2", "2 2"]);
+}
+
+#[test]
+fn an_answer_about_a_failed_draft_says_what_to_do() {
+    let story = Story::new([(json!({"phase": "spec"}), json!("no answer"))]);
+    story.run("price").exits(1);
+    story.answer("respec Again.").exits(2).says("`svep resume run --retry-failed`");
 }
 
 #[test]
