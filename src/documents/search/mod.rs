@@ -26,6 +26,8 @@ use super::{Document, Documents};
 /// How much of a line a hit shows, and how much of that stands before the match.
 const LINE_BYTES: usize = 300;
 const LEAD_BYTES: usize = 80;
+/// Scores are first looked through this many at a time.
+const RUN: usize = 256;
 
 /// A document that a question finds.
 #[derive(Debug, Clone, Copy)]
@@ -92,15 +94,15 @@ impl<'a> Query<'a> {
                 }
             }
         }
-        let scored = scores.into_iter().enumerate();
-        let is_wanted = |&(at, _): &(usize, f64)| wanted(documents.id(at));
-        let is_found = |&(_, score): &(usize, f64)| score > 0.0;
-        let Some(likeness) = &self.likeness else {
-            return Found::among(documents, scored.filter(is_found).filter(is_wanted), most);
-        };
-        let mut scored = scored.filter(is_wanted).collect_vec();
-        hybrid::fuse(&mut scored, likeness);
-        Found::among(documents, scored.into_iter().filter(is_found), most)
+        let is_wanted = |at: usize| wanted(documents.id(at));
+        if let Some(likeness) = &self.likeness {
+            let scored = scores.iter().copied().enumerate();
+            let mut scored = scored.filter(|&(at, _)| is_wanted(at)).collect_vec();
+            hybrid::fuse(&mut scored, likeness);
+            scored.into_iter().for_each(|(at, score)| scores[at] = score);
+        }
+        (0..scores.len()).filter(|&at| !is_wanted(at)).for_each(|at| scores[at] = 0.0);
+        Found::among(documents, &scores, most)
     }
 
     /// The lines of a hit that match, each with its number and cut to the stretch around the match.
@@ -128,17 +130,17 @@ impl<'a> Query<'a> {
 }
 
 impl<'a> Found<'a> {
-    /// The `most` best of some positions with their scores.
-    fn among(
-        documents: &'a Documents,
-        scored: impl Iterator<Item = (usize, f64)>,
-        most: usize,
-    ) -> Self {
-        let mut total = 0;
-        let best = (scored.inspect(|_| total += 1))
-            .k_smallest_relaxed_by(most.min(documents.len()), |a, b| {
-                b.1.total_cmp(&a.1).then(a.0.cmp(&b.0))
-            });
+    /// The `most` best of the documents that score above 0.
+    fn among(documents: &'a Documents, scores: &[f64], most: usize) -> Self {
+        let total = scores.iter().filter(|&&score| score > 0.0).count();
+        let most = most.min(total);
+        // If `most` runs each hold a score this high, a lower one is not among the best.
+        let peaks = scores.chunks(RUN).map(|run| run.iter().copied().fold(0.0, f64::max));
+        let bar = peaks.k_largest_by(most + 1, f64::total_cmp).nth(most).unwrap_or_default();
+        let least = bar.max(f64::MIN_POSITIVE);
+        let best = (scores.iter().copied().enumerate())
+            .filter(|&(_, score)| score >= least)
+            .k_smallest_relaxed_by(most, |a, b| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0)));
         let hits = best.map(|(at, score)| Hit { document: documents.at(at), score }).collect();
         Self { total, hits }
     }

@@ -1,5 +1,7 @@
 //! The distinct words of some documents, and finding those that have certain letters in them.
 
+use foldhash::HashSet;
+
 use super::language::{lower, without_umlauts};
 
 /// Stands before and after each word.
@@ -13,6 +15,8 @@ pub(super) struct Vocabulary {
     /// Each word in lower case and without umlauts, between two edges.
     plain: Vec<Box<str>>,
     buckets: Vec<Vec<u32>>,
+    /// The same words, without their edges.
+    known: HashSet<Box<str>>,
 }
 
 fn bucket(stretch: &[u8]) -> usize {
@@ -33,30 +37,29 @@ impl Vocabulary {
                 }
             }
         }
-        Self { spellings, plain, buckets }
+        let known =
+            plain.iter().map(|word| word[EDGE.len()..word.len() - EDGE.len()].into()).collect();
+        Self { spellings, plain, buckets, known }
     }
 
     /// The words that have these plain letters in them, with their numbers. Two letters have to begin
     /// the word, and one has to be all of it.
     pub fn with(&self, letters: &str) -> impl Iterator<Item = (usize, &str)> {
-        self.matching(match letters.len() {
+        let letters = match letters.len() {
             0 | 1 => [EDGE, letters, EDGE].concat(),
             2 => [EDGE, letters].concat(),
             _ => letters.to_owned(),
-        })
-    }
-
-    /// Whether it has a word, which is given in lower case.
-    pub fn has(&self, word: &str) -> bool {
-        self.matching([EDGE, &without_umlauts(word), EDGE].concat()).next().is_some()
-    }
-
-    fn matching(&self, letters: String) -> impl Iterator<Item = (usize, &str)> {
+        };
         let buckets = letters.as_bytes().windows(3).map(|stretch| &self.buckets[bucket(stretch)]);
         let fewest = buckets.min_by_key(|numbers| numbers.len());
         let numbers = fewest.into_iter().flatten().map(|&number| number as usize);
         numbers
             .filter(move |&number| self.plain[number].contains(&letters))
             .map(|number| (number, &*self.spellings[number]))
+    }
+
+    /// Whether it has a word, which is given in lower case.
+    pub fn has(&self, word: &str) -> bool {
+        self.known.contains(&*without_umlauts(word))
     }
 }
