@@ -61,5 +61,5 @@ def test_dark_mode_is_dark(page: Page, shelf: Path) -> None:
     page.emulate_media(color_scheme="dark")
     page.goto((shelf / "savings/report.html").as_uri())
     expect(page.locator("body")).to_have_css("background-color", "rgb(20, 24, 31)")
-    expect(page.get_by_text("The bars in full colour meet the claim")).to_be_visible()
+    expect(page.get_by_text("The bars in full colour reach the claim")).to_be_visible()
     expect(page.locator("rect.met").first).to_have_css("opacity", "1")

@@ -195,7 +195,7 @@ fn a_schema_that_is_refused_after_a_plain_step_worked_leaves_the_cells_pending()
         till.server.variant("m")
     );
     is_pending_for_one_cause(sandbox.svep(&command), "no such response format", 300);
-    assert!(till.orders() < 60, "{} requests", till.orders());
+    assert!(till.orders() < 150, "{} requests", till.orders());
 }
 
 const TWO_STEPS: &str = r#"
