@@ -18,6 +18,7 @@ class Caps(TypedDict, total=False):
     """The keywords of `resume`: see `svep resume --help`."""
 
     concurrency: int | None
+    inbox: StrPath | None
     max_cost: float | None
     max_tokens: int | None
     retry_failed: bool
