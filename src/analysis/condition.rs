@@ -61,7 +61,7 @@ pub struct Figure {
 }
 
 #[derive(Debug)]
-pub struct Condition {
+pub struct FailIf {
     /// As it was written.
     pub text: String,
     /// What it reads, by name and in the order written. There is at least one.
@@ -71,7 +71,7 @@ pub struct Condition {
     sides: Option<[Expression; 2]>,
 }
 
-impl Condition {
+impl FailIf {
     /// Checks a condition on these metrics. A bare `previous` or `baseline` is of the first that it names.
     pub fn new(text: &str, metrics: &[String], variants: &[VariantName]) -> Result<Self> {
         let mut figures = figures(metrics, variants);
@@ -174,9 +174,9 @@ mod tests {
 
     use super::*;
 
-    fn parse(text: &str) -> Result<Condition> {
+    fn parse(text: &str) -> Result<FailIf> {
         let metrics = ["tokens", "tokens.first-pass", "cost"].map(String::from);
-        Condition::new(text, &metrics, &["gpt-4.1".into(), "6b".into()])
+        FailIf::new(text, &metrics, &["gpt-4.1".into(), "6b".into()])
     }
 
     #[test]

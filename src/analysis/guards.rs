@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::condition::{Condition, End, Figure, Measure, Whose};
+use super::condition::{End, FailIf, Figure, Measure, Whose};
 use super::diff::paired_variants;
 use super::measured::Measured;
 use super::rebased;
@@ -22,7 +22,7 @@ use crate::{Error, Result, VariantName};
 /// Scored conditions, and the run that they compare with.
 #[derive(Debug, Default)]
 pub struct Guards {
-    conditions: Vec<Condition>,
+    conditions: Vec<FailIf>,
     previous: Option<Measured>,
     baseline: Option<String>,
     pairs_by_position: bool,
@@ -68,7 +68,7 @@ impl Guards {
         let metrics = column(&summary, "metric")?.into_iter().unique().collect_vec();
         let variants = column(&summary, "variant")?.into_iter().unique().collect_vec();
         let parse = |text: &String| {
-            let condition = Condition::new(text, &metrics, &variants);
+            let condition = FailIf::new(text, &metrics, &variants);
             let condition = condition.and_then(|it| available(it, previous.as_ref()));
             condition.map_err(|error| error.at(format!("--fail-if '{text}'")))
         };
@@ -109,14 +109,14 @@ impl Guards {
                 results.push(sides.judge(condition)?);
             }
         }
-        let is_idle = |it: &&Condition| !results.iter().any(|result| result.condition == it.text);
+        let is_idle = |it: &&FailIf| !results.iter().any(|result| result.condition == it.text);
         let idle = self.conditions.iter().filter(is_idle).map(about_nothing).collect_vec();
         Ok([results, idle].concat())
     }
 }
 
 /// A condition that no variant has the figures for must not pass in silence.
-fn about_nothing(condition: &Condition) -> GuardResult {
+fn about_nothing(condition: &FailIf) -> GuardResult {
     GuardResult {
         condition: condition.text.clone(),
         variant: "any variant".into(),
@@ -129,7 +129,7 @@ fn about_nothing(condition: &Condition) -> GuardResult {
     }
 }
 
-fn available(condition: Condition, previous: Option<&Measured>) -> Result<Condition> {
+fn available(condition: FailIf, previous: Option<&Measured>) -> Result<FailIf> {
     let looks_back = |it: &&Figure| it.whose == Whose::Previous || it.measure == Measure::Change;
     for Figure { metric, .. } in condition.figures.values().filter(looks_back) {
         let Some(previous) = previous else {
@@ -164,7 +164,7 @@ impl Sides<'_> {
     }
 
     /// A condition is about each variant that has its metrics, unless all its figures say whose they are.
-    fn is_subject_of(&self, condition: &Condition) -> bool {
+    fn is_subject_of(&self, condition: &FailIf) -> bool {
         let (figures, variant) = (condition.figures.values(), self.names[0]);
         let of = |whose: fn(&Whose) -> bool| figures.clone().find(|it| whose(&it.whose));
         let named = of(|it| matches!(it, Whose::Variant(_))).or(of(|it| *it == Whose::Baseline));
@@ -180,7 +180,7 @@ impl Sides<'_> {
         })
     }
 
-    fn judge(&self, condition: &Condition) -> Result<GuardResult> {
+    fn judge(&self, condition: &FailIf) -> Result<GuardResult> {
         let figures = condition.figures.values();
         let per_item = |figure: &Figure| {
             let (side, variant) = self.owner(figure);

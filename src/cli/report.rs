@@ -38,7 +38,7 @@ pub struct Args {
 }
 
 row! {
-    struct Written {
+    struct ReportFile {
         file: String,
     }
 }
@@ -56,8 +56,8 @@ impl Args {
         match format {
             Format::Table => output::print(&files.join("\n"))?,
             Format::Markdown => output::print(&report.summary_markdown()?)?,
-            Format::Csv => format.print(&Written::to_batch(
-                &files.into_iter().map(|file| Written { file }).collect::<Vec<_>>(),
+            Format::Csv => format.print(&ReportFile::to_batch(
+                &files.into_iter().map(|file| ReportFile { file }).collect::<Vec<_>>(),
             ))?,
             Format::Json => {
                 output::print_json(&json!({ "files": files, "guards": verdicts.concat() }))?

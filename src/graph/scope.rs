@@ -32,24 +32,24 @@ pub(super) fn take_scope(
 ) -> Result<Scope> {
     #[derive(Deserialize)]
     #[serde(rename_all = "snake_case")]
-    enum Written {
+    enum ScopeName {
         Cell,
         Item,
         Run,
     }
 
-    let scope = if is_ours("scope") { keys.take::<Written>("scope")? } else { None };
+    let scope = if is_ours("scope") { keys.take::<ScopeName>("scope")? } else { None };
     let variant = if is_ours("variant") { keys.take("variant")? } else { None };
     Ok(match (scope.map(|scope| scope.value), variant) {
-        (None | Some(Written::Item), Some(name)) => Scope::Item(Some(name.value)),
+        (None | Some(ScopeName::Item), Some(name)) => Scope::Item(Some(name.value)),
         (Some(_), Some(name)) => {
             let error = Error::new("a node with a `variant` of its own runs once per item");
             return Err(error.at(&name.place).hint("take `scope` out"));
         }
-        (Some(Written::Run), None) => Scope::Run,
-        (Some(Written::Item), None) => Scope::Item(outer.own_models().cloned()),
+        (Some(ScopeName::Run), None) => Scope::Run,
+        (Some(ScopeName::Item), None) => Scope::Item(outer.own_models().cloned()),
         (_, None) if shared && *outer == Scope::Cell => Scope::Item(None),
-        (Some(Written::Cell), None) => Scope::Cell,
+        (Some(ScopeName::Cell), None) => Scope::Cell,
         (None, None) => outer.clone(),
     })
 }

@@ -15,12 +15,12 @@ use crate::{Error, Result, bail};
 #[derive(Deserialize)]
 struct File {
     #[serde(rename = "mcpServers", alias = "servers")]
-    servers: IndexMap<String, Written>,
+    servers: IndexMap<String, ServerConfig>,
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Written {
+struct ServerConfig {
     command: Option<String>,
     #[serde(default)]
     args: Vec<String>,
@@ -86,8 +86,8 @@ pub(super) fn read(path: &Path) -> Result<Vec<Entry>> {
         .collect()
 }
 
-fn entry(name: String, written: Written, folder: &Path) -> Result<Entry> {
-    let Written { command, args, env, cwd, url, headers, kind, tools, timeout, .. } = written;
+fn entry(name: String, written: ServerConfig, folder: &Path) -> Result<Entry> {
+    let ServerConfig { command, args, env, cwd, url, headers, kind, tools, timeout, .. } = written;
     let reach = match (command, url) {
         _ if kind.as_deref() == Some("sse") => {
             bail!(

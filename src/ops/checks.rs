@@ -16,7 +16,7 @@ const KEY: &str = "checks";
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Written {
+struct CheckConfig {
     that: String,
     message: Option<String>,
 }
@@ -45,7 +45,7 @@ impl Checks {
             } else if check.text("that")?.is_some_and(names_rule) {
                 rules.push(check.plugin("that")?);
             } else {
-                written.push(check.config::<Written>()?);
+                written.push(check.config::<CheckConfig>()?);
             }
         }
         let read = rules.iter().filter_map(|rule| rule.columns()).collect_vec();
@@ -57,7 +57,7 @@ impl Checks {
         let columns = union_schema(answer.iter().cloned().chain(read))?;
 
         let schemas = [node.beside(&columns)?, node.schema(ITEMS)?];
-        let condition = |Written { that, message }| {
+        let condition = |CheckConfig { that, message }| {
             let message = message.unwrap_or_else(|| format!("it must hold that {that}"));
             Ok((
                 node.formula(&Placed { value: that, place: node.place_of(KEY).clone() }, &schemas)?,

@@ -31,7 +31,7 @@ impl Turn {
 
     fn read(message: &Value) -> Result<Self> {
         #[derive(Deserialize)]
-        struct Written {
+        struct RawMessage {
             #[serde(alias = "from")]
             role: String,
             #[serde(alias = "value", default)]
@@ -40,7 +40,8 @@ impl Turn {
             tool_call_id: Option<String>,
         }
 
-        let Written { role, content, tool_calls, tool_call_id } = Written::deserialize(message)?;
+        let RawMessage { role, content, tool_calls, tool_call_id } =
+            RawMessage::deserialize(message)?;
         let speaker = match role.to_lowercase().as_str() {
             "system" | "developer" => Speaker::System,
             "user" | "human" => Speaker::User,

@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use itertools::Itertools;
 
-use super::document::{Cell, Part, Sheet, Tone};
+use super::document::{Datum, PageTable, Part, Tone};
 use super::figures::{amount, change, counted, line, number, p_value, relative, span};
 use super::links::address;
 use super::run::{COST, records};
@@ -73,7 +73,7 @@ fn headline(items: &ItemChange, changes: &[&ChangeRow]) -> Option<Part> {
     Some(Part::Callout { tone: Tone::Finding, lead, text })
 }
 
-fn metrics(changes: &[&ChangeRow]) -> Sheet {
+fn metrics(changes: &[&ChangeRow]) -> PageTable {
     let says_something = |row: &&&ChangeRow| {
         let is_routine = Better::of(&row.metric).is_some() || row.metric == "stopped_rate";
         let is_still = row.change == 0.0 && (row.old == 0.0 || row.metric == "done_rate");
@@ -95,15 +95,15 @@ fn metrics(changes: &[&ChangeRow]) -> Sheet {
             row.p_value.map(p_value).unwrap_or_default(),
         ];
         let verdict =
-            Cell::text(row.direction.map(|it| it.to_string()).unwrap_or_default()).marked(true);
-        [Cell::text(&row.metric)]
+            Datum::text(row.direction.map(|it| it.to_string()).unwrap_or_default()).marked(true);
+        [Datum::text(&row.metric)]
             .into_iter()
-            .chain(figures.map(Cell::number))
+            .chain(figures.map(Datum::number))
             .chain([verdict])
             .collect()
     };
     let header = ["Metric", "Old", "New", "Change", "95% interval", "p", "Verdict"];
-    Sheet::new(header, changes.iter().filter(says_something).map(row)).without_blank_columns()
+    PageTable::new(header, changes.iter().filter(says_something).map(row)).without_blank_columns()
 }
 
 /// How many items broke and how many were fixed, each count leading to them.
@@ -112,12 +112,12 @@ fn linked(changes: &[&ItemChange], [old, new]: [&str; 2]) -> Option<Part> {
         let count = |(way, ids): (&str, &Vec<String>)| {
             let since = format!("since.{}", change.metric);
             let query = [("variant", &*change.variant), ("against", old), (since.as_str(), way)];
-            Cell::number(number(ids.len() as f64)).link(Some(address(new, "items", &query)))
+            Datum::number(number(ids.len() as f64)).link(Some(address(new, "items", &query)))
         };
         let counts = [("broken", &change.broken), ("fixed", &change.fixed)].map(count);
-        [Cell::text(&change.metric)].into_iter().chain(counts).collect()
+        [Datum::text(&change.metric)].into_iter().chain(counts).collect()
     };
-    let sheet = Sheet::new(["Metric", "Items broken", "Items fixed"], changes.iter().map(row));
+    let sheet = PageTable::new(["Metric", "Items broken", "Items fixed"], changes.iter().map(row));
     (!changes.is_empty()).then_some(Part::Table(sheet))
 }
 
@@ -144,12 +144,12 @@ fn listed(change: &ItemChange, run: &RunFolder) -> Result<Vec<Part>> {
     let texts: HashMap<_, _> =
         texts.iter().map(|it| (it.text("item_id"), line(&it.text(text), 80))).collect();
     let row = |(kind, id): &(&str, &String)| {
-        [*kind, id.as_str(), texts.get(*id).map_or("", |it| it)].map(Cell::text).into()
+        [*kind, id.as_str(), texts.get(*id).map_or("", |it| it)].map(Datum::text).into()
     };
     let total = change.broken.len() + change.fixed.len();
     let rest = (shown.len() < total)
         .then(|| Part::Note(format!("{} of {total}. --format json lists them all.", shown.len())));
-    Ok([Part::Table(Sheet::new([&change.metric, "Item", "Text"], shown.iter().map(row)))]
+    Ok([Part::Table(PageTable::new([&change.metric, "Item", "Text"], shown.iter().map(row)))]
         .into_iter()
         .chain(rest)
         .collect())

@@ -47,7 +47,7 @@ pub enum Part {
         parts: Vec<Part>,
     },
     Tiles(Vec<Tile>),
-    Table(Sheet),
+    Table(PageTable),
     Scatter(Scatter),
     Histograms(Vec<Histogram>),
     Items(Vec<Item>),
@@ -55,7 +55,7 @@ pub enum Part {
     Browser {
         run: String,
         data: String,
-        preview: Option<Sheet>,
+        preview: Option<PageTable>,
     },
 }
 
@@ -75,16 +75,16 @@ pub struct Tile {
 
 /// A table. A column is aligned as its first cell that is not blank.
 #[derive(Default)]
-pub struct Sheet {
+pub struct PageTable {
     pub caption: Option<String>,
     pub header: Vec<String>,
-    pub rows: Vec<Vec<Cell>>,
+    pub rows: Vec<Vec<Datum>>,
 }
 
-impl Sheet {
+impl PageTable {
     pub fn new(
         header: impl IntoIterator<Item = impl Display>,
-        rows: impl IntoIterator<Item = Vec<Cell>>,
+        rows: impl IntoIterator<Item = Vec<Datum>>,
     ) -> Self {
         let header = header.into_iter().map(|name| name.to_string()).collect();
         Self { caption: None, header, rows: rows.into_iter().collect() }
@@ -118,7 +118,7 @@ impl Sheet {
 }
 
 #[derive(Clone, Default)]
-pub struct Cell {
+pub struct Datum {
     pub text: String,
     /// A second, smaller line, which the terminal leaves out.
     pub detail: Option<String>,
@@ -129,7 +129,7 @@ pub struct Cell {
     pub link: Option<String>,
 }
 
-impl Cell {
+impl Datum {
     pub fn text(text: impl Display) -> Self {
         Self { text: text.to_string(), ..Self::default() }
     }
@@ -214,5 +214,5 @@ pub struct Item {
     pub title: String,
     /// Why it is worth a look, if it is.
     pub flag: Option<String>,
-    pub results: Sheet,
+    pub results: PageTable,
 }

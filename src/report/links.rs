@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::run::{COST, COST_PER_THOUSAND, Run};
+use super::run::{COST, COST_PER_THOUSAND, RunView};
 use crate::analysis::{CHECK_PREFIX, DifferenceRow};
 use crate::score::{Better, Unit, is_mean, is_yardstick};
 
@@ -17,7 +17,7 @@ pub fn address(run: &str, view: &str, query: &[(&str, &str)]) -> String {
     format!("/{}/{view}{mark}{}", encode(run), pairs.format("&"))
 }
 
-impl Run<'_> {
+impl RunView<'_> {
     /// The items with a cell that has all these values.
     pub fn items_with(&self, values: &[(&str, &str)]) -> Option<String> {
         self.compared.as_ref().map(|_| address(&self.name, "items", values))

@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use crate::analysis::DifferenceRow;
 use crate::report::figures;
-use crate::report::run::{COST, COST_PER_THOUSAND, Run};
+use crate::report::run::{COST, COST_PER_THOUSAND, RunView};
 use crate::score::Better;
 
 /// The measures of what an item costs, the most telling first.
@@ -35,7 +35,7 @@ pub fn label(metric: &str) -> String {
     }
 }
 
-impl Run<'_> {
+impl RunView<'_> {
     pub fn difference(&self, variant: &str, metric: &str) -> Option<&DifferenceRow> {
         self.differences.iter().find(|row| &*row.variant == variant && row.metric == metric)
     }

@@ -17,13 +17,13 @@ pub(crate) mod sections;
 
 use std::path::{Path, PathBuf};
 
-use document::{Cell, Depth, Part, Sheet};
+use document::{Datum, Depth, PageTable, Part};
 use indexmap::IndexMap;
 pub use listings::check;
 pub(crate) use metric::label as metric_label;
 pub(crate) use packed::Choices;
 pub(crate) use render::WEB;
-use run::Run;
+use run::RunView;
 use sections::{
     classes, items, judges, labels, listings, metrics, overview, slices, tokens, tradeoff, verdicts,
 };
@@ -32,7 +32,7 @@ use crate::analysis::{Diff, GuardResult};
 use crate::journal::RunFolder;
 use crate::{Registry, Result};
 
-type Section = fn(&Run<'_>) -> Result<Vec<Part>>;
+type Section = fn(&RunView<'_>) -> Result<Vec<Part>>;
 
 /// What the viewer shows of a run. The page has its items too.
 const OVERVIEW: &[Section] = &[
@@ -156,8 +156,9 @@ impl<'a> Report<'a> {
         self.compose(sections, Depth::Full { runs: self.runs.len() })
     }
 
-    fn read(&self, depth: Depth) -> Result<Vec<Run<'a>>> {
-        let read = |(folder, name)| Run::read(folder, name, depth, self.baseline, self.registry);
+    fn read(&self, depth: Depth) -> Result<Vec<RunView<'a>>> {
+        let read =
+            |(folder, name)| RunView::read(folder, name, depth, self.baseline, self.registry);
         self.runs.iter().zip(RunFolder::names(self.runs)).map(read).collect()
     }
 
@@ -173,7 +174,7 @@ impl<'a> Report<'a> {
 
 /// The overview of a run that the viewer calls `name`, as HTML.
 pub(crate) fn overview_html(folder: &RunFolder, name: &str, registry: &Registry) -> Result<String> {
-    let run = Run::read(folder, name.to_owned(), Depth::Full { runs: 1 }, None, registry)?;
+    let run = RunView::read(folder, name.to_owned(), Depth::Full { runs: 1 }, None, registry)?;
     let parts: Vec<_> = OVERVIEW.iter().map(|section| section(&run)).collect::<Result<_>>()?;
     Ok(render::html(&parts.into_iter().flatten().collect::<Vec<_>>()))
 }
@@ -198,6 +199,6 @@ pub fn diff_markdown(diff: &Diff, runs: [&RunFolder; 2], guards: &[GuardResult])
 
 /// Rows of text under a header, as a Markdown table.
 pub fn markdown_table(header: &[&str], rows: impl Iterator<Item = Vec<String>>) -> String {
-    let rows = rows.map(|row| row.into_iter().map(Cell::text).collect());
-    render::markdown(&[Part::Table(Sheet::new(header, rows))])
+    let rows = rows.map(|row| row.into_iter().map(Datum::text).collect());
+    render::markdown(&[Part::Table(PageTable::new(header, rows))])
 }

@@ -9,7 +9,7 @@ use rand::SeedableRng;
 use rand::rngs::StdRng;
 use serde::Serialize;
 
-use super::run::Run;
+use super::run::RunView;
 use crate::browse::{Facets, Interest, Item, Items, Transcripts};
 use crate::journal::{Directory, NodeRecord};
 use crate::report::metric::label;
@@ -82,7 +82,7 @@ pub struct Pack {
 }
 
 impl Pack {
-    pub fn of(run: &Run<'_>, items: &Items) -> Result<Self> {
+    pub fn of(run: &RunView<'_>, items: &Items) -> Result<Self> {
         let bytes_each = (items.bytes()? / items.count()).max(1);
         let fitting = |room: &Room| {
             let alone = room.items.min(room.cells / items.width()).min(room.bytes / bytes_each);

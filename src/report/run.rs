@@ -20,7 +20,7 @@ pub const COST: &str = "cost_per_item";
 pub const COST_PER_THOUSAND: &str = "cost_per_1,000_items";
 
 /// A run, with the small tables that several sections need.
-pub struct Run<'a> {
+pub struct RunView<'a> {
     pub folder: &'a RunFolder,
     /// What the page calls it.
     pub name: String,
@@ -40,7 +40,7 @@ pub struct Run<'a> {
     pub is_rebased: bool,
 }
 
-impl<'a> Run<'a> {
+impl<'a> RunView<'a> {
     pub fn read(
         folder: &'a RunFolder,
         name: String,

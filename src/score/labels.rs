@@ -52,7 +52,7 @@ pub fn read_grade(text: &str, is_rate: bool) -> Result<f64> {
 
 /// One grade in a file.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
-struct Written {
+struct FiledGrade {
     cell: CellKey,
     metric: String,
     grade: String,
@@ -62,7 +62,7 @@ fn read_file(
     path: &Path,
     checks: &[Scored],
     run: &Context,
-) -> Result<Vec<(Written, Option<String>)>> {
+) -> Result<Vec<(FiledGrade, Option<String>)>> {
     let sheet = Sheet::read(path, &ROLES, &[], &Columns::default())?;
     let column = |check: &Scored| {
         sheet.headers().iter().position(|it| it.trim().eq_ignore_ascii_case(&check.name))
@@ -113,7 +113,7 @@ fn read_file(
     }
     Ok(grades
         .into_iter()
-        .map(|((cell, metric, text), grade)| (Written { cell, metric, grade }, text))
+        .map(|((cell, metric, text), grade)| (FiledGrade { cell, metric, grade }, text))
         .collect())
 }
 
@@ -138,8 +138,9 @@ fn grades(
         }
     }
     let Some(path) = &run.scoring.labels else { return Ok(grades) };
-    let notes =
-        index.notes(BINDINGS).filter_map(|note| Vec::<(Written, String)>::deserialize(note).ok());
+    let notes = index
+        .notes(BINDINGS)
+        .filter_map(|note| Vec::<(FiledGrade, String)>::deserialize(note).ok());
     let (bound, mut new): (HashMap<_, _>, _) = (notes.flatten().collect(), Vec::new());
     let (mut lapsed, mut strays) = (0, 0);
     for (written, stated) in read_file(path, checks, run)? {

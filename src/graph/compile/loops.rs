@@ -35,7 +35,7 @@ struct Config {
 }
 
 /// A loop as it was written, and what it reads.
-struct Written<'a, 'c> {
+struct WiredLoop<'a, 'c> {
     namespace: usize,
     used: &'a Use,
     looping: &'a Looping,
@@ -124,7 +124,7 @@ impl<'a> Compiler<'a> {
             table.map(|name| self.connect_name(used.namespace, &name, keys.place_of("over")));
         let table =
             table.as_ref().map(|table| self.wire_port("over", table, scope, false)).transpose()?;
-        let written = Written { namespace, used, looping, rows, items, table };
+        let written = WiredLoop { namespace, used, looping, rows, items, table };
 
         let member = match (
             &written.table,
@@ -189,8 +189,8 @@ impl<'a> Compiler<'a> {
     }
 
     /// Builds the nodes inside, for rounds that start with these columns. Gives what a round gives.
-    fn build_body(&mut self, written: &Written<'a, '_>, columns: &SchemaRef) -> Connection {
-        let Written { namespace, used, looping, rows, .. } = written;
+    fn build_body(&mut self, written: &WiredLoop<'a, '_>, columns: &SchemaRef) -> Connection {
+        let WiredLoop { namespace, used, looping, rows, .. } = written;
         let (node, open) = (self.cell_nodes.len(), rows.open.clone());
         let start = self.cell_node(&looping.name, &looping.scope, &[], Work::RoundStart);
         self.cell_nodes.push(CellNode { outputs: only_output(columns.clone()), ..start });
@@ -215,7 +215,7 @@ impl<'a> Compiler<'a> {
 
     fn over(
         &self,
-        written: &Written<'a, '_>,
+        written: &WiredLoop<'a, '_>,
         keys: &Node<'_>,
         params: &mut Lookup<'_>,
     ) -> Result<Option<Over>> {
@@ -239,12 +239,12 @@ impl<'a> Compiler<'a> {
 
     fn loop_instance(
         &self,
-        written: &Written<'a, '_>,
+        written: &WiredLoop<'a, '_>,
         next: &Wired<'_>,
         columns: &SchemaRef,
         variant: usize,
     ) -> Result<LoopInstance> {
-        let Written { used, looping, items, .. } = written;
+        let WiredLoop { used, looping, items, .. } = written;
         let keys = self.loop_keys(used, looping, variant)?;
         let (Config { until, closed, max, otherwise, .. }, mut params) =
             (keys.config()?, Lookup::new(&self.run.variants[variant].params));

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::Sweep;
-use super::tables::Written;
+use super::tables::CellTables;
 use crate::Result;
 use crate::graph::ITEM_ID;
 use crate::graph::checked::{SummaryNode, Whole};
@@ -20,7 +20,7 @@ impl Sweep {
     /// costs only its own tables, which are left empty; the errors of such nodes are returned.
     pub fn publish(
         &self,
-        written: Written,
+        written: CellTables,
         folder: &mut RunFolder,
         lock: &Lock,
     ) -> Result<Vec<crate::Error>> {
@@ -106,7 +106,7 @@ pub(super) fn stacked(tables: impl Iterator<Item = Result<Table>>) -> Result<Tab
 /// Every whole table, once the cells have ended.
 struct Finished<'a> {
     sweep: &'a Sweep,
-    written: Written,
+    written: CellTables,
     summaries: Vec<Vec<Table>>,
 }
 

@@ -32,7 +32,7 @@ pub struct TableSink {
 }
 
 /// The tables of all cells, complete.
-pub struct Written {
+pub struct CellTables {
     pub(super) staging: Staging,
     pub(super) gathered: Vec<Table>,
     pub(super) engine: BTreeMap<EngineTable, Table>,
@@ -58,7 +58,7 @@ impl TableSink {
     }
 
     /// Adds the calls that no result rests on, and completes the files.
-    pub fn close(mut self) -> Result<Written> {
+    pub fn close(mut self) -> Result<CellTables> {
         let row = |Exchange { key, counted, intent, mut reply }| {
             reply.iter_mut().for_each(|reply| self.sweep.models.reprice(&intent.model, reply));
             CallRow::new(key, counted, &intent, reply.as_ref(), false)
@@ -79,7 +79,7 @@ impl TableSink {
         ];
         let gathered =
             self.gathered.into_iter().map(|table| table.finish(&self.sweep.graph)).try_collect()?;
-        Ok(Written {
+        Ok(CellTables {
             staging: self.staging,
             gathered,
             engine: engine.into(),

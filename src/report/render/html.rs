@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::charts;
 use super::escape::{Linked, Text};
-use crate::report::document::{Cell, Graphic, Histogram, Part, Sheet, Tile, Tone};
+use crate::report::document::{Datum, Graphic, Histogram, PageTable, Part, Tile, Tone};
 use crate::report::figures::percent;
 
 /// An article with fewer headings than this needs no list of them.
@@ -147,20 +147,23 @@ fn card(f: &mut Formatter<'_>, histogram: &Histogram) -> fmt::Result {
     if !histogram.drivers.is_empty() {
         let row = |(name, share): &(String, f64)| {
             vec![
-                Cell::text(name),
-                Cell::number(percent(*share)),
-                Cell::graphic(Some(Graphic::Bar(*share))),
+                Datum::text(name),
+                Datum::number(percent(*share)),
+                Datum::graphic(Some(Graphic::Bar(*share))),
             ]
         };
         table(
             f,
-            &Sheet::new(["Line", "Share of the variance", ""], histogram.drivers.iter().map(row)),
+            &PageTable::new(
+                ["Line", "Share of the variance", ""],
+                histogram.drivers.iter().map(row),
+            ),
         )?;
     }
     writeln!(f, "</figure>")
 }
 
-fn table(f: &mut Formatter<'_>, sheet: &Sheet) -> fmt::Result {
+fn table(f: &mut Formatter<'_>, sheet: &PageTable) -> fmt::Result {
     let is_matrix =
         sheet.rows.iter().flatten().any(|cell| matches!(cell.graphic, Some(Graphic::Shade(_))));
     let class = match MOST_COLUMNS.map(|most| sheet.header.len() > most) {
@@ -191,7 +194,7 @@ fn table(f: &mut Formatter<'_>, sheet: &Sheet) -> fmt::Result {
     f.write_str("</tbody></table></div>")
 }
 
-fn cell(f: &mut Formatter<'_>, cell: &Cell, column: &str) -> fmt::Result {
+fn cell(f: &mut Formatter<'_>, cell: &Datum, column: &str) -> fmt::Result {
     f.write_str(match (cell.is_number, cell.is_marked) {
         (false, false) => "<td",
         (true, false) => r#"<td class="n""#,

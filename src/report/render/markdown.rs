@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use crate::report::document::{Cell, Item, Part, Sheet, Tile};
+use crate::report::document::{Datum, Item, PageTable, Part, Tile};
 
 pub fn markdown(parts: &[Part]) -> String {
     let part = |part: &Part| match part {
@@ -40,7 +40,7 @@ fn item(Item { id, title, flag, results }: &Item) -> String {
     format!("### {}: {}\n\n{flag}{}", escape(id), escape(title), table(results))
 }
 
-fn table(sheet: &Sheet) -> String {
+fn table(sheet: &PageTable) -> String {
     let shown = sheet.text_columns();
     let row = |text: &dyn Fn(usize) -> String| {
         format!("| {} |", shown.iter().map(|it| text(*it)).join(" | "))
@@ -52,7 +52,7 @@ fn table(sheet: &Sheet) -> String {
     caption.into_iter().chain([header, rule]).chain(rows).join("\n")
 }
 
-fn cell(cell: &Cell) -> String {
+fn cell(cell: &Datum) -> String {
     let text = escape(&cell.text);
     let text = if cell.is_marked && !text.is_empty() { format!("**{text}**") } else { text };
     cell.detail.as_ref().map_or(text.clone(), |detail| format!("{text} ({})", escape(detail)))

@@ -3,7 +3,7 @@
 use comfy_table::{CellAlignment, ContentArrangement};
 use itertools::Itertools;
 
-use crate::report::document::{Part, Sheet};
+use crate::report::document::{PageTable, Part};
 use crate::report::figures::line;
 
 const LONGEST_CELL: usize = 200;
@@ -27,7 +27,7 @@ pub fn terminal(parts: &[Part]) -> String {
     parts.iter().filter_map(part).join("\n").trim_start_matches('\n').to_owned()
 }
 
-fn table(sheet: &Sheet) -> String {
+fn table(sheet: &PageTable) -> String {
     let shown = sheet.text_columns();
     let mut table = comfy_table::Table::new();
     table

@@ -8,9 +8,9 @@ use super::headed;
 use crate::Result;
 use crate::analysis::{BASELINE_PREFIX, CLASSES, DECIDES};
 use crate::browse::class_of;
-use crate::report::document::{Cell, Graphic, Part, Sheet};
+use crate::report::document::{Datum, Graphic, PageTable, Part};
 use crate::report::figures::{line, number};
-use crate::report::run::{Run, head};
+use crate::report::run::{RunView, head};
 use crate::table::{Table, array, text_at};
 
 /// With more or longer labels than this, a column holds prose and not classes.
@@ -20,7 +20,7 @@ const LONGEST_LABEL: usize = 60;
 /// How often each pair of the baseline's label and the variant's occurs.
 type Counts = HashMap<[String; 2], usize>;
 
-pub fn confusion(run: &Run<'_>) -> Result<Vec<Part>> {
+pub fn confusion(run: &RunView<'_>) -> Result<Vec<Part>> {
     let (variants, table) = (run.variants(), run.table("comparison", &["variant", "differs"])?);
     let (Some(table), [baseline, others @ ..]) = (table, &variants[..]) else {
         return Ok(Vec::new());
@@ -51,7 +51,7 @@ pub fn confusion(run: &Run<'_>) -> Result<Vec<Part>> {
             let [theirs, own] = [theirs, own].map(class_of);
             run.items_with(&[("variant", *variant), (&facets[0], &theirs), (&facets[1], &own)])
         };
-        Part::Table(Sheet {
+        Part::Table(PageTable {
             caption: Some(caption),
             ..matrix(field.name(), &classes, counts, &link)
         })
@@ -103,22 +103,22 @@ fn matrix(
     classes: &[&str],
     counts: &Counts,
     link: &dyn Fn(&str, &str) -> Option<String>,
-) -> Sheet {
+) -> PageTable {
     let most = counts.values().max().map_or(1.0, |most| *most as f64);
     let cell = |theirs: &str, own: &str| {
         let count =
             counts.get(&[theirs, own].map(str::to_owned)).map_or(0.0, |count| *count as f64);
         let graphic = Some(Graphic::Shade((count / most).sqrt()));
         let link = link(theirs, own).filter(|_| count > 0.0);
-        Cell { graphic, link, ..Cell::number(number(count)).marked(theirs == own) }
+        Datum { graphic, link, ..Datum::number(number(count)).marked(theirs == own) }
     };
     let row = |theirs: &&str| {
-        [Cell::text(line(theirs, 24))]
+        [Datum::text(line(theirs, 24))]
             .into_iter()
             .chain(classes.iter().map(|own| cell(theirs, own)))
             .collect()
     };
-    Sheet::new(
+    PageTable::new(
         [&column].into_iter().chain(classes).map(|label| line(label, 24)),
         classes.iter().map(row),
     )

@@ -5,10 +5,10 @@ use itertools::Itertools;
 use super::headed;
 use crate::analysis::DECIDES;
 use crate::browse::{self, Interest, Items, Output};
-use crate::report::document::{Cell, Item, Part, Sheet};
+use crate::report::document::{Datum, Item, PageTable, Part};
 use crate::report::figures::{self, counted, ending, line, number, words};
 use crate::report::packed::Pack;
-use crate::report::run::Run;
+use crate::report::run::RunView;
 use crate::{Result, Status};
 
 /// The most items, and the most cells, that a Markdown file lists.
@@ -16,7 +16,7 @@ const MOST_ITEMS: usize = 300;
 const MOST_CELLS: usize = 1_200;
 const LONGEST_TEXT: usize = 2_000;
 
-fn open(run: &Run<'_>) -> Result<Option<Items>> {
+fn open(run: &RunView<'_>) -> Result<Option<Items>> {
     Items::open(run.folder, run.variants().first().copied())
 }
 
@@ -25,7 +25,7 @@ fn with(items: &Items, interest: Interest) -> impl Iterator<Item = usize> {
 }
 
 /// For a page: the items to filter and open.
-pub fn browser(run: &Run<'_>) -> Result<Vec<Part>> {
+pub fn browser(run: &RunView<'_>) -> Result<Vec<Part>> {
     let Some(items) = open(run)? else { return Ok(Vec::new()) };
     let Pack { data, drawn, failed, transcribed } = Pack::of(run, &items)?;
     let [all, some] = [items.count(), drawn].map(|count| number(count as f64));
@@ -47,7 +47,7 @@ pub fn browser(run: &Run<'_>) -> Result<Vec<Part>> {
 }
 
 /// For a Markdown file. A part of the room is kept for the items that are not done.
-pub fn side_by_side(run: &Run<'_>) -> Result<Vec<Part>> {
+pub fn side_by_side(run: &RunView<'_>) -> Result<Vec<Part>> {
     let Some(items) = open(run)? else { return Ok(Vec::new()) };
     let most = run.most(5, MOST_ITEMS.min(MOST_CELLS / items.width()));
     let interest = |item: &usize| items.interest()[*item];
@@ -106,14 +106,14 @@ fn result(cell: &Output, field: &str, most: usize) -> Option<String> {
 }
 
 /// A column per variant, and a row per field and repeat.
-fn results(item: &browse::Item, fields: &[String]) -> Sheet {
+fn results(item: &browse::Item, fields: &[String]) -> PageTable {
     let variants = item.cells.chunk_by(|a, b| a.variant == b.variant).collect_vec();
     let (repeats, mut rows) = (variants[0].len(), Vec::new());
     for repeat in 0..repeats {
-        let mut add = |name: &str, show: &dyn Fn(&Output) -> Option<Cell>| {
+        let mut add = |name: &str, show: &dyn Fn(&Output) -> Option<Datum>| {
             let values = variants.iter().map(|cells| show(&cells[repeat])).collect_vec();
             if values.iter().any(Option::is_some) {
-                let name = Cell::text(name)
+                let name = Datum::text(name)
                     .detail((repeats > 1).then(|| format!("repeat {}", repeat + 1)));
                 rows.push(
                     [name]
@@ -123,20 +123,20 @@ fn results(item: &browse::Item, fields: &[String]) -> Sheet {
                 );
             }
         };
-        add("Status", &|cell| Some(Cell::text(trouble(cell)?).detail(cell.reason.clone())));
+        add("Status", &|cell| Some(Datum::text(trouble(cell)?).detail(cell.reason.clone())));
         for field in fields {
             // With a truth, what is wrong stands out, and not what differs from a baseline that may be wrong.
             let stands_out =
                 |cell: &Output| cell.correct.map_or(cell.differing.contains(field), |it| !it);
             add(&words(field), &|cell| {
-                Some(Cell::text(result(cell, field, LONGEST_TEXT)?).marked(stands_out(cell)))
+                Some(Datum::text(result(cell, field, LONGEST_TEXT)?).marked(stands_out(cell)))
             });
         }
-        add("Read as", &|cell| reading(cell).map(Cell::text));
+        add("Read as", &|cell| reading(cell).map(Datum::text));
     }
     let caption = item.truth.as_ref().map(|truth| format!("Truth: {}", ending(truth, 200)));
     let header = [""].into_iter().chain(variants.iter().map(|cells| &*cells[0].variant));
-    Sheet { caption, ..Sheet::new(header, rows) }
+    PageTable { caption, ..PageTable::new(header, rows) }
 }
 
 /// The answer that was read from a cell and whether it is right, if it was graded.
@@ -148,14 +148,14 @@ fn reading(cell: &Output) -> Option<String> {
 }
 
 /// A few lines for the terminal.
-pub fn first_disagreements(run: &Run<'_>) -> Result<Vec<Part>> {
+pub fn first_disagreements(run: &RunView<'_>) -> Result<Vec<Part>> {
     let Some(items) = open(run)? else { return Ok(Vec::new()) };
     let (heading, sheet) = glance(run, &items)?;
     Ok(headed(heading, sheet.map(Part::Table)))
 }
 
 /// The first disagreements, or a single variant's first results, and a heading for them.
-fn glance(run: &Run<'_>, items: &Items) -> Result<(String, Option<Sheet>)> {
+fn glance(run: &RunView<'_>, items: &Items) -> Result<(String, Option<PageTable>)> {
     const SHOWN: usize = 5;
     let is_alone = run.variants().len() == 1;
     let chosen = match is_alone {
@@ -179,10 +179,11 @@ fn glance(run: &Run<'_>, items: &Items) -> Result<(String, Option<Sheet>)> {
         let truth = ending(item.truth.as_deref().unwrap_or_default(), 24);
         let lead = [line(&item.id, 24), line(&item.caption(), 40)];
         let outcomes = run.variants().iter().map(of_variant).collect_vec();
-        lead.into_iter().chain(outcomes).chain([truth]).map(Cell::text).collect()
+        lead.into_iter().chain(outcomes).chain([truth]).map(Datum::text).collect()
     };
     let header = ["Item", "Text"].into_iter().chain(run.variants()).chain(["Truth"]);
-    let sheet = Sheet::new(header, items.load(&chosen)?.iter().map(row)).without_blank_columns();
+    let sheet =
+        PageTable::new(header, items.load(&chosen)?.iter().map(row)).without_blank_columns();
     let total = counted(if is_alone { items.count() } else { items.compared() }, "item");
     let heading = match is_alone {
         true => format!("Results ({} of {total})", chosen.len()),

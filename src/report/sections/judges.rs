@@ -6,13 +6,13 @@ use super::headed;
 use super::metrics::estimate_cell;
 use crate::Result;
 use crate::analysis::UNSTEADY;
-use crate::report::document::{Cell, Part, Sheet, Tone};
+use crate::report::document::{Datum, PageTable, Part, Tone};
 use crate::report::figures::{number, percent};
-use crate::report::run::Run;
+use crate::report::run::RunView;
 use crate::score::Preference;
 use crate::table::{array, text_at};
 
-pub fn preferences(run: &Run<'_>) -> Result<Vec<Part>> {
+pub fn preferences(run: &RunView<'_>) -> Result<Vec<Part>> {
     const COLUMNS: [&str; 3] = ["metric", "variant", "outcome"];
     let Some(table) = run.table("preferences", &COLUMNS)?.filter(|_| !run.is_rebased) else {
         return Ok(Vec::new());
@@ -31,12 +31,12 @@ pub fn preferences(run: &Run<'_>) -> Result<Vec<Part>> {
         let facet = format!("prefer.{metric}");
         let outcomes = [Preference::Win, Preference::Loss, Preference::Tie].map(|it| {
             let behind = [("variant", variant), (facet.as_str(), it.as_ref())];
-            Cell::number(number(count(it) as f64))
+            Datum::number(number(count(it) as f64))
                 .link(run.items_with(&behind).filter(|_| count(it) > 0))
         });
         let figures = ["", ".consistency", ".longer_wins"]
             .map(|it| estimate_cell(run, run.metric(variant, &format!("{metric}{it}"))));
-        [metric, variant].map(Cell::text).into_iter().chain(outcomes).chain(figures).collect()
+        [metric, variant].map(Datum::text).into_iter().chain(outcomes).chain(figures).collect()
     };
     let header = [
         "Question",
@@ -48,15 +48,17 @@ pub fn preferences(run: &Run<'_>) -> Result<Vec<Part>> {
         "Same in both orders",
         "The longer wins",
     ];
-    let sheet =
-        Sheet::new(header, rows().map(|[metric, variant, _]| [metric, variant]).unique().map(row));
+    let sheet = PageTable::new(
+        header,
+        rows().map(|[metric, variant, _]| [metric, variant]).unique().map(row),
+    );
     let note = "A win needs both orders. The score counts a tie as a half, so 50% is even.";
     let parts = [Part::Table(sheet), Part::Note(note.to_owned())];
     Ok(headed(format!("Preferences against {}", run.variants()[0]), parts))
 }
 
 /// Who judged, and where the judge has shown itself unsteady.
-pub fn cautions(run: &Run<'_>) -> Result<Vec<Part>> {
+pub fn cautions(run: &RunView<'_>) -> Result<Vec<Part>> {
     let judge = run.folder.manifest.judge.as_ref();
     let caution = |lead: String, text| Part::Callout { tone: Tone::Caution, lead, text };
     let low = run.summary.iter().filter(|row| row.estimate.is_some_and(|it| it < UNSTEADY));

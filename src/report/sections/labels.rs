@@ -5,9 +5,9 @@ use itertools::Itertools;
 use super::{headed, left_out};
 use crate::analysis::read_column;
 use crate::browse::class_of;
-use crate::report::document::{Cell, Graphic, Part, Sheet};
+use crate::report::document::{Datum, Graphic, PageTable, Part};
 use crate::report::figures::{counted, ending, line, number, percent};
-use crate::report::run::{Record, Run, records};
+use crate::report::run::{Record, RunView, records};
 use crate::score::{ClassRow, ConfusionRow};
 use crate::table::{array, text_at};
 use crate::{Result, Status};
@@ -15,7 +15,7 @@ use crate::{Result, Status};
 /// A matrix with more labels than this is too wide to read.
 const MOST_CLASSES: usize = 12;
 
-pub fn per_class(run: &Run<'_>) -> Result<Vec<Part>> {
+pub fn per_class(run: &RunView<'_>) -> Result<Vec<Part>> {
     let (rows, variants) = (run.rows::<ClassRow>("classes")?, run.variants());
     let labels = rows.iter().unique_by(|row| &row.label).collect_vec();
     if labels.len() < 2 || (run.is_brief() && (labels.len() > MOST_CLASSES || variants.len() > 2)) {
@@ -34,17 +34,17 @@ pub fn per_class(run: &Run<'_>) -> Result<Vec<Part>> {
             };
             let all = all.into_iter().zip(["parsed", "truth", "truth"].map(link));
             all.skip(3 - figures.len())
-                .map(|(it, link)| Cell::number(it.map(percent).unwrap_or_default()).link(link))
+                .map(|(it, link)| Datum::number(it.map(percent).unwrap_or_default()).link(link))
         };
         let items =
-            Cell::number(number(first.support as f64)).link(run.items_with(&[("truth", &class)]));
-        let lead = [Cell::text(line(&first.label, 40)), items];
+            Datum::number(number(first.support as f64)).link(run.items_with(&[("truth", &class)]));
+        let lead = [Datum::text(line(&first.label, 40)), items];
         lead.into_iter().chain(variants.iter().flat_map(of_variant)).collect()
     };
     let header =
         variants.iter().cartesian_product(figures).map(|(variant, it)| format!("{variant} {it}"));
     let shown = run.most(MOST_CLASSES, 100);
-    let sheet = Sheet::new(
+    let sheet = PageTable::new(
         ["Label", "Items"].map(String::from).into_iter().chain(header),
         labels.iter().take(shown).map(row),
     );
@@ -54,7 +54,7 @@ pub fn per_class(run: &Run<'_>) -> Result<Vec<Part>> {
     ))
 }
 
-pub fn confusion(run: &Run<'_>) -> Result<Vec<Part>> {
+pub fn confusion(run: &RunView<'_>) -> Result<Vec<Part>> {
     let rows = run.rows::<ConfusionRow>("confusion")?;
     let labels = rows.iter().map(|row| &*row.truth).unique().collect_vec();
     if !(2..=MOST_CLASSES).contains(&labels.len()) {
@@ -80,9 +80,9 @@ pub fn confusion(run: &Run<'_>) -> Result<Vec<Part>> {
                 };
                 let link = run.items_with(&[("variant", variant), ("truth", &truth), answer]);
                 let link = link.filter(|_| count > 0.0);
-                Cell { graphic, link, ..Cell::number(number(count)).marked(given == place) }
+                Datum { graphic, link, ..Datum::number(number(count)).marked(given == place) }
             };
-            [Cell::text(line(truth, 24))]
+            [Datum::text(line(truth, 24))]
                 .into_iter()
                 .chain((0..labels.len() + 2).map(cell))
                 .collect()
@@ -90,7 +90,10 @@ pub fn confusion(run: &Run<'_>) -> Result<Vec<Part>> {
         let header =
             ["truth"].iter().chain(&labels).chain(&["other", "none"]).map(|it| line(it, 24));
         let caption = Some(format!("The truth down, {variant} across"));
-        Part::Table(Sheet { caption, ..Sheet::new(header, labels.iter().enumerate().map(row)) })
+        Part::Table(PageTable {
+            caption,
+            ..PageTable::new(header, labels.iter().enumerate().map(row))
+        })
     };
     let note = Part::Note(
         "Right answers are on the diagonal. None is a cell that failed, stopped or is unread."
@@ -100,7 +103,7 @@ pub fn confusion(run: &Run<'_>) -> Result<Vec<Part>> {
 }
 
 /// Some of the replies in which no single answer was found.
-pub fn unread(run: &Run<'_>) -> Result<Vec<Part>> {
+pub fn unread(run: &RunView<'_>) -> Result<Vec<Part>> {
     let table = run.table("comparison", &["status", "parsed"])?;
     let Some(table) =
         table.filter(|_| run.estimates("unread_rate").iter().any(|it| *it > Some(0.0)))
@@ -123,9 +126,13 @@ pub fn unread(run: &Run<'_>) -> Result<Vec<Part>> {
     )?;
     let row = |cell: &Record| {
         let (id, end) = (cell.text("item_id"), ending(&cell.text(&reply), run.most(90, 400)));
-        vec![Cell::text(&id).link(run.item(&id)), Cell::text(cell.text("variant")), Cell::text(end)]
+        vec![
+            Datum::text(&id).link(run.item(&id)),
+            Datum::text(cell.text("variant")),
+            Datum::text(end),
+        ]
     };
-    let sheet = Sheet::new(["Item", "Variant", "The end of the reply"], chosen.iter().map(row));
+    let sheet = PageTable::new(["Item", "Variant", "The end of the reply"], chosen.iter().map(row));
     let advice = "They name no answer, or several, and count as wrong. Ask for a last line such as \"Answer: ...\", or give --set pattern=REGEX.";
     let finished = run.folder.manifest.cells.iter().filter(|(status, _)| status.is_finished());
     let heading = format!(

@@ -4,12 +4,12 @@ use itertools::Itertools;
 
 use super::headed;
 use super::metrics::{difference_cells, estimate_cell, name_cell};
-use crate::report::document::{Cell, Part, Sheet};
+use crate::report::document::{Datum, PageTable, Part};
 use crate::report::metric::SPEND;
-use crate::report::run::Run;
+use crate::report::run::RunView;
 use crate::score::Better;
 
-pub fn leaderboard(run: &Run<'_>) -> Vec<Part> {
+pub fn leaderboard(run: &RunView<'_>) -> Vec<Part> {
     let variants = run.variants();
     let ranked_by = run.quality().or(run.first_known(&["agreement"], &variants));
     let checks = run.summary.iter().filter(|row| row.is_check()).map(|row| &*row.metric);
@@ -36,12 +36,12 @@ pub fn leaderboard(run: &Run<'_>) -> Vec<Part> {
         };
         let quality = estimate_cell(run, ranked_by.and_then(|metric| run.metric(variant, metric)));
         let lead = [
-            Cell::text(variant).marked(true),
+            Datum::text(variant).marked(true),
             quality,
             change,
             interval,
             graphic,
-            Cell::text(verdict.unwrap_or_default()),
+            Datum::text(verdict.unwrap_or_default()),
         ];
         lead.into_iter()
             .chain(others.iter().map(|it| estimate_cell(run, run.metric(variant, it))))
@@ -53,13 +53,13 @@ pub fn leaderboard(run: &Run<'_>) -> Vec<Part> {
     let ranked = variants
         .iter()
         .sorted_by(|a, b| rank(b).partial_cmp(&rank(a)).unwrap_or(std::cmp::Ordering::Equal));
-    let sheet = Sheet::new(header.chain(others.iter().map(|it| name(it))), ranked.map(row));
+    let sheet = PageTable::new(header.chain(others.iter().map(|it| name(it))), ranked.map(row));
     let board = headed("Leaderboard", [Part::Table(sheet.without_blank_columns())]);
     board.into_iter().chain(every_metric(run).into_iter().filter(|_| !run.is_brief())).collect()
 }
 
 /// A row per metric and a column per variant. Under each figure stands its difference to the baseline.
-fn every_metric(run: &Run<'_>) -> Vec<Part> {
+fn every_metric(run: &RunView<'_>) -> Vec<Part> {
     let variants = run.variants();
     let cell = |variant: &str, metric: &str| {
         let own = estimate_cell(run, run.metric(variant, metric));
@@ -77,7 +77,9 @@ fn every_metric(run: &Run<'_>) -> Vec<Part> {
             .chain(variants.iter().map(|it| cell(it, metric)))
             .collect()
     };
-    let sheet =
-        Sheet::new(["Metric"].iter().chain(&variants), run.shown_metrics().into_iter().map(row));
+    let sheet = PageTable::new(
+        ["Metric"].iter().chain(&variants),
+        run.shown_metrics().into_iter().map(row),
+    );
     headed("All metrics", [Part::Table(sheet)])
 }

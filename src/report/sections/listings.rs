@@ -6,16 +6,16 @@ use serde_json::Value;
 use super::{headed, left_out};
 use crate::graph::{EngineTable, Graph};
 use crate::journal::{ReportEntry, ReportPlace};
-use crate::report::document::{Cell, Part, Sheet};
+use crate::report::document::{Datum, PageTable, Part};
 use crate::report::figures::{clip, number, words};
-use crate::report::run::{Record, Run, head, records};
+use crate::report::run::{Record, RunView, head, records};
 use crate::table::{Table, column_names};
 use crate::{Error, Registry, Result, entry};
 
 /// A way to show a table, which a pipeline's `[report]` can name.
 pub struct Section {
     pub name: &'static str,
-    pub show: fn(&Run<'_>) -> Result<Vec<Part>>,
+    pub show: fn(&RunView<'_>) -> Result<Vec<Part>>,
 }
 entry!(Section, "section");
 
@@ -37,12 +37,12 @@ pub fn check(graph: &Graph, registry: &Registry) -> Result<()> {
     }))
 }
 
-pub fn headlines(run: &Run<'_>) -> Result<Vec<Part>> {
+pub fn headlines(run: &RunView<'_>) -> Result<Vec<Part>> {
     placed(run, ReportPlace::Headline, run.most(12, 100))
 }
 
 /// Of a pipeline that neither compares nor names a result, it is the first table that it publishes.
-pub fn results(run: &Run<'_>) -> Result<Vec<Part>> {
+pub fn results(run: &RunView<'_>) -> Result<Vec<Part>> {
     let most = run.most(20, 200);
     let named = placed(run, ReportPlace::Result, most)?;
     let own = run.folder.manifest.tables.iter().filter(|name| name.parse::<EngineTable>().is_err());
@@ -57,20 +57,20 @@ pub fn results(run: &Run<'_>) -> Result<Vec<Part>> {
     Ok(parts)
 }
 
-pub fn charts(run: &Run<'_>) -> Result<Vec<Part>> {
+pub fn charts(run: &RunView<'_>) -> Result<Vec<Part>> {
     placed(run, ReportPlace::Chart, run.most(3, 100))
 }
 
-pub fn details(run: &Run<'_>) -> Result<Vec<Part>> {
+pub fn details(run: &RunView<'_>) -> Result<Vec<Part>> {
     placed(run, ReportPlace::Detail, run.most(3, 100))
 }
 
-pub fn remarks(run: &Run<'_>) -> Result<Vec<Part>> {
+pub fn remarks(run: &RunView<'_>) -> Result<Vec<Part>> {
     placed(run, ReportPlace::Remark, run.most(3, 200))
 }
 
 /// The pages besides the report, by name.
-pub fn pages(run: &Run<'_>) -> Result<Vec<(String, Vec<Part>)>> {
+pub fn pages(run: &RunView<'_>) -> Result<Vec<(String, Vec<Part>)>> {
     let pages = run
         .entries
         .iter()
@@ -83,20 +83,20 @@ fn is_page_name(name: &str) -> bool {
         && name.chars().all(|c| c.is_alphanumeric() || c == '_' || c == '-')
 }
 
-fn placed(run: &Run<'_>, place: ReportPlace, most: usize) -> Result<Vec<Part>> {
+fn placed(run: &RunView<'_>, place: ReportPlace, most: usize) -> Result<Vec<Part>> {
     let entries = run.entries.iter().filter(|(_, entry)| entry.place == place);
     entries.map(|(name, entry)| show(run, name, entry, most)).flatten_ok().collect()
 }
 
 /// A run that another program made may name a section that this one lacks, and gets a listing for it.
-fn show(run: &Run<'_>, name: &str, entry: &ReportEntry, most: usize) -> Result<Vec<Part>> {
+fn show(run: &RunView<'_>, name: &str, entry: &ReportEntry, most: usize) -> Result<Vec<Part>> {
     match entry.section.as_deref().and_then(|section| run.registry.find(section)) {
         Some(Section { show, .. }) => show(run),
         None => listing(run, name, entry, most),
     }
 }
 
-fn listing(run: &Run<'_>, name: &str, entry: &ReportEntry, most: usize) -> Result<Vec<Part>> {
+fn listing(run: &RunView<'_>, name: &str, entry: &ReportEntry, most: usize) -> Result<Vec<Part>> {
     let table_name = entry.table.as_deref().unwrap_or(name);
     // A table without the last of the columns is some other table of the same name.
     let telling = entry.columns.last().into_iter().chain(entry.only.keys());
@@ -128,12 +128,12 @@ fn wanted_rows(table: &Table, entry: &ReportEntry) -> Result<Option<Vec<usize>>>
 }
 
 /// The rows as a table, with a column for each of these that holds anything.
-pub fn sheet(rows: &[Record], columns: &[&str]) -> Sheet {
+pub fn sheet(rows: &[Record], columns: &[&str]) -> PageTable {
     let cell = |row: &Record, column: &str| match row.get(column) {
-        Value::Number(value) => Cell::number(value.as_f64().map(number).unwrap_or_default()),
-        _ => Cell::text(clip(&row.text(column), 1_000)),
+        Value::Number(value) => Datum::number(value.as_f64().map(number).unwrap_or_default()),
+        _ => Datum::text(clip(&row.text(column), 1_000)),
     };
     let rows = rows.iter().map(|row| columns.iter().map(|column| cell(row, column)).collect());
-    Sheet::new(columns.iter().map(|name| words(name.trim_end_matches("_id"))), rows)
+    PageTable::new(columns.iter().map(|name| words(name.trim_end_matches("_id"))), rows)
         .without_blank_columns()
 }

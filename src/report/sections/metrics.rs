@@ -7,11 +7,11 @@ use super::leaderboard::leaderboard;
 use crate::Result;
 use crate::analysis::{ALPHA, DifferenceRow, Doubt, SummaryRow};
 use crate::journal::VariantRecord;
-use crate::report::document::{Cell, Graphic, Part, Sheet, Tile};
+use crate::report::document::{Datum, Graphic, PageTable, Part, Tile};
 use crate::report::figures::{self, UNKNOWN, amount, change, counted, p_value, relative, span};
 use crate::report::links::address;
 use crate::report::metric::{SPEND, label};
-use crate::report::run::Run;
+use crate::report::run::RunView;
 use crate::score::Unit;
 
 /// The candidates for a headline figure, in groups of which the first known one is taken.
@@ -19,8 +19,8 @@ const HEADLINES: [&[&str]; 4] =
     [&["accuracy", "mae"], &["agreement", "self_agreement"], SPEND, &["done_rate"]];
 
 /// The terminal uses the names that `--fail-if` and `--primary` take.
-pub(super) fn name_cell(run: &Run<'_>, metric: &str) -> Cell {
-    if run.is_brief() { Cell::text(metric) } else { Cell::text(label(metric)) }
+pub(super) fn name_cell(run: &RunView<'_>, metric: &str) -> Datum {
+    if run.is_brief() { Datum::text(metric) } else { Datum::text(label(metric)) }
 }
 
 /// A mean of numbers that only some items have says of how many it is.
@@ -36,9 +36,9 @@ fn interval(row: &SummaryRow) -> Option<String> {
     span(row.ci_low, row.ci_high, |value| amount(value, row.unit))
 }
 
-pub(super) fn estimate_cell(run: &Run<'_>, row: Option<&SummaryRow>) -> Cell {
-    row.map_or_else(Cell::default, |row| {
-        Cell::number(estimate(row))
+pub(super) fn estimate_cell(run: &RunView<'_>, row: Option<&SummaryRow>) -> Datum {
+    row.map_or_else(Datum::default, |row| {
+        Datum::number(estimate(row))
             .detail(interval(row).filter(|_| row.ci_low != row.ci_high))
             .link(run.behind(&row.variant, &row.metric, &[]))
     })
@@ -49,7 +49,7 @@ pub(super) fn difference_interval(row: &DifferenceRow) -> Option<String> {
 }
 
 /// The metrics of one variant, of two against each other, or of more as a leaderboard.
-pub fn tables(run: &Run<'_>) -> Result<Vec<Part>> {
+pub fn tables(run: &RunView<'_>) -> Result<Vec<Part>> {
     let variants = run.variants();
     if !run.is_sweep() || run.shown_metrics().is_empty() {
         return Ok(Vec::new());
@@ -67,35 +67,37 @@ pub fn tables(run: &Run<'_>) -> Result<Vec<Part>> {
 }
 
 /// One item, such as a single mandate, gives no interval or test worth the room.
-fn of_one_item(run: &Run<'_>) -> Vec<Part> {
+fn of_one_item(run: &RunView<'_>) -> Vec<Part> {
     let variants = run.variants();
     let row = |metric| {
         let values = variants.iter().map(|variant| run.metric(variant, metric).map(estimate));
         [name_cell(run, metric)]
             .into_iter()
-            .chain(values.map(|it| Cell::number(it.unwrap_or_default())))
+            .chain(values.map(|it| Datum::number(it.unwrap_or_default())))
             .collect()
     };
-    let sheet =
-        Sheet::new(["Metric"].iter().chain(&variants), run.shown_metrics().into_iter().map(row));
+    let sheet = PageTable::new(
+        ["Metric"].iter().chain(&variants),
+        run.shown_metrics().into_iter().map(row),
+    );
     let note = "This is one item, so it cannot tell a difference from chance.";
     let note = (variants.len() > 1).then(|| Part::Note(note.to_owned()));
     headed("Metrics", [Part::Table(sheet)].into_iter().chain(note))
 }
 
-fn alone(run: &Run<'_>, variant: &str) -> Vec<Part> {
+fn alone(run: &RunView<'_>, variant: &str) -> Vec<Part> {
     let row = |row: &SummaryRow| {
         let figures = [interval(row).unwrap_or_default(), figures::number(row.n as f64)];
         let lead = [name_cell(run, &row.metric), estimate_cell(run, Some(row)).detail(None)];
-        lead.into_iter().chain(figures.map(Cell::number)).collect()
+        lead.into_iter().chain(figures.map(Datum::number)).collect()
     };
     let rows =
         run.shown_metrics().into_iter().filter_map(|metric| run.metric(variant, metric)).map(row);
-    let sheet = Sheet::new(["Metric", variant, "95% interval", "Items"], rows);
+    let sheet = PageTable::new(["Metric", variant, "95% interval", "Items"], rows);
     headed("Metrics", [tiles(run, &[variant]), Part::Table(sheet)])
 }
 
-fn against(run: &Run<'_>, sides @ [baseline, variant]: [&str; 2]) -> Vec<Part> {
+fn against(run: &RunView<'_>, sides @ [baseline, variant]: [&str; 2]) -> Vec<Part> {
     let row = |metric| {
         let mut cells = vec![name_cell(run, metric)];
         cells.extend(sides.map(|side| {
@@ -110,7 +112,7 @@ fn against(run: &Run<'_>, sides @ [baseline, variant]: [&str; 2]) -> Vec<Part> {
     };
     let header = ["Metric", baseline, variant, "Difference", "95% interval", "", "p", "Pairs"];
     let sheet =
-        Sheet::new(header, run.shown_metrics().into_iter().map(row)).without_blank_columns();
+        PageTable::new(header, run.shown_metrics().into_iter().map(row)).without_blank_columns();
     headed(
         format!("How {variant} differs from {baseline}"),
         [tiles(run, &sides), Part::Table(sheet)],
@@ -118,11 +120,11 @@ fn against(run: &Run<'_>, sides @ [baseline, variant]: [&str; 2]) -> Vec<Part> {
 }
 
 /// What stands in the baseline's column for `agreement`: how often it agrees with itself.
-fn noise_floor<'a>(run: &'a Run<'_>, metric: &str) -> Option<&'a SummaryRow> {
+fn noise_floor<'a>(run: &'a RunView<'_>, metric: &str) -> Option<&'a SummaryRow> {
     run.metric(run.variants()[0], "self_agreement").filter(|row| metric == "agreement" && row.n > 0)
 }
 
-pub(super) fn difference_cells(run: &Run<'_>, row: &DifferenceRow) -> Option<[Cell; 5]> {
+pub(super) fn difference_cells(run: &RunView<'_>, row: &DifferenceRow) -> Option<[Datum; 5]> {
     let point = row.difference?;
     let is_clear = is_clear(run, row);
     let margin =
@@ -140,30 +142,30 @@ pub(super) fn difference_cells(run: &Run<'_>, row: &DifferenceRow) -> Option<[Ce
     let dropped =
         (row.n_dropped > 0).then(|| format!("{} dropped", figures::number(row.n_dropped as f64)));
     Some([
-        Cell::number(change(point, row.unit))
+        Datum::number(change(point, row.unit))
             .detail(relative_change(run, row))
             .marked(is_clear)
             .link(run.behind_difference(row, &[])),
-        Cell::number(difference_interval(row).unwrap_or_default()),
-        Cell::graphic(graphic).marked(is_clear),
-        Cell::number(row.p_adjusted.map(p_value).unwrap_or_default()),
-        Cell::number(figures::number(row.n_pairs as f64)).detail(dropped),
+        Datum::number(difference_interval(row).unwrap_or_default()),
+        Datum::graphic(graphic).marked(is_clear),
+        Datum::number(row.p_adjusted.map(p_value).unwrap_or_default()),
+        Datum::number(figures::number(row.n_pairs as f64)).detail(dropped),
     ])
 }
 
 /// Whether a difference is beyond chance, and no unread reply could undo it.
-fn is_clear(run: &Run<'_>, row: &DifferenceRow) -> bool {
+fn is_clear(run: &RunView<'_>, row: &DifferenceRow) -> bool {
     row.p_adjusted.is_some_and(|p| p < ALPHA) && Doubt::about(row, &run.summary).is_none()
 }
 
 /// Given only where the baseline's mean is over the very items that are paired.
-fn relative_change(run: &Run<'_>, row: &DifferenceRow) -> Option<String> {
+fn relative_change(run: &RunView<'_>, row: &DifferenceRow) -> Option<String> {
     let baseline = run.metric(&row.baseline, &row.metric).filter(|it| it.n == row.n_pairs)?;
     relative(row.difference?, baseline.estimate?).filter(|_| row.unit != Unit::Rate)
 }
 
 /// The headline figures of the last of `variants`.
-fn tiles(run: &Run<'_>, variants: &[&str]) -> Part {
+fn tiles(run: &RunView<'_>, variants: &[&str]) -> Part {
     let tile = |metrics: &&[&'static str]| {
         let quality = run.quality().filter(|_| metrics.contains(&"accuracy"));
         let metric = quality.or(run.first_known(metrics, variants))?;
@@ -192,7 +194,7 @@ fn tiles(run: &Run<'_>, variants: &[&str]) -> Part {
     Part::Tiles(HEADLINES.iter().filter_map(tile).collect())
 }
 
-fn notes(run: &Run<'_>) -> impl Iterator<Item = String> {
+fn notes(run: &RunView<'_>) -> impl Iterator<Item = String> {
     let left_out = run.summary.iter().map(|row| row.n_left_out).max().filter(|items| *items > 0);
     let left_out = left_out.map(|items| {
         format!("The pipeline kept {} out of accuracy and error.", counted(items, "item"))
@@ -224,22 +226,22 @@ fn notes(run: &Run<'_>) -> impl Iterator<Item = String> {
 }
 
 /// The headline figures of several runs in one table.
-pub fn across_runs(runs: &[Run<'_>]) -> Vec<Part> {
+pub fn across_runs(runs: &[RunView<'_>]) -> Vec<Part> {
     let metrics = HEADLINES
         .concat()
         .into_iter()
         .filter(|it| runs.iter().any(|run| run.shows(it)))
         .collect_vec();
-    let row = |run: &Run<'_>, variant: &VariantRecord| {
+    let row = |run: &RunView<'_>, variant: &VariantRecord| {
         let manifest = &run.folder.manifest;
         let partial = if manifest.completed { "" } else { ", partial" };
         let model = if variant.stand_in { "stand-in".to_owned() } else { variant.model.clone() };
         let mut cells = vec![
-            Cell::text(&run.name)
+            Datum::text(&run.name)
                 .link(Some(address(&run.name, "overview", &[])))
                 .detail(Some(format!("{}{partial}", manifest.started_at.format("%F")))),
-            Cell::text(&variant.name).detail(run.calls_models().then_some(model)),
-            Cell::number(
+            Datum::text(&variant.name).detail(run.calls_models().then_some(model)),
+            Datum::number(
                 run.metric(&variant.name, "done_rate")
                     .map(|it| figures::number(it.n as f64))
                     .unwrap_or_default(),
@@ -263,7 +265,7 @@ pub fn across_runs(runs: &[Run<'_>]) -> Vec<Part> {
             facts: format!("Pipeline {pipelines}"),
             address: "/".to_owned(),
         },
-        Part::Table(Sheet::new(header, rows)),
+        Part::Table(PageTable::new(header, rows)),
         Part::Note(
             "Each run is over its own items, so figures from different runs are not paired."
                 .to_owned(),

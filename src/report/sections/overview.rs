@@ -5,14 +5,14 @@ use itertools::Itertools;
 
 use super::{headed, left_out};
 use crate::journal::VariantRecord;
-use crate::report::document::{Cell, Part, Sheet, Tone};
+use crate::report::document::{Datum, PageTable, Part, Tone};
 use crate::report::figures::{self, clip, counted, line, number};
 use crate::report::links::address;
-use crate::report::run::Run;
+use crate::report::run::RunView;
 use crate::table::{array, text_at};
 use crate::{Result, Status};
 
-pub fn title(run: &Run<'_>) -> Result<Vec<Part>> {
+pub fn title(run: &RunView<'_>) -> Result<Vec<Part>> {
     let (manifest, variants) = (&run.folder.manifest, run.variants());
     let title = match variants[..] {
         [baseline, other] => format!("{other} against {baseline}"),
@@ -32,7 +32,7 @@ pub fn title(run: &Run<'_>) -> Result<Vec<Part>> {
     Ok(vec![Part::Title { title, facts, address }])
 }
 
-pub fn caveats(run: &Run<'_>) -> Result<Vec<Part>> {
+pub fn caveats(run: &RunView<'_>) -> Result<Vec<Part>> {
     let manifest = &run.folder.manifest;
     let caution =
         |lead: &str, text| Part::Callout { tone: Tone::Caution, lead: lead.to_owned(), text };
@@ -60,7 +60,7 @@ pub fn caveats(run: &Run<'_>) -> Result<Vec<Part>> {
     Ok(parts)
 }
 
-pub fn variants(run: &Run<'_>) -> Result<Vec<Part>> {
+pub fn variants(run: &RunView<'_>) -> Result<Vec<Part>> {
     if !run.is_sweep() {
         return Ok(Vec::new());
     }
@@ -75,23 +75,23 @@ pub fn variants(run: &Run<'_>) -> Result<Vec<Part>> {
             .join("\n");
         let model = run.calls_models().then(|| format!("{}:{}", variant.provider, variant.model));
         vec![
-            Cell::text(&variant.name).marked(true),
-            Cell::text(if *variant.name == *run.variants()[0] && variants.len() > 1 {
+            Datum::text(&variant.name).marked(true),
+            Datum::text(if *variant.name == *run.variants()[0] && variants.len() > 1 {
                 "baseline"
             } else {
                 ""
             }),
-            Cell::text(model.unwrap_or_default()),
-            Cell::text(own),
+            Datum::text(model.unwrap_or_default()),
+            Datum::text(own),
         ]
     };
     let models = run.folder.manifest.models();
-    let sheet = Sheet::new(["Variant", "Role", "Model", "Its own settings"], models.map(row));
+    let sheet = PageTable::new(["Variant", "Role", "Model", "Its own settings"], models.map(row));
     Ok(headed("Variants", [Part::Table(sheet.without_blank_columns())]))
 }
 
 /// Why cells are not done, the commonest reasons first.
-pub fn reasons(run: &Run<'_>) -> Result<Vec<Part>> {
+pub fn reasons(run: &RunView<'_>) -> Result<Vec<Part>> {
     const COLUMNS: [&str; 4] = ["item_id", "variant", "status", "reason"];
     if run
         .folder
@@ -114,18 +114,18 @@ pub fn reasons(run: &Run<'_>) -> Result<Vec<Part>> {
     }
     groups.sort_by(|a, (of_a, _), b, (of_b, _)| of_b.cmp(of_a).then(a.cmp(b)));
     let row = |([variant, status, reason], (count, item)): (&[&str; 3], &(usize, &str))| {
-        let count = Cell::number(number(*count as f64))
+        let count = Datum::number(number(*count as f64))
             .link(run.items_with(&[("variant", *variant), ("outcome", *status)]));
         vec![
-            Cell::text(variant),
-            Cell::text(status),
+            Datum::text(variant),
+            Datum::text(status),
             count,
-            Cell::text(item).link(run.item(item)),
-            Cell::text(clip(reason, 600)),
+            Datum::text(item).link(run.item(item)),
+            Datum::text(clip(reason, 600)),
         ]
     };
     let shown = run.most(4, 25);
-    let sheet = Sheet::new(
+    let sheet = PageTable::new(
         ["Variant", "Status", "Cells", "Such as", "Reason"],
         groups.iter().take(shown).map(row),
     );
@@ -133,7 +133,7 @@ pub fn reasons(run: &Run<'_>) -> Result<Vec<Part>> {
     Ok(headed("Cells that are not done", parts))
 }
 
-pub fn sources(run: &Run<'_>) -> Result<Vec<Part>> {
+pub fn sources(run: &RunView<'_>) -> Result<Vec<Part>> {
     let manifest = &run.folder.manifest;
     let files = manifest.tables.iter().join(", ");
     let version = &manifest.svep_version;

@@ -6,11 +6,11 @@ use super::metrics::name_cell;
 use super::{headed, left_out};
 use crate::Result;
 use crate::analysis::{ALPHA, DifferenceRow, SliceRow};
-use crate::report::document::{Cell, Part, Sheet};
+use crate::report::document::{Datum, PageTable, Part};
 use crate::report::figures::{amount, change, line, number, span};
-use crate::report::run::Run;
+use crate::report::run::RunView;
 
-pub fn slices(run: &Run<'_>) -> Result<Vec<Part>> {
+pub fn slices(run: &RunView<'_>) -> Result<Vec<Part>> {
     let has_slices = |metric: &&str| run.slices.iter().any(|row| row.metric == *metric);
     let metrics =
         run.quality().into_iter().chain(["accuracy", "agreement", "tokens_per_item", "done_rate"]);
@@ -29,12 +29,12 @@ pub fn slices(run: &Run<'_>) -> Result<Vec<Part>> {
     Ok(rows.chunk_by(|a, b| a.column == b.column).flat_map(of_column).collect())
 }
 
-fn sheet(run: &Run<'_>, values: &[&[&SliceRow]]) -> Sheet {
+fn sheet(run: &RunView<'_>, values: &[&[&SliceRow]]) -> PageTable {
     let with_intervals = run.variants().len() == 2;
     let of_variant = |row: &&SliceRow| {
         let interval = span(row.ci_low, row.ci_high, |it| amount(it, row.unit));
         let estimate =
-            Cell::number(row.estimate.map(|it| amount(it, row.unit)).unwrap_or_default());
+            Datum::number(row.estimate.map(|it| amount(it, row.unit)).unwrap_or_default());
         let is_clear = row.p_adjusted.is_some_and(|p| p < ALPHA);
         let star = if is_clear && run.is_brief() { "*" } else { "" };
         let gap = row.difference.map(|it| format!("{star}{}", change(it, row.unit)));
@@ -50,18 +50,21 @@ fn sheet(run: &Run<'_>, values: &[&[&SliceRow]]) -> Sheet {
         });
         [
             estimate.detail(interval).link(run.behind(&row.variant, &row.metric, &among)),
-            Cell::number(gap.unwrap_or_default()).detail(under).marked(is_clear).link(behind_gap),
-            Cell::number(beside.unwrap_or_default()),
+            Datum::number(gap.unwrap_or_default()).detail(under).marked(is_clear).link(behind_gap),
+            Datum::number(beside.unwrap_or_default()),
         ]
     };
     let row = |rows: &&[&SliceRow]| {
-        let value = Cell::text(line(rows[0].value.as_deref().unwrap_or("(none)"), 60));
-        let items = Cell::number(number(rows.iter().map(|row| row.n).max().unwrap_or(0) as f64));
+        let value = Datum::text(line(rows[0].value.as_deref().unwrap_or("(none)"), 60));
+        let items = Datum::number(number(rows.iter().map(|row| row.n).max().unwrap_or(0) as f64));
         let slice = rows[0].value.as_deref().unwrap_or_default();
         let link = run.items_with(&[(&format!("item.{}", rows[0].column), slice)]);
         [value, items.link(link)].into_iter().chain(rows.iter().flat_map(of_variant)).collect()
     };
     let variants = values[0].iter().flat_map(|row| [&*row.variant, "Difference", "Interval"]);
-    Sheet::new([&*values[0][0].column, "Items"].into_iter().chain(variants), values.iter().map(row))
-        .without_blank_columns()
+    PageTable::new(
+        [&*values[0][0].column, "Items"].into_iter().chain(variants),
+        values.iter().map(row),
+    )
+    .without_blank_columns()
 }

@@ -4,20 +4,20 @@ use itertools::Itertools;
 
 use super::{headed, left_out};
 use crate::graph::{BlockRow, TokensRow};
-use crate::report::document::{Cell, Graphic, Part, Sheet, Tone};
+use crate::report::document::{Datum, Graphic, PageTable, Part, Tone};
 use crate::report::figures::{UNKNOWN, counted, number, percent};
-use crate::report::run::{COST, COST_PER_THOUSAND, Run};
+use crate::report::run::{COST, COST_PER_THOUSAND, RunView};
 use crate::{Result, Tokens, Usd};
 
-fn known(value: Option<impl ToString>) -> Cell {
-    Cell::number(value.map_or(UNKNOWN.to_owned(), |value| value.to_string()))
+fn known(value: Option<impl ToString>) -> Datum {
+    Datum::number(value.map_or(UNKNOWN.to_owned(), |value| value.to_string()))
 }
 
 fn prompt_tokens(row: &TokensRow) -> Option<Tokens> {
     Some(row.total_tokens?.saturating_sub(row.output_tokens?))
 }
 
-pub fn phases(run: &Run<'_>) -> Result<Vec<Part>> {
+pub fn phases(run: &RunView<'_>) -> Result<Vec<Part>> {
     let phases: Vec<TokensRow> = run.rows("tokens")?;
     if phases.iter().all(|row| row.calls == 0) {
         return Ok(Vec::new());
@@ -41,11 +41,11 @@ pub fn phases(run: &Run<'_>) -> Result<Vec<Part>> {
                     .collect(),
             );
         }
-        rows[first][0] = Cell::text(&own[0].variant);
+        rows[first][0] = Datum::text(&own[0].variant);
     }
     let header =
         ["Variant", "Phase", "Calls", "Prompt", "From cache", "Output", "Share", "", "Cost"];
-    let mut parts = vec![Part::Table(Sheet::new(header, rows).without_blank_columns())];
+    let mut parts = vec![Part::Table(PageTable::new(header, rows).without_blank_columns())];
     let unpriced: u64 = phases.iter().map(|row| row.unpriced_calls).sum();
     if unpriced > 0 {
         let calls = counted(unpriced as usize, "call");
@@ -56,7 +56,7 @@ pub fn phases(run: &Run<'_>) -> Result<Vec<Part>> {
     Ok(headed("Tokens and cost by phase", parts))
 }
 
-fn phase_row(run: &Run<'_>, name: &str, rows: &[TokensRow], share: Option<f64>) -> Vec<Cell> {
+fn phase_row(run: &RunView<'_>, name: &str, rows: &[TokensRow], share: Option<f64>) -> Vec<Datum> {
     let sum =
         |part: fn(&TokensRow) -> Option<Tokens>| rows.iter().map(part).sum::<Option<Tokens>>();
     let cached: Tokens = rows.iter().filter_map(|row| row.cache_read_tokens).sum();
@@ -65,26 +65,26 @@ fn phase_row(run: &Run<'_>, name: &str, rows: &[TokensRow], share: Option<f64>) 
     let uncached = uncached.filter(|_| cached.0 > 0).map(|cost| format!("{cost} with no cache"));
     let counted: Tokens = rows.iter().map(|row| row.counted_tokens).sum();
     vec![
-        Cell::default(),
-        Cell::text(name).link(run.behind_phase(&rows[0].variant, name)),
-        Cell::number(number(rows.iter().map(|row| row.calls).sum::<u64>() as f64)),
-        Cell::number(
+        Datum::default(),
+        Datum::text(name).link(run.behind_phase(&rows[0].variant, name)),
+        Datum::number(number(rows.iter().map(|row| row.calls).sum::<u64>() as f64)),
+        Datum::number(
             sum(prompt_tokens).map_or(format!("{counted} counted"), |billed| billed.to_string()),
         ),
-        if cached.0 > 0 { Cell::number(cached) } else { Cell::default() },
+        if cached.0 > 0 { Datum::number(cached) } else { Datum::default() },
         known(sum(|row| row.output_tokens)),
-        Cell::number(share.map(percent).unwrap_or_default()),
-        Cell::graphic(share.map(Graphic::Bar)),
+        Datum::number(share.map(percent).unwrap_or_default()),
+        Datum::graphic(share.map(Graphic::Bar)),
         known(cost).detail(uncached).link(cost.and_then(|_| behind_cost(run, &rows[0].variant))),
     ]
 }
 
-fn behind_cost(run: &Run<'_>, variant: &str) -> Option<String> {
+fn behind_cost(run: &RunView<'_>, variant: &str) -> Option<String> {
     [COST, COST_PER_THOUSAND].iter().find_map(|metric| run.behind(variant, metric, &[]))
 }
 
 /// A block's rows for one variant, added up over the phases. The costliest come first.
-fn by_block(run: &Run<'_>) -> Result<Vec<BlockRow>> {
+fn by_block(run: &RunView<'_>) -> Result<Vec<BlockRow>> {
     let mut rows: Vec<BlockRow> = run.rows("blocks")?;
     rows.sort_by(|a, b| (&a.variant, &a.block).cmp(&(&b.variant, &b.block)));
     let add = |a: BlockRow, b: BlockRow| BlockRow {
@@ -103,7 +103,7 @@ fn by_block(run: &Run<'_>) -> Result<Vec<BlockRow>> {
 
 /// Points at a block that is most of a variant's prompts, and is large or sent over and over.
 /// That the items themselves are most of a plain sweep is no news.
-pub fn dominant_block(run: &Run<'_>) -> Result<Vec<Part>> {
+pub fn dominant_block(run: &RunView<'_>) -> Result<Vec<Part>> {
     const LARGE: Tokens = Tokens(10_000);
     let dominates = |row: &BlockRow| {
         let is_large = row.tokens.0 >= LARGE.0 * row.times_sent;
@@ -132,7 +132,7 @@ pub fn dominant_block(run: &Run<'_>) -> Result<Vec<Part>> {
         .collect())
 }
 
-pub fn blocks(run: &Run<'_>) -> Result<Vec<Part>> {
+pub fn blocks(run: &RunView<'_>) -> Result<Vec<Part>> {
     const SHOWN: usize = 8;
     let blocks = by_block(run)?;
     if blocks.is_empty() {
@@ -140,16 +140,16 @@ pub fn blocks(run: &Run<'_>) -> Result<Vec<Part>> {
     }
     let row = |(rank, row): (usize, &BlockRow)| {
         vec![
-            Cell::text(&row.block).marked(rank == 0),
-            Cell::text(&row.variant),
-            Cell::text(&row.phase),
-            Cell::number(row.tokens)
+            Datum::text(&row.block).marked(rank == 0),
+            Datum::text(&row.variant),
+            Datum::text(&row.phase),
+            Datum::number(row.tokens)
                 .marked(rank == 0)
                 .link(run.behind_phase(&row.variant, &row.phase)),
-            Cell::number(row.share.map(percent).unwrap_or_default()),
-            Cell::graphic(row.share.map(Graphic::Bar)),
-            Cell::number(number(row.times_sent as f64)),
-            Cell::number(row.resent_tokens),
+            Datum::number(row.share.map(percent).unwrap_or_default()),
+            Datum::graphic(row.share.map(Graphic::Bar)),
+            Datum::number(number(row.times_sent as f64)),
+            Datum::number(row.resent_tokens),
         ]
     };
     let header = [
@@ -162,7 +162,7 @@ pub fn blocks(run: &Run<'_>) -> Result<Vec<Part>> {
         "Times sent",
         "Resent tokens",
     ];
-    let table = Part::Table(Sheet::new(header, blocks.iter().take(SHOWN).enumerate().map(row)));
+    let table = Part::Table(PageTable::new(header, blocks.iter().take(SHOWN).enumerate().map(row)));
     let note = Part::Note("A block is a named piece of the prompts. Its tokens are counted the same way for every provider.".to_owned());
     Ok(headed(
         "The costliest blocks",

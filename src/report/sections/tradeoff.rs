@@ -6,11 +6,11 @@ use super::headed;
 use crate::Result;
 use crate::report::document::{Axis, Part, Point, Scatter};
 use crate::report::metric::{SPEND, label};
-use crate::report::run::Run;
+use crate::report::run::RunView;
 use crate::score::Unit;
 
 /// Without a truth or a check, disagreement with the baseline takes the place of error.
-pub fn cost_against_error(run: &Run<'_>) -> Result<Vec<Part>> {
+pub fn cost_against_error(run: &RunView<'_>) -> Result<Vec<Part>> {
     let variants = run.variants();
     let cost = run.first_known(SPEND, &variants);
     let is_check = |metric: &str| {

@@ -7,7 +7,7 @@ use crate::analysis::{ALPHA, DifferenceRow, Direction, Doubt, Margin, PrimaryRow
 use crate::report::document::{Part, Tone};
 use crate::report::figures::{change, counted, percent, words};
 use crate::report::metric::label;
-use crate::report::run::Run;
+use crate::report::run::RunView;
 use crate::{Result, Status};
 
 /// More variants than this share one callout, since the leaderboard has their figures.
@@ -21,7 +21,7 @@ pub struct Statement {
     text: String,
 }
 
-impl Run<'_> {
+impl RunView<'_> {
     /// The metric that says best how good a variant is: `--primary`, the truth's, or the first check.
     pub fn quality(&self) -> Option<&str> {
         let all = |metric| self.estimates(metric).into_iter().flatten();
@@ -49,7 +49,7 @@ impl Run<'_> {
 }
 
 /// The verdicts, and what a reader must know before trusting them.
-pub fn verdicts(run: &Run<'_>) -> Result<Vec<Part>> {
+pub fn verdicts(run: &RunView<'_>) -> Result<Vec<Part>> {
     let variants = run.variants();
     let stated = variants.iter().filter_map(|it| Some((*it, run.statement(it)?))).collect_vec();
     let finding = |lead, text| Part::Callout { tone: Tone::Finding, lead, text };
@@ -73,7 +73,7 @@ pub fn verdicts(run: &Run<'_>) -> Result<Vec<Part>> {
 }
 
 /// A variant's name, and how far it is from the baseline.
-fn with_gap(run: &Run<'_>, variant: &str) -> String {
+fn with_gap(run: &RunView<'_>, variant: &str) -> String {
     let row = run.quality().and_then(|metric| run.difference(variant, metric));
     match row.and_then(|row| Some(change(row.difference?, row.unit))) {
         Some(gap) => format!("{variant} ({gap})"),
@@ -81,7 +81,7 @@ fn with_gap(run: &Run<'_>, variant: &str) -> String {
     }
 }
 
-fn against_margin(run: &Run<'_>, row: &DifferenceRow, primary: &PrimaryRow) -> Statement {
+fn against_margin(run: &RunView<'_>, row: &DifferenceRow, primary: &PrimaryRow) -> Statement {
     let DifferenceRow { variant, baseline, .. } = row;
     let (metric, margin) =
         (run.metric_name(&row.metric), change(primary.margin, row.unit).replace('+', ""));
@@ -114,7 +114,7 @@ fn against_margin(run: &Run<'_>, row: &DifferenceRow, primary: &PrimaryRow) -> S
     Statement { short, lead, text: figures(run, row) + &needed.unwrap_or_default() }
 }
 
-fn against_zero(run: &Run<'_>, row: &DifferenceRow) -> Statement {
+fn against_zero(run: &RunView<'_>, row: &DifferenceRow) -> Statement {
     let DifferenceRow { variant, baseline, .. } = row;
     let metric = run.metric_name(&row.metric);
     let better = run.metric(variant, &row.metric).and_then(|it| it.good_direction());
@@ -145,7 +145,7 @@ fn way(row: &DifferenceRow, direction: Option<Direction>) -> &'static str {
     }
 }
 
-fn figures(run: &Run<'_>, row: &DifferenceRow) -> String {
+fn figures(run: &RunView<'_>, row: &DifferenceRow) -> String {
     let Some(difference) = row.difference else {
         return "No item has a value on both sides.".to_owned();
     };
@@ -171,7 +171,7 @@ fn figures(run: &Run<'_>, row: &DifferenceRow) -> String {
 }
 
 /// What `--stop-early` saved, or would have.
-fn stopping(run: &Run<'_>) -> Option<String> {
+fn stopping(run: &RunView<'_>) -> Option<String> {
     let ends = run.primary.iter().map(|row| row.stop_early_at.unwrap_or(run.items)).collect_vec();
     let needed = ends.iter().sum::<usize>() + ends.iter().max()?;
     let saved = 1.0 - needed as f64 / (run.items * (ends.len() + 1)) as f64;
@@ -189,7 +189,7 @@ fn stopping(run: &Run<'_>) -> Option<String> {
     }
 }
 
-fn trivial_guess(run: &Run<'_>) -> Option<Part> {
+fn trivial_guess(run: &RunView<'_>) -> Option<Part> {
     let (metric, yardstick, guess, sign) = match run.quality()? {
         "mae" => ("mae", "mae_of_median", "the median", -1.0),
         _ => ("accuracy", "accuracy_of_commonest", "the commonest label", 1.0),

@@ -7,9 +7,9 @@ use itertools::Itertools;
 
 use super::measure::{self, Attempt, CAP_ONLY, Measure, Money};
 use crate::Result;
-use crate::report::document::{Cell, Part, Sheet, Tile, Tone};
+use crate::report::document::{Datum, PageTable, Part, Tile, Tone};
 use crate::report::figures::{counted, percent};
-use crate::report::run::Run;
+use crate::report::run::RunView;
 use crate::report::sections::headed;
 use crate::savings::operators::{CandidateLineRow, CandidateRow};
 use crate::savings::verdicts::Decision;
@@ -48,7 +48,7 @@ row! {
 }
 
 /// One article for each project of each mandate, from the baseline's first repeat.
-pub fn page(run: &Run<'_>) -> Result<Vec<Part>> {
+pub fn page(run: &RunView<'_>) -> Result<Vec<Part>> {
     if run.table("candidates", &["counted_saving"])?.is_none() {
         return Ok(Vec::new());
     }
@@ -90,7 +90,7 @@ pub fn page(run: &Run<'_>) -> Result<Vec<Part>> {
 
 /// The baseline's rows of a table, for the wanted values of the column `id`.
 fn rows<R: Row>(
-    run: &Run<'_>,
+    run: &RunView<'_>,
     name: &str,
     id: &str,
     wanted: impl Fn(&str) -> bool,
@@ -145,7 +145,7 @@ impl<'a> Project<'a> {
         self.counted.iter().filter(|it| picks(it)).filter_map(|it| it.counted_saving).sum()
     }
 
-    fn title(&self, run: &Run<'_>) -> Part {
+    fn title(&self, run: &RunView<'_>) -> Part {
         let manifest = &run.folder.manifest;
         let date =
             manifest.published_at.unwrap_or(manifest.started_at).format("%-d %B %Y").to_string();
@@ -201,28 +201,28 @@ impl<'a> Project<'a> {
         parts
     }
 
-    fn overview(&self) -> Sheet {
+    fn overview(&self) -> PageTable {
         let row = |it: &&CandidateRow| {
             vec![
-                Cell::text(measure::title(it)),
-                Cell::text(if is_computed(it) { "Computed" } else { "Cap" }),
-                Cell::text(match (it.verdict, &it.warning) {
+                Datum::text(measure::title(it)),
+                Datum::text(if is_computed(it) { "Computed" } else { "Cap" }),
+                Datum::text(match (it.verdict, &it.warning) {
                     (Some(_), _) => "Approved",
                     (None, Some(_)) => "None, see warning",
                     (None, None) => "None yet",
                 }),
-                Cell::number(it.claimed_saving.map(sum).unwrap_or_default()),
-                Cell::number(it.counted_saving.map(sum).unwrap_or_default()),
+                Datum::number(it.claimed_saving.map(sum).unwrap_or_default()),
+                Datum::number(it.counted_saving.map(sum).unwrap_or_default()),
             ]
         };
         let last = |name: String, amount: Amount, is_total| {
-            let blank = Cell::default;
+            let blank = Datum::default;
             vec![
-                Cell::text(name).marked(is_total),
+                Datum::text(name).marked(is_total),
                 blank(),
                 blank(),
                 blank(),
-                Cell::number(sum(amount)).marked(is_total),
+                Datum::number(sum(amount)).marked(is_total),
             ]
         };
         let (shown, rest) = self.counted.split_at(self.counted.len().min(MOST_SHOWN));
@@ -233,7 +233,7 @@ impl<'a> Project<'a> {
                     .then(|| last(counted(rest.len(), "smaller measure"), smaller, false)),
             )
             .chain([last("Total".to_owned(), self.total(|_| true), true)]);
-        Sheet::new(["Measure", "Basis", "Expert's verdict", "Claimed", "Counted"], rows)
+        PageTable::new(["Measure", "Basis", "Expert's verdict", "Claimed", "Counted"], rows)
     }
 
     fn how_to_read(&self) -> Vec<Part> {
@@ -256,7 +256,7 @@ fn is_computed(candidate: &CandidateRow) -> bool {
 }
 
 /// Why the page is not fit to be passed on, if it is not.
-fn cautions(run: &Run<'_>) -> impl Iterator<Item = Part> {
+fn cautions(run: &RunView<'_>) -> impl Iterator<Item = Part> {
     let manifest = &run.folder.manifest;
     let baseline = manifest.variants.iter().find(|it| run.variants().first() == Some(&&*it.name));
     let cautions = [

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use crate::report::document::{Cell, Part, Sheet, Tone};
+use crate::report::document::{Datum, PageTable, Part, Tone};
 use crate::report::figures::{counted, percent};
 use crate::savings::operators::{CandidateLineRow, CandidateRow};
 use crate::savings::wording::{exactly, sum};
@@ -140,7 +140,7 @@ impl Measure<'_> {
         }
         let cost = |line: &CandidateLineRow, quantity, price, total: Amount| {
             let unit = line.unit.as_ref().map(|unit| format!(" {unit}")).unwrap_or_default();
-            Cell::number(sum(total)).detail(Some(format!(
+            Datum::number(sum(total)).detail(Some(format!(
                 "{}{unit} × {}",
                 exactly(quantity),
                 exactly(price)
@@ -149,7 +149,7 @@ impl Measure<'_> {
         let row = |line: &&CandidateLineRow| {
             let after = line.quantity_after.zip(line.unit_price_after).zip(line.saving);
             vec![
-                Cell::text(format!(
+                Datum::text(format!(
                     "{} {}",
                     line.code,
                     line.description.as_deref().unwrap_or_default()
@@ -160,15 +160,15 @@ impl Measure<'_> {
                         cost(line, quantity, price, line.total - saving)
                     })
                     .unwrap_or_default(),
-                Cell::number(line.saving.map(sum).unwrap_or_default()),
+                Datum::number(line.saving.map(sum).unwrap_or_default()),
             ]
         };
         let alone = |name: String, amount: f64, is_total| {
             vec![
-                Cell::text(name).marked(is_total),
-                Cell::default(),
-                Cell::default(),
-                Cell::number(sum(amount)).marked(is_total),
+                Datum::text(name).marked(is_total),
+                Datum::default(),
+                Datum::default(),
+                Datum::number(sum(amount)).marked(is_total),
             ]
         };
         let (shown, rest) = self.lines.split_at(self.lines.len().min(MOST_LINES));
@@ -177,9 +177,9 @@ impl Measure<'_> {
             let cost = rest.iter().map(|line| line.total).sum::<Amount>();
             let saving = rest.iter().map(|line| line.saving).sum::<Option<Amount>>();
             let sums = [Some(cost), saving.map(|saving| cost - saving), saving];
-            let sums = sums.map(|amount| Cell::number(amount.map(sum).unwrap_or_default()));
+            let sums = sums.map(|amount| Datum::number(amount.map(sum).unwrap_or_default()));
             rows.push(
-                [Cell::text(counted(rest.len(), "more line"))].into_iter().chain(sums).collect(),
+                [Datum::text(counted(rest.len(), "more line"))].into_iter().chain(sums).collect(),
             );
         }
         let new_costs: Vec<NewCost> = it
@@ -201,7 +201,7 @@ impl Measure<'_> {
         );
         let before = if it.computed_saving.is_some() { "Before" } else { "Cost" };
         Some(Part::Table(
-            Sheet::new(["Cost line", before, "After", "Saving"], rows).without_blank_columns(),
+            PageTable::new(["Cost line", before, "After", "Saving"], rows).without_blank_columns(),
         ))
     }
 

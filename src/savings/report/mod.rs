@@ -8,9 +8,9 @@ use foldhash::HashSet;
 use itertools::Itertools;
 
 use crate::Result;
-use crate::report::document::{Cell, Histogram, Part, Tile};
+use crate::report::document::{Datum, Histogram, Part, Tile};
 use crate::report::figures::{UNKNOWN, counted, line, number, percent};
-use crate::report::run::{Record, Run, head, records};
+use crate::report::run::{Record, RunView, head, records};
 use crate::report::sections::listings::{Section, sheet};
 use crate::report::sections::{headed, left_out};
 use crate::table::{Table, column_names};
@@ -33,7 +33,7 @@ fn money(row: &Record, column: &str) -> String {
     row.number(column).map_or(UNKNOWN.to_owned(), number)
 }
 
-fn portfolio(run: &Run<'_>) -> Result<Vec<Part>> {
+fn portfolio(run: &RunView<'_>) -> Result<Vec<Part>> {
     let Some(table) = run.table("portfolio", &["validated_total", "joint_total"])? else {
         return Ok(Vec::new());
     };
@@ -48,7 +48,7 @@ fn portfolio(run: &Run<'_>) -> Result<Vec<Part>> {
     for (cells, row) in sheet.rows.iter_mut().zip(&rows) {
         let computed = row.number("computed_total").map(number);
         let figures = [Some(joint_total(row)), computed, joint_share(row)];
-        cells.extend(figures.map(|text| Cell::number(text.unwrap_or_default())));
+        cells.extend(figures.map(|text| Datum::number(text.unwrap_or_default())));
     }
     let table = (total > 0).then(|| Part::Table(sheet.without_blank_columns()));
     Ok(headed("Savings in total", table.into_iter().chain(left_out(most, total, "portfolio"))))
@@ -89,7 +89,7 @@ fn portfolio_tiles(row: &Record) -> Vec<Tile> {
     ]
 }
 
-fn candidate_table(run: &Run<'_>) -> Result<Option<Table>> {
+fn candidate_table(run: &RunView<'_>) -> Result<Option<Table>> {
     run.table("candidates", &["candidate_id", "outcome", "claimed_saving"])
 }
 
@@ -106,7 +106,7 @@ fn is_computed(row: &Record) -> bool {
     row.get("basis") == "computed"
 }
 
-fn candidates(run: &Run<'_>) -> Result<Vec<Part>> {
+fn candidates(run: &RunView<'_>) -> Result<Vec<Part>> {
     let Some(table) = candidate_table(run)? else { return Ok(Vec::new()) };
     let (most, key) = (run.most(12, 200), run.key_columns());
     let (rows, total) = whole_rows(&table, most)?;
@@ -116,13 +116,13 @@ fn candidates(run: &Run<'_>) -> Result<Vec<Part>> {
     );
     for (cells, row) in sheet.rows.iter_mut().zip(&rows) {
         let text = |column| row.get(column).as_str().map(|text| line(text, 400));
-        cells.push(Cell::text(line(&row.text("label"), run.most(32, 200))).detail(text("codes")));
+        cells.push(Datum::text(line(&row.text("label"), run.most(32, 200))).detail(text("codes")));
         cells.push(
-            Cell::text(ruling(row))
+            Datum::text(ruling(row))
                 .detail(text("reason").or_else(|| text("verdict_text")).or_else(|| text("warning")))
                 .marked(row.text("outcome") == "validated"),
         );
-        cells.push(Cell::text(row.text("basis")));
+        cells.push(Datum::text(row.text("basis")));
         let amounts =
             ["claimed_saving", "limit", "p10", "p90"].map(|column| row.number(column).map(number));
         let chance = row
@@ -130,7 +130,7 @@ fn candidates(run: &Run<'_>) -> Result<Vec<Part>> {
             .filter(|_| is_computed(row) && row.get("gate").is_null())
             .map(percent);
         cells.extend(
-            amounts.into_iter().chain([chance]).map(|text| Cell::number(text.unwrap_or_default())),
+            amounts.into_iter().chain([chance]).map(|text| Datum::number(text.unwrap_or_default())),
         );
     }
     let degenerate = rows.iter().filter(|row| row.get("degenerate") == true).count();
@@ -154,7 +154,7 @@ fn candidates(run: &Run<'_>) -> Result<Vec<Part>> {
     ))
 }
 
-fn distributions(run: &Run<'_>) -> Result<Vec<Part>> {
+fn distributions(run: &RunView<'_>) -> Result<Vec<Part>> {
     const SHOWN: usize = 24;
     let Some(table) = candidate_table(run)? else { return Ok(Vec::new()) };
     let (rows, total) = whole_rows(&table, 200)?;
@@ -208,7 +208,7 @@ fn drivers(lines: &[Record]) -> Vec<(String, f64)> {
 
 /// For each candidate, its rows in another table.
 fn rows_of(
-    run: &Run<'_>,
+    run: &RunView<'_>,
     name: &str,
     columns: &[&str],
     candidates: &[&Record],

@@ -79,7 +79,7 @@ fn front_matter(text: &str) -> Result<(Map<String, Value>, &str)> {
     };
     let front: Option<Map<String, Value>> = serde_saphyr::from_str(yaml).map_err(invalid)?;
     let Some(mut front) = front else { return Ok((Map::new(), body)) };
-    let Written { id, title } = serde_saphyr::from_str(yaml).map_err(invalid)?;
+    let Verbatim { id, title } = serde_saphyr::from_str(yaml).map_err(invalid)?;
     for (key, value) in &mut front {
         match key.as_str() {
             "id" | "Id" | "ID" => *value = id.clone().into(),
@@ -101,7 +101,7 @@ fn fenced(text: &str) -> Option<(&str, &str)> {
 
 /// The values that are text even where YAML sees a number, as in `id: 007`.
 #[derive(serde::Deserialize)]
-struct Written {
+struct Verbatim {
     #[serde(alias = "Id", alias = "ID")]
     id: Option<String>,
     #[serde(alias = "Title")]
