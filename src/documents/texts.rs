@@ -119,6 +119,11 @@ impl<'a> Document<'a> {
         self.framed_tokens.unwrap_or_else(|| count_bare_and_framed(self.id, self.text).1)
     }
 
+    /// Its title. A repository's file has none, and its path stands in for one.
+    pub(super) fn heading(&self) -> Option<&'a str> {
+        if self.is_in_bundle() { self.title } else { Some(self.id) }
+    }
+
     pub(super) fn is_in_bundle(&self) -> bool {
         self.framed_tokens.is_some()
     }

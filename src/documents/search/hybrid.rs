@@ -29,8 +29,7 @@ impl Passages {
     pub fn new(documents: &Documents) -> Self {
         let (mut texts, mut owners) = (Vec::new(), Vec::new());
         for (position, document) in documents.iter().enumerate() {
-            let name = if document.is_in_bundle() { document.title } else { Some(document.id) };
-            let name = name.map(|name| format!("{name}\n")).unwrap_or_default();
+            let name = document.heading().map(|name| format!("{name}\n")).unwrap_or_default();
             for passage in passages(document.body()) {
                 texts.push(Block::new("passage", format!("{name}{passage}")));
                 owners.push(position);

@@ -169,10 +169,8 @@ impl Shard {
 }
 
 /// The file's name, the frontmatter without its keys, the body, and the title once more for weight.
-/// A repository's file has no title, and its path stands in for one.
 fn searched(document: Document<'_>) -> impl Iterator<Item = &str> {
     let values = (document.frontmatter().unwrap_or_default().lines())
         .map(|line| line.split_once(':').map_or(line, |(_, value)| value));
-    let title = if document.is_in_bundle() { document.title } else { Some(document.id) };
-    document.id.rsplit('/').take(1).chain(values).chain(title).chain([document.body()])
+    document.id.rsplit('/').take(1).chain(values).chain(document.heading()).chain([document.body()])
 }

@@ -7,29 +7,33 @@ use rust_stemmers::{Algorithm, Stemmer};
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
-/// Each language's function words. They tell the language, and say nothing about a subject.
-const LANGUAGES: [(Algorithm, &str); 4] = [
-    (
-        Algorithm::English,
-        "a an and are as at be by can do does for from has have how if in is it not of on or that \
-         the their there this to was we what when where which who why will with",
-    ),
-    (
-        Algorithm::German,
-        "als am an auch auf aus bei das dass dem den der des die durch ein eine einem einen einer \
-         eines es für im in ist kann mit nach nicht oder sich sind und vom von wann was welche wenn \
-         wer werden wie wird zu zum zur",
-    ),
-    (
-        Algorithm::Norwegian,
-        "at av de den det ei eller en er et etter for fra har hva hvor hvordan i ikke kan med og om \
-         på seg skal som til ved vi å",
-    ),
-    (
-        Algorithm::Swedish,
-        "att av de den det efter eller en ett från för har hur i inte kan med och om på sig ska som \
-         till vad vi vid är",
-    ),
+/// English comes first.
+const LANGUAGES: [Language; 4] = [
+    Language {
+        stemmer: Algorithm::English,
+        function_words: "\
+            a an and are as at be by can do does for from has have how if in is it not of on or \
+            that the their there this to was we what when where which who why will with",
+    },
+    Language {
+        stemmer: Algorithm::German,
+        function_words: "\
+            als am an auch auf aus bei das dass dem den der des die durch ein eine einem einen \
+            einer eines es für im in ist kann mit nach nicht oder sich sind und vom von wann was \
+            welche wenn wer werden wie wird zu zum zur",
+    },
+    Language {
+        stemmer: Algorithm::Norwegian,
+        function_words: "\
+            at av de den det ei eller en er et etter for fra har hva hvor hvordan i ikke kan med \
+            og om på seg skal som til ved vi å",
+    },
+    Language {
+        stemmer: Algorithm::Swedish,
+        function_words: "\
+            att av de den det efter eller en ett från för har hur i inte kan med och om på sig \
+            ska som till vad vi vid är",
+    },
 ];
 
 /// In bytes, with room for a combining mark.
@@ -41,24 +45,18 @@ const CLEAR_LEAD: usize = 4;
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) struct Language {
     stemmer: Algorithm,
+    /// They tell the language, and say nothing about a subject.
     function_words: &'static str,
 }
 
 impl Language {
-    const ALL: [Self; 4] = {
-        const fn nth(at: usize) -> Language {
-            Language { stemmer: LANGUAGES[at].0, function_words: LANGUAGES[at].1 }
-        }
-        [nth(0), nth(1), nth(2), nth(3)]
-    };
-
     /// The languages of some texts. First comes the one whose function words are commonest, which is English
     /// in a tie, and then any that one of the texts is clearly written in.
     pub fn of<'a>(texts: impl Iterator<Item = &'a str>) -> Vec<Self> {
         let uses = |text| {
             let counts = words(text).filter(|word| word.len() <= LONGEST_FUNCTION_WORD).counts();
             let uses = |list: &str| list.split(' ').filter_map(|word| counts.get(word)).sum();
-            Self::ALL.map(|language| uses(language.function_words))
+            LANGUAGES.map(|language| uses(language.function_words))
         };
         let likeliest = |uses: &[usize; 4]| (0..4).rev().max_by_key(|&at| uses[at]).unwrap_or(0);
         let texts = texts.map(uses).collect_vec();
@@ -66,7 +64,7 @@ impl Language {
         let others = texts.iter().filter_map(|uses| {
             Some(likeliest(uses)).filter(|&other| uses[other] >= uses[main] + CLEAR_LEAD)
         });
-        [main].into_iter().chain(others.sorted()).unique().map(|at| Self::ALL[at]).collect()
+        [main].into_iter().chain(others.sorted()).unique().map(|at| LANGUAGES[at]).collect()
     }
 
     /// Whether a word says nothing about a subject. English ones never do, since questions are often asked
@@ -75,7 +73,7 @@ impl Language {
         word.len() <= LONGEST_FUNCTION_WORD && {
             let word = lower(word);
             let is_listed = |list: &str| list.contains(&word) && list.split(' ').any(|w| w == word);
-            is_listed(self.function_words) || is_listed(Self::ALL[0].function_words)
+            is_listed(self.function_words) || is_listed(LANGUAGES[0].function_words)
         }
     }
 

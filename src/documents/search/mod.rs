@@ -99,9 +99,11 @@ impl<'a> Query<'a> {
             let scored = scores.iter().copied().enumerate();
             let mut scored = scored.filter(|&(at, _)| is_wanted(at)).collect_vec();
             hybrid::fuse(&mut scored, likeness);
+            scores.fill(0.0);
             scored.into_iter().for_each(|(at, score)| scores[at] = score);
+        } else {
+            (0..scores.len()).filter(|&at| !is_wanted(at)).for_each(|at| scores[at] = 0.0);
         }
-        (0..scores.len()).filter(|&at| !is_wanted(at)).for_each(|at| scores[at] = 0.0);
         Found::among(documents, &scores, most)
     }
 

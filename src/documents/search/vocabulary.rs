@@ -1,6 +1,7 @@
 //! The distinct words of some documents, and finding those that have certain letters in them.
 
-use foldhash::HashSet;
+use foldhash::fast::RandomState;
+use indexmap::IndexSet;
 
 use super::language::{lower, without_umlauts};
 
@@ -11,12 +12,11 @@ const BUCKET_BITS: u32 = 13;
 /// Words by number, with a table of the three-byte stretches that each has.
 #[derive(Debug)]
 pub(super) struct Vocabulary {
-    spellings: Vec<Box<str>>,
-    /// Each word in lower case and without umlauts, between two edges.
-    plain: Vec<Box<str>>,
+    /// Each word as it is spelt, and its place in `plain`.
+    words: Vec<(Box<str>, usize)>,
+    /// The words in lower case and without umlauts.
+    plain: IndexSet<Box<str>, RandomState>,
     buckets: Vec<Vec<u32>>,
-    /// The same words, without their edges.
-    known: HashSet<Box<str>>,
 }
 
 fn bucket(stretch: &[u8]) -> usize {
@@ -26,40 +26,40 @@ fn bucket(stretch: &[u8]) -> usize {
 
 impl Vocabulary {
     pub fn new(spellings: Vec<Box<str>>) -> Self {
-        let plain = |word: &str| [EDGE, &without_umlauts(&lower(word)), EDGE].concat().into();
-        let plain: Vec<Box<str>> = spellings.iter().map(|word| plain(word)).collect();
+        let mut plain = IndexSet::with_capacity_and_hasher(spellings.len(), RandomState::default());
+        let mut words = Vec::with_capacity(spellings.len());
         let mut buckets = vec![Vec::new(); 1 << BUCKET_BITS];
-        for (word, number) in plain.iter().zip(0..) {
-            for stretch in word.as_bytes().windows(3) {
+        for (spelling, number) in spellings.into_iter().zip(0..) {
+            let word: Box<str> = without_umlauts(&lower(&spelling)).into();
+            for stretch in [EDGE, &word, EDGE].concat().as_bytes().windows(3) {
                 let numbers = &mut buckets[bucket(stretch)];
                 if numbers.last() != Some(&number) {
                     numbers.push(number);
                 }
             }
+            words.push((spelling, plain.insert_full(word).0));
         }
-        let known =
-            plain.iter().map(|word| word[EDGE.len()..word.len() - EDGE.len()].into()).collect();
-        Self { spellings, plain, buckets, known }
+        Self { words, plain, buckets }
     }
 
     /// The words that have these plain letters in them, with their numbers. Two letters have to begin
     /// the word, and one has to be all of it.
     pub fn with(&self, letters: &str) -> impl Iterator<Item = (usize, &str)> {
-        let letters = match letters.len() {
-            0 | 1 => [EDGE, letters, EDGE].concat(),
-            2 => [EDGE, letters].concat(),
-            _ => letters.to_owned(),
+        let (edged, has_them): (_, fn(&str, &str) -> bool) = match letters.len() {
+            0 | 1 => ([EDGE, letters, EDGE].concat(), |word, letters| word == letters),
+            2 => ([EDGE, letters].concat(), |word, letters| word.starts_with(letters)),
+            _ => (letters.to_owned(), |word, letters| word.contains(letters)),
         };
-        let buckets = letters.as_bytes().windows(3).map(|stretch| &self.buckets[bucket(stretch)]);
+        let buckets = edged.as_bytes().windows(3).map(|stretch| &self.buckets[bucket(stretch)]);
         let fewest = buckets.min_by_key(|numbers| numbers.len());
-        let numbers = fewest.into_iter().flatten().map(|&number| number as usize);
-        numbers
-            .filter(move |&number| self.plain[number].contains(&letters))
-            .map(|number| (number, &*self.spellings[number]))
+        fewest.into_iter().flatten().filter_map(move |&number| {
+            let (spelling, plain) = &self.words[number as usize];
+            has_them(&self.plain[*plain], letters).then_some((number as usize, &**spelling))
+        })
     }
 
     /// Whether it has a word, which is given in lower case.
     pub fn has(&self, word: &str) -> bool {
-        self.known.contains(&*without_umlauts(word))
+        self.plain.contains(&*without_umlauts(word))
     }
 }
