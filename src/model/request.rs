@@ -119,6 +119,12 @@ impl OutputSchema {
     }
 }
 
+/// The part of `root` that the `$ref` of `schema` names. It is a URL's fragment, so `%20` is a space.
+pub(crate) fn referred<'a>(root: &'a Value, schema: &Value) -> Option<&'a Value> {
+    let path = schema["$ref"].as_str()?.strip_prefix('#')?;
+    root.pointer(&percent_encoding::percent_decode_str(path).decode_utf8_lossy())
+}
+
 /// Computes what the `builtin` stand-in of the given name says next in a conversation.
 pub type StandInFn<'a> = &'a (dyn Fn(&str, &[Message]) -> Said + Sync);
 

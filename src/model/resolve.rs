@@ -1,29 +1,22 @@
 //! From the user's configuration to models, with every refusal that needs no network.
 
-use std::sync::Arc;
-
 use foldhash::HashMap;
-use serde_json::json;
+use itertools::Itertools;
 
 use super::address::{Address, Env, is_loopback};
 use super::catalogue::{Catalogue, Seller};
 use super::code::{Code, Function, Service};
 use super::command::Program;
-use super::config::{Config, EMBEDDER, EndpointConfig, Settings, Target};
-use super::endpoint::Endpoint;
-use super::gate::{Concurrency, OPEN_LANE, Pace, Seat};
+use super::config::{Config, EMBEDDER, Settings, Target};
+use super::gate::{OPEN_LANE, Pace, Seat};
 use super::http::Http;
+use super::lanes::Lanes;
 use super::price::{Pricing, Rates};
 use super::resolved::{Backend, Learned};
 use super::scripted::Script;
 use super::{CustomProvider, Limits, Model, Provider, Route};
-use crate::{Error, Hash, Result, Tokens, VariantName, bail};
+use crate::{Error, Result, Tokens, VariantName, bail};
 
-const HOSTED_CONCURRENCY: Concurrency = Concurrency::Tuned(16, 1024);
-/// A server of one's own may work on few requests at once, and the rest would only time out.
-const OWN_CONCURRENCY: Concurrency = Concurrency::Tuned(4, 1024);
-/// Each call of a program is a process on this machine.
-const LOCAL_CONCURRENCY: Concurrency = Concurrency::Fixed(4);
 /// Leaves a reasoning model room to think, and is within what current hosted models accept.
 const HOSTED_OUTPUT_LIMIT: Tokens = Tokens(16_384);
 /// Fits beside a prompt in the 8k window of a self-hosted server.
@@ -48,19 +41,11 @@ impl Choice {
     }
 }
 
-/// What the lane with the same index at the gate leads to.
-enum Destination {
-    Open,
-    Http(Arc<Endpoint>),
-    Program(String),
-}
-
 pub(super) struct Resolved {
     pub models: Vec<Model>,
     pub choices: HashMap<VariantName, Choice>,
     pub paces: Vec<Pace>,
     pub slots: usize,
-    destinations: Vec<Destination>,
 }
 
 pub(super) fn resolve(
@@ -69,30 +54,27 @@ pub(super) fn resolve(
     slots: &[&str],
     env: Env,
 ) -> Result<Resolved> {
-    let out = Resolved {
-        models: Vec::new(),
-        choices: HashMap::default(),
-        paces: vec![Pace::UNLIMITED],
-        slots: 0,
-        destinations: vec![Destination::Open],
-    };
-    let mut resolver = Resolver { config, limits, env, out };
+    let lanes = Lanes::new(limits, env);
+    let mut resolver = Resolver { config, limits, env, lanes, models: Vec::new() };
+    let mut choices = HashMap::default();
     let mut errors = Vec::new();
     for (index, variant) in config.variants().into_iter().enumerate() {
         match resolver.choice(index, &variant, slots) {
-            Ok(choice) => drop(resolver.out.choices.insert(variant, choice)),
+            Ok(choice) => drop(choices.insert(variant, choice)),
             Err(error) => errors.push(error.at(format!("variant `{variant}`"))),
         }
     }
     errors.extend(config.run_wide_keys().filter_map(|key| resolver.check_reach(key).err()));
-    Error::all(errors).map(|()| resolver.out)
+    let Resolver { models, lanes: Lanes { paces, slots, .. }, .. } = resolver;
+    Error::all(errors).map(|()| Resolved { models, choices, paces, slots })
 }
 
 struct Resolver<'a> {
     config: &'a Config,
     limits: &'a Limits,
     env: Env<'a>,
-    out: Resolved,
+    lanes: Lanes<'a>,
+    models: Vec<Model>,
 }
 
 impl Resolver<'_> {
@@ -111,8 +93,8 @@ impl Resolver<'_> {
             let description = format!("{settings:?}");
             if !made.contains_key(&description) {
                 let model = self.model(index, variant, settings)?;
-                made.insert(description.clone(), self.out.models.len());
-                self.out.models.push(model);
+                made.insert(description.clone(), self.models.len());
+                self.models.push(model);
             }
             Ok(made[&description])
         };
@@ -145,8 +127,8 @@ impl Resolver<'_> {
             Some(provider) => bail!("`{provider}` makes no embeddings"),
         }
         let model = self.model(index, variant, settings)?;
-        self.out.models.push(model);
-        Ok(Some(self.out.models.len() - 1))
+        self.models.push(model);
+        Ok(Some(self.models.len() - 1))
     }
 
     fn model(&mut self, index: usize, variant: &VariantName, settings: Settings) -> Result<Model> {
@@ -169,8 +151,8 @@ impl Resolver<'_> {
             variant: variant.clone(),
             provider: target.provider,
             output_limit: output_limit(&settings, &backend, context_window),
-            fingerprint: fingerprint(&target, &settings, &backend),
-            seat: Seat { lane, variant: index, model: self.out.models.len() },
+            fingerprint: backend.fingerprint(&target, &settings),
+            seat: Seat { lane, variant: index, model: self.models.len() },
             learned: Learned::default(),
             name: target.name.clone(),
             context_window,
@@ -193,75 +175,32 @@ impl Resolver<'_> {
                     Some(_) => bail!("a `command` has no `endpoint`"),
                     None => self.config.endpoints.get("command").cloned().unwrap_or_default(),
                 };
-                let lane = self.program_lane(program.name(), &described);
+                let lane = self.lanes.program(program.name(), &described);
                 (Backend::Command(program), lane)
             }
             Provider::Python => {
                 let function = Function::load(&target.name, &target.folder)?;
                 let described = self.config.endpoints.get("python").cloned().unwrap_or_default();
-                let lane = self.program_lane(&target.name, &described);
+                let lane = self.lanes.program(&target.name, &described);
                 (Backend::Code(Code::Function(function.into())), lane)
             }
             Provider::Http => {
                 let (address, described) = Address::find(target, settings, self.config, self.env)?;
-                let (endpoint, lane) = self.endpoint(address, &described);
+                let (endpoint, lane) = self.lanes.endpoint(address, &described);
                 (Backend::Code(Code::Service(Service::new(endpoint, settings)?.into())), lane)
             }
             Provider::Custom => {
                 let provider = CustomProvider::find(&target.name, &self.config.custom)?;
                 let described = self.config.endpoints.get("custom").cloned().unwrap_or_default();
-                (Backend::Custom(provider), self.program_lane(provider.name, &described))
+                (Backend::Custom(provider), self.lanes.program(provider.name, &described))
             }
             _ => {
                 let (address, described) = Address::find(target, settings, self.config, self.env)?;
-                let (endpoint, lane) = self.endpoint(address, &described);
+                let (endpoint, lane) = self.lanes.endpoint(address, &described);
                 let http = Http::new(endpoint, target, settings, &described, self.limits.batch)?;
                 (Backend::Http(http), lane)
             }
         })
-    }
-
-    fn program_lane(&mut self, name: &str, described: &EndpointConfig) -> usize {
-        let is_it = |to: &Destination| matches!(to, Destination::Program(known) if known == name);
-        self.out.destinations.iter().position(is_it).unwrap_or_else(|| {
-            self.add_lane(Destination::Program(name.to_owned()), described, LOCAL_CONCURRENCY)
-        })
-    }
-
-    fn endpoint(&mut self, address: Address, described: &EndpointConfig) -> (Arc<Endpoint>, usize) {
-        if let Some((lane, known)) = self.endpoints().find(|(_, known)| known.address == address) {
-            return (known.clone(), lane);
-        }
-        let usual =
-            if address.base.scheme() == "https" { HOSTED_CONCURRENCY } else { OWN_CONCURRENCY };
-        let endpoint = Arc::new(Endpoint::new(address, self.env));
-        (endpoint.clone(), self.add_lane(Destination::Http(endpoint), described, usual))
-    }
-
-    fn endpoints(&self) -> impl Iterator<Item = (usize, &Arc<Endpoint>)> {
-        self.out.destinations.iter().enumerate().filter_map(|(lane, to)| match to {
-            Destination::Http(endpoint) => Some((lane, endpoint)),
-            _ => None,
-        })
-    }
-
-    fn add_lane(
-        &mut self,
-        to: Destination,
-        described: &EndpointConfig,
-        usual: Concurrency,
-    ) -> usize {
-        let given =
-            self.limits.concurrency.into_iter().chain(described.concurrency.map(usize::from));
-        let concurrency = given.min().map_or(usual, Concurrency::Fixed);
-        let shards = f64::from(self.limits.shards.max(1));
-        let [requests_per_minute, tokens_per_minute] =
-            [described.requests_per_minute, described.tokens_per_minute]
-                .map(|limit| limit.map(|limit| limit.get() as f64 / shards));
-        self.out.paces.push(Pace { concurrency, requests_per_minute, tokens_per_minute });
-        self.out.slots = self.out.slots.saturating_add(concurrency.most());
-        self.out.destinations.push(to);
-        self.out.destinations.len() - 1
     }
 
     fn route(&self, target: &Target, settings: &Settings, backend: &Backend) -> Result<Route> {
@@ -310,7 +249,7 @@ impl Resolver<'_> {
     /// A key that was not given to one variant could go to a server that it was never meant for.
     fn check_reach(&self, variable: &str) -> Result<()> {
         let users =
-            self.out.models.iter().filter(|m| m.settings.variables().any(|name| name == variable));
+            self.models.iter().filter(|m| m.settings.variables().any(|name| name == variable));
         let places = users.filter_map(|model| match &model.backend {
             Backend::Http(http) => Some(http.endpoint.address.base.origin().ascii_serialization()),
             Backend::Command(program) => Some(program.name().to_owned()),
@@ -319,11 +258,11 @@ impl Resolver<'_> {
             }
             Backend::Custom(_) | Backend::Scripted(_) | Backend::Builtin => None,
         });
-        let places: Vec<String> = itertools::Itertools::unique(places).collect();
+        let places: Vec<String> = places.unique().collect();
         if places.len() > 1 {
             let places = places.join(" and ");
             let is_key = |model: &Model| model.settings.api_key_env.as_deref() == Some(variable);
-            let (key, value) = match self.out.models.iter().any(is_key) {
+            let (key, value) = match self.models.iter().any(is_key) {
                 true => ("api_key_env", variable),
                 false => ("headers", "..."),
             };
@@ -366,28 +305,4 @@ fn output_limit(settings: &Settings, backend: &Backend, window: Option<Tokens>) 
     };
     let fitting = window.map_or(usual, |window| usual.min(Tokens((window.0 / 4).max(1))));
     settings.max_output_tokens.unwrap_or(fitting)
-}
-
-/// Leaves out what is not set, so that a new setting changes no stored run's keys.
-pub(super) fn fingerprint(target: &Target, settings: &Settings, backend: &Backend) -> Hash {
-    let model = match backend {
-        Backend::Scripted(script) => json!(script.hash()),
-        Backend::Code(code) => code.identity(settings),
-        _ => json!(target.name),
-    };
-    let files = if let Backend::Command(program) = backend { program.files } else { None };
-    let mut parts = vec![
-        ("provider", json!(target.provider)),
-        ("model", model),
-        ("temperature", json!(settings.temperature)),
-        ("max_output_tokens", json!(settings.max_output_tokens)),
-        ("effort", json!(settings.effort)),
-        ("structured_output", json!(settings.structured_output)),
-        ("extra_body", json!(settings.extra_body)),
-        ("logprobs", json!(settings.logprobs.filter(|is_asked| *is_asked))),
-        ("files", json!(files)),
-        ("version", json!(settings.version.as_ref().filter(|_| target.provider.is_code()))),
-    ];
-    parts.retain(|(_, value)| !value.is_null());
-    Hash::of_json(&parts)
 }

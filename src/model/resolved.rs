@@ -135,7 +135,7 @@ impl Model {
     pub fn fingerprint_under(&self, max_output_tokens: Option<Tokens>) -> Hash {
         let settings = Settings { max_output_tokens, ..self.settings.clone() };
         let target = settings.model.as_ref().expect("a resolved model has a target");
-        super::resolve::fingerprint(target, &settings, &self.backend)
+        self.backend.fingerprint(target, &settings)
     }
 
     /// Its `max_output_tokens`, if that is set.

@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use super::schema::{referred, stated_types};
+use super::schema::stated_types;
+use crate::model::referred;
 
 /// References are followed this far, since a schema may refer to itself.
 const MAX_DEPTH: usize = 16;

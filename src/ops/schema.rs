@@ -6,6 +6,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use serde_json::{Value, json};
 
+use crate::model::referred;
 use crate::{Error, Result};
 
 /// The schema as plain JSON Schema: out of its wrapper, and with `null` allowed where it is `nullable`.
@@ -139,11 +140,6 @@ impl<'a> Outline<'a> {
         }
         names.into_iter().exactly_one().ok()
     }
-}
-
-pub(super) fn referred<'a>(root: &'a Value, schema: &Value) -> Option<&'a Value> {
-    let path = schema["$ref"].as_str()?.strip_prefix('#')?;
-    root.pointer(&percent_encoding::percent_decode_str(path).decode_utf8_lossy())
 }
 
 pub(super) fn stated_types(schema: &Value) -> impl Iterator<Item = &str> {

@@ -3,6 +3,8 @@
 use foldhash::HashMap;
 use serde_json::Value;
 
+use crate::model::referred;
+
 const MOST_UNIONS: usize = 16;
 
 /// A strict schema as Anthropic takes it. `None` if it holds itself, or has too many unions.
@@ -33,10 +35,6 @@ fn simplify(schema: &mut Value) {
         only.iter()
             .for_each(|(keyword, value)| _ = keywords.entry(keyword).or_insert(value.clone()));
     }
-}
-
-fn referred<'a>(root: &'a Value, schema: &Value) -> Option<&'a Value> {
-    root.pointer(schema["$ref"].as_str()?.strip_prefix('#')?)
 }
 
 /// `known` has the count of each `$ref` that was met, or `None` while it is being counted.
@@ -127,9 +125,9 @@ mod tests {
     fn a_schema_that_holds_itself_or_has_seventeen_unions_does_not_fit() {
         assert_eq!(fit(object(json!({"parts": {"type": "array", "items": {"$ref": "#"}}}))), None);
         let with_unions = |count: usize| {
-            let property = |n: usize| (n.to_string(), json!({"$ref": "#/$defs/Maybe"}));
+            let property = |n: usize| (n.to_string(), json!({"$ref": "#/$defs/Maybe%5Bstr%5D"}));
             let mut schema = object((0..count).map(property).collect());
-            schema["$defs"] = json!({"Maybe": {"type": ["string", "null"]}});
+            schema["$defs"] = json!({"Maybe[str]": {"type": ["string", "null"]}});
             fit(schema)
         };
         assert!(with_unions(16).is_some() && with_unions(17).is_none());

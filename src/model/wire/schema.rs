@@ -10,7 +10,7 @@ use serde_json::{Map, Value, json};
 
 use super::claude_schema;
 use crate::Hash;
-use crate::model::OutputSchema;
+use crate::model::{OutputSchema, referred};
 
 const KEPT: &[&str] = &["type", "enum", "const", "description", "title"];
 const DROPPED: &[&str] =
@@ -105,8 +105,7 @@ impl Forms {
 
 /// The APIs want an object at the root, where a class that holds itself has a `$ref`.
 fn with_root_in_place(schema: &Value) -> Value {
-    let referred = schema["$ref"].as_str().and_then(|path| schema.pointer(path.strip_prefix('#')?));
-    match (referred.and_then(Value::as_object), schema.as_object()) {
+    match (referred(schema, schema).and_then(Value::as_object), schema.as_object()) {
         (Some(referred), Some(own)) => {
             let own = own.iter().filter(|(keyword, _)| *keyword != "$ref");
             referred.iter().chain(own).map(|(keyword, value)| (keyword, value.clone())).collect()
