@@ -10,7 +10,7 @@
 //!
 //! | Step | Where |
 //! |---|---|
-//! | Reading the files | `source`, `keys`, `params`, `pipeline`, and `wiring` for what a name means |
+//! | Reading the files | `source`, `keys`, `params`, `load` into a `pipeline`, and `wiring` for what a name means |
 //! | Checking, and building operators | `compile`, which gives the types in `checked` |
 //! | Running | `execute`. Each row has a `path`, which decides what it sees and whose halts hold it back |
 //! | Computing with a row | `expression` and `formula` for values, `template` for texts, `list` for members |
@@ -33,6 +33,7 @@ mod keep;
 mod keyed_table;
 mod keys;
 mod list;
+mod load;
 mod media;
 mod node;
 mod operator;
