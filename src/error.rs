@@ -63,6 +63,22 @@ impl Error {
         self
     }
 
+    /// Puts what `better` knows of each [unknown](Self::unknown) name of this `kind` first in its hint.
+    pub(crate) fn hint_unknown(
+        mut self,
+        kind: &str,
+        better: impl Fn(&str) -> Option<String>,
+    ) -> Self {
+        let start = format!("unknown {kind} `");
+        for Problem { message, hint, .. } in &mut self.0 {
+            let name = message.strip_prefix(&start).and_then(|rest| rest.strip_suffix('`'));
+            if let (Some(better), Some(hint)) = (name.and_then(&better), hint) {
+                *hint = format!("{better}; {hint}");
+            }
+        }
+        self
+    }
+
     /// Fails with all the distinct `errors` at once, if there are any.
     pub fn all(errors: impl IntoIterator<Item = Self>) -> Result<()> {
         let mut problems = Vec::new();

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use arrow::datatypes::{Schema, SchemaRef};
 use indexmap::IndexMap;
+use itertools::Itertools;
 
 use super::ports::Wired;
 use super::{CellOutput, Compiler, Connection, Output};
@@ -99,6 +100,20 @@ impl Compiler<'_> {
             ..self.cell_node(&declared.name, &declared.scope, &wired, work)
         });
         Ok(tables)
+    }
+
+    /// How a node can come by a column that it lacks, if its loop or an earlier node has one.
+    pub(super) fn how_to_read(&self, column: &str) -> Option<String> {
+        let has = |columns: &SchemaRef| columns.index_of(column).is_ok();
+        let start = self.round_start();
+        if start.is_some_and(|start| has(&start.columns)) {
+            return Some("the loop's rows have it, and `reads = \"rows\"` reads those".to_owned());
+        }
+        let gives = |node: &&CellNode| node.outputs.iter().any(|output| has(&output.columns));
+        let (at, giver) = self.cell_nodes.iter().find_position(gives)?;
+        let reader =
+            if start.is_some_and(|start| at < start.node) { "the loop" } else { "this node" };
+        Some(format!("the node `{}` gives it, so name that in the `reads` of {reader}", giver.name))
     }
 
     fn build_operator(

@@ -246,6 +246,7 @@ impl<'a> Compiler<'a> {
         implied.push(ITEMS.to_owned());
         self.items_table()?;
         self.build_cell_node(index, build, ports, &implied)
+            .map_err(|error| error.hint_unknown("variable", |name| self.how_to_read(name)))
     }
 
     /// Whether nothing about a node, or about what it reads, is a matter of single cells.

@@ -57,6 +57,33 @@ fn all_of_a_pipelines_errors_come_together_each_with_its_line() {
 }
 
 #[test]
+fn a_column_that_a_node_does_not_read_is_traced_to_what_has_it() {
+    let sandbox = with_tickets(1);
+    let first = "[inputs.tickets]\n[nodes.items]\nop = 'read_table'\ninput = 'tickets'\n\
+                 [nodes.sum_up]\nop = 'model'\nprompt = 'x'\noutput = 'gist'\n";
+    let write = |column| {
+        format!("[nodes.write]\nop = 'model'\noutput = 'draft'\nprompt = '{{{{ {column} }}}}'\n")
+    };
+    let looping = "[nodes.reply]\nuse = 'round.toml'\nuntil = 'draft'\nmax = 2\n";
+    let (of_rows, of_node) = (
+        "the loop's rows have it, and `reads = \"rows\"` reads those",
+        "the node `sum_up` gives it, so name that in the `reads` of",
+    );
+    for (last, column, inner_reads, hint) in [
+        (format!("{looping}reads = 'sum_up'"), "gist", "", of_rows.to_owned()),
+        (looping.to_owned(), "draft", "", of_rows.to_owned()),
+        (looping.to_owned(), "gist", "reads = 'rows'", format!("{of_node} the loop")),
+        (write("gist"), "gist", "", format!("{of_node} this node")),
+    ] {
+        sandbox.write("own.toml", format!("{first}{last}"));
+        sandbox.write("round.toml", format!("ports = ['rows']\n{}{inner_reads}", write(column)));
+        let output =
+            sandbox.svep("run own.toml --tickets t.csv --variant a=builtin:echo --out out");
+        output.exits(2).says(&format!("unknown variable `{column}`\n  hint: {hint}; "));
+    }
+}
+
+#[test]
 fn a_pipeline_that_cannot_work_is_refused() {
     let sandbox = with_tickets(1);
     let items = "[inputs.tickets]\n[nodes.items]\nop = 'read_table'\ninput = 'tickets'\n";
