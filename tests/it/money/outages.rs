@@ -190,12 +190,15 @@ fn a_schema_that_is_refused_after_a_plain_step_worked_leaves_the_cells_pending()
     });
     let sandbox = with_rows(300);
     sandbox.write("two.toml", TWO_STEPS);
-    let command = format!(
-        "run two.toml --tickets rows.csv --out out --format json {}",
-        till.server.variant("m")
+    let variant = till.server.variant("m");
+    let run = format!(
+        "run two.toml --tickets rows.csv --out out --format json --concurrency 1 {variant}"
     );
-    is_pending_for_one_cause(sandbox.svep(&command), "no such response format", 300);
-    assert!(till.orders() < 150, "{} requests", till.orders());
+    let output = sandbox.command(&run).env("RAYON_NUM_THREADS", "2").output().unwrap();
+    is_pending_for_one_cause(output.into(), "no such response format", 300);
+    // Five refusals stop the variant. Until then no item ends, and 16 are under way at one slot, each of
+    // which may take its plain step. With no `--concurrency` all 300 are, and timing decides how many do.
+    assert!(till.orders() <= 5 + 16, "{} requests", till.orders());
 }
 
 const TWO_STEPS: &str = r#"
