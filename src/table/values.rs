@@ -55,6 +55,21 @@ pub fn json_at(array: &dyn Array, row: usize) -> Value {
     }
 }
 
+/// As [`json_at`], with Arrow's own lists and structs as JSON has them.
+pub(super) fn nested_json(array: &dyn Array, row: usize) -> Value {
+    let all = |list: &dyn Array| (0..list.len()).map(|row| nested_json(list, row)).collect();
+    match array.data_type() {
+        _ if array.is_null(row) => Value::Null,
+        DataType::List(_) => all(&array.as_list::<i32>().value(row)),
+        DataType::Map(..) => all(&array.as_map().value(row)),
+        DataType::Struct(fields) => {
+            let members = fields.iter().zip(array.as_struct().columns());
+            members.map(|(field, array)| (field.name().clone(), nested_json(array, row))).collect()
+        }
+        _ => json_at(array, row),
+    }
+}
+
 /// A string as it is, and any other value as JSON.
 pub fn text_of(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), String::from)

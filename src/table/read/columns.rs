@@ -137,12 +137,12 @@ impl<'a> Headers<'a> {
         }
     }
 
-    /// The `--column` value that picks this column and no other.
-    pub(super) fn choice(&self, column: usize) -> String {
-        let header = self.written[column];
+    /// The flag that gives a role to this column and no other.
+    pub(super) fn flag(&self, role: &Role, column: usize) -> String {
+        let (role, header) = (role.name, self.written[column]);
         match self.among_namesakes(column) {
-            (_, 1) => header.to_owned(),
-            (before, _) => format!("{header}#{}", before + 1),
+            (_, 1) => format!("`--column '{role}={header}'`"),
+            (before, _) => format!("`--column '{role}={header}#{}'`", before + 1),
         }
     }
 

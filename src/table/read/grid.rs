@@ -3,10 +3,13 @@
 use std::fmt;
 
 use indexmap::IndexSet;
+use serde_json::Value;
 
+use super::file::with_line_feeds;
+use super::limits;
 use super::number::Reading;
-use super::{limits, with_line_feeds};
 use crate::Result;
+use crate::table::text_of;
 
 /// What a file says that a cell holds.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -22,6 +25,18 @@ pub(super) enum Kind {
     Boolean,
     /// A list or an object, written as JSON.
     Nested,
+}
+
+/// A JSON value as a cell.
+pub(super) fn cell_of(value: &Value) -> (Kind, String) {
+    let kind = match value {
+        Value::Null => return (Kind::Missing, String::new()),
+        Value::String(_) => Kind::Text,
+        Value::Number(_) => Kind::Number,
+        Value::Bool(_) => Kind::Boolean,
+        Value::Array(_) | Value::Object(_) => Kind::Nested,
+    };
+    (kind, text_of(value))
 }
 
 /// Where a row is in its file.

@@ -1,11 +1,11 @@
 //! The items of a sweep: tickets from any tracker's export, or plain rows.
 
-use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, StringArray};
 use arrow::datatypes::{Field, Schema};
+use foldhash::HashMap;
 use itertools::Itertools;
 use serde_json::Value;
 
@@ -102,17 +102,12 @@ fn tickets(sheet: &mut Sheet, table: &mut Named) -> Result<()> {
     }))?;
     let titles = sheet.rows().map(|row| cell(row, title));
     table.push("title", Arc::new(StringArray::from_iter_values(titles)));
-    table.push("text", descriptions(sheet, text)?);
+    let texts = text.map(|column| take(sheet, column)).unwrap_or_default();
+    table.push("text", typed::text(texts, &sheet.rows, false)?);
     for column in (0..sheet.headers.len()).filter(|&at| ![id, title, text].contains(&Some(at))) {
         table.push_own(sheet, column)?;
     }
     Ok(())
-}
-
-/// The column `text`, which is empty if no column has that role.
-fn descriptions(sheet: &mut Sheet, column: Option<usize>) -> Result<ArrayRef> {
-    let cells = column.map(|column| take(sheet, column)).unwrap_or_default();
-    typed::text(cells, &sheet.rows, false)
 }
 
 fn rows(sheet: &mut Sheet, table: &mut Named) -> Result<()> {

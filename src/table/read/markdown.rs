@@ -4,7 +4,9 @@ use std::path::Path;
 
 use serde_json::{Map, Value};
 
-use super::grid::{Grid, Kind, Origin};
+use super::file;
+use super::grid::{Grid, Origin, cell_of};
+use crate::table::text_of;
 use crate::{Error, Result, bail};
 
 /// Reads the Markdown files in a folder and below it, in the order of their paths.
@@ -18,8 +20,7 @@ pub fn folder(root: &Path) -> Result<Grid> {
         let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
         if path.is_file() && (extension == "md" || extension == "markdown") {
             let name = path.strip_prefix(root).unwrap_or(&path);
-            push(&mut grid, name, &super::text(&path)?)
-                .map_err(|error| error.at(path.display()))?;
+            push(&mut grid, name, &file::text(&path)?).map_err(|error| error.at(path.display()))?;
         } else {
             others += usize::from(!path.is_dir());
         }
@@ -53,20 +54,13 @@ fn push(grid: &mut Grid, name: &Path, text: &str) -> Result<()> {
         (None, Some((title, rest))) => (title.into(), rest),
         (None, None) => (Value::Null, body),
     };
-    let body =
-        [take("text").as_ref().and_then(Value::as_str).unwrap_or_default(), body].join("\n\n");
+    let body = [&*take("text").as_ref().map(text_of).unwrap_or_default(), body].join("\n\n");
     let body = body.trim_start_matches('\n').trim_end();
     let origin = Origin::File(name.to_string_lossy().into());
     let own = [("id", id), ("title", title), ("text", body.into())];
     for (key, value) in own.map(|(key, value)| (key.to_owned(), value)).into_iter().chain(front) {
-        let column = grid.key(&key)?;
-        match value {
-            Value::Null => Ok(()),
-            Value::String(text) => grid.set(&origin, column, Kind::Text, &text),
-            Value::Number(_) => grid.set(&origin, column, Kind::Number, &value.to_string()),
-            Value::Bool(_) => grid.set(&origin, column, Kind::Boolean, &value.to_string()),
-            nested => grid.set(&origin, column, Kind::Nested, &nested.to_string()),
-        }?;
+        let (column, (kind, text)) = (grid.key(&key)?, cell_of(&value));
+        grid.set(&origin, column, kind, &text)?;
     }
     grid.end_row(origin).map(drop)
 }

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use serde_json::Value;
 
 use super::Columns;
-use super::grid::{Cells, Grid, Kind};
+use super::grid::{Grid, Kind, cell_of};
 use super::limits;
 use crate::Result;
 
@@ -37,7 +37,10 @@ pub fn lift(grid: &mut Grid, columns: &Columns) -> Result<()> {
                 let name = format!("{key}.{path}");
                 if !keys.contains(&name) {
                     let lifted = grid.key(&name)?;
-                    grid.bytes += put(&mut grid.columns[lifted], row, field);
+                    let (kind, text) = cell_of(field);
+                    grid.columns[lifted].resize(row);
+                    grid.columns[lifted].push(kind, &text);
+                    grid.bytes += text.len();
                     limits::FILE.check(grid.bytes)?;
                 }
             }
@@ -51,17 +54,4 @@ fn follow<'a>(value: &'a Value, path: &str) -> Option<&'a Value> {
     let step = |key: &str| value.get(key).or_else(|| value.get(key.parse::<usize>().ok()?));
     let mut dots = path.match_indices('.').map(|(at, _)| at);
     step(path).or_else(|| dots.find_map(|at| follow(step(&path[..at])?, &path[at + 1..])))
-}
-
-/// Gives the bytes that it added.
-fn put(cells: &mut Cells, row: usize, value: &Value) -> usize {
-    let (kind, text) = match value {
-        Value::String(text) => (Kind::Text, text.clone()),
-        Value::Number(_) => (Kind::Number, value.to_string()),
-        Value::Bool(_) => (Kind::Boolean, value.to_string()),
-        _ => (Kind::Nested, value.to_string()),
-    };
-    cells.resize(row);
-    cells.push(kind, &text);
-    text.len()
 }

@@ -5,12 +5,11 @@ use arrow::datatypes::DataType;
 use arrow::util::display::{ArrayFormatter, FormatOptions};
 use bytes::Bytes;
 use parquet::arrow::arrow_reader::{ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
-use serde_json::Value;
 
 use super::grid::{Grid, Kind, Origin};
 use super::limits;
-use crate::Result;
-use crate::table::json_at;
+use crate::table::values::nested_json;
+use crate::{Result, bail};
 
 /// Reads every row. Dates come as ISO text, and nested values as JSON text.
 pub fn read(source: &str, bytes: Bytes) -> Result<Grid> {
@@ -27,7 +26,7 @@ pub fn read(source: &str, bytes: Bytes) -> Result<Grid> {
     let mut grid = Grid::keyed(source);
     for (index, field) in builder.schema().fields().iter().enumerate() {
         if grid.key(field.name())? != index {
-            crate::bail!("two columns are named `{}`", field.name());
+            bail!("two columns are named `{}`", field.name());
         }
     }
     let mut read = 0;
@@ -68,20 +67,5 @@ fn set(grid: &mut Grid, at: &Origin, column: usize, array: &dyn Array, row: usiz
         // This is how pandas writes a missing number.
         text if text == "NaN" => Ok(()),
         text => grid.set(at, column, kind, &text),
-    }
-}
-
-/// The value at `row`, with lists and structs as JSON has them.
-pub fn nested_json(array: &dyn Array, row: usize) -> Value {
-    let all = |list: &dyn Array| (0..list.len()).map(|row| nested_json(list, row)).collect();
-    match array.data_type() {
-        _ if array.is_null(row) => Value::Null,
-        DataType::List(_) => all(&array.as_list::<i32>().value(row)),
-        DataType::Map(..) => all(&array.as_map().value(row)),
-        DataType::Struct(fields) => {
-            let members = fields.iter().zip(array.as_struct().columns());
-            members.map(|(field, array)| (field.name().clone(), nested_json(array, row))).collect()
-        }
-        _ => json_at(array, row),
     }
 }

@@ -79,7 +79,7 @@ impl Sheet {
 
     /// The flag that gives a role to a column.
     pub fn flag(&self, role: &Role, column: usize) -> String {
-        format!("`--column '{}={}'`", role.name, self.compared().choice(column))
+        self.compared().flag(role, column)
     }
 
     /// Tells the user which column has a role, if others that hold something have a usual header for it too.
@@ -225,16 +225,9 @@ fn settle(
                 settled.push((role.name, several[nth]));
             }
             ref several => {
-                let flag =
-                    |&at| format!("`--column '{}={}'`", role.name, header.headers.choice(at));
-                let error =
-                    Error::new(format!("{} columns could be `{}`", several.len(), role.name));
-                errors.push(
-                    error.hint(format!(
-                        "choose {}",
-                        several.iter().take(SHOWN).map(flag).join(" or ")
-                    )),
-                );
+                let mut flags = several.iter().take(SHOWN).map(|&at| header.headers.flag(role, at));
+                let message = format!("{} columns could be `{}`", several.len(), role.name);
+                errors.push(Error::new(message).hint(format!("choose {}", flags.join(" or "))));
             }
         }
     }

@@ -63,10 +63,9 @@ pub fn sheet(grids: Vec<Grid>, kind: ItemKind, columns: &Columns) -> Result<Shee
         jira(&mut sheet);
     }
     sheet.note_rivals(&title, columns);
-    if sheet.has(&["work item type"]) || sheet.has(&["fields.System.WorkItemType"]) {
-        azure_devops(&mut sheet, columns);
-    } else {
-        sheet.note_rivals(&text, columns);
+    match azure_devops_title(&sheet) {
+        Some(title) => azure_devops(&mut sheet, title, columns),
+        None => sheet.note_rivals(&text, columns),
     }
     if kind == ItemKind::Tickets {
         note_what_is_missing(&mut sheet, columns);
@@ -141,13 +140,16 @@ fn jira(sheet: &mut Sheet) {
     });
 }
 
+/// The column of titles, in an export of Azure DevOps. Jira has a `Work item type` too, and no `Title`.
+fn azure_devops_title(sheet: &Sheet) -> Option<usize> {
+    let has_types = sheet.has(&["work item type"]) || sheet.has(&["fields.System.WorkItemType"]);
+    let is_title = |&column: &usize| sheet.headers[column].to_lowercase().contains("title");
+    sheet.column("title").filter(|column| has_types && is_title(column))
+}
+
 /// A tree has a column of titles for each level, a bug has steps in place of a description, and long
-/// texts are HTML or Markdown. Jira has a `Work item type` too, and no `Title`.
-fn azure_devops(sheet: &mut Sheet, columns: &Columns) {
-    let Some(title) = sheet.column("title") else { return };
-    if !sheet.headers[title].to_lowercase().contains("title") {
-        return;
-    }
+/// texts are HTML or Markdown.
+fn azure_devops(sheet: &mut Sheet, title: usize, columns: &Columns) {
     let levels = (2..).map_while(|level| sheet.named(&format!("title {level}"))).collect_vec();
     sheet.rewrite(title, |sheet, row| {
         let titles = [title].into_iter().chain(levels.clone()).map(|at| sheet.text(row, at));

@@ -35,18 +35,18 @@ pub fn read(source: &str, bytes: &[u8]) -> Result<Vec<Grid>> {
 fn sheets<'a, W: Reader<Bytes<'a>, Error: std::fmt::Display>>(
     source: &str,
     bytes: &'a [u8],
-    fill: fn(&mut W, &str, &mut Cells) -> Result<()>,
+    fill: fn(&mut W, &str, &mut Filling) -> Result<()>,
 ) -> Result<Vec<Grid>> {
     let mut workbook = W::new(Cursor::new(bytes)).map_err(unreadable)?;
     let sheets = workbook.sheets_metadata().to_vec();
     let mut grids: Vec<Grid> = Vec::new();
     for sheet in sheets.iter().filter(|sheet| sheet.typ == SheetType::WorkSheet) {
-        let mut cells = Cells { grid: Grid::new(source), open: 1 };
-        cells.grid.sheet = Some(sheet.name.clone());
-        cells.grid.is_hidden = sheet.visible != SheetVisible::Visible;
-        fill(&mut workbook, &sheet.name, &mut cells)?;
-        cells.grid.end_row(Origin::row(cells.open))?;
-        grids.push(cells.grid);
+        let mut filling = Filling { grid: Grid::new(source), open: 1 };
+        filling.grid.sheet = Some(sheet.name.clone());
+        filling.grid.is_hidden = sheet.visible != SheetVisible::Visible;
+        fill(&mut workbook, &sheet.name, &mut filling)?;
+        filling.grid.end_row(Origin::row(filling.open))?;
+        grids.push(filling.grid);
         limits::FILE.check(grids.iter().map(|grid| grid.bytes).sum())?;
         limits::CELLS.check(grids.iter().map(|grid| grid.len() * grid.columns.len()).sum())?;
     }
@@ -67,12 +67,12 @@ fn unreadable(error: impl std::fmt::Display) -> Error {
 }
 
 /// A sheet that is being read, and the number of its open row.
-struct Cells {
+struct Filling {
     grid: Grid,
     open: usize,
 }
 
-impl Cells {
+impl Filling {
     fn set(&mut self, (row, column): (u32, u32), kind: Kind, text: &str) -> Result<()> {
         let row = row as usize + 1;
         if row != self.open {
@@ -100,16 +100,16 @@ impl Cells {
 fn whole<'a, W: Reader<Bytes<'a>, Error: std::fmt::Display>>(
     workbook: &mut W,
     name: &str,
-    cells: &mut Cells,
+    filling: &mut Filling,
 ) -> Result<()> {
     let range = workbook.worksheet_range(name).map_err(unreadable)?;
     let (top, left) = range.start().unwrap_or_default();
     (range.used_cells())
-        .try_for_each(|(row, column, it)| cells.put((top + row as u32, left + column as u32), it))
+        .try_for_each(|(row, column, it)| filling.put((top + row as u32, left + column as u32), it))
 }
 
 /// Cells are streamed, so a stray one in a far corner costs nothing.
-fn streamed(workbook: &mut Xlsx<Bytes>, name: &str, cells: &mut Cells) -> Result<()> {
+fn streamed(workbook: &mut Xlsx<Bytes>, name: &str, filling: &mut Filling) -> Result<()> {
     let (formats, styled) = zero_formats(workbook, name)?;
     let mut reader = workbook.worksheet_cells_reader(name).map_err(unreadable)?;
     while let Some(cell) = reader.next_cell_with_formula_metadata().map_err(unreadable)? {
@@ -117,14 +117,14 @@ fn streamed(workbook: &mut Xlsx<Bytes>, name: &str, cells: &mut Cells) -> Result
         match cell.value {
             // A script wrote the formula, and no spreadsheet program has worked it out.
             DataRef::Empty if cell.formula.is_some() => {
-                cells.set(cell.pos, Kind::Text, "#UNCALCULATED")
+                filling.set(cell.pos, Kind::Text, "#UNCALCULATED")
             }
             DataRef::Float(number)
                 if let Some((kind, text)) = format.and_then(|it| it.apply(&shown(number))) =>
             {
-                cells.set(cell.pos, kind, &text)
+                filling.set(cell.pos, kind, &text)
             }
-            value => cells.put(cell.pos, &value.into()),
+            value => filling.put(cell.pos, &value.into()),
         }?;
     }
     Ok(())

@@ -159,8 +159,11 @@ fn plain(array: &ArrayRef, holds_json: bool) -> Result<ArrayRef> {
         number if number.is_numeric() => DataType::Float64,
         nested if nested.is_nested() => {
             let read = if holds_json { with_members_read } else { std::convert::identity };
-            let json =
-                |row| array.is_valid(row).then(|| read(read::nested_json(array, row)).to_string());
+            let json = |row| {
+                array
+                    .is_valid(row)
+                    .then(|| read(super::values::nested_json(array, row)).to_string())
+            };
             return Ok(Arc::new((0..array.len()).map(json).collect::<StringArray>()));
         }
         _ => DataType::Utf8,

@@ -65,7 +65,7 @@ fn leniently(source: &str, text: &str, may_wrap: bool) -> Result<Vec<Grid>> {
 }
 
 fn grids(source: &str, text: &str, may_wrap: bool) -> Result<Vec<Grid>, Fault> {
-    let mut rows = Rows::new(source, text);
+    let mut rows = Filling::new(source, text);
     rows.grid.expected_bytes = Some(text.len());
     let values = serde_json::Deserializer::from_str(text);
     if text.trim_start().starts_with('[') {
@@ -95,7 +95,7 @@ fn grids(source: &str, text: &str, may_wrap: bool) -> Result<Vec<Grid>, Fault> {
 fn tables(source: &str, text: &str, object: Object<'_>) -> Result<Vec<Grid>> {
     let has_words = ["title", "text"].iter().any(|own| object.get(own).is_some());
     let grid = |Table { path, rows: found, is_spare }| {
-        let mut rows = Rows::new(source, text);
+        let mut rows = Filling::new(source, text);
         let filled = match found {
             shapes::Rows::Listed(list) => {
                 if has_words {
@@ -115,7 +115,7 @@ fn tables(source: &str, text: &str, object: Object<'_>) -> Result<Vec<Grid>> {
     shapes::tables(object).into_iter().filter_map(grid).try_collect()
 }
 
-struct Rows<'a> {
+struct Filling<'a> {
     grid: Grid,
     text: &'a str,
     read: usize,
@@ -124,7 +124,7 @@ struct Rows<'a> {
     line: usize,
 }
 
-impl<'a> Rows<'a> {
+impl<'a> Filling<'a> {
     fn new(source: &str, text: &'a str) -> Self {
         Self { grid: Grid::keyed(source), text, read: 0, seen: 0, line: 1 }
     }

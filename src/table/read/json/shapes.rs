@@ -47,17 +47,17 @@ pub fn tables(mut object: Object<'_>) -> Vec<Table<'_>> {
     }
     let mut lists = Vec::new();
     lists_in(&object, &prefix, DEEPEST, &mut lists);
-    let is_among = |keys: &str, path: &str| keys.split(' ').contains(&last_key(path));
     let has = |keys: &[&str]| keys.iter().any(|key| object.get(key).is_some());
     let is_record = has(&ID_KEYS) && has(&WORDS_KEYS);
     // A record's own lists lie deeper, as Jira's `fields.worklog.values` would.
-    let is_usual =
-        |path: &str| is_among(USUAL, path) && !(is_record && path[prefix.len()..].contains('.'));
+    let is_usual = |path: &str| {
+        is_among(USUAL, last_key(path)) && !(is_record && path[prefix.len()..].contains('.'))
+    };
     let any_usual = lists.iter().any(|(path, _)| is_usual(path));
     let table = |(path, list): (String, _)| Table {
         is_spare: match any_usual {
             true => !is_usual(&path),
-            false => is_record || (object.0.len() > 1 && is_among(PARTS_OF_A_ROW, &path)),
+            false => is_record || (object.0.len() > 1 && is_among(PARTS_OF_A_ROW, last_key(&path))),
         },
         path,
         rows: Rows::Listed(list),
@@ -71,7 +71,7 @@ pub fn tables(mut object: Object<'_>) -> Vec<Table<'_>> {
 /// The rows on one of several pages that follow each other.
 pub fn page<'a>(object: &Object<'a>) -> Option<List<'a>> {
     ["next_page", "nextPageToken", "startAt", "isLast"].iter().find_map(|key| object.get(key))?;
-    let usual = object.0.iter().filter(|(key, _)| USUAL.split(' ').contains(&&*key.0));
+    let usual = object.0.iter().filter(|(key, _)| is_among(USUAL, &key.0));
     List::of(usual.exactly_one().ok()?.1)
 }
 
@@ -80,6 +80,10 @@ pub fn has_next_page(object: &Object<'_>, rows: usize) -> bool {
     let is_set = |key: &&str| object.get(key).is_some_and(|value| value != "null");
     let total = object.get("startAt").and(object.get("total")).and_then(|it| it.parse().ok());
     ["next_page", "nextPageToken"].iter().any(is_set) || total > Some(rows)
+}
+
+fn is_among(keys: &str, key: &str) -> bool {
+    keys.split(' ').contains(&key)
 }
 
 fn last_key(path: &str) -> &str {
@@ -95,7 +99,7 @@ fn lists_in<'a>(
     for (key, value) in &object.0 {
         let path = || format!("{prefix}{}", key.0);
         if let Some(list) = List::of(value) {
-            let is_usual = USUAL.split(' ').contains(&&*key.0);
+            let is_usual = is_among(USUAL, &key.0);
             let holds_rows = list.0.first().map_or(is_usual, |row| row.get().starts_with('{'));
             lists.extend(holds_rows.then(|| (path(), list)));
         } else if let Some(inner) = Object::of(value).filter(|_| depth > 0) {
@@ -120,7 +124,7 @@ fn laid_out<'a>(object: &Object<'a>) -> Option<Vec<(Option<String>, Object<'a>)>
     if let Some(lists) = values().map(List::of).collect::<Option<Vec<_>>>() {
         let is_cell = |value: &&RawValue| !value.get().starts_with('{');
         let are_cells = lists.iter().any(|list| list.0.first().is_some_and(is_cell))
-            && !object.0.iter().any(|(key, _)| USUAL.split(' ').contains(&&*key.0));
+            && !object.0.iter().any(|(key, _)| is_among(USUAL, &key.0));
         return are_cells.then(|| by_columns(lists.into_iter().map(|list| list.0).collect()))?;
     }
     let inner: Vec<Object> = values().map(Object::of).collect::<Option<_>>()?;

@@ -99,7 +99,7 @@ fn a_workbook_that_unpacks_past_the_limit_is_not_unpacked() {
 #[test]
 fn a_damaged_parquet_file_is_an_error() {
     let damaged =
-        damaged::parquet_files().filter_map(|bytes| file("a.parquet".as_ref(), bytes).err());
+        damaged::parquet_files().filter_map(|bytes| grids_in("a.parquet".as_ref(), bytes).err());
     assert!(
         damaged
             .map(|error| error.to_string())

@@ -63,7 +63,7 @@ fn an_undecided_cell_is_named_and_a_stored_number_never_is() {
         sheet.write(1, 0, 1.125).unwrap().write(1, 1, "1,250").unwrap();
     });
     let roles = [Role { name: "price", headers: &["à-pris"] }];
-    let grids = file("a.xlsx".as_ref(), bytes).unwrap();
+    let grids = grids_in("a.xlsx".as_ref(), bytes).unwrap();
     let sheet = Sheet::find(grids, &roles, &[&["price"]], &Columns::default()).unwrap();
     assert_eq!(sheet.numbers(0), Ok(vec![Number::Value(Decimal::new(1125, 3))]));
     assert_eq!(

@@ -81,3 +81,15 @@ fn a_column_is_neither_missed_nor_preferred_without_a_word() {
         "a.csv: `text` is `Description`, and not `Notes`; `--column 'text=Notes'` changes it"
     );
 }
+
+#[test]
+fn jiras_work_item_type_does_not_silence_the_word_on_a_second_text() {
+    let read =
+        tickets("t.csv", "Issue key,Work item type,Summary,Description,Notes\nA-1,Bug,a,b,c");
+    assert!(read.notices().contains("`text` is `Description`, and not `Notes`"));
+}
+
+#[test]
+fn a_front_matters_text_is_kept_whatever_yaml_takes_it_for() {
+    assert_eq!(tickets("t.md", "---\ntitle: a\ntext: 404\n---").column("text"), json!(["404"]));
+}
