@@ -52,23 +52,22 @@ impl Args {
         let report = Report { runs: &runs, baseline: self.baseline.as_deref(), registry };
         let files = write(&report, self.out.as_deref().unwrap_or(beside))?;
         let finished = runs.iter().all(|run| run.manifest.completed);
-        self.junit.as_ref().map(|path| junit(path, &verdicts.concat(), finished)).transpose()?;
+        let all = verdicts.concat();
+        self.junit.as_ref().map(|path| junit(path, &all, finished)).transpose()?;
         match format {
             Format::Table => output::print(&files.join("\n"))?,
             Format::Markdown => output::print(&report.summary_markdown()?)?,
             Format::Csv => format.print(&ReportFile::to_batch(
                 &files.into_iter().map(|file| ReportFile { file }).collect::<Vec<_>>(),
             ))?,
-            Format::Json => {
-                output::print_json(&json!({ "files": files, "guards": verdicts.concat() }))?
-            }
+            Format::Json => output::print_json(&json!({ "files": files, "guards": all }))?,
         }
         for (run, verdicts) in runs.iter().zip(&verdicts) {
             let place =
                 if runs.len() > 1 { format!("{}: ", run.dir.display()) } else { String::new() };
             verdicts.iter().for_each(|verdict| output::notice(format_args!("{place}{verdict}")));
         }
-        Ok(Exit::of_guards(&verdicts.concat(), finished))
+        Ok(Exit::of_guards(&all, finished))
     }
 
     fn guard(&self, run: &RunFolder) -> Result<Vec<GuardResult>> {
