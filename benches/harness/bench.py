@@ -48,7 +48,11 @@ class Bench:
         return self.made(f"bundle-{concepts}", lambda path: inputs.bundle(path, concepts))
 
     def large_bundle(self) -> Path:
-        return self.given_bundle or self.generated_bundle(self.scaled(CONCEPTS))
+        """It is read once first, or whoever is timed first would wait for the disk."""
+        bundle = self.given_bundle or self.generated_bundle(self.scaled(CONCEPTS))
+        for path in bundle.rglob("*.md"):
+            path.read_bytes()
+        return bundle
 
     def svep(self, *arguments: Argument) -> Usage:
         return measure([self.binary, *arguments], self.binary)
