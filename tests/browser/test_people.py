@@ -44,6 +44,19 @@ def test_an_answer_survives_a_killed_viewer(page: Page, tmp_path: Path) -> None:
     ]
 
 
+def test_the_next_page_of_questions_skips_none(page: Page, tmp_path: Path) -> None:
+    svep(tmp_path, "run", "price", "--tickets", FIXTURES / "tickets.csv", *PRICE)
+    with viewing(tmp_path) as viewer:
+        asked = viewer.ask("/api/runs/run/questions?limit=21")[1]["questions"]
+        viewer.open(page, "run/questions")
+        page.get_by_label("Your name").fill("tester")
+        first = page.locator(".side").first
+        first.get_by_role("button", name="Approve").click()
+        expect(first).to_contain_text("Stored: approve")
+        page.get_by_role("button", name="Next").click()
+        expect(first.get_by_role("link")).to_have_text(asked[20]["item_id"])
+
+
 def test_a_question_is_answered_once(tmp_path: Path) -> None:
     svep(tmp_path, "run", "price", "--tickets", FIXTURES / "tickets.csv", "--limit=1", *PRICE)
     with viewing(tmp_path) as viewer:

@@ -2,7 +2,7 @@
 // in place of the page.
 
 import { current, scrollToAddress } from "../shared/address.js";
-import { caution, fill, h, keepingFocus, latestOnly } from "../shared/dom.js";
+import { failure, fill, h, keepingFocus, latestOnly } from "../shared/dom.js";
 import { itemPage } from "../shared/item.js";
 import { listenForKeys } from "../shared/keys.js";
 import { focusRow, itemList } from "../shared/list.js";
@@ -31,7 +31,7 @@ function show(element, { run, view }) {
   if (!focusRow(list)) list.closest("section").scrollIntoView();
 }
 
-const route = latestOnly(load, show, (error) => turnTo(caution("Nothing to show.", error.message)));
+const route = latestOnly(load, show, (error) => turnTo(failure(error)));
 
 for (const place of document.querySelectorAll(".browser")) {
   const source = await unpack(place.dataset.run, place.dataset.items);

@@ -14,6 +14,11 @@ export function current() {
   return { run, view, query: Object.fromEntries(new URLSearchParams(pairs)) };
 }
 
+/** Loads the view at the page's address anew. */
+export function reload() {
+  dispatchEvent(new Event("hashchange"));
+}
+
 /** A query's pairs, without those that are undefined. */
 export function known(query) {
   return Object.entries(query).filter(([, value]) => value !== undefined);

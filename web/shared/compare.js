@@ -25,12 +25,7 @@ export function comparison(sides, query, here) {
   const b = find(query.b, sides.find((it) => it !== a && it.variant === query.variant) ?? sides[1]);
   const what = Object.hasOwn(TEXTS, query.what) ? query.what : "results";
   const menu = (label, key, names, chosen) =>
-    select(
-      label,
-      names.map((name) => [name, name]),
-      chosen,
-      (name) => location.assign(here({ [key]: name })),
-    );
+    select(label, names, chosen, (name) => location.assign(here({ [key]: name })));
   const names = sides.map((side) => side.name);
   const stretches = diff(TEXTS[what](a), TEXTS[what](b));
   const column = ({ name }, own) => {

@@ -32,8 +32,9 @@ function build(create, selector, rest) {
   return fill(element, rest);
 }
 
-/** A labelled choice among `[value, text]` pairs. */
-export function select(label, options, chosen, onchoose) {
+/** A labelled choice among texts, or among `[value, text]` pairs. */
+export function select(label, offered, chosen, onchoose) {
+  const options = offered.map((it) => (Array.isArray(it) ? it : [it, it]));
   const onchange = (event) => onchoose(options[event.target.selectedIndex][0]);
   const option = ([value, text]) => h("option", { selected: value === chosen }, text);
   const menu = h("select", { onchange, "aria-label": label }, options.map(option));
@@ -50,6 +51,11 @@ export function keepingFocus(redraw) {
 /** Something that the reader must not miss. */
 export function caution(lead, text) {
   return h("p.callout.caution", { role: "alert" }, h("strong", lead), text);
+}
+
+/** What stands in place of a view that could not be loaded. */
+export function failure(error) {
+  return caution("Nothing to show.", error.message);
 }
 
 /** Wraps a function that loads something, so that only its latest call goes on to `show`. */

@@ -26,6 +26,7 @@ function percent(value) {
 
 /** A value in one of a metric's units. */
 export function amount(value, unit) {
+  if (value === null) return "unknown";
   if (unit === "rate") return `${percent(100 * value)}%`;
   if (unit === "usd") return value >= 0.1 ? `$${value.toFixed(2)}` : dollars.format(value);
   if (unit === "seconds") return value < 1 ? `${number(1000 * value)} ms` : `${number(value)} s`;
@@ -48,6 +49,11 @@ export function facts(...parts) {
 /** The sum of some values, which is unknown if any of them is. */
 export function sum(values) {
   return values.some((value) => value == null) ? null : values.reduce((a, b) => a + b, 0);
+}
+
+/** The sum of one part of some rows. */
+export function total(rows, part) {
+  return sum(rows.map((row) => row[part]));
 }
 
 /** Any value of a table as text. Lists and objects are indented if there is room. */

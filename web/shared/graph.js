@@ -1,7 +1,7 @@
 // The pipeline as a graph, with what each node's calls came to.
 
 import { h, svg } from "./dom.js";
-import { counted, ending, facts, spend, sum } from "./format.js";
+import { counted, ending, facts, spend, total } from "./format.js";
 import { BOX, layout } from "./layout.js";
 
 const LONGEST_NAME = 24;
@@ -14,11 +14,11 @@ export function graph(nodes, spends, linkOf = () => null) {
   // A run from before graphs were kept has only the nodes that made calls. They stand in a column.
   const column = [...byNode.keys()].map((name, place, all) => ({ name, reads: [all[place - 1]] }));
   const { boxes, edges, returns, width, height } = layout(nodes.length ? nodes : column);
-  const measure = sum(spends.map((it) => it.cost_usd)) ? "cost_usd" : "tokens";
-  const whole = sum(spends.map((it) => it[measure]));
+  const measure = total(spends, "cost_usd") ? "cost_usd" : "tokens";
+  const whole = total(spends, measure);
   const draw = (stop) => {
     const own = byNode.get(stop.node.name) ?? [];
-    return box(stop, own, whole && sum(own.map((it) => it[measure])) / whole, linkOf(own));
+    return box(stop, own, whole && total(own, measure) / whole, linkOf(own));
   };
   const about = {
     viewBox: `-1 -1 ${width + 2} ${height + 2}`,
@@ -58,9 +58,8 @@ function shortName(name) {
 }
 
 function box({ node, x, y }, spends, share, href) {
-  const total = (part) => sum(spends.map((it) => it[part]));
-  const spent = spend({ usd: total("cost_usd"), tokens: total("tokens") });
-  const calls = spends.length > 0 && counted(total("calls"), "call");
+  const spent = spend({ usd: total(spends, "cost_usd"), tokens: total(spends, "tokens") });
+  const calls = spends.length > 0 && counted(total(spends, "calls"), "call");
   return svg(
     `a.node.${calls ? "calls" : ""}`,
     { href, transform: `translate(${x - BOX.width / 2} ${y})` },

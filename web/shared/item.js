@@ -3,8 +3,9 @@
 import { address } from "./address.js";
 import { comparison } from "./compare.js";
 import { h } from "./dom.js";
-import { number, spend, start, sum, text, words } from "./format.js";
+import { number, spend, start, text, total, words } from "./format.js";
 import { graph } from "./graph.js";
+import { shortcut } from "./keys.js";
 import { caption, chip, pair, sign, telling, tone, verdict } from "./marks.js";
 import { highlight, searchWords } from "./search.js";
 import { transcript } from "./transcript.js";
@@ -35,12 +36,8 @@ export async function itemPage(source, query) {
   };
   const shown = Object.keys(views).find((name) => name.toLowerCase() === show) ?? "Results";
   const tab = (name) => {
-    const key = name[0].toLowerCase();
-    const link = {
-      href: here({ show: name.toLowerCase() }),
-      "data-key": key,
-      title: `Key: ${key}`,
-    };
+    const key = name.toLowerCase();
+    const link = { href: here({ show: key }), ...shortcut(key[0]) };
     return h("a", { ...link, "aria-current": name === shown && "page" }, name);
   };
   const page = h(
@@ -65,20 +62,16 @@ function steps(source, list, around, here) {
   const step = (label, keys, by) => {
     const neighbour = around.items[Math.min(at, 1) + by];
     const href = neighbour && here({ id: neighbour.id, at: at + by, repeat: undefined });
-    return h("a.button", { href, "data-key": keys, title: `Key: ${keys[0]}` }, label);
+    return h("a.button", { href, ...shortcut(...keys) }, label);
   };
-  const back = {
-    href: address(source.name, "items", list),
-    "data-key": "Escape",
-    title: "Key: Esc",
-  };
+  const back = { href: address(source.name, "items", list), ...shortcut("Escape") };
   return h(
     "nav.steps",
     h("a", back, "← Items"),
     around && [
       h("span", `${number(at + 1)} of ${number(around.matches)}`),
-      step("Previous", "k ArrowLeft", -1),
-      step("Next", "j ArrowRight", 1),
+      step("Previous", ["k", "ArrowLeft"], -1),
+      step("Next", ["j", "ArrowRight"], 1),
     ],
   );
 }
@@ -129,15 +122,11 @@ function sidesOf({ item, calls, blocks }, variants, repeat, suffix) {
 }
 
 function card({ name, cell, calls, blocks, isAside }) {
-  const total = (part) => sum(spendsOf(calls).map((it) => it[part]));
-  const spent = spend({
-    usd: total("cost_usd"),
-    tokens: total("tokens"),
-    seconds: total("seconds"),
-  });
+  const spends = spendsOf(calls);
+  const [usd, tokens, seconds] = ["cost_usd", "tokens", "seconds"].map((it) => total(spends, it));
   return h(
     `section.side.${cell ? tone(cell) : ""}.${isAside ? "aside" : ""}`,
-    h("header", h("h2", name), cell && verdict(cell), h("small", spent)),
+    h("header", h("h2", name), cell && verdict(cell), h("small", spend({ usd, tokens, seconds }))),
     cell?.reason && h("pre.reason", cell.reason),
     cell?.checks.map((check) => h("div.check", chip(check), check.reason && h("p", check.reason))),
     cell && results(cell, calls),

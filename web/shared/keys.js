@@ -3,6 +3,11 @@
 
 const STEPS = { j: 1, k: -1 };
 
+/** The attributes of an element that these keys work, with the first one as its tooltip. */
+export function shortcut(...keys) {
+  return { "data-key": keys.join(" "), title: `Key: ${keys[0]}` };
+}
+
 export function listenForKeys() {
   addEventListener("keydown", (event) => {
     if (event.ctrlKey || event.metaKey || event.altKey) return;

@@ -33,6 +33,11 @@ export function chip({ name, value }) {
   return h(`span.chip.${kind}`, `${name}: ${shown || "unknown"}`);
 }
 
+/** How a call ended, unless that was well. */
+export function mishap({ outcome }) {
+  return outcome !== "ok" && h("span.chip.bad", outcome.replaceAll("_", " "));
+}
+
 /** A value after its name, marked if it differs from the baseline's. */
 export function pair(name, value, differs = false) {
   return h("span.pair", `${name} `, h(differs ? "mark" : "b", value), " ");

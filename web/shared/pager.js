@@ -2,17 +2,14 @@
 
 import { h } from "./dom.js";
 import { number } from "./format.js";
+import { shortcut } from "./keys.js";
 
 /** The buttons under a list of `count` rows, or nothing if they fit on one page. */
 export function pager({ offset, size, count, onturn }) {
   if (count <= size) return null;
   const end = Math.min(offset + size, count);
   const button = (label, key, to, disabled) =>
-    h(
-      "button",
-      { "data-key": key, title: `Key: ${key}`, disabled, onclick: () => onturn(to) },
-      label,
-    );
+    h("button", { ...shortcut(key), disabled, onclick: () => onturn(to) }, label);
   return h(
     "nav.pager",
     { "aria-label": "Pages" },

@@ -2,6 +2,7 @@
 
 import { fill, h } from "./dom.js";
 import { counted, ending, facts, number, spend, start, text } from "./format.js";
+import { mishap } from "./marks.js";
 
 /** With more calls than this, each is opened by the reader. */
 const MOST_OPEN = 3;
@@ -46,7 +47,7 @@ function heading(call) {
   return [
     h("b", call.node),
     h("span", facts(call.part, ...counters.map((name) => `${name} ${call[name]}`))),
-    call.outcome !== "ok" && h("span.chip.bad", call.outcome.replace("_", " ")),
+    mishap(call),
     !call.used && h("span.chip", "not used"),
     h("small", tools || (parse(call.reply) ? start : ending)(call.reply, 70)),
   ];

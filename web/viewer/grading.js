@@ -1,9 +1,10 @@
 // Grading a random sample, one output at a time, with nothing to tell whose it is.
 
-import { address } from "../shared/address.js";
+import { address, reload } from "../shared/address.js";
 import { caution, fill, h, select } from "../shared/dom.js";
 import { number, text, words } from "../shared/format.js";
 import { input } from "../shared/item.js";
+import { shortcut } from "../shared/keys.js";
 import { resumeCommand } from "./command.js";
 import { nameField } from "./name.js";
 
@@ -14,12 +15,7 @@ export async function grading(run, query) {
   const { metrics, metric, grades, output } = await run.get("sample", query);
   const here = (changes) => address(run.name, "grade", { ...query, at: undefined, ...changes });
   const menu = (label, key, names, chosen) =>
-    select(
-      label,
-      names.map((it) => [it, it]),
-      chosen,
-      (it) => location.assign(here({ [key]: it })),
-    );
+    select(label, names, chosen, (it) => location.assign(here({ [key]: it })));
   const [name, problem] = [nameField(), h("div")];
   const graded = grades.filter(Boolean).length;
 
@@ -31,7 +27,7 @@ export async function grading(run, query) {
     try {
       await run.post("grades", { metric: metric.name, at, fingerprint, grade, by });
       history.replaceState(null, "", here({}));
-      dispatchEvent(new Event("hashchange"));
+      reload();
     } catch (error) {
       controls.inert = false;
       fill(problem, caution("Not stored.", error.message));
@@ -60,7 +56,7 @@ export async function grading(run, query) {
       h("span", { role: "status" }, `${number(graded)} of ${number(grades.length)} graded`),
       h(
         "a.button",
-        { href: before >= 0 && here({ at: before }), "data-key": "k ArrowLeft" },
+        { href: before >= 0 && here({ at: before }), ...shortcut("k", "ArrowLeft") },
         "Previous",
       ),
     ),
@@ -91,10 +87,8 @@ export async function grading(run, query) {
 }
 
 function yesOrNo(store) {
-  const button = (grade) => {
-    const key = { "data-key": grade[0], title: `Key: ${grade[0]}` };
-    return h("button", { ...key, onclick: () => store(grade) }, words(grade));
-  };
+  const button = (grade) =>
+    h("button", { ...shortcut(grade[0]), onclick: () => store(grade) }, words(grade));
   return h("div", button("yes"), button("no"));
 }
 

@@ -1,8 +1,9 @@
 // A run under way: how far it has come, what it has cost, and its latest replies.
 
-import { address } from "../shared/address.js";
+import { address, reload } from "../shared/address.js";
 import { caution, fill, h } from "../shared/dom.js";
 import { amount, counted, facts, number, sum, words } from "../shared/format.js";
+import { mishap } from "../shared/marks.js";
 import { resumeCommand } from "./command.js";
 import { sheet } from "./sheet.js";
 
@@ -18,7 +19,7 @@ export async function live(run) {
   async function look() {
     const now = await run.get("live");
     // Its state and tables change when it ends, which the bar at the top must show too.
-    if (run.state === "running" && !now.is_running) return dispatchEvent(new Event("hashchange"));
+    if (run.state === "running" && !now.is_running) return reload();
     if (now.is_running) run.state = "running";
     const finished = sum(run.variants.map((name) => count(now.variants[name], OUTCOMES)));
     looks = now.is_behind ? [] : [...looks.slice(-LOOKS), { finished, at: Date.now() }];
@@ -51,16 +52,7 @@ function page(run, now, finished, looks) {
   const tile = (label, value, detail) =>
     h("div", h("span", label), h("b", value), h("small", detail));
   return [
-    h(
-      "h1",
-      now.is_behind
-        ? "Reading the journal…"
-        : now.is_running
-          ? "Running"
-          : run.state === "completed"
-            ? "Finished"
-            : "Not running",
-    ),
+    h("h1", state(run, now)),
     !now.is_running && next(run),
     planned &&
       h("progress", {
@@ -85,6 +77,12 @@ function page(run, now, finished, looks) {
     sheet(variantColumns(tallies), tallies),
     now.latest.length > 0 && [h("h2", "The latest replies"), sheet(replyColumns(run), now.latest)],
   ];
+}
+
+function state(run, now) {
+  if (now.is_behind) return "Reading the journal…";
+  if (now.is_running) return "Running";
+  return run.state === "completed" ? "Finished" : "Not running";
 }
 
 function next(run) {
@@ -121,17 +119,11 @@ function variantColumns(tallies) {
     figure("Replies", (tally) => tally.replies),
     figure("Errors", (tally) => tally.errors),
     figure("Tokens", (tally) => tally.tokens),
-    {
-      name: "Cost",
-      isNumber: true,
-      cell: ({ cost_usd }) => (cost_usd === null ? "unknown" : amount(cost_usd, "usd")),
-    },
+    { name: "Cost", isNumber: true, cell: (tally) => amount(tally.cost_usd, "usd") },
   ];
 }
 
 function replyColumns(run) {
-  const outcome = (reply) =>
-    reply.outcome !== "ok" && h("span.chip.bad", reply.outcome.replace("_", " "));
   return [
     {
       name: "Item",
@@ -139,6 +131,6 @@ function replyColumns(run) {
         h("a", { href: address(run.name, "item", { id }), "data-row": true }, id),
     },
     { name: "Variant", cell: (reply) => reply.variant },
-    { name: "The end of the reply", cell: (reply) => [outcome(reply), reply.ending] },
+    { name: "The end of the reply", cell: (reply) => [mishap(reply), reply.ending] },
   ];
 }

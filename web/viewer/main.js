@@ -1,9 +1,9 @@
 // The viewer: from an address to a view, under the bar that leads to the others.
 
 import { address, current, scrollToAddress } from "../shared/address.js";
-import { caution, fill, h, keepingFocus, latestOnly } from "../shared/dom.js";
+import { failure, fill, h, keepingFocus, latestOnly } from "../shared/dom.js";
 import { itemPage } from "../shared/item.js";
-import { listenForKeys } from "../shared/keys.js";
+import { listenForKeys, shortcut } from "../shared/keys.js";
 import { focusRow, itemList } from "../shared/list.js";
 import { get, openRun } from "./api.js";
 import { grading } from "./grading.js";
@@ -40,13 +40,12 @@ async function load({ run: name, view, query }) {
   const run = await openRun(name);
   const usual = run.state === "running" || !run.published_at ? "live" : "overview";
   const shown = Object.hasOwn(VIEWS, view) ? view : usual;
-  const failed = (error) => caution("Nothing to show.", error.message);
-  return { run, shown, page: await VIEWS[shown].draw(run, query).catch(failed) };
+  return { run, shown, page: await VIEWS[shown].draw(run, query).catch(failure) };
 }
 
 function show({ run, shown, page }) {
   document.title = [run?.name, shown, "svep"].filter(Boolean).join(" · ");
-  const home = { href: address(null, "runs"), "data-key": "0", title: "Key: 0" };
+  const home = { href: address(null, "runs"), ...shortcut("0") };
   fill(
     top,
     h("a.home", home, h("b", "svep"), "Runs"),
@@ -61,20 +60,14 @@ function show({ run, shown, page }) {
 function tabs(run, shown) {
   const tab = ([view, { label }], place) => {
     const isCurrent = view === (VIEWS[shown].under ?? shown);
-    const key = { "data-key": place + 1, title: `Key: ${place + 1}` };
-    return h(
-      "a",
-      { href: address(run.name, view), "aria-current": isCurrent && "page", ...key },
-      label,
-    );
+    const link = { href: address(run.name, view), "aria-current": isCurrent && "page" };
+    return h("a", { ...link, ...shortcut(place + 1) }, label);
   };
   const offered = Object.entries(VIEWS).filter(([, { has }]) => has?.(run));
   return h("nav.tabs", { "aria-label": "Views" }, offered.map(tab));
 }
 
-const route = latestOnly(load, show, (error) =>
-  show({ page: caution("Nothing to show.", error.message) }),
-);
+const route = latestOnly(load, show, (error) => show({ page: failure(error) }));
 
 /** With only one run there is nothing to choose from. */
 async function openOnlyRun() {

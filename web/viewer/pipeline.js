@@ -2,7 +2,7 @@
 
 import { address } from "../shared/address.js";
 import { h, select } from "../shared/dom.js";
-import { amount, number } from "../shared/format.js";
+import { amount } from "../shared/format.js";
 import { graph } from "../shared/graph.js";
 import { sheet } from "./sheet.js";
 
@@ -26,21 +26,18 @@ export async function pipeline(run, { variant }) {
   const figure = (name, part, unit) => ({
     name,
     isNumber: true,
-    cell: (it) => (it[part] === null ? "unknown" : amount(it[part], unit)),
+    cell: (it) => amount(it[part], unit),
   });
   const columns = [
     { name: "Node", cell: (it) => h("a", { href: itemsOf(it.phase, it.variant) }, it.node) },
     { name: "Variant", cell: (it) => it.variant },
-    { name: "Calls", isNumber: true, cell: (it) => number(it.calls) },
-    figure("Tokens", "tokens", "tokens"),
+    figure("Calls", "calls"),
+    figure("Tokens", "tokens"),
     figure("Cost", "cost_usd", "usd"),
   ];
   return h(
     "div",
-    h(
-      "div.filters",
-      select("Variant", [[undefined, "all"], ...names.map((it) => [it, it])], variant, choose),
-    ),
+    h("div.filters", select("Variant", [[undefined, "all"], ...names], variant, choose)),
     !nodes.length &&
       h("p.note", "This run has not kept how its nodes are joined. svep resume adds that."),
     h(

@@ -1,6 +1,6 @@
 // The questions that a run has for a person. An answer is stored at once, and nothing is run.
 
-import { address } from "../shared/address.js";
+import { address, reload } from "../shared/address.js";
 import { caution, fill, h } from "../shared/dom.js";
 import { counted, facts, words } from "../shared/format.js";
 import { pager } from "../shared/pager.js";
@@ -26,15 +26,23 @@ export async function questions(run, query) {
           resumeCommand(run),
         ),
     );
+  let answeredHere = 0;
   const send = async (question, answer) => {
     const by = name.read();
     const stored =
       by && (await run.post("answers", { question_id: question.question_id, answer, by }));
-    drawStatus(await load());
+    if (stored) answeredHere++;
+    // That the count cannot be had does not undo the answer.
+    await load().then(drawStatus, () => {});
     return stored;
   };
   drawStatus(first);
-  const onturn = (to) => location.assign(address(run.name, "questions", { offset: to }));
+  // An answered question leaves the list, and those after it move up.
+  const onturn = (to) => {
+    const next = to > offset ? to - answeredHere : to;
+    if (next === offset) reload();
+    else location.assign(address(run.name, "questions", { offset: next }));
+  };
   return h(
     "div.narrow",
     status,

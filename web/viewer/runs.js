@@ -16,7 +16,7 @@ const TELLING = [
 ];
 const MOMENT = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeStyle: "short" });
 
-/** The query narrows them to a `pipeline` and to `words` in their names, and picks the `metric`. */
+/** The query narrows them to a `pipeline` and to a text `q` in their names, and picks the `metric`. */
 export async function runs(query) {
   const listed = await get("runs");
   const go = (changes) => location.assign(address(null, "runs", { ...query, ...changes }));
@@ -46,11 +46,8 @@ export async function runs(query) {
       "div.filters",
       h("label.field", h("span", "Name"), named),
       pipelines.length > 1 &&
-        select(
-          "Pipeline",
-          [[undefined, "any"], ...pipelines.map((it) => [it, it])],
-          query.pipeline,
-          (pipeline) => go({ pipeline }),
+        select("Pipeline", [[undefined, "any"], ...pipelines], query.pipeline, (pipeline) =>
+          go({ pipeline }),
         ),
       metric &&
         select(

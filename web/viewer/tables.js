@@ -33,12 +33,7 @@ export async function tables(run, query) {
     "div",
     h(
       "div.filters",
-      select(
-        "Table",
-        run.tables.map((it) => [it, it]),
-        name,
-        (chosen) => location.assign(here({ name: chosen })),
-      ),
+      select("Table", run.tables, name, (chosen) => location.assign(here({ name: chosen }))),
       isNarrowed && h("a.button", { href: here({ item: undefined }) }, "Of all items"),
     ),
     h("p.count", counted(matches, "row"), isNarrowed && ` of the item ${item}`),
