@@ -1,6 +1,7 @@
 //! Tables: declaring their columns, reading users' files, parquet and SQL.
 
 mod combine;
+mod compose;
 mod pick;
 pub mod read;
 mod row;
@@ -14,6 +15,7 @@ pub use combine::{
     assemble, conform, no_columns, rows_where, stack, stack_all, union_schema, with_columns,
     without_columns,
 };
+pub(crate) use compose::{Member, build_column};
 pub use row::{Column, DESCRIPTION, Row, array, column, field, text_array, text_at};
 pub(crate) use row::{column_as, row, text_column, words};
 pub use rows::Rows;

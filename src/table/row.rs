@@ -19,18 +19,19 @@ pub const DESCRIPTION: &str = "description";
 
 const PARALLEL_ROWS: usize = 16_384;
 
-type BuildColumn<R> = fn(&[&R]) -> ArrayRef;
-
 /// A struct that is one row of a table. Implement it with `row!`.
 pub trait Row: Clone + Send + Sync + 'static {
-    /// What builds each column of the schema.
-    const COLUMNS: &'static [BuildColumn<Self>];
+    /// How many columns it has.
+    const WIDTH: usize;
 
     /// The table's columns. Each carries its documentation as [`DESCRIPTION`] metadata.
     fn schema() -> SchemaRef;
 
     /// The columns that are not optional. A table that an earlier release wrote may lack the others.
     fn required() -> Vec<&'static str>;
+
+    /// Builds the column that stands at `index` in the schema.
+    fn build(rows: &[&Self], index: usize) -> ArrayRef;
 
     /// Turns rows into columns.
     fn to_batch(rows: &[Self]) -> RecordBatch {
@@ -39,9 +40,10 @@ pub trait Row: Clone + Send + Sync + 'static {
 
     /// As [`Self::to_batch`], for rows that stand apart. Long columns are built on rayon.
     fn gather(rows: &[&Self]) -> RecordBatch {
+        let build = |index| Self::build(rows, index);
         let columns = match rows.len() {
-            ..PARALLEL_ROWS => Self::COLUMNS.iter().map(|build| build(rows)).collect(),
-            _ => Self::COLUMNS.par_iter().map(|build| build(rows)).collect(),
+            ..PARALLEL_ROWS => (0..Self::WIDTH).map(build).collect(),
+            _ => (0..Self::WIDTH).into_par_iter().map(build).collect(),
         };
         RecordBatch::try_new(Self::schema(), columns)
             .expect("the columns are built from the schema's own types")
@@ -239,42 +241,44 @@ pub fn column<T: Column>(batch: &RecordBatch, name: &str) -> Result<Vec<T>> {
 }
 
 /// Declares a struct and implements [`Row`] for it. A field's doc comment is the column's documentation.
+/// A field that is itself a row stands for all its columns.
 macro_rules! row {
     (
         $(#[$meta:meta])*
         $vis:vis struct $name:ident {
-            $($(#[doc = $doc:literal])* $field_vis:vis $field:ident: $type:ty),+ $(,)?
+            $($(#[doc = $doc:literal])* $(#[serde $serde:tt])? $field_vis:vis $field:ident: $type:ty),+ $(,)?
         }
     ) => {
         $(#[$meta])*
         #[derive(Debug, Clone, PartialEq)]
         $vis struct $name {
-            $($(#[doc = $doc])* $field_vis $field: $type),+
+            $($(#[doc = $doc])* $(#[serde $serde])? $field_vis $field: $type),+
         }
 
         impl $crate::table::Row for $name {
-            const COLUMNS: &'static [fn(&[&Self]) -> ::arrow::array::ArrayRef] = &[$(
-                |rows| <$type as $crate::table::Column>::to_array(rows.iter().map(|row| Some(&row.$field)))
-            ),+];
+            const WIDTH: usize = 0 $(+ <$type as $crate::table::Member<_>>::COLUMNS)+;
 
             fn schema() -> ::arrow::datatypes::SchemaRef {
                 use ::arrow::datatypes::{Schema, SchemaRef};
                 static SCHEMA: ::std::sync::LazyLock<SchemaRef> = ::std::sync::LazyLock::new(|| {
-                    Schema::new(vec![
-                        $($crate::table::field::<$type>(stringify!($field), concat!($($doc),*))),+
-                    ])
-                    .into()
+                    let fields = [$(
+                        <$type as $crate::table::Member<_>>::fields(stringify!($field), concat!($($doc),*))
+                    ),+];
+                    Schema::new(fields.concat()).into()
                 });
                 SCHEMA.clone()
             }
 
             fn required() -> Vec<&'static str> {
-                let columns = [$((stringify!($field), <$type as $crate::table::Column>::IS_OPTIONAL)),+];
-                columns.iter().filter(|column| !column.1).map(|column| column.0.trim_start_matches("r#")).collect()
+                [$(<$type as $crate::table::Member<_>>::needed(stringify!($field))),+].concat()
+            }
+
+            fn build(rows: &[&Self], index: usize) -> ::arrow::array::ArrayRef {
+                $crate::table::build_column!(rows, index, $($field: $type),+)
             }
 
             fn from_batch(batch: &::arrow::array::RecordBatch) -> $crate::Result<Vec<Self>> {
-                $(let mut $field = $crate::table::column::<$type>(batch, stringify!($field))?.into_iter();)+
+                $(let mut $field = <$type as $crate::table::Member<_>>::values(batch, stringify!($field))?.into_iter();)+
                 Ok(::std::iter::from_fn(|| Some(Self { $($field: $field.next()?),+ })).collect())
             }
         }

@@ -52,7 +52,7 @@ impl<R: Row> Typed for Vec<R> {
     }
 
     fn column(&self, index: usize) -> ArrayRef {
-        R::COLUMNS[index](&Vec::from_iter(self))
+        R::build(&Vec::from_iter(self), index)
     }
 
     fn row(&self, index: usize) -> Rows {
@@ -62,7 +62,7 @@ impl<R: Row> Typed for Vec<R> {
     fn stack(&self, pieces: &[Rows], schema: &SchemaRef) -> Result<RecordBatch> {
         let rows = pieces.iter().filter_map(Rows::typed::<R>).flatten().collect_vec();
         let own = R::schema();
-        assemble(schema, rows.len(), |name| Some(R::COLUMNS[own.fields().find(name)?.0](&rows)))
+        assemble(schema, rows.len(), |name| Some(R::build(&rows, own.fields().find(name)?.0)))
     }
 }
 

@@ -50,8 +50,7 @@ pub trait State: Send + Sync + Sized + 'static {
 pub struct Carried<T>(Arc<T>);
 
 impl<T: State> Row for Carried<T> {
-    const COLUMNS: &'static [fn(&[&Self]) -> ArrayRef] =
-        &[|rows| text_array(rows.iter().map(|_| None::<&str>))];
+    const WIDTH: usize = 1;
 
     fn schema() -> SchemaRef {
         Schema::new(vec![field::<String>(T::COLUMN, "Only operators can read it.")]).into()
@@ -59,6 +58,10 @@ impl<T: State> Row for Carried<T> {
 
     fn required() -> Vec<&'static str> {
         vec![T::COLUMN]
+    }
+
+    fn build(rows: &[&Self], _: usize) -> ArrayRef {
+        text_array(rows.iter().map(|_| None::<&str>))
     }
 
     fn from_batch(_: &RecordBatch) -> Result<Vec<Self>> {
