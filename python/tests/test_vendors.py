@@ -139,9 +139,6 @@ def test_the_shipped_tool_loops_run_through_responses(
 ) -> None:
     rehearsal = svep.run(pipeline, variant={"a": f"builtin:{stand_in}"}, **inputs)
     lines = [str(text) for text in column(rehearsal, "calls", "reply") if text]
-    # The stand-in lists its specs, which the rule accepts and the schema does not ask for.
-    if specs := json.loads(lines[0]).get("specs"):
-        lines[0] = json.dumps({"spec": specs[0], "other_specs": specs[1:]})
 
     def model(asked: Asked) -> str | Use:
         """Uses a tool once, and then says what a stand-in said in the shape that is asked for."""

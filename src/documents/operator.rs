@@ -73,9 +73,6 @@ impl Toolbox for FileTools {
         step: &'a Step,
         call: &'a ToolCall,
     ) -> BoxFuture<'a, Result<Block, Halt>> {
-        Box::pin(async move {
-            let text = self.call_in(cell, step, call).await?.map(|used| used.text);
-            Ok(Block::new("tool_result", text.unwrap_or_else(|| self.refusal_of(&call.name))))
-        })
+        Box::pin(async move { Ok(self.result_in(cell, step, call).await?.0) })
     }
 }

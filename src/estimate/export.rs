@@ -2,65 +2,37 @@
 
 use std::path::{Path, PathBuf};
 
-use arrow::array::RecordBatch;
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use pulldown_cmark::{Event, Parser};
-use rayon::prelude::*;
 use serde_json::{Value, json};
 
 use super::job::JobId;
-use super::price::{Price, Version};
+use super::price::{Price, Standing, Version};
+use super::stored::{ByCell, Key, each_row};
 use super::tables::{AnswerRow, Document, DocumentKind, Estimate, Ruling};
-use super::tickets::request;
+use super::tickets::{Ticket, request};
 use crate::graph::CellRow;
 use crate::journal::RunFolder;
-use crate::table::{Row, Rows, Table, column, column_names, row};
-use crate::{CellKey, Error, Hash, ItemId, Result, VariantName};
-
-row! {
-    struct Ticket {
-        item_id: ItemId,
-        title: String,
-        text: String,
-    }
-}
+use crate::table::row;
+use crate::{Error, Hash, ItemId, Result, VariantName};
 
 row! {
     /// What tells a document's versions apart.
     struct Edition {
-        spec: Option<u32>,
-        part: Option<u32>,
+        job: JobId,
         kind: DocumentKind,
         version: u32,
-        revision: Option<u32>,
-        superseded: Option<bool>,
-    }
-}
-
-row! {
-    /// How a row stands in `price`.
-    #[derive(Copy)]
-    pub(super) struct Mark {
-        revision: Option<u32>,
-        superseded: Option<bool>,
-    }
-}
-
-impl Mark {
-    /// The revision, if it is not the current one.
-    pub fn past(self) -> Option<u32> {
-        self.revision.filter(|_| self.superseded == Some(true))
+        standing: Standing,
     }
 }
 
 /// Writes the folders of a run of `estimate` or `price` under `out`, and says how many cells it has.
 pub fn export(run: &RunFolder, out: &Path) -> Result<usize> {
     if !run.has("estimates") {
-        let error =
-            Error::new(format!("a run of `{}` has no tickets to export", run.manifest.pipeline));
-        return Err(error
+        let error = format!("a run of `{}` has no tickets to export", run.manifest.pipeline);
+        return Err(Error::new(error)
             .hint("`svep export` reads runs of `estimate` and `price`; `svep query` reads any"));
     }
     let tickets = run.table("items")?.rows::<Ticket>()?;
@@ -69,20 +41,15 @@ pub fn export(run: &RunFolder, out: &Path) -> Result<usize> {
         variants: folder_names(run.manifest.variants.iter().map(|variant| &variant.name)),
         out,
     };
-    let requests = tickets.into_iter().map(|t| (t.item_id, request(&t.title, &t.text))).collect();
-    write_documents(run, &requests, &folders)?;
-    each_row(&run.table("answers")?, |cell, answer: AnswerRow, mark| {
-        let pretty =
-            serde_json::from_str::<Value>(&answer.answer).map(|json| format!("{json:#}\n"));
-        let name = format!("{}.json", answer.answer_id);
-        folders.write(
-            &cell,
-            (answer.job(), mark.past()),
-            &name,
-            pretty.as_ref().unwrap_or(&answer.answer),
-        )
+    let requests = tickets.into_iter().map(|t| (t.item_id, request([&t.title, &t.text]))).collect();
+    let versions = ByCell::read(run, "versions")?;
+    write_documents(run, &requests, &versions, &folders)?;
+    each_row(run, "answers", |(cell, row, standing): (Key, AnswerRow, Standing)| {
+        let pretty = serde_json::from_str::<Value>(&row.answer).map(|json| format!("{json:#}\n"));
+        let name = format!("{}.json", row.answer_id);
+        folders.write(&cell, (row.job, standing.past()), &name, &pretty.unwrap_or(row.answer))
     })?;
-    write_states(run, &folders)
+    write_states(run, &versions, &folders)
 }
 
 /// The latest version of a document has the plain name, and earlier ones a number. The analyses of a
@@ -90,40 +57,31 @@ pub fn export(run: &RunFolder, out: &Path) -> Result<usize> {
 fn write_documents(
     run: &RunFolder,
     requests: &HashMap<ItemId, String>,
+    versions: &ByCell<Version>,
     folders: &Folders,
 ) -> Result<()> {
     // Where specs are redrafted together, their number can change from one version to the next.
-    let series = |kind, job, mark: Mark| match kind == DocumentKind::Impact {
-        true => (kind, Some(job), mark.past()),
-        false => (kind, mark.revision.and(Some(job)), None),
+    let series = |it: &Edition| match it.kind {
+        DocumentKind::Impact => (it.kind, Some(it.job), it.standing.past()),
+        _ => (it.kind, it.standing.revision.and(Some(it.job)), None),
     };
-    let (prices, versions) =
-        (by_cell::<Price>(run, "versions")?, by_cell::<Version>(run, "versions")?);
-    let mut latest = HashMap::default();
-    for (cell, editions) in by_cell::<Edition>(run, "documents")? {
-        for Edition { spec, part, kind, version, revision, superseded } in editions {
-            let series = series(kind, JobId { spec, part }, Mark { revision, superseded });
-            let last = latest.entry((cell.clone(), series)).or_insert(version);
-            *last = version.max(*last);
+    let editions = ByCell::<Edition>::read(run, "documents")?;
+    each_row(run, "documents", |(cell, own, Document { text, .. }): (Key, Edition, _)| {
+        let (Edition { job, kind, version, standing }, (.., past)) = (&own, series(&own));
+        let write =
+            |name: &str, text: &str| folders.write(&cell, (*job, past), name, &without_html(text));
+        let is_later = |it: &Edition| series(it) == series(&own) && it.version > *version;
+        if editions.of(&cell).iter().any(is_later) || past != standing.past() {
+            return write(&format!("{kind}-v{version}.md"), &text);
         }
-    }
-    each_row(&run.table("documents")?, |cell, document: Document, mark| {
-        let (job, Document { kind, version, text, .. }) = (document.job(), &document);
-        let series = series(*kind, job, mark);
-        let write = |name: &str, text: &str| {
-            folders.write(&cell, (job, series.2), name, &without_html(text))
-        };
-        if latest[&(cell.clone(), series)] != *version || series.2 != mark.past() {
-            return write(&format!("{kind}-v{version}.md"), text);
+        write(&format!("{kind}.md"), &text)?;
+        if *kind != DocumentKind::Spec {
+            return Ok(());
         }
-        if *kind == DocumentKind::Spec {
-            // In `price` the ticket may have been edited since.
-            let mut all = of(&prices, &cell).iter().zip(of(&versions, &cell));
-            let own = all.find(|(price, _)| (price.job, price.iteration) == (job.spec, *version));
-            let then = own.and_then(|(_, version)| version.request.as_ref());
-            write("request.md", &format!("{}\n", then.unwrap_or(&requests[&cell.item_id])))?;
-        }
-        write(&format!("{kind}.md"), text)
+        // In `price` the ticket may have been edited since.
+        let is_own = |it: &&Version| (it.price.job, it.price.iteration) == (job.spec, *version);
+        let then = versions.of(&cell).iter().find(is_own).and_then(|it| it.request.as_ref());
+        write("request.md", &format!("{}\n", then.unwrap_or(&requests[&cell.item_id])))
     })
 }
 
@@ -152,96 +110,37 @@ pub fn read_document(path: &Path) -> Result<String> {
     Ok(if without_html(&with_html) == text { with_html } else { text })
 }
 
-fn write_states(run: &RunFolder, folders: &Folders) -> Result<usize> {
-    let estimates = by_cell::<Estimate>(run, "estimates")?;
-    let (rulings, prices) = (by_cell::<Ruling>(run, "rulings")?, by_cell::<Price>(run, "prices")?);
-    let (versions, ends) =
-        (by_cell::<Price>(run, "versions")?, by_cell::<Version>(run, "versions")?);
-    let marks = by_cell::<Mark>(run, "rulings")?;
-    let cells = run.table("cells")?.rows::<CellRow>()?;
-    cells.par_iter().try_for_each(
-        |CellRow { item_id, variant, repeat, status, reason, .. }| {
-            let cell =
-                CellKey { item_id: item_id.clone(), variant: variant.clone(), repeat: *repeat };
-            // A request has come as far as the last of its jobs.
-            let price = of(&prices, &cell).iter().min_by_key(|price| price.state);
-            let versions = of(&versions, &cell).iter().zip(of(&ends, &cell)).map(|(price, end)| {
-                let [price, end] = [json!(price), json!(end)].map(|it| it.as_object().cloned());
-                Value::Object(price.into_iter().chain(end).flatten().collect())
-            });
-            let rulings = of(&rulings, &cell).iter().zip(of(&marks, &cell));
-            let rulings = rulings.filter(|(_, mark)| mark.past().is_none()).map(|(it, _)| it);
-            let approval = price.filter(|price| price.approved_at.is_some()).map(|price| {
-                let Price { approval_source, approved_by, approved_at, .. } = price;
-                json!({"source": approval_source, "by": approved_by, "date": approved_at})
-            });
-            let known = run.manifest.variants.iter().find(|known| known.name == *variant);
-            let state = json!({
-                "request_id": item_id,
-                "variant": variant,
-                "repeat": repeat,
-                "experiment": !run.has("prices"),
-                "stand_in": known.is_some_and(|known| known.stand_in),
-                "status": status,
-                "reason": reason,
-                "state": price.map(|price| price.state),
-                "iteration": price.map(|price| price.iteration),
-                "approval": approval,
-                "rejection": price.map(|price| &price.rejection),
-                "estimates": of(&estimates, &cell),
-                "rulings": rulings.collect_vec(),
-                "versions": versions.collect_vec(),
-            });
-            folders.write(&cell, Default::default(), "state.json", &format!("{state:#}\n"))
-        },
-    )?;
-    Ok(cells.len())
-}
-
-type ByCell<R> = std::collections::HashMap<CellKey, Vec<R>>;
-
-/// A cell's rows.
-pub(super) fn of<'a, R>(table: &'a ByCell<R>, cell: &CellKey) -> &'a [R] {
-    table.get(cell).map_or(&[], Vec::as_slice)
-}
-
-/// The rows of a cells' table with their cells and marks, a batch at a time.
-fn keyed<R: Row>(
-    table: &Table,
-) -> Result<impl Iterator<Item = Result<Vec<(CellKey, R, Mark)>>> + use<R>> {
-    let read = |batch: RecordBatch| {
-        let keys = itertools::izip!(
-            column(&batch, "item_id")?,
-            column(&batch, "variant")?,
-            column(&batch, "repeat")?
-        );
-        let keys = keys.map(|(item_id, variant, repeat)| CellKey { item_id, variant, repeat });
-        let rows = Rows::from(batch);
-        Ok(itertools::izip!(keys, rows.to_vec()?, rows.to_vec()?).collect())
-    };
-    let (own, marks, stored) = (R::schema(), Mark::schema(), table.schema());
-    let columns = [column_names(&own), column_names(&marks), vec!["item_id", "variant", "repeat"]];
-    // Columns that the table lacks are null.
-    let columns = columns.concat().into_iter().unique().filter(|it| stored.index_of(it).is_ok());
-    Ok(table.scan(&columns.map(String::from).collect_vec())?.map(move |batch| read(batch?)))
-}
-
-fn each_row<R: Row + Send>(
-    table: &Table,
-    visit: impl Fn(CellKey, R, Mark) -> Result<()> + Sync,
-) -> Result<()> {
-    keyed(table)?.try_for_each(|rows| {
-        rows?.into_par_iter().try_for_each(|(cell, row, mark)| visit(cell, row, mark))
-    })
-}
-
-/// A table that the run does not have has no rows.
-pub(super) fn by_cell<R: Row>(run: &RunFolder, name: &str) -> Result<ByCell<R>> {
-    if !run.has(name) {
-        return Ok(Default::default());
-    }
-    let rows = keyed(&run.table(name)?)?.flatten_ok().map_ok(|(cell, row, _)| (cell, row));
-    rows.process_results(|rows| rows.into_group_map())
+fn write_states(run: &RunFolder, versions: &ByCell<Version>, folders: &Folders) -> Result<usize> {
+    let estimates = ByCell::<Estimate>::read(run, "estimates")?;
+    let rulings = ByCell::<(Ruling, Standing)>::read(run, "rulings")?;
+    let prices = ByCell::<Price>::read(run, "prices")?;
+    each_row(run, "cells", |(cell, CellRow { status, reason, .. }): (Key, _)| {
+        // A request has come as far as the last of its jobs.
+        let price = prices.of(&cell).iter().min_by_key(|price| price.state);
+        let rulings = rulings.of(&cell).iter().filter(|(_, standing)| standing.past().is_none());
+        let approval = price.filter(|price| price.approved_at.is_some()).map(|price| {
+            json!({"source": price.approval_source, "by": price.approved_by, "date": price.approved_at})
+        });
+        let known = run.manifest.variants.iter().find(|known| known.name == cell.variant);
+        let state = json!({
+            "request_id": cell.item_id,
+            "variant": cell.variant,
+            "repeat": cell.repeat,
+            "experiment": !run.has("prices"),
+            "stand_in": known.is_some_and(|known| known.stand_in),
+            "status": status,
+            "reason": reason,
+            "state": price.map(|price| price.state),
+            "iteration": price.map(|price| price.iteration),
+            "approval": approval,
+            "rejection": price.map(|price| &price.rejection),
+            "estimates": estimates.of(&cell),
+            "rulings": rulings.map(|(ruling, _)| ruling).collect_vec(),
+            "versions": versions.of(&cell),
+        });
+        folders.write(&cell, Default::default(), "state.json", &format!("{state:#}\n"))
+    })?;
+    run.table("cells")?.num_rows()
 }
 
 struct Folders<'a> {
@@ -254,7 +153,7 @@ impl Folders<'_> {
     /// `past` is the revision, if it is superseded.
     fn write(
         &self,
-        cell: &CellKey,
+        cell: &Key,
         (job, past): (JobId, Option<u32>),
         name: &str,
         text: &str,

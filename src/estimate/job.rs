@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::record::Record;
-use super::rules::answer::Axis;
+use super::rules::Axis;
 use crate::Hash;
 use crate::table::{row, words};
 
@@ -30,17 +30,21 @@ impl Axes {
         }
     }
 
-    pub(super) fn each(self) -> impl Iterator<Item = Axis> {
+    pub(super) fn each(self) -> impl Iterator<Item = Axis> + Clone {
         let left_out = [(Self::Score, Axis::Class), (Self::Class, Axis::Score)];
         Axis::BOTH.into_iter().filter(move |axis| !left_out.contains(&(self, *axis)))
     }
 }
 
-/// Tells a cell's jobs apart. A ticket that is one job has neither number.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) struct JobId {
-    pub spec: Option<u32>,
-    pub part: Option<u32>,
+row! {
+    /// Tells a cell's jobs apart. A ticket that is one job has neither number.
+    #[derive(Copy, Default, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
+    pub struct JobId {
+        /// The number of the spec, where a request gave several.
+        pub spec: Option<u32>,
+        /// The number of the part of a split.
+        pub part: Option<u32>,
+    }
 }
 
 impl JobId {
@@ -61,18 +65,6 @@ impl fmt::Display for JobId {
         f.write_str(self.label().as_deref().unwrap_or("ticket"))
     }
 }
-
-/// Gives rows that have the columns `spec` and `part` a method `job`.
-macro_rules! of_a_job {
-    ($($row:ty),*) => {$(
-        impl $row {
-            pub(in crate::estimate) fn job(&self) -> $crate::estimate::job::JobId {
-                $crate::estimate::job::JobId { spec: self.spec, part: self.part }
-            }
-        }
-    )*};
-}
-pub(super) use of_a_job;
 
 row! {
     /// A job in one round.

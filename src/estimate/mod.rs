@@ -15,23 +15,12 @@ mod price;
 mod record;
 mod rules;
 mod stand_in;
+mod stored;
 mod tables;
 mod tickets;
 mod totals;
 
 use include_dir::include_dir;
-
-use export::export;
-use rules::answer::Axis;
-use rules::compare::{Agreement, Comparison, Decision};
-use rules::contract::Contract;
-use rules::history::{Finished, scale_from};
-use rules::precheck::{impact_defects, spec_defects};
-use rules::protocol::Protocol;
-use rules::quote::Quotable;
-use rules::repair::{Plainness, repairs};
-use rules::scale::{Anchor, Scale};
-use rules::written::{Written, deviation};
 
 use crate::Registry;
 use crate::graph::Shipped;

@@ -6,12 +6,8 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::job::{Axes, Job};
-use super::rules::answer::{Axis, Conclusion};
-use super::rules::compare::{Agreement, Comparison, Decision, Difference};
 use super::rules::documents::{DONE_WHEN, NOT_INCLUDED, section, title};
-use super::rules::gate::{Stamp, flag, gate};
-use super::rules::grounds::grounds;
-use super::rules::scale::Scale;
+use super::rules::{Axis, Comparison, Conclusion, Decision, Scale, Stamp, flag, gate, grounds};
 use super::tables::{AnswerRow, Disagreement, Estimate};
 use crate::Result;
 use crate::table::column_as;
@@ -132,7 +128,17 @@ fn stamp(
     scale: &Scale,
     disagreements: &mut Vec<Disagreement>,
 ) -> Result<(Option<usize>, Option<Stamp>)> {
-    let comparison = compare(&rows[runs[0]], &rows[runs[1]], scale)?;
+    let AnswerRow { job, round, axis, .. } = rows[0];
+    let mut comparison = Comparison::SAME;
+    if rows[runs[0]].answer != rows[runs[1]].answer {
+        let [first, second] = runs.map(|run| serde_json::from_str(&rows[run].answer));
+        let (first, second) = (&first?, &second?);
+        comparison = Decision::read(axis, first)?.compare(&Decision::read(axis, second)?, scale);
+        disagreements.extend(comparison.differences.iter().cloned().map(|difference| {
+            let [reasons_1, reasons_2] = [first, second].map(|it| Some(grounds(axis, it, scale)));
+            Disagreement { job, round, axis, difference, reasons_1, reasons_2 }
+        }));
+    }
     let standing = comparison.standing_run().map(|run| runs[run as usize - 1]);
     let stamp = Some(comparison.verdict.into());
     for run in runs {
@@ -140,33 +146,7 @@ fn stamp(
             standing.filter(|at| *at != run).map(|at| rows[at].answer_id.clone());
         rows[run].stamp = stamp;
     }
-    let AnswerRow { spec, part, round, axis, .. } = rows[0];
-    let reasons = |run: usize| {
-        Some(grounds(axis, &serde_json::from_str(&rows[runs[run]].answer).ok()?, scale))
-    };
-    disagreements.extend(comparison.differences.into_iter().map(
-        |Difference { field, run_1, run_2, hard }| Disagreement {
-            spec,
-            part,
-            round,
-            axis,
-            field,
-            run_1,
-            run_2,
-            hard,
-            reasons_1: reasons(0),
-            reasons_2: reasons(1),
-        },
-    ));
     Ok((standing, stamp))
-}
-
-fn compare(first: &AnswerRow, second: &AnswerRow, scale: &Scale) -> Result<Comparison> {
-    if first.answer == second.answer {
-        return Ok(Comparison { verdict: Agreement::Same, winner: None, differences: Vec::new() });
-    }
-    let decision = |row: &AnswerRow| Decision::read(row.axis, &serde_json::from_str(&row.answer)?);
-    Ok(decision(first)?.compare(&decision(second)?, scale))
 }
 
 /// The name that `svep export` gives the answer's file.

@@ -2,14 +2,11 @@
 
 use chrono::{DateTime, Utc};
 
-use super::job::{Axes, of_a_job};
-use super::rules::answer::{Axis, Class, Conclusion, Confidence};
-use super::rules::compare::Difference;
-use super::rules::gate::Stamp;
+use super::job::{Axes, JobId};
+use super::rules::documents::document_hash;
+use super::rules::{Axis, Class, Conclusion, Confidence, Difference, Repair, Stamp};
 use crate::table::{row, words};
 use crate::{Hash, ItemId};
-
-of_a_job!(Estimate, AnswerRow, Document);
 
 row! {
     /// A row of `estimates`: a whole ticket, one of its specs, or a part.
@@ -71,6 +68,10 @@ row! {
 }
 
 impl Estimate {
+    pub(super) fn job(&self) -> JobId {
+        JobId { spec: self.spec, part: self.part }
+    }
+
     /// Such as `A4..A7`.
     pub(super) fn bracket(&self) -> Option<String> {
         Some(format!("{}..{}", self.floor.as_deref().unwrap_or(""), self.ceiling.as_ref()?))
@@ -81,10 +82,8 @@ row! {
     /// A row of `answers`: one answer of the classifier or the scorer, accepted or not.
     #[derive(serde::Serialize, serde::Deserialize)]
     pub struct AnswerRow {
-        /// The number of the spec, where a request gave several.
-        pub spec: Option<u32>,
-        /// The number of the part of a split.
-        pub part: Option<u32>,
+        #[serde(flatten)]
+        pub job: JobId,
         /// Its name within the job, such as `score-pricing-v1-run2`.
         pub answer_id: String,
         /// `class` or `score`.
@@ -155,10 +154,7 @@ words! {
 row! {
     /// A row of `documents`.
     pub struct Document {
-        /// The number of the spec, where a request gave several.
-        pub spec: Option<u32>,
-        /// The number of the part of a split.
-        pub part: Option<u32>,
+        pub job: JobId,
         /// `spec`, `reviewer` or `impact`.
         pub kind: DocumentKind,
         /// For a spec and its reviewer block the iteration, and for an analysis the round.
@@ -172,37 +168,31 @@ row! {
     }
 }
 
+impl Document {
+    pub fn new(job: JobId, kind: DocumentKind, version: u32, sources: Hash, text: &str) -> Self {
+        let (hash, text) = (document_hash(text), text.to_owned());
+        Self { job, kind, version, hash, manifest_hash: sources, text }
+    }
+}
+
 row! {
     /// A row of `repairs`: a quote that was replaced by the sentence it meant.
     pub struct RepairRow {
-        /// The number of the spec, where a request gave several.
-        pub spec: Option<u32>,
-        /// The number of the part of a split.
-        pub part: Option<u32>,
+        pub job: JobId,
         /// `class` or `score`.
         pub axis: Axis,
         /// The answer's round.
         pub round: u32,
         /// The answer's run.
         pub run: u32,
-        /// Where in the answer the quote is, as a JSON pointer.
-        pub field: String,
-        /// What the agent wrote.
-        pub original: String,
-        /// The sentence that took its place.
-        pub repaired: String,
-        /// How alike they are, from 0 to 1.
-        pub similarity: f64,
+        pub repair: Repair,
     }
 }
 
 row! {
     /// A row of `deviations`: what an agent reports that it did otherwise than asked.
     pub struct Deviation {
-        /// The number of the spec, where a request gave several.
-        pub spec: Option<u32>,
-        /// The number of the part of a split.
-        pub part: Option<u32>,
+        pub job: JobId,
         /// The agent, such as `assessor`.
         pub role: String,
         /// The answer's round, or for a spec its iteration.
@@ -219,33 +209,16 @@ row! {
 row! {
     /// A row of `disagreements`: a field in which the two runs of a double run differ.
     pub struct Disagreement {
-        /// The number of the spec, where a request gave several.
-        pub spec: Option<u32>,
-        /// The number of the part of a split.
-        pub part: Option<u32>,
+        pub job: JobId,
         /// The round of the double run.
         pub round: u32,
         /// `class` or `score`.
         pub axis: Axis,
-        /// The field.
-        pub field: String,
-        /// Its value in run 1.
-        pub run_1: Option<String>,
-        /// Its value in run 2.
-        pub run_2: Option<String>,
-        /// Whether it alone makes the runs `different`.
-        pub hard: bool,
+        pub difference: Difference,
         /// Run 1's result on that axis, with its bracket, drivers and reasons, a line each.
         pub reasons_1: Option<String>,
         /// Run 2's, likewise.
         pub reasons_2: Option<String>,
-    }
-}
-
-impl Disagreement {
-    pub(super) fn difference(&self) -> Difference {
-        let Self { field, run_1, run_2, hard, .. } = self.clone();
-        Difference { field, run_1, run_2, hard }
     }
 }
 
@@ -263,10 +236,8 @@ row! {
     /// A row of `rulings`: a reviewer's answer to a double run that differed.
     #[derive(serde::Serialize)]
     pub struct Ruling {
-        /// The number of the spec, where a request gave several.
-        pub spec: Option<u32>,
-        /// The number of the part of a split.
-        pub part: Option<u32>,
+        #[serde(flatten)]
+        pub job: JobId,
         /// The round that it starts.
         pub round: u32,
         /// `weighting` or `factual`.

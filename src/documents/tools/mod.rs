@@ -13,6 +13,7 @@ use super::{Bundle, Documents, Query, Repository, Scope, framed};
 use crate::graph::Cell;
 use crate::model::{Step, Tool, ToolCall};
 use crate::table::words;
+use crate::tokens::Block;
 use crate::{Error, Halt};
 use view::{Served, View};
 
@@ -125,6 +126,20 @@ impl FileTools {
             None => None,
         };
         Ok(self.serve(name, arguments, query))
+    }
+
+    /// As [`Self::call_in`]: what the model is told, though there be no such tool, and what it opened.
+    pub(crate) async fn result_in(
+        &self,
+        cell: &Cell<'_>,
+        step: &Step,
+        call: &ToolCall,
+    ) -> Result<(Block, Option<String>), Halt> {
+        let (text, opened) = match self.call_in(cell, step, call).await? {
+            Some(used) => (used.text, used.opened),
+            None => (self.refusal_of(&call.name), None),
+        };
+        Ok((Block::new("tool_result", text), opened))
     }
 
     /// What a model is told when it calls a tool that there is not.

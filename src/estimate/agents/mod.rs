@@ -7,8 +7,8 @@ mod tools;
 mod writers;
 
 pub(super) use sizers::Sizing;
-pub(super) use tools::{OPENED, Opened};
-pub(super) use writers::{Draft, ticket};
+pub(super) use tools::reading;
+pub(super) use writers::Draft;
 
 use crate::Registry;
 use crate::graph::{Plugin, Rule, StandIn, Toolbox};

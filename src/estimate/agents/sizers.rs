@@ -9,17 +9,12 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::estimate::job::Job;
-use crate::estimate::operators::ScaleKey;
-use crate::estimate::rules::answer::{Axis, Conclusion, Confidence, customer_entries};
-use crate::estimate::rules::compare::Decision;
-use crate::estimate::rules::contract::Contract;
-use crate::estimate::rules::pointers::Numbered;
-use crate::estimate::rules::protocol::{Protocol, first_class_schema, first_score_schema};
-use crate::estimate::rules::quote::Quotable;
-use crate::estimate::rules::repair::{Plainness, Repair, repairs};
-use crate::estimate::rules::reply::{Asked, Evidence};
-use crate::estimate::rules::scale::Scale;
-use crate::estimate::rules::schema;
+use crate::estimate::operators::scale;
+use crate::estimate::rules::{
+    Asked, Axis, Conclusion, Confidence, Contract, Decision, Evidence, Numbered, Plainness,
+    Protocol, Quotable, Scale, customer_entries, first_class_schema, first_score_schema, repair,
+    schema,
+};
 use crate::estimate::tables::RepairRow;
 use crate::graph::{Brief, Cell, Checked, Extracted, Node, ROWS, Rule, Variable, extract_json};
 use crate::model::OutputSchema;
@@ -67,7 +62,7 @@ struct Sizer {
 
 pub fn build(node: &Node<'_>) -> Result<Box<dyn Rule>> {
     let config: Config = node.config()?;
-    let scale = config.protocol.scale(ScaleKey { scale: config.scale.clone() }.read(node)?);
+    let scale = config.protocol.scale(scale(node, &config.scale)?);
     let Plainness { similarity, lead } = config.repair;
     if ![similarity, lead].iter().all(|share| (0.0..=1.0).contains(share)) {
         return Err(Error::new("the similarity and the lead of a repair are from 0 to 1")
@@ -142,7 +137,7 @@ impl Sizer {
     }
 
     fn accept(&self, cell: &Cell<'_>, job: &Job, reply: &str) -> Result<Sizing, Vec<String>> {
-        let Config { axis, run, repair, protocol, .. } = self.config;
+        let Config { axis, run, protocol, .. } = self.config;
         let Extracted { value, json, .. } = extract_json(reply).map_err(|error| vec![error])?;
         let (id, sources) = (&*cell.key().item_id, &Quotable::new(&job.spec, &job.impact));
         let completed = match protocol {
@@ -153,8 +148,7 @@ impl Sizer {
         let contract = Contract { id: Some(id), sources, scale: &self.scale };
         let (mut breaches, mut made) = (contract.breaches(axis, &value), Vec::new());
         if !breaches.is_empty() {
-            made = repairs(&value, sources, repair).unwrap_or_default();
-            Repair::apply(&made, &mut value);
+            made = repair(&mut value, sources, self.config.repair).unwrap_or_default();
             breaches = contract.breaches(axis, &value);
         }
         if !breaches.is_empty() && !cell.is_reading_accepted() {
@@ -176,18 +170,7 @@ impl Sizer {
                 value.to_string()
             }),
         };
-        let (spec, part, round) = (job.spec_number, job.part_number, cell.round());
-        let row = |Repair { field, original, repaired, similarity, .. }| RepairRow {
-            spec,
-            part,
-            axis,
-            round,
-            run,
-            field,
-            original,
-            repaired,
-            similarity,
-        };
+        let row = |repair| RepairRow { job: job.id(), axis, round: cell.round(), run, repair };
         cell.push(REPAIRS, made.into_iter().map(row).collect_vec());
         Ok(sizing)
     }

@@ -3,17 +3,14 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::writers::ticket;
+use super::writers::Config;
 use crate::Result;
 use crate::estimate::job::Job;
-use crate::estimate::operators::{NoKeys, ScaleKey};
-use crate::estimate::rules::answer::Axis;
-use crate::estimate::rules::protocol::Protocol;
-use crate::estimate::rules::quote::Quotable;
-use crate::estimate::rules::reply::{Asked, Evidence};
+use crate::estimate::operators::{NoKeys, scale};
+use crate::estimate::rules::{Asked, Axis, Evidence, Protocol, Quotable};
 use crate::estimate::stand_in::documents;
 use crate::estimate::stand_in::sizing::{self, Scorer};
-use crate::estimate::tickets::request;
+use crate::estimate::tickets::{request, ticket};
 use crate::graph::{Cell, Node, ROWS, StandIn};
 use crate::model::{Message, Said};
 
@@ -31,10 +28,10 @@ impl<F: Fn(&Cell<'_>, &str) -> T + Send + Sync, T: Serialize> StandIn for Answer
 }
 
 pub fn spec(node: &Node<'_>) -> Result<Box<dyn StandIn>> {
-    node.config::<NoKeys>()?;
-    Ok(Box::new(Answers(|cell: &Cell<'_>, _: &str| {
-        let (title, text) = ticket(cell);
-        documents::specs(title, text, &request(title, text))
+    let Config { protocol } = node.config()?;
+    Ok(Box::new(Answers(move |cell: &Cell<'_>, _: &str| {
+        let [title, text] = ticket(cell);
+        documents::specs(title, text, &request([title, text])).reply(protocol)
     })))
 }
 
@@ -52,7 +49,8 @@ pub fn parts(node: &Node<'_>) -> Result<Box<dyn StandIn>> {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Sizing {
-    scale: Option<String>,
+    #[serde(default)]
+    scale: String,
     #[serde(default)]
     evidence: Evidence,
     #[serde(default)]
@@ -64,9 +62,8 @@ pub fn class(node: &Node<'_>) -> Result<Box<dyn StandIn>> {
 }
 
 pub fn score(node: &Node<'_>) -> Result<Box<dyn StandIn>> {
-    let Sizing { scale, protocol, .. } = node.config()?;
-    let scale = ScaleKey { scale: scale.unwrap_or_default() }.read(node)?;
-    let scorer = Scorer::new(protocol.scale(scale));
+    let config: Sizing = node.config()?;
+    let scorer = Scorer::new(config.protocol.scale(scale(node, &config.scale)?));
     sizer(node, Axis::Score, move |name, job| scorer.score(name, job))
 }
 

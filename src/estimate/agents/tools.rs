@@ -1,25 +1,34 @@
-//! The toolbox `estimate.sources`: what the specifier and the assessor may read.
+//! The toolbox `estimate.sources`: what the specifier and the assessor may read, and a note of what they did.
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use futures::future::BoxFuture;
+use itertools::Itertools;
 use serde::Deserialize;
 
 use crate::documents::{FileTools, Repository, Source};
-use crate::graph::{Cell, Node, Toolbox};
+use crate::estimate::operators::NoKeys;
+use crate::graph::{Cell, CellOperator, Node, ROWS, Toolbox, computed};
 use crate::model::{Step, Tool, ToolCall};
 use crate::table::{Row, row};
 use crate::tokens::Block;
 use crate::{Halt, Result};
 
 const SOURCES: &str = "sources";
-pub const OPENED: &str = "opened";
+const OPENED: &str = "opened";
 
 row! {
     /// A file that an agent has read.
-    pub struct Opened {
+    struct Opened {
         /// Its path, as the tools take it.
-        pub path: String,
+        path: String,
+    }
+}
+
+row! {
+    struct Reading {
+        /// The files that the specifier read, a line each.
+        read: Option<String>,
     }
 }
 
@@ -59,15 +68,25 @@ impl Toolbox for Sources {
         call: &'a ToolCall,
     ) -> BoxFuture<'a, Result<Block, Halt>> {
         Box::pin(async move {
-            let used = self.0.call_in(cell, step, call).await?;
-            let (text, opened) = used
-                .map_or_else(|| (self.0.refusal_of(&call.name), None), |it| (it.text, it.opened));
+            let (result, opened) = self.0.result_in(cell, step, call).await?;
             cell.push(OPENED, Vec::from_iter(opened.map(|path| Opened { path })));
-            Ok(Block::new("tool_result", text))
+            Ok(result)
         })
     }
 
     fn outputs(&self) -> Vec<(&'static str, SchemaRef)> {
         vec![(OPENED, Opened::schema())]
     }
+}
+
+/// `estimate.reading`: notes on a draft which files its specifier read, for the assessor to start from.
+pub fn reading(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
+    node.config::<NoKeys>()?;
+    node.expect::<Opened>(OPENED)?;
+    computed([(ROWS, node.beside(&Reading::schema())?)], |cell| {
+        let opened = cell.rows::<Opened>(OPENED)?;
+        let read = opened.iter().map(|it| format!("- {}", it.path)).unique().join("\n");
+        cell.push_beside(ROWS, vec![Reading { read: Some(read).filter(|read| !read.is_empty()) }]);
+        Ok(())
+    })
 }

@@ -10,32 +10,24 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::estimate::board::unreadable;
-use crate::estimate::job::Job;
-use crate::estimate::rules::documents::{Impact, SpecReply, Specs, SplitParts, document_hash};
-use crate::estimate::rules::precheck::{impact_defects, parts_defects, spec_defects};
-use crate::estimate::rules::protocol::Protocol;
-use crate::estimate::rules::schema;
+use crate::estimate::job::{Job, JobId};
+use crate::estimate::operators::DOCUMENTS;
+use crate::estimate::rules::documents::{
+    Impact, Spec, SpecReply, Specs, SplitParts, document_hash,
+};
+use crate::estimate::rules::{Protocol, impact_defects, parts_defects, schema, spec_defects};
 use crate::estimate::tables::{Document, DocumentKind};
-use crate::estimate::tickets::request;
+use crate::estimate::tickets::{Ticket, request, ticket};
 use crate::graph::{Brief, Cell, Checked, ITEMS, Node, ROWS, Rule, Variable, extract_json};
 use crate::model::OutputSchema;
-use crate::table::{Row, row, text_at};
+use crate::table::{Row, row};
 use crate::{Halt, Hash, Result};
-
-const DOCUMENTS: &str = "documents";
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Config {
+pub(super) struct Config {
     #[serde(default)]
-    protocol: Protocol,
-}
-
-row! {
-    struct Ticket {
-        title: String,
-        text: String,
-    }
+    pub protocol: Protocol,
 }
 
 row! {
@@ -52,9 +44,7 @@ row! {
     pub struct Draft {
         /// The list of the specs.
         pub specs: String,
-        /// The specs as one text.
-        pub draft: String,
-        /// The hash of that text.
+        /// The hash of them all as one text.
         pub draft_hash: Hash,
         /// The specs with the blocks that only the reviewer reads.
         pub for_reviewer: String,
@@ -70,17 +60,14 @@ row! {
     }
 }
 
-/// The title and the text of the cell's ticket.
-pub fn ticket<'c>(cell: &'c Cell<'_>) -> (&'c str, &'c str) {
-    let field = |name| cell.item().column_by_name(name).and_then(|array| text_at(array, 0));
-    (field("title").unwrap_or_default(), field("text").unwrap_or_default())
+/// A reply's JSON as a `T`, or the error to send back.
+fn shaped<T: DeserializeOwned>(reply: Value) -> Result<T, Vec<String>> {
+    serde_json::from_value(reply)
+        .map_err(|it| vec![format!("the answer has the wrong shape: {it}")])
 }
 
-/// The JSON of a reply as a `T`, or the error to send back.
-fn parse<T: DeserializeOwned>(reply: &str) -> Result<T, Vec<String>> {
-    let value = extract_json(reply).map_err(|error| vec![error])?.value;
-    serde_json::from_value(value)
-        .map_err(|error| vec![format!("the answer has the wrong shape: {error}")])
+fn json_in(reply: &str) -> Result<Value, Vec<String>> {
+    Ok(extract_json(reply).map_err(|error| vec![error])?.value)
 }
 
 fn unless<T>(defects: Vec<String>, value: T) -> Result<T, Vec<String>> {
@@ -118,12 +105,11 @@ impl Rule for Specifier {
         if let Some(reason) = unreadable(cell.item()) {
             return Err(Halt::failed(reason));
         }
-        let (Concerns { escalated, risks, rejections }, (title, text)) =
-            (cell.row()?, ticket(cell));
+        let Concerns { escalated, risks, rejections } = cell.row()?;
         let risks = (escalated == Some(true))
             .then(|| risks.as_deref().unwrap_or("a risk").replace('_', " "));
         brief.variables.extend([
-            ("ticket", request(title, text).as_str().into()),
+            ("ticket", request(ticket(cell)).as_str().into()),
             ("escalated", Variable::data(risks.is_some())),
             ("risks", Variable::data(risks)),
             ("rejections", rejections.unwrap_or_default().as_str().into()),
@@ -133,56 +119,37 @@ impl Rule for Specifier {
     }
 
     fn check(&self, cell: &Cell<'_>, reply: &str) -> Result<Checked> {
-        let specs = parse(reply).or_else(|errors| match parse::<Value>(reply)?.get("specs") {
-            None if self.protocol == Protocol::Current => {
-                parse::<SpecReply>(reply).map(Specs::from)
-            }
-            _ => Err(errors),
-        });
-        Ok(specs.and_then(|specs| self.draft(cell, specs)).into())
+        Ok(self.draft(cell, reply).into())
     }
 }
 
 impl Specifier {
-    fn draft(&self, cell: &Cell<'_>, Specs { specs }: Specs) -> Result<Draft, Vec<String>> {
-        let ((title, text), manifest_hash) = (ticket(cell), self.manifest_hash);
+    fn draft(&self, cell: &Cell<'_>, reply: &str) -> Result<Draft, Vec<String>> {
+        let (reply, &Self { protocol, manifest_hash, .. }) = (json_in(reply)?, self);
+        let specs = match (protocol, reply.get("specs")) {
+            (Protocol::Current, None) => shaped::<SpecReply>(reply)?.specs(),
+            _ => shaped::<Specs>(reply)?.specs,
+        };
         let (request, texts) =
-            (request(title, text), specs.iter().map(|spec| spec.markdown()).collect_vec());
+            (request(ticket(cell)), specs.iter().map(Spec::markdown).collect_vec());
         let mut defects =
-            texts.iter().flat_map(|spec| spec_defects(spec, &request, self.protocol)).collect_vec();
+            texts.iter().flat_map(|spec| spec_defects(spec, &request, protocol)).collect_vec();
         defects.extend(specs.is_empty().then(|| "there is no spec".to_owned()));
-        if self.protocol == Protocol::Current && !texts.iter().all_unique() {
+        if protocol == Protocol::Current && !texts.iter().all_unique() {
             defects.push("two specs are the same, so one job would be priced twice".to_owned());
         }
         defects.retain(|_| !cell.is_reading_accepted());
         unless(defects, ())?;
 
-        let documents = specs.iter().zip(&texts).zip(1..).flat_map(|((written, text), number)| {
-            let (spec, version) = ((specs.len() > 1).then_some(number), cell.round());
-            [
-                (DocumentKind::Spec, text.clone()),
-                (DocumentKind::Reviewer, written.reviewer_markdown()),
-            ]
-            .map(|(kind, text)| Document {
-                spec,
-                part: None,
-                kind,
-                version,
-                hash: document_hash(&text),
-                manifest_hash,
-                text,
-            })
+        let documents = specs.iter().zip(&texts).zip(1..).flat_map(|((spec, text), number)| {
+            let job = JobId { spec: (specs.len() > 1).then_some(number), part: None };
+            [(DocumentKind::Spec, text), (DocumentKind::Reviewer, &spec.reviewer_markdown())]
+                .map(|(kind, text)| Document::new(job, kind, cell.round(), manifest_hash, text))
         });
-        let (documents, draft) = (documents.collect_vec(), texts.join("\n"));
+        let (documents, draft_hash) = (documents.collect_vec(), document_hash(&texts.join("\n")));
         let for_reviewer = documents.iter().map(|document| &document.text).join("\n");
         cell.push(DOCUMENTS, documents);
-        Ok(Draft {
-            specs: json!(texts).to_string(),
-            draft_hash: document_hash(&draft),
-            draft,
-            for_reviewer,
-            manifest_hash,
-        })
+        Ok(Draft { specs: json!(texts).to_string(), draft_hash, for_reviewer, manifest_hash })
     }
 }
 
@@ -225,7 +192,7 @@ impl<R: Row> Rule for Writer<R> {
 
 pub fn impact(node: &Node<'_>) -> Result<Box<dyn Rule>> {
     let read = |job: Job, reply: &str, protocol| {
-        let analysis = parse::<Impact>(reply)?.markdown(&job.spec, job.part.as_deref());
+        let analysis = shaped::<Impact>(json_in(reply)?)?.markdown(&job.spec, job.part.as_deref());
         let defects = impact_defects(&analysis, &job.spec, protocol);
         unless(defects, Job { impact: (analysis + &job.rulings).into(), ..job })
     };
@@ -234,7 +201,7 @@ pub fn impact(node: &Node<'_>) -> Result<Box<dyn Rule>> {
 
 pub fn parts(node: &Node<'_>) -> Result<Box<dyn Rule>> {
     let read = |job: Job, reply: &str, protocol| {
-        let SplitParts { parts } = parse(reply)?;
+        let SplitParts { parts } = shaped(json_in(reply)?)?;
         let scopes = json!(parts.iter().map(ToString::to_string).collect_vec());
         unless(parts_defects(&parts, &job.spec, protocol), Split { parts: scopes.to_string() })
     };

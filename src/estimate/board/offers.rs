@@ -6,46 +6,36 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::rules::{Offer, SOURCE};
-use crate::estimate::export::{by_cell, of};
 use crate::estimate::price::{APPROVAL, APPROVE, CORRECTION, Price, PriceState, REJECT, RESPEC};
+use crate::estimate::stored::{ByCell, Key};
 use crate::estimate::tables::Estimate;
+use crate::estimate::tickets::Ticket;
 use crate::graph::{ITEMS, QuestionRow};
 use crate::journal::{Answer, Index, Journal, RunFolder};
-use crate::table::row;
 use crate::{CellKey, Hash, ItemId, Result};
 
-row! {
-    /// What is read of `items`.
-    struct Item {
-        /// The task's gid.
-        item_id: ItemId,
-        /// Its name.
-        title: String,
-        /// Its description.
-        text: String,
-    }
-}
-
 /// A ticket of the run.
-pub struct Ticket {
+pub struct Offered {
     pub offer: Offer,
     cell: CellKey,
     jobs: Vec<Price>,
 }
 
 /// Answers come from the journal, which may be ahead of the tables.
-pub fn tickets(run: &RunFolder, index: &Index) -> Result<IndexMap<ItemId, Ticket>> {
-    let items = run.table(ITEMS)?.rows::<Item>()?.into_iter();
+pub fn tickets(run: &RunFolder, index: &Index) -> Result<IndexMap<ItemId, Offered>> {
+    let items = run.table(ITEMS)?.rows::<Ticket>()?.into_iter();
     let mut items: HashMap<_, _> = items.map(|item| (item.item_id.clone(), item)).collect();
-    let (mut tickets, estimates) = (IndexMap::new(), by_cell::<Estimate>(run, "estimates")?);
-    for (cell, mut jobs) in by_cell::<Price>(run, "prices")? {
-        let Some(Item { title, text, .. }) = items.remove(&cell.item_id) else { continue };
+    let (mut tickets, estimates) = (IndexMap::new(), ByCell::<Estimate>::read(run, "estimates")?);
+    for (cell, mut jobs) in ByCell::<Price>::read(run, "prices")?.in_order() {
+        let Some(Ticket { title, text, .. }) = items.remove(&cell.item_id) else { continue };
         jobs.retain(|job| job.state != PriceState::Dropped);
         let mut offer = Offer { title, text, ..offer(&jobs, index) };
         // Jobs that are priced on different scales have no sum.
         let is_unsummed = |it: &Estimate| it.job().label().is_none() && it.score.is_none();
-        offer.price.take_if(|_| of(&estimates, &cell).iter().any(is_unsummed));
-        tickets.insert(cell.item_id.clone(), Ticket { offer, cell, jobs });
+        offer.price.take_if(|_| estimates.of(&cell).iter().any(is_unsummed));
+        let Key { item_id, variant, repeat } = cell;
+        let cell = CellKey { item_id, variant, repeat };
+        tickets.insert(cell.item_id.clone(), Offered { offer, cell, jobs });
     }
     for question in run.table("questions")?.rows::<QuestionRow>()? {
         if let Some(answer) = index.answer(question.question_id)
@@ -56,7 +46,6 @@ pub fn tickets(run: &RunFolder, index: &Index) -> Result<IndexMap<ItemId, Ticket
             ticket.offer.rejections.push((question.question_id, answer.text.clone()));
         }
     }
-    tickets.sort_keys();
     Ok(tickets)
 }
 
@@ -69,14 +58,8 @@ fn offer(jobs: &[Price], index: &Index) -> Offer {
     };
     let answers = jobs.iter().map(|job| answer(job, index)).collect_vec();
     let against = answers.iter().flatten().find(|answer| answer.decision != APPROVE);
-    let last = || {
-        answers
-            .iter()
-            .map(Option::as_ref)
-            .collect::<Option<Vec<_>>>()?
-            .into_iter()
-            .max_by_key(|it| it.at)
-    };
+    // An approval is whole when the last job has it.
+    let last = answers.iter().flatten().max_by_key(|it| it.at).filter(|_| !answers.contains(&None));
     let prices = jobs.iter().map(|job| {
         job.score.zip(job.customer_text.as_deref()).filter(|_| reopening(job, index).is_none())
     });
@@ -86,7 +69,7 @@ fn offer(jobs: &[Price], index: &Index) -> Offer {
     };
     Offer {
         spec: Some((subject, jobs.iter().map(|job| &job.spec).join("\n"))),
-        answer: against.or_else(last).cloned(),
+        answer: against.or(last).cloned(),
         price: prices.collect::<Option<_>>().map(total),
         ..Offer::default()
     }
@@ -104,7 +87,7 @@ fn answer(job: &Price, index: &Index) -> Option<Answer> {
     Some(if is_rejection { Answer { decision: REJECT.into(), ..answer } } else { answer })
 }
 
-impl Ticket {
+impl Offered {
     /// Gives the board's answer to each job that has another.
     pub fn record(&self, journal: &Journal, said: &Answer) -> Result<()> {
         let (index, mut records) = (journal.index(), IndexMap::new());

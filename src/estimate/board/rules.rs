@@ -1,10 +1,10 @@
 //! What the board has decided about a ticket, and which writes are due.
 
-use chrono::{DateTime, Utc};
+use chrono::Utc;
 use serde_json::{Value, json};
 
 use super::names::{Names, same};
-use super::outbox::{Change, Write};
+use super::outbox::{Change, Outbox, Write};
 use super::task::{Field, Story, Task};
 use super::wording::Wording;
 use crate::estimate::price::{APPROVE, REJECT};
@@ -34,8 +34,10 @@ pub struct Offer {
 
 /// What a command has to do for a ticket.
 #[derive(Debug, Clone, PartialEq)]
-pub enum Due<T> {
-    Now(T),
+pub enum Due {
+    Writes(Vec<Write>),
+    /// The run is to be given this.
+    Answer(Answer),
     /// Nothing, for this reason.
     Nothing(String),
     /// It could be done if the board said otherwise.
@@ -48,8 +50,7 @@ pub struct Standing<'a> {
     pub task: &'a Task,
     pub stories: &'a [Story],
     pub names: &'a Names,
-    /// Whether the journal knows that a write was made.
-    pub is_done: &'a dyn Fn(Hash) -> bool,
+    pub outbox: &'a Outbox<'a>,
 }
 
 impl Standing<'_> {
@@ -73,7 +74,7 @@ impl Standing<'_> {
     }
 
     /// The spec as a comment, then the status that asks for its approval.
-    pub fn spec_writes(&self) -> Result<Due<Vec<Write>>> {
+    pub fn spec_writes(&self) -> Result<Due> {
         let Some((question, spec)) = &self.offer.spec else {
             return Ok(Due::Nothing("there is no spec yet".into()));
         };
@@ -95,7 +96,7 @@ impl Standing<'_> {
     }
 
     /// A comment for each rejection that the board has not heard of.
-    pub fn rejection_writes(&self) -> Due<Vec<Write>> {
+    pub fn rejection_writes(&self) -> Due {
         let comments = self.offer.rejections.iter().filter_map(|(question, reason)| {
             self.comment("rejection", *question, &self.wording().rejection(reason))
         });
@@ -103,7 +104,7 @@ impl Standing<'_> {
     }
 
     /// The explanation as a comment, then the score and the new status in one request.
-    pub fn score_writes(&self) -> Result<Due<Vec<Write>>> {
+    pub fn score_writes(&self) -> Result<Due> {
         let (Some((question, _)), Some((score, text))) = (&self.offer.spec, &self.offer.price)
         else {
             return Ok(Due::Nothing("it is not priced".into()));
@@ -128,12 +129,13 @@ impl Standing<'_> {
         let is_approved =
             self.offer.answer.as_ref().is_some_and(|answer| answer.decision == APPROVE);
         Ok(match self.decision()? {
-            Some(answer) if answer.decision != APPROVE => Due::Held(self.disagreement()?),
-            Some(_) if is_approved => Due::Now(comment.into_iter().chain([fields]).collect()),
-            Some(_) => {
-                Due::Held("the run has not heard of the approval; run `svep board pull`".into())
-            }
-            None => Due::Held(self.disagreement()?),
+            Some(answer) if answer.decision == APPROVE => match is_approved {
+                true => Due::Writes(comment.into_iter().chain([fields]).collect()),
+                false => {
+                    Due::Held("the run has not heard of the approval; run `svep board pull`".into())
+                }
+            },
+            _ => Due::Held(self.disagreement()?),
         })
     }
 
@@ -149,7 +151,7 @@ impl Standing<'_> {
     }
 
     /// The board's answer to the current spec, where the run has another or none.
-    pub fn news(&self) -> Result<Due<Answer>> {
+    pub fn news(&self) -> Result<Due> {
         if self.offer.spec.is_none() {
             return Ok(Due::Nothing("there is no spec yet".into()));
         }
@@ -162,7 +164,7 @@ impl Standing<'_> {
         let withdrawal = || self.answer(WITHDRAWN, String::new(), status);
         Ok(match self.decision()?.or_else(|| is_withdrawn.then(withdrawal)) {
             Some(answer) if known.is_none_or(|known| known.decision != answer.decision) => {
-                Due::Now(answer)
+                Due::Answer(answer)
             }
             Some(_) => Due::Nothing("the run and the board agree".into()),
             None if self.is_past_approval(status) => Due::Nothing("it is past approval".into()),
@@ -186,7 +188,7 @@ impl Standing<'_> {
         let later_spec = format!("{REFERENCE} spec ");
         let comments = || since.iter().filter_map(Story::comment);
         let is_fresh = since.iter().any(|story| story.changes(status))
-            || (self.is_done)(self.key("spec fields", *question));
+            || self.outbox.is_done(self.key("spec fields", *question));
         if !is_fresh || comments().any(|text| text.contains(&later_spec)) {
             return Ok(None);
         }
@@ -205,7 +207,7 @@ impl Standing<'_> {
         let since = self.since_spec().unwrap_or_default();
         let change = since.iter().rfind(|story| story.changes(status));
         let by = change.and_then(|story| story.created_by.as_ref()).map_or("Asana", |by| &by.name);
-        let at: DateTime<Utc> = change.map_or_else(Utc::now, |story| story.created_at);
+        let at = change.map_or_else(Utc::now, |story| story.created_at);
         Answer { decision: decision.into(), text, by: by.into(), source: SOURCE.into(), at }
     }
 
@@ -223,13 +225,14 @@ impl Standing<'_> {
     fn comment(&self, kind: &str, subject: Hash, text: &str) -> Option<Write> {
         let (key, reference) = (self.key(kind, subject), reference(kind, subject));
         let change = Change::Comment(format!("{}\n\n{reference}", text.trim_end()));
-        (!(self.is_done)(key) && self.since(&reference).is_none()).then_some(Write { key, change })
+        (!self.outbox.is_done(key) && self.since(&reference).is_none())
+            .then_some(Write { key, change })
     }
 
     /// A change of fields, unless the journal knows that it has been made.
     fn fields(&self, kind: &str, subject: Hash, values: Value) -> Option<Write> {
         let key = self.key(&format!("{kind} fields"), subject);
-        (!(self.is_done)(key)).then_some(Write { key, change: Change::Fields(values) })
+        (!self.outbox.is_done(key)).then_some(Write { key, change: Change::Fields(values) })
     }
 
     fn key(&self, kind: &str, subject: Hash) -> Hash {
@@ -241,24 +244,23 @@ fn reference(kind: &str, subject: Hash) -> String {
     format!("{REFERENCE} {kind} {subject:.12}")
 }
 
-fn unless_empty(writes: impl Iterator<Item = Write>, otherwise: &str) -> Due<Vec<Write>> {
+fn unless_empty(writes: impl Iterator<Item = Write>, otherwise: &str) -> Due {
     let writes: Vec<_> = writes.collect();
-    if writes.is_empty() { Due::Nothing(otherwise.to_owned()) } else { Due::Now(writes) }
+    if writes.is_empty() { Due::Nothing(otherwise.to_owned()) } else { Due::Writes(writes) }
 }
 
 /// The score as the field takes it. A field that would show another number is refused.
 fn score_value(field: &Field, score: f64) -> Result<Value> {
     let Field { name, kind, precision, .. } = field;
-    match (kind.as_str(), precision) {
-        ("number", Some(decimals))
-            if format!("{score:.decimals$}")
-                .parse()
-                .is_ok_and(|shown: f64| (shown - score).abs() > 1e-9) =>
-        {
+    let hides = |decimals: &usize| {
+        format!("{score:.decimals$}").parse().is_ok_and(|shown: f64| (shown - score).abs() > 1e-9)
+    };
+    match (kind.as_str(), precision.filter(hides)) {
+        ("number", Some(decimals)) => {
             Err(Error::new(format!("`{name}` keeps {decimals} decimals, too few for {score}"))
                 .hint("give the field more in Asana"))
         }
-        ("number", _) => Ok(score.into()),
+        ("number", None) => Ok(score.into()),
         ("text", _) => Ok(score.to_string().into()),
         _ => bail!("`{name}` is not a number field or a text field"),
     }

@@ -8,26 +8,26 @@ use itertools::Itertools;
 
 use super::Names;
 use super::client::{Client, Fault};
-use super::offers::{Ticket, tickets};
+use super::offers::{Offered, tickets};
 use super::outbox::{Change, Outbox, Write};
 use super::rules::{Due, Standing};
 use super::task::Task;
-use crate::journal::{Answer, Journal, Lock, RunFolder};
+use crate::journal::{Journal, Lock, RunFolder};
 use crate::table::{row, words};
 use crate::{Error, ItemId, Result};
 
 const PRICES: &str = "prices";
 
 /// What can be done for each ticket.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Action {
-    /// Record the board's approvals and rejections in the run.
-    Pull,
-    /// Post the current spec, and ask for its approval.
+    /// Post each spec as a comment, and set the status that asks for its approval.
     PostSpecs,
-    /// Post the reasons for rejections that were made outside the board.
+    /// Record the board's approvals and rejections in the run. Writes nothing to the board.
+    Pull,
+    /// Post the reason for each rejection that was made outside the board.
     PostRejections,
-    /// Post the price's explanation, write the score, and move the task on.
+    /// Post each price's explanation, write its score, and move the task to review.
     PostScores,
 }
 
@@ -65,7 +65,7 @@ row! {
 pub struct Board {
     client: Client,
     journal: Journal,
-    offers: IndexMap<ItemId, Ticket>,
+    offers: IndexMap<ItemId, Offered>,
     /// A dry run has none, and changes neither the run nor the board.
     lock: Option<Lock>,
 }
@@ -120,65 +120,41 @@ impl Board {
         action: Action,
         names: &Names,
         outbox: &Outbox,
-        (id, ticket): (&ItemId, &Ticket),
+        (id, ticket): (&ItemId, &Offered),
         board_status: &mut Option<String>,
     ) -> Result<(Effect, String), Fault> {
         let task = &Task::read(&self.client, id)?;
-        let stories = &task.stories(&self.client)?;
-        let offer = &ticket.offer;
-        let standing =
-            Standing { offer, task, stories, names, is_done: &|key| outbox.is_done(key) };
+        let (offer, stories) = (&ticket.offer, &task.stories(&self.client)?);
+        let standing = Standing { offer, task, stories, names, outbox };
         *board_status = Some(standing.status().map_err(Fault::Task)?.chosen().to_owned());
-        standing.check().map_err(Fault::Task)?;
-        let writes = match action {
-            Action::Pull => {
-                let news = standing.news().map_err(Fault::Task)?;
-                return settle(news, |answer| self.record(ticket, &answer));
-            }
+        let due = standing.check().and_then(|()| match action {
             Action::PostSpecs => standing.spec_writes(),
+            Action::Pull => standing.news(),
             Action::PostRejections => Ok(standing.rejection_writes()),
             Action::PostScores => standing.score_writes(),
-        };
-        settle(writes.map_err(Fault::Task)?, |writes| self.send(outbox, task, &writes))
-    }
-
-    fn record(&self, ticket: &Ticket, answer: &Answer) -> Result<(Effect, String), Fault> {
-        let detail = format!("{} by {}", answer.decision, answer.by);
-        if self.lock.is_none() {
-            return Ok((Effect::Due, detail));
-        }
-        ticket.record(&self.journal, answer).map_err(Fault::Board)?;
-        Ok((Effect::Done, detail))
-    }
-
-    fn send(
-        &self,
-        outbox: &Outbox,
-        task: &Task,
-        writes: &[Write],
-    ) -> Result<(Effect, String), Fault> {
+        });
         let is_dry = self.lock.is_none();
+        let effect = if is_dry { Effect::Due } else { Effect::Done };
         let describe = |write: &Write| match &write.change {
             Change::Comment(text) if is_dry => format!("comment:\n{text}"),
             Change::Comment(_) => "comment".to_owned(),
             Change::Fields(values) => task.describe(values),
         };
-        let detail = writes.iter().map(describe).join(if is_dry { "\n" } else { ", " });
-        if is_dry {
-            return Ok((Effect::Due, detail));
-        }
-        writes.iter().try_for_each(|write| outbox.send(&self.client, &task.gid, write))?;
-        Ok((Effect::Done, detail))
-    }
-}
-
-fn settle<T>(
-    due: Due<T>,
-    act: impl FnOnce(T) -> Result<(Effect, String), Fault>,
-) -> Result<(Effect, String), Fault> {
-    match due {
-        Due::Now(work) => act(work),
-        Due::Nothing(why) => Ok((Effect::Unchanged, why)),
-        Due::Held(why) => Ok((Effect::Held, why)),
+        Ok(match due.map_err(Fault::Task)? {
+            Due::Nothing(why) => (Effect::Unchanged, why),
+            Due::Held(why) => (Effect::Held, why),
+            Due::Answer(answer) => {
+                if !is_dry {
+                    ticket.record(&self.journal, &answer).map_err(Fault::Board)?;
+                }
+                (effect, format!("{} by {}", answer.decision, answer.by))
+            }
+            Due::Writes(writes) => {
+                if !is_dry {
+                    writes.iter().try_for_each(|it| outbox.send(&self.client, &task.gid, it))?;
+                }
+                (effect, writes.iter().map(describe).join(if is_dry { "\n" } else { ", " }))
+            }
+        })
     }
 }

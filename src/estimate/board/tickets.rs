@@ -10,9 +10,10 @@ use serde_json::{Map, Value, json};
 use super::client::{Client, Fault};
 use super::names::same;
 use super::task::{TASK_FIELDS, Task, is_gid};
+use crate::estimate::tickets::Ticket;
 use crate::graph::{Context, ITEMS, Node, Operator, Tables};
 use crate::table::read::{self, ItemKind};
-use crate::table::{Row, row, stack, text_at, with_metadata};
+use crate::table::{Row, stack, text_at, with_metadata};
 use crate::{Error, ItemId, Result, bail};
 
 pub const OPERATOR: Operator = Operator::table("read_tickets", run);
@@ -35,8 +36,7 @@ fn run(node: &Node<'_>) -> Result<Tables> {
     let columns = node.run.columns_for(read::ITEM_ROLES);
     let tickets = match path.to_str().filter(|path| path.starts_with(SCHEME)) {
         Some(address) => {
-            let fetch = || Source::parse(address)?.fetch(&Client::from_environment()?);
-            let rows = node.run.pinned(address, fetch).map_err(|error| error.at(address))?;
+            let rows = node.run.pinned(address, || fetch(address)).map_err(|it| it.at(address))?;
             read::tickets_in(address, &rows, columns).and_then(|mut tickets| {
                 tickets.batch = marked(&tickets.batch)?;
                 Ok(tickets)
@@ -46,19 +46,8 @@ fn run(node: &Node<'_>) -> Result<Tables> {
     };
     let tickets = tickets.map_err(|error| error.at(format_args!("input `{input}`")))?;
     tickets.notices.into_iter().for_each(|notice| node.run.notice(notice));
-    Ok(vec![(
-        "rows",
-        if node.keeps() { with_gone(node.run, tickets.batch)? } else { tickets.batch },
-    )])
-}
-
-row! {
-    #[derive(serde::Serialize, Deserialize)]
-    pub struct Ticket {
-        item_id: ItemId,
-        pub title: String,
-        pub text: String,
-    }
+    let rows = if node.keeps() { with_gone(node.run, tickets.batch)? } else { tickets.batch };
+    Ok(vec![("rows", rows)])
 }
 
 /// The tickets that a run had before its pipeline kept anything, as in a run of 0.1.0.
@@ -113,54 +102,32 @@ pub fn unreadable(ticket: &RecordBatch) -> Option<&str> {
     text_at(ticket.column(fields.position(|field| field.metadata().contains_key(UNREADABLE))?), 0)
 }
 
-enum Source<'a> {
-    Tasks(Vec<&'a str>),
-    /// The tasks of a project or a section.
-    List {
-        of: &'static str,
-        gid: &'a str,
-        only_open: bool,
-    },
-}
-
-impl<'a> Source<'a> {
-    fn parse(address: &'a str) -> Result<Self> {
-        let list = |of, gid, rest: &[&str]| Self::List { of, gid, only_open: !rest.is_empty() };
-        match address[SCHEME.len()..].split('/').collect_vec()[..] {
-            ["task", gids] if gids.split(',').all(|gid| !gid.trim().is_empty()) => {
-                Ok(Self::Tasks(gids.split(',').map(str::trim).unique().collect()))
-            }
-            [of @ ("project" | "section"), gid, ref rest @ ..]
-                if is_gid(gid) && matches!(rest, [] | ["open"]) =>
-            {
-                Ok(list(if of == "project" { "projects" } else { "sections" }, gid, rest))
-            }
-            _ => Err(Error::new("this names nothing in Asana").hint(
-                "write asana:project/GID or asana:section/GID, with /open to leave out completed \
-                 tasks, or asana:task/GID,GID",
-            )),
+/// Only Asana's refusal of one task fails that ticket. A passing fault must not be pinned.
+fn fetch(address: &str) -> Result<Vec<Value>> {
+    match address[SCHEME.len()..].split('/').collect_vec()[..] {
+        ["task", gids] if gids.split(',').all(|gid| !gid.trim().is_empty()) => {
+            let client = Client::from_environment()?;
+            let read = |gid| match Task::read(&client, gid) {
+                Ok(task) => Ok(row(task)),
+                Err(Fault::Task(error)) => Ok(unread(gid, &error.to_string())),
+                Err(fault) => Err(fault.into()),
+            };
+            gids.split(',').map(str::trim).unique().map(read).collect()
         }
-    }
-
-    /// Only Asana's refusal of one task fails that ticket. A passing fault must not be pinned.
-    fn fetch(&self, client: &Client) -> Result<Vec<Value>> {
-        match *self {
-            Self::Tasks(ref gids) => {
-                let read = |gid: &&str| match Task::read(client, gid) {
-                    Ok(task) => Ok(row(task)),
-                    Err(Fault::Task(error)) => Ok(unread(gid, &error.to_string())),
-                    Err(fault) => Err(fault.into()),
-                };
-                gids.iter().map(read).collect()
-            }
-            Self::List { of, gid, only_open } => {
-                let mut query = vec![("opt_fields", TASK_FIELDS)];
-                query.extend(only_open.then_some(("completed_since", "now")));
-                let tasks: Vec<Task> = client.list(&[of, gid, "tasks"], &query)?;
-                // A task that is moved meanwhile can be on two pages.
-                Ok(tasks.into_iter().unique_by(|task| task.gid.clone()).map(row).collect())
-            }
+        [of @ ("project" | "section"), gid, ref rest @ ..]
+            if is_gid(gid) && matches!(rest, [] | ["open"]) =>
+        {
+            let mut query = vec![("opt_fields", TASK_FIELDS)];
+            query.extend((rest == ["open"]).then_some(("completed_since", "now")));
+            let path = [&format!("{of}s"), gid, "tasks"];
+            let tasks: Vec<Task> = Client::from_environment()?.list(&path, &query)?;
+            // A task that is moved meanwhile can be on two pages.
+            Ok(tasks.into_iter().unique_by(|task| task.gid.clone()).map(row).collect())
         }
+        _ => Err(Error::new("this names nothing in Asana").hint(
+            "write asana:project/GID or asana:section/GID, with /open to leave out completed \
+             tasks, or asana:task/GID,GID",
+        )),
     }
 }
 
@@ -168,15 +135,13 @@ fn row(task: Task) -> Value {
     if task.name.trim().is_empty() && task.notes.trim().is_empty() {
         return unread(&task.gid, "the task has neither a name nor a description");
     }
-    let own = [
-        ("item_id", task.gid.into()),
-        ("title", task.name.into()),
-        ("text", task.notes.into()),
-        ("completed", task.completed.into()),
-        ("url", task.permalink_url.into()),
-    ];
-    let mut row: Map<_, _> =
-        own.map(|(name, value)| (name.to_owned(), value)).into_iter().collect();
+    let mut row = Map::from_iter([
+        ("item_id".into(), task.gid.into()),
+        ("title".into(), task.name.into()),
+        ("text".into(), task.notes.into()),
+        ("completed".into(), task.completed.into()),
+        ("url".into(), task.permalink_url.into()),
+    ]);
     for field in task.custom_fields {
         let is_taken =
             same(UNREADABLE, &field.name) || row.keys().any(|key| same(key, &field.name));

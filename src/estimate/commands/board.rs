@@ -17,52 +17,31 @@ use crate::table::Row;
   svep board post-specs runs/offer --dry-run
   svep board pull runs/offer")]
 pub struct Args {
-    #[command(subcommand)]
-    command: Command,
+    /// What to do for each ticket.
+    action: Action,
+    /// The folder of a `price` run.
+    dir: PathBuf,
     /// Only this ticket. Can be repeated.
-    #[arg(long, global = true, value_name = "GID")]
+    #[arg(long, value_name = "GID")]
     item: Vec<String>,
     /// Show what would be done, and change neither the board nor the run.
-    #[arg(long, global = true)]
+    #[arg(long)]
     dry_run: bool,
     /// How long a write that got no answer may take to show on the board before it is sent again.
-    #[arg(long, global = true, value_name = "SECONDS", default_value_t = 120)]
+    #[arg(long, value_name = "SECONDS", default_value_t = 120)]
     settle: u32,
     #[command(flatten)]
     names: Names,
 }
 
-#[derive(Debug, clap::Subcommand)]
-enum Command {
-    /// Post each spec as a comment, and set the status that asks for its approval.
-    PostSpecs(Run),
-    /// Record the board's approvals and rejections in the run. Writes nothing to the board.
-    Pull(Run),
-    /// Post the reason for each rejection that was made outside the board.
-    PostRejections(Run),
-    /// Post each price's explanation, write its score, and move the task to review.
-    PostScores(Run),
-}
-
-#[derive(Debug, clap::Args)]
-struct Run {
-    /// The folder of a `price` run.
-    dir: PathBuf,
-}
-
 impl Args {
     pub fn run(self, format: Format) -> Result<Exit> {
-        let (action, Run { dir }) = match self.command {
-            Command::PostSpecs(run) => (Action::PostSpecs, run),
-            Command::Pull(run) => (Action::Pull, run),
-            Command::PostRejections(run) => (Action::PostRejections, run),
-            Command::PostScores(run) => (Action::PostScores, run),
-        };
-        let board = Board::open(&dir, &self.item, self.dry_run)?;
-        let reports = board.apply(action, &self.names, TimeDelta::seconds(self.settle.into()))?;
+        let Self { action, dir, .. } = &self;
+        let board = Board::open(dir, &self.item, self.dry_run)?;
+        let reports = board.apply(*action, &self.names, TimeDelta::seconds(self.settle.into()))?;
         format.print(&Report::to_batch(&reports))?;
         let any = |outcome| reports.iter().any(|report| report.outcome == outcome);
-        if action == Action::Pull && any(Effect::Done) {
+        if *action == Action::Pull && any(Effect::Done) {
             output::notice(format_args!("next: svep resume {}", dir.display()));
         }
         Ok(match (any(Effect::Held), any(Effect::Failed)) {

@@ -2,15 +2,18 @@
 
 use std::path::{Path, PathBuf};
 
-use serde_json::json;
+use arrow::array::RecordBatch;
+use itertools::Itertools;
+use serde_json::{Value, json};
 
 use crate::cli::{Exit, Format, output};
 use crate::estimate::export::read_document;
-use crate::estimate::{
-    Agreement, Axis, Comparison, Contract, Decision, Plainness, Protocol, Quotable, Scale, Written,
-    deviation, impact_defects, repairs, spec_defects,
+use crate::estimate::rules::{
+    Agreement, Axis, Comparison, Contract, Decision, Difference, Plainness, Protocol, Quotable,
+    Repair, Scale, deviation, impact_defects, repair, rewritten, spec_defects,
 };
-use crate::table::{Row, read, row};
+use crate::graph::{Extracted, extract_json};
+use crate::table::{Row, Rows, read, row, without_columns};
 use crate::{Error, Result};
 
 /// Check documents and answers of the estimating protocol.
@@ -89,111 +92,81 @@ row! {
 }
 
 row! {
-    struct RepairRow {
-        field: String,
-        original: String,
-        repaired: String,
+    struct VerdictRow {
+        verdict: String,
+        winner: Option<u32>,
     }
 }
 
-row! {
-    struct DifferenceRow {
-        verdict: String,
-        winner: Option<u32>,
-        field: Option<String>,
-        run_1: Option<String>,
-        run_2: Option<String>,
-        hard: Option<bool>,
-    }
+/// What a check has found, in each form that it can be printed in.
+struct Findings {
+    holds: bool,
+    json: Value,
+    rows: RecordBatch,
+    text: String,
 }
 
 impl Args {
     pub fn run(self, format: Format) -> Result<Exit> {
         let scale = &self.scale.as_deref().map_or_else(|| Ok(Scale::shipped()), Scale::read)?;
-        let holds = match &self.check {
-            Check::Precheck { dir } => print_errors(precheck(dir)?, format),
-            Check::Contract { answer, spec, impact, expect_id } => {
+        let findings = match &self.check {
+            Check::Precheck { dir } => listed(precheck(dir)?),
+            Check::Contract { answer: path, spec, impact, expect_id } => {
                 let (spec, impact) = (read_document(spec)?, read_document(impact)?);
                 let sources = &Quotable::new(&spec, &impact);
                 let contract = Contract { id: expect_id.as_deref(), sources, scale };
-                let answer = read_answer(answer)?;
-                print_errors(contract.breaches(Axis::of(&answer), &answer), format)
+                let answer = parse_answer(&read::text(path)?, path)?.value;
+                listed(contract.breaches(Axis::of(&answer), &answer))
             }
             Check::Repair { answer, spec, impact } => {
                 let impact = impact.as_deref().map(read_document).transpose()?.unwrap_or_default();
-                repair(answer, &Quotable::new(&read_document(spec)?, &impact), format)
+                repair_file(answer, &Quotable::new(&read_document(spec)?, &impact))?
             }
-            Check::CompareClasses(pair) => {
-                self.print_comparison(&pair.compare(Axis::Class, scale)?, format)
-            }
-            Check::CompareScores(pair) => {
-                self.print_comparison(&pair.compare(Axis::Score, scale)?, format)
-            }
+            Check::CompareClasses(pair) => self.compare(pair, Axis::Class, scale)?,
+            Check::CompareScores(pair) => self.compare(pair, Axis::Score, scale)?,
         };
-        Ok(if holds? { Exit::Success } else { Exit::Failed })
+        match format {
+            Format::Json => output::print_json(&findings.json),
+            Format::Csv | Format::Markdown => format.print(&findings.rows),
+            Format::Table => output::print(&findings.text),
+        }?;
+        Ok(if findings.holds { Exit::Success } else { Exit::Failed })
     }
 
-    fn print_comparison(&self, comparison: &Comparison, format: Format) -> Result<bool> {
-        let Comparison { verdict, winner, differences } = comparison;
+    fn compare(&self, Pair { a, b }: &Pair, axis: Axis, scale: &Scale) -> Result<Findings> {
+        let decision = |path: &Path| {
+            let answer = parse_answer(&read::text(path)?, path)?.value;
+            Decision::read(axis, &answer).map_err(|error| error.at(path.display()))
+        };
+        let Comparison { verdict, winner, differences } =
+            decision(a)?.compare(&decision(b)?, scale);
         let word = match self.lang {
             Language::En => verdict.as_ref(),
             Language::Sv => verdict.in_swedish(),
         };
-        let whole = json!({"verdict": word, "winner": winner, "differences": differences});
-        match format {
-            Format::Json => output::print_json(&whole)?,
-            Format::Csv | Format::Markdown => {
-                let listed =
-                    differences.iter().map(Some).chain(differences.is_empty().then_some(None));
-                let rows = listed.map(|difference| DifferenceRow {
-                    verdict: word.to_owned(),
-                    winner: *winner,
-                    field: difference.map(|d| d.field.clone()),
-                    run_1: difference.and_then(|d| d.run_1.clone()),
-                    run_2: difference.and_then(|d| d.run_2.clone()),
-                    hard: difference.map(|d| d.hard),
-                });
-                format.print(&DifferenceRow::to_batch(&rows.collect::<Vec<_>>()))?;
-            }
-            Format::Table => {
-                output::print(word)?;
-                for difference in differences {
-                    output::print(&format!("  {difference}"))?;
-                }
-                if let Some(run) = winner {
-                    output::print(&format!("run {run} stands"))?;
-                }
-            }
-        }
-        Ok(*verdict != Agreement::Different)
+        let lines = differences.iter().map(|difference| format!("\n  {difference}"));
+        let mut lines = lines.chain(winner.map(|run| format!("\nrun {run} stands")));
+        let alone = VerdictRow { verdict: word.to_owned(), winner };
+        let rows = differences.iter().map(|it| (alone.clone(), it.clone())).collect_vec();
+        let rows = if rows.is_empty() { Rows::from(vec![alone]) } else { rows.into() };
+        Ok(Findings {
+            holds: verdict != Agreement::Different,
+            json: json!({"verdict": word, "winner": winner, "differences": differences}),
+            rows: rows.to_batch(&<(VerdictRow, Difference)>::schema())?,
+            text: format!("{word}{}", lines.join("")),
+        })
     }
 }
 
-impl Pair {
-    fn compare(&self, axis: Axis, scale: &Scale) -> Result<Comparison> {
-        let decision = |path: &Path| {
-            Decision::read(axis, &read_answer(path)?).map_err(|e| e.at(path.display()))
-        };
-        Ok(decision(&self.a)?.compare(&decision(&self.b)?, scale))
-    }
-}
-
-fn read_answer(path: &Path) -> Result<serde_json::Value> {
-    Ok(parse_answer(&read::text(path)?, path)?.value)
-}
-
-fn parse_answer<'a>(text: &'a str, path: &Path) -> Result<Written<'a>> {
-    let written = Written::parse(text).map_err(|error| error.at(path.display()))?;
-    if !written.value.is_object() {
+fn parse_answer<'a>(text: &'a str, path: &Path) -> Result<Extracted<'a>> {
+    let answer = extract_json(text).map_err(|error| Error::new(error).at(path.display()))?;
+    if !answer.value.is_object() {
         return Err(Error::new("the answer is no JSON object").at(path.display()));
     }
-    if let Some(deviation) = deviation(text) {
-        output::notice(format_args!(
-            "{}: the agent reports a deviation: {deviation}",
-            path.display()
-        ));
+    if let Some(said) = deviation(text) {
+        output::notice(format_args!("{}: the agent reports a deviation: {said}", path.display()));
     }
-    Ok(written)
+    Ok(answer)
 }
 
 fn precheck(dir: &Path) -> Result<Vec<String>> {
@@ -205,35 +178,26 @@ fn precheck(dir: &Path) -> Result<Vec<String>> {
     Ok([spec_defects(&spec, &request, protocol), impact_defects(&impact, &spec, protocol)].concat())
 }
 
-fn repair(path: &Path, sources: &Quotable, format: Format) -> Result<bool> {
+fn repair_file(path: &Path, sources: &Quotable) -> Result<Findings> {
     // The file is written back, so it is read as it is: decoding would change bytes outside the quotes.
     let text = fs_err::read_to_string(path)?;
-    let written = parse_answer(&text, path)?;
-    let repairs = match repairs(&written.value, sources, Plainness::default()) {
+    let mut answer = parse_answer(&text, path)?;
+    let repairs = match repair(&mut answer.value, sources, Plainness::default()) {
         Ok(repairs) => repairs,
-        Err(refusal) => return print_errors(vec![refusal], format),
+        Err(refusal) => return Ok(listed(vec![refusal])),
     };
     if !repairs.is_empty() {
-        replace(path, &written.repaired(&repairs)?)?;
+        replace(path, &rewritten(&text, &answer, &repairs)?)?;
     }
-    let rows = repairs.iter().cloned().map(|r| RepairRow {
-        field: r.field,
-        original: r.original,
-        repaired: r.repaired,
-    });
-    match format {
-        Format::Json => output::print_json(&json!({"holds": true, "repairs": repairs}))?,
-        Format::Csv | Format::Markdown => {
-            format.print(&RepairRow::to_batch(&rows.collect::<Vec<_>>()))?
-        }
-        Format::Table if repairs.is_empty() => output::print("every quote is verbatim")?,
-        Format::Table => {
-            for RepairRow { field, original, repaired } in rows {
-                output::print(&format!("{field}\n  was: {original}\n  now: {repaired}"))?;
-            }
-        }
-    }
-    Ok(true)
+    let told =
+        |it: &Repair| format!("{}\n  was: {}\n  now: {}", it.field, it.original, it.repaired);
+    let told = repairs.iter().map(told).join("\n");
+    Ok(Findings {
+        holds: true,
+        json: json!({"holds": true, "repairs": repairs}),
+        rows: without_columns(&Repair::to_batch(&repairs), |name| name == "similarity"),
+        text: if repairs.is_empty() { "every quote is verbatim".into() } else { told },
+    })
 }
 
 /// Replaces a file in one step, so that a failure leaves the old text.
@@ -245,16 +209,12 @@ fn replace(path: &Path, text: &str) -> Result<()> {
     new.persist(&path).map(drop).map_err(|error| Error::new(error).at(path.display()))
 }
 
-fn print_errors(errors: Vec<String>, format: Format) -> Result<bool> {
+fn listed(errors: Vec<String>) -> Findings {
     let holds = errors.is_empty();
-    match format {
-        Format::Json => output::print_json(&json!({"holds": holds, "errors": errors}))?,
-        Format::Csv | Format::Markdown => {
-            let rows: Vec<_> = errors.into_iter().map(|error| ErrorRow { error }).collect();
-            format.print(&ErrorRow::to_batch(&rows))?;
-        }
-        Format::Table if holds => output::print("holds")?,
-        Format::Table => output::print(&errors.join("\n"))?,
+    Findings {
+        holds,
+        json: json!({"holds": holds, "errors": errors}),
+        text: if holds { "holds".into() } else { errors.join("\n") },
+        rows: ErrorRow::to_batch(&errors.into_iter().map(|error| ErrorRow { error }).collect_vec()),
     }
-    Ok(holds)
 }

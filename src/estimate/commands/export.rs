@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::cli::{Exit, Format};
+use crate::estimate::export::export;
 use crate::journal::RunFolder;
 use crate::table::{Row, row};
 use crate::{Error, Result};
@@ -38,11 +39,11 @@ impl Args {
         let run = RunFolder::open(&self.dir)?;
         let out = self.out.clone().unwrap_or_else(|| self.dir.join("export"));
         self.clear(&out).map_err(|error| error.at(out.display()))?;
-        let cells = crate::estimate::export(&run, &out)?;
+        let cells = export(&run, &out)?;
         fs_err::create_dir_all(&out)?;
         fs_err::write(out.join(MARKER), "")?;
-        format
-            .print(&Exported::to_batch(&[Exported { folder: out.display().to_string(), cells }]))?;
+        let folder = out.display().to_string();
+        format.print(&Exported::to_batch(&[Exported { folder, cells }]))?;
         Ok(Exit::Success)
     }
 

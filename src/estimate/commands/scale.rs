@@ -6,8 +6,8 @@ use arrow::array::RecordBatch;
 use rust_decimal::prelude::ToPrimitive;
 
 use crate::cli::{Exit, Format, output};
+use crate::estimate::rules::{Anchor, Finished, scale_from};
 use crate::estimate::tickets::{cells, request};
-use crate::estimate::{Anchor, Finished, scale_from};
 use crate::graph::{Condition, Place, Placed};
 use crate::table::read::{self, Columns, ItemKind, Number};
 use crate::table::{Row, column, column_names};
@@ -93,7 +93,7 @@ impl Args {
                 let Number::Value(points) = points else { return None };
                 Some(Finished {
                     id,
-                    task: request(&title, &text).replacen("\n\n", ": ", 1),
+                    task: request([&title, &text]).replacen("\n\n", ": ", 1),
                     points: points.to_f64()?,
                 })
             });

@@ -1,13 +1,15 @@
 //! What a job's round is to do: the first round, the double run, and the round after a ruling.
 
+use std::sync::Arc;
+
 use itertools::Itertools;
 
 use super::rounds::Dispute;
 use super::{ANSWERS, JOBS, NoKeys};
 use crate::estimate::agents::Sizing;
 use crate::estimate::job::{Axes, Job, JobId};
+use crate::estimate::rules::Trigger;
 use crate::estimate::rules::documents::quoted_ruling;
-use crate::estimate::rules::gate::Trigger;
 use crate::estimate::tables::{Ruling, RulingKind};
 use crate::graph::{CellOperator, Decided, Node, ROWS, computed};
 use crate::table::{Row, row};
@@ -18,7 +20,7 @@ const RULINGS: &str = "rulings";
 row! {
     /// A member of a draft's specs.
     struct Spec {
-        spec: std::sync::Arc<str>,
+        spec: Arc<str>,
         spec_number: Option<u32>,
         manifest_hash: Hash,
     }
@@ -28,10 +30,10 @@ row! {
     /// How many specs the draft had, or else the member of a job's parts.
     struct Member {
         spec_count: Option<u32>,
-        part: Option<std::sync::Arc<str>>,
+        part: Option<Arc<str>>,
         part_number: Option<u32>,
         rulings: Option<String>,
-        read: Option<std::sync::Arc<str>>,
+        read: Option<Arc<str>>,
     }
 }
 
@@ -43,12 +45,8 @@ pub fn first_round(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
         let Spec { spec, spec_number, manifest_hash } = cell.row()?;
         let Member { spec_count, part, part_number, rulings, read } = cell.row()?;
         let id = JobId { spec: spec_number.filter(|_| spec_count != Some(1)), part: part_number };
-        let job = Job {
-            rulings: rulings.unwrap_or_default(),
-            read,
-            ..Job::new(id, spec, part, manifest_hash)
-        };
-        cell.push(JOBS, [job]);
+        let rulings = rulings.unwrap_or_default();
+        cell.push(JOBS, [Job { rulings, read, ..Job::new(id, spec, part, manifest_hash) }]);
         Ok(())
     })
 }
@@ -65,10 +63,8 @@ pub fn trigger(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
         let wanted =
             job.twice || accepted.iter().any(|(outcome, score)| trigger.fires(*outcome, *score));
         // A second run is not paid for while the first lacks an axis.
-        cell.push(
-            JOBS,
-            [Job { twice: wanted && accepted.len() == job.axes.each().count(), ..job }],
-        );
+        let twice = wanted && accepted.len() == job.axes.each().count();
+        cell.push(JOBS, [Job { twice, ..job }]);
         Ok(())
     })
 }
@@ -76,15 +72,14 @@ pub fn trigger(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
 /// `estimate.ruling`: a person's answer to a dispute gives the job another round.
 pub fn ruling(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
     node.config::<NoKeys>()?;
-    node.expect::<Job>(ROWS).and(node.expect::<Dispute>(ROWS)).and(node.expect::<Decided>(ROWS))?;
+    node.expect::<(Job, Dispute, Decided)>(ROWS)?;
     computed([(JOBS, Job::schema()), (RULINGS, Ruling::schema())], |cell| {
         let Decided { decision, decision_text, decision_by, decision_at, .. } = cell.row()?;
         let Some((decision, date)) = decision.zip(decision_at) else { return Ok(()) };
         let (job, kind) = (cell.row::<Job>()?, decision.parse().unwrap_or(RulingKind::Factual));
         let is_weighting = kind == RulingKind::Weighting;
         let ruling = Ruling {
-            spec: job.spec_number,
-            part: job.part_number,
+            job: job.id(),
             round: cell.round() + 1,
             kind,
             changes_fact: decision == "correction",

@@ -2,21 +2,21 @@
 //! or asks a person: `model` and `review` nodes do, and these make rows of what was said.
 
 mod jobs;
-mod reading;
 mod results;
 mod rounds;
 mod setup;
 
 use serde::Deserialize;
 
-use super::rules::scale::Scale;
+use super::agents;
+use super::rules::Scale;
 use crate::Result;
 use crate::graph::{Node, Operator, Removed};
 
 pub const OPERATORS: &[Operator] = &[
     Operator::table("estimate.manifest", setup::manifest),
     Operator::table("estimate.escalation", setup::escalation),
-    Operator::row("estimate.reading", reading::build),
+    Operator::row("estimate.reading", agents::reading),
     Operator::row("estimate.job", jobs::first_round),
     Operator::row("estimate.trigger", jobs::trigger),
     Operator::row("estimate.stamp", rounds::build),
@@ -26,8 +26,9 @@ pub const OPERATORS: &[Operator] = &[
 ];
 
 const fn removed(name: &'static str) -> Removed {
-    let upgrade = "copy the pipeline anew with `svep init estimate` or `svep init price`, and make your \
-        changes again. Prompts and scales carry over as they are, and a run continues for free";
+    let upgrade = "move both `pipelines/estimate` and `pipelines/price` aside, copy the pipeline anew with \
+        `svep init estimate` or `svep init price`, and make your changes again. Prompts and scales \
+        carry over as they are, and a run continues for free";
     Removed { name, upgrade }
 }
 
@@ -55,15 +56,7 @@ pub(super) const ESTIMATES: &str = "estimates";
 #[serde(deny_unknown_fields)]
 pub struct NoKeys {}
 
-/// The keys of a node that has only a scale.
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct ScaleKey {
-    pub scale: String,
-}
-
-impl ScaleKey {
-    pub fn read(&self, node: &Node<'_>) -> Result<Scale> {
-        Scale::parse(&self.scale).map_err(|error| error.at(node.place_of("scale")))
-    }
+/// The scale under a node's key `scale`.
+pub fn scale(node: &Node<'_>, text: &str) -> Result<Scale> {
+    Scale::parse(text).map_err(|error| error.at(node.place_of("scale")))
 }

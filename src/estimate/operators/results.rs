@@ -1,10 +1,11 @@
 //! What a whole ticket has come to, however far its jobs have come.
 
 use itertools::Itertools;
+use serde::Deserialize;
 
-use super::{ESTIMATES, NoKeys, ScaleKey};
-use crate::estimate::job::Axes;
-use crate::estimate::rules::written::deviation;
+use super::{ESTIMATES, NoKeys, scale};
+use crate::estimate::job::{Axes, JobId};
+use crate::estimate::rules::deviation;
 use crate::estimate::tables::{Deviation, Estimate};
 use crate::estimate::totals::{latest, with_totals};
 use crate::graph::{AttemptRow, CellOperator, Node, ROWS, computed};
@@ -32,10 +33,8 @@ pub fn deviations(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
             let AttemptRow { ref role, round, run, attempt, ref reply, .. } = attempts[0];
             let Some(deviation) = deviation(reply) else { continue };
             let Numbers { spec_number: spec, part_number: part } = said.to_vec()?.remove(0);
-            cell.push(
-                DEVIATIONS,
-                [Deviation { spec, part, role: role.to_string(), round, run, attempt, deviation }],
-            );
+            let (job, role) = (JobId { spec, part }, role.to_string());
+            cell.push(DEVIATIONS, [Deviation { job, role, round, run, attempt, deviation }]);
         }
         Ok(())
     })
@@ -43,7 +42,13 @@ pub fn deviations(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
 
 /// `estimate.gate`: each job's latest result goes into the ticket's, and any stop outcome stops the cell.
 pub fn gate(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
-    let scale = node.config::<ScaleKey>()?.read(node)?;
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Config {
+        scale: String,
+    }
+
+    let scale = scale(node, &node.config::<Config>()?.scale)?;
     node.expect::<Estimate>(ROWS)?;
     node.despite_halts();
     let anchors = scale.anchors().iter().filter_map(|anchor| anchor.ticket.clone()).collect_vec();
@@ -59,13 +64,9 @@ pub fn gate(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
             ));
         }
         let anchor = anchors.contains(&cell.key().item_id);
-        cell.push(
-            ESTIMATES,
-            with_totals(jobs)
-                .into_iter()
-                .map(|row| Estimate { scale_hash: row.scale_hash.or(scale_hash), anchor, ..row })
-                .collect_vec(),
-        );
+        let noted =
+            |row: Estimate| Estimate { scale_hash: row.scale_hash.or(scale_hash), anchor, ..row };
+        cell.push(ESTIMATES, with_totals(jobs).into_iter().map(noted).collect_vec());
         if stops.is_empty() { Ok(()) } else { Err(Halt::stopped(stops)) }
     })
 }

@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use super::NoKeys;
 use crate::documents::{Inventory, Listed, Repository, Source};
-use crate::estimate::rules::escalation::risks;
+use crate::estimate::rules::risks;
 use crate::estimate::tables::Escalation;
 use crate::estimate::tickets::cells;
 use crate::graph::{ITEM_ID, Node, ROWS, Tables};
@@ -30,10 +30,8 @@ pub fn manifest(node: &Node<'_>) -> Result<Tables> {
     for input in node.config::<Config>()?.inputs {
         // Folders go by their input's name, so that moving one changes no prompt.
         for (path, number) in node.input(&input)?.iter().zip(1..) {
-            roots.push((
-                if number == 1 { input.clone() } else { format!("{input}-{number}") },
-                path,
-            ));
+            let name = if number == 1 { input.clone() } else { format!("{input}-{number}") };
+            roots.push((name, path));
         }
     }
     let mut manifest = Inventory::read(&roots)?;

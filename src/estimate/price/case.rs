@@ -131,6 +131,16 @@ pub fn descends(job: Option<u32>, ancestor: Option<u32>) -> bool {
 }
 
 row! {
+    /// The ticket as it stood when a draft was asked for.
+    pub struct Source {
+        /// The hash of its words.
+        pub request_hash: Hash,
+        /// The words themselves.
+        pub request_text: Option<String>,
+    }
+}
+
+row! {
     /// A job's spec as it is put to a person.
     pub struct Proposal {
         /// The spec.

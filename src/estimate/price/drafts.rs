@@ -3,17 +3,19 @@
 use itertools::Itertools;
 use serde_json::json;
 
-use super::case::{APPROVAL, APPROVE, CORRECTION, Case, Proposal, REJECT, Word, request_hash};
-use crate::estimate::agents::{Draft, ticket};
+use super::case::{
+    APPROVAL, APPROVE, CORRECTION, Case, Proposal, REJECT, Source, Word, request_hash,
+};
+use crate::estimate::agents::Draft;
 use crate::estimate::board::inherited;
 use crate::estimate::operators::{DOCUMENTS, NoKeys};
 use crate::estimate::rules::documents::{document_hash, title};
 use crate::estimate::tables::{Document, DocumentKind};
-use crate::estimate::tickets;
+use crate::estimate::tickets::{self, ticket};
 use crate::graph::{Cell, CellOperator, Decided, Node, Question, ROWS, computed, question_id};
 use crate::model::Step;
-use crate::table::{Row, Rows, row, with_columns};
-use crate::{Error, Hash, Result};
+use crate::table::{Row, row};
+use crate::{Error, Result};
 
 const ESCALATIONS: &str = "escalations";
 /// The roles that write a draft.
@@ -23,19 +25,11 @@ const AGAIN: &str = "again";
 const REJECTED: &str = "rejected";
 
 row! {
-    /// How the ticket stood when a draft was asked for.
-    struct Request {
+    /// What the specifier is told of the ticket's escalation.
+    #[derive(Default)]
+    struct Concerns {
         escalated: bool,
         risks: Option<String>,
-    }
-}
-
-row! {
-    struct Source {
-        /// The hash of the ticket's words.
-        request_hash: Hash,
-        /// The words themselves.
-        request_text: Option<String>,
     }
 }
 
@@ -73,43 +67,34 @@ pub fn open(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
 /// `estimate.request`: notes how the ticket stands as a draft is begun. It is kept, and so outlasts edits.
 pub fn request(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
     node.config::<NoKeys>()?;
-    node.expect::<Case>(ROWS).and(node.expect::<Request>(ESCALATIONS))?;
-    let columns = [Request::schema(), Source::schema()]
-        .iter()
-        .fold(Case::schema(), |all, more| with_columns(&all, more));
+    node.expect::<Case>(ROWS).and(node.expect::<Concerns>(ESCALATIONS))?;
     let inherited = inherited(node.run)?;
-    computed([(ROWS, columns.clone())], move |cell| {
-        let (case, mut text) = (cell.row::<Case>()?, request_now(cell));
+    computed([(ROWS, <(Case, Concerns, Source)>::schema())], move |cell| {
+        let (case, mut text) = (cell.row::<Case>()?, tickets::request(ticket(cell)));
         // A draft from before the run kept anything was written from the ticket of that day.
         for role in SPECIFIERS {
             if let Some(then) = inherited.get(&cell.key().item_id)
                 && cell.inherited(&cell.place(&Step::new("spec", role)))?.is_some()
             {
-                text = tickets::request(&then.title, &then.text);
+                text = tickets::request([&then.title, &then.text]);
             }
         }
-        let row = Rows::from(vec![Case { iteration: case.iteration + 1, ..case }])
-            .beside(cell.rows::<Request>(ESCALATIONS)?)
-            .beside(vec![Source { request_hash: request_hash(&text), request_text: Some(text) }]);
-        cell.push_batch(ROWS, row.to_batch(&columns)?);
+        let case = Case { iteration: case.iteration + 1, ..case };
+        let source = Source { request_hash: request_hash(&text), request_text: Some(text) };
+        let concerns = cell.rows::<Concerns>(ESCALATIONS)?.pop().unwrap_or_default();
+        cell.push(ROWS, [(case, concerns, source)]);
         Ok(())
     })
-}
-
-fn request_now(cell: &Cell<'_>) -> String {
-    let (title, text) = ticket(cell);
-    tickets::request(title, text)
 }
 
 /// `estimate.drafted`: the specs of a draft that are this job's.
 pub fn drafted(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
     node.config::<NoKeys>()?;
-    node.expect::<Case>(ROWS).and(node.expect::<Draft>(ROWS))?;
-    node.expect::<Document>(DOCUMENTS)?;
+    node.expect::<(Case, Draft)>(ROWS).and(node.expect::<Document>(DOCUMENTS))?;
     let outputs = [
         (ROWS, node.beside(&Drafted::schema())?),
         (AGAIN, Case::schema()),
-        (REJECTED, node.beside(&with_columns(&Proposal::schema(), &Decided::schema()))?),
+        (REJECTED, node.beside(&<(Proposal, Decided)>::schema())?),
     ];
     computed(outputs, |cell| {
         let (case, documents) = (cell.row::<Case>()?, cell.rows::<Document>(DOCUMENTS)?);
@@ -135,16 +120,11 @@ pub fn drafted(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
             return Ok(());
         };
         let (kind, subject, text) = (APPROVAL, &*subject, &cell.row::<Draft>()?.for_reviewer);
-        cell.ask(&Question {
-            kind,
-            subject,
-            text,
-            choices: &[APPROVE, "reject TEXT"],
-            default: None,
-        });
+        let choices = &[APPROVE, "reject TEXT"];
+        cell.ask(&Question { kind, subject, text, choices, default: None });
         let decided = Decided::new(question_id(cell.key(), kind, subject), Some(rejection));
         let whole = propose(cell, &[specs.join("\n")], &[blocks.join("\n")], 1)?;
-        cell.push_beside(REJECTED, whole.beside(vec![decided]));
+        cell.push_beside(REJECTED, vec![(whole, decided)]);
         cell.push(AGAIN, [case.turned_down(&specs.join("\n"), &rejection.text)]);
         Ok(())
     })
@@ -159,53 +139,50 @@ fn whole_draft(cell: &Cell<'_>, case: &Case) -> Result<String> {
 /// `estimate.proposal`: one job of a draft, as it is put to a person.
 pub fn proposal(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
     node.config::<NoKeys>()?;
-    node.expect::<Case>(ROWS).and(node.expect::<Source>(ROWS))?;
-    node.expect::<Drafted>(ROWS).and(node.expect::<Member>(ROWS))?;
+    node.expect::<(Case, Source, Drafted, Member)>(ROWS)?;
     computed([(ROWS, node.beside(&Proposal::schema())?)], |cell| {
-        let (Drafted { specs, reviewer_blocks }, Member { spec_number }) =
-            (cell.row()?, cell.row()?);
+        let (Drafted { specs, reviewer_blocks }, Member { spec_number }) = cell.row()?;
         let list = |json: &str| serde_json::from_str::<Vec<String>>(json).map_err(Error::from);
         let (specs, blocks) = (list(&specs)?, list(&reviewer_blocks)?);
-        cell.push_beside(ROWS, propose(cell, &specs, &blocks, spec_number)?);
+        cell.push_beside(ROWS, vec![propose(cell, &specs, &blocks, spec_number)?]);
         Ok(())
     })
 }
 
-/// The [`Case`] and the [`Proposal`] of the job at `position`, from 1.
+/// The job at `position` of a draft, from 1.
 fn propose(
     cell: &Cell<'_>,
-    specs: &[impl AsRef<str>],
-    blocks: &[impl AsRef<str>],
+    specs: &[String],
+    blocks: &[String],
     position: u32,
-) -> Result<Rows> {
+) -> Result<(Case, Proposal)> {
     let (parent, at) = (cell.row::<Case>()?, position as usize - 1);
-    let (whole, spec) = (whole_draft(cell, &parent)?, specs[at].as_ref().to_owned());
+    let (whole, spec) = (whole_draft(cell, &parent)?, specs[at].clone());
     let was_one = parent.job_number.is_none();
     let mut case = parent.member(position, specs.len() as u32);
     let others = specs.iter().enumerate().filter(|(other, _)| *other != at);
-    others.for_each(|(_, spec)| case.add_other(spec.as_ref()));
+    others.for_each(|(_, spec)| case.add_other(spec));
     let is_whole = was_one && (specs.len() == 1 || cell.answer(APPROVAL, &whole).is_some());
     let own = || format!("{}, draft {} ({})", case.id(), case.iteration, document_hash(&spec));
+    let today = request_hash(&tickets::request(ticket(cell)));
     let proposal = Proposal {
         approval_subject: if is_whole { whole } else { own() },
-        reviewer: blocks[at].as_ref().to_owned(),
+        reviewer: blocks[at].clone(),
         spec_number: case.job_number,
         spec_count: None,
-        ticket_edited: cell.row::<Source>()?.request_hash != request_hash(&request_now(cell)),
+        ticket_edited: cell.row::<Source>()?.request_hash != today,
         spec,
     };
-    Ok(Rows::from(vec![case]).beside(vec![proposal]))
+    Ok((case, proposal))
 }
 
 /// `estimate.answered`: what a person's answer to a draft leads to.
 pub fn answered(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
     node.config::<NoKeys>()?;
-    node.expect::<Case>(ROWS)
-        .and(node.expect::<Proposal>(ROWS))
-        .and(node.expect::<Decided>(ROWS))?;
+    node.expect::<(Case, Proposal, Decided)>(ROWS)?;
     computed([(ROWS, node.beside(&Case::schema())?)], |cell| {
-        let (case, Proposal { spec, .. }) = (cell.row::<Case>()?, cell.row()?);
-        let next = match Word::of_draft(cell.row()?) {
+        let (case, Proposal { spec, .. }, decided): (Case, _, _) = cell.row()?;
+        let next = match Word::of_draft(decided) {
             None => Case { drafting: false, ..case },
             Some(Word { decision, text, at, .. }) if decision == CORRECTION => {
                 case.corrected(&text, at).turned_down(&spec, &text)

@@ -1,54 +1,41 @@
 //! A later check of a price: its job is sized again, on the documents and the scale that it was priced on.
 
-use std::path::Path;
-
-use arrow::array::RecordBatch;
 use itertools::Itertools;
 use serde::Deserialize;
 
-use super::tables::{Price, PriceState};
-use crate::estimate::export::{Mark, by_cell, of};
+use super::tables::{Price, PriceState, Standing};
 use crate::estimate::job::{Job, JobId};
-use crate::estimate::operators::{ESTIMATES, JOBS, NoKeys, ScaleKey};
-use crate::estimate::rules::answer::{Class, Conclusion};
-use crate::estimate::rules::compare::TOLERANCE;
+use crate::estimate::operators::{DOCUMENTS, ESTIMATES, JOBS, NoKeys, scale};
 use crate::estimate::rules::documents::{document_hash, split_rulings};
+use crate::estimate::rules::{Class, Conclusion, TOLERANCE};
+use crate::estimate::stored::ByCell;
 use crate::estimate::tables::{Document, DocumentKind, Estimate};
+use crate::estimate::tickets::Ticket;
 use crate::graph::{CellOperator, ITEMS, Node, ROWS, Tables, computed};
 use crate::journal::RunFolder;
-use crate::table::{Row, Rows, row, with_columns, words};
-use crate::{Error, Hash, ItemId, Result};
+use crate::table::{Row, row, words};
+use crate::{Error, Hash, ItemId, Result, bail};
 
 const MOVES: &str = "moves";
 
 row! {
-    struct Ticket {
-        item_id: ItemId,
-        title: String,
-        text: String,
-    }
-}
-
-row! {
     /// What a job, or a part of one, was priced at.
     struct Then {
-        item_id: ItemId,
         class_then: Option<Class>,
         score_then: Option<f64>,
         bracket_then: Option<String>,
         /// Why it cannot be sized again.
         refusal: Option<String>,
-        /// False. It is here for the specifier's nodes.
-        escalated: bool,
     }
 }
 
 row! {
-    struct Earlier {
-        class_then: Option<Class>,
-        score_then: Option<f64>,
-        bracket_then: Option<String>,
-        refusal: Option<String>,
+    struct Priced {
+        item_id: ItemId,
+        then: Then,
+        /// False. It is here for the specifier's nodes.
+        escalated: bool,
+        job: Job,
     }
 }
 
@@ -97,84 +84,65 @@ pub fn priced(node: &Node<'_>) -> Result<Tables> {
         scale: String,
     }
 
-    let Config { input, scale } = node.config()?;
-    let scale = ScaleKey { scale }.read(node)?.hash();
-    let [dir] = node.input(&input)? else { crate::bail!("`{input}` must be given once") };
-    let (jobs, then): (Vec<_>, Vec<_>) = jobs_of(dir, scale)?.into_iter().unzip();
-    if then.iter().all(|it| it.refusal.is_some()) {
-        let reasons = then.iter().filter_map(|it| it.refusal.as_deref()).unique().join("; ");
-        return Err(match then.is_empty() {
-            true => Error::new("no ticket is priced").at(dir.display()),
-            false => Error::new(format!("no price can be checked: {reasons}")),
-        });
+    let config: Config = node.config()?;
+    let (input, scale) = (&config.input, scale(node, &config.scale)?.hash());
+    let [dir] = node.input(input)? else { bail!("`{input}` must be given once") };
+    let run = RunFolder::open(dir)?;
+    let jobs = jobs_of(&run, scale)?;
+    if jobs.is_empty() {
+        return Err(Error::new("no ticket is priced").at(dir.display()));
     }
-    let mut tickets = RunFolder::open(dir)?.table(ITEMS)?.rows::<Ticket>()?;
-    let priced: foldhash::HashSet<_> = then.iter().map(|it| &it.item_id).collect();
+    if let Some(all) = jobs.iter().map(|it| it.then.refusal.as_ref()).collect::<Option<Vec<_>>>() {
+        bail!("no price can be checked: {}", all.into_iter().unique().join("; "));
+    }
+    let mut tickets = run.table(ITEMS)?.rows::<Ticket>()?;
+    let priced: foldhash::HashSet<_> = jobs.iter().map(|it| &it.item_id).collect();
     tickets.retain(|ticket| priced.contains(&ticket.item_id));
-    let columns = with_columns(&Then::schema(), &Job::schema());
-    let jobs: RecordBatch = Rows::from(then).beside(jobs).to_batch(&columns)?;
-    Ok(vec![(JOBS, jobs), (ITEMS, Ticket::to_batch(&tickets))])
+    Ok(vec![(JOBS, Priced::to_batch(&jobs)), (ITEMS, Ticket::to_batch(&tickets))])
 }
 
-fn jobs_of(dir: &Path, scale: Hash) -> Result<Vec<(Job, Then)>> {
-    let run = RunFolder::open(dir)?;
-    let (estimates, marks) =
-        (by_cell::<Estimate>(&run, ESTIMATES)?, by_cell::<Mark>(&run, "documents")?);
-    let documents = by_cell::<Document>(&run, "documents")?;
+fn jobs_of(run: &RunFolder, scale: Hash) -> Result<Vec<Priced>> {
+    let estimates = ByCell::<Estimate>::read(run, ESTIMATES)?;
+    let documents = ByCell::<(Document, Standing)>::read(run, DOCUMENTS)?;
     let mut jobs = Vec::new();
-    for (cell, prices) in
-        by_cell::<Price>(&run, "prices")?.into_iter().sorted_by(|a, b| a.0.cmp(&b.0))
-    {
-        let current = || {
-            let all = of(&documents, &cell).iter().zip(of(&marks, &cell));
-            all.filter(|(_, mark)| mark.past().is_none()).map(|(document, _)| document)
+    for (cell, prices) in ByCell::<Price>::read(run, "prices")?.in_order() {
+        let last = |kind, job| {
+            let current = documents.of(&cell).iter().filter(|(_, it)| it.past().is_none());
+            current.map(|(it, _)| it).rfind(|it| (it.kind, it.job) == (kind, job))
         };
-        let last = |kind, job: JobId| current().rfind(|it| (it.kind, it.job()) == (kind, job));
-        for price in prices.iter().filter(|price| price.state == PriceState::Priced) {
-            let of_job = |it: &&Estimate| price.job.is_none_or(|job| it.spec == Some(job));
-            let sized = of(&estimates, &cell).iter().filter(of_job);
-            for estimate in
-                sized.filter(|it| it.class.is_some() && it.outcome == Some(Conclusion::Scored))
-            {
-                let id = estimate.job();
-                let spec = last(DocumentKind::Spec, JobId { part: None, ..id });
-                let Some((spec, impact)) = spec.zip(last(DocumentKind::Impact, id)) else {
-                    crate::bail!("the documents of {} are missing", cell.item_id)
-                };
-                let refusal = match () {
-                    () if estimate.scale_hash != Some(scale) => {
-                        Some("the scale is not the one that it was priced on")
-                    }
-                    () if price.ticket_edited == Some(true) => {
-                        Some("the ticket has been edited since its spec was written")
-                    }
-                    () if [spec, impact].iter().any(|it| document_hash(&it.text) != it.hash) => {
-                        Some("its documents are not those that it was priced on")
-                    }
-                    () => None,
-                };
-                let part = estimate.spec_title.as_deref().filter(|_| id.part.is_some());
-                let job = Job {
-                    impact: impact.text.as_str().into(),
-                    rulings: split_rulings(&impact.text).1.to_owned(),
-                    assess: false,
-                    ..Job::new(
-                        id,
-                        spec.text.as_str().into(),
-                        part.map(Into::into),
-                        impact.manifest_hash,
-                    )
-                };
-                let then = Then {
-                    item_id: cell.item_id.clone(),
-                    class_then: estimate.class,
-                    score_then: estimate.score,
-                    bracket_then: estimate.bracket(),
-                    refusal: refusal.map(Into::into),
-                    escalated: false,
-                };
-                jobs.push((job, then));
+        let priced = prices.iter().filter(|price| price.state == PriceState::Priced);
+        for (price, estimate) in priced.cartesian_product(estimates.of(&cell)) {
+            let is_sized = estimate.class.is_some() && estimate.outcome == Some(Conclusion::Scored);
+            if !is_sized || price.job.is_some_and(|job| estimate.spec != Some(job)) {
+                continue;
             }
+            let id = estimate.job();
+            let spec = last(DocumentKind::Spec, JobId { part: None, ..id });
+            let Some((spec, impact)) = spec.zip(last(DocumentKind::Impact, id)) else {
+                bail!("the documents of {} are missing", cell.item_id)
+            };
+            let refusal = if estimate.scale_hash != Some(scale) {
+                Some("the scale is not the one that it was priced on")
+            } else if price.ticket_edited == Some(true) {
+                Some("the ticket has been edited since its spec was written")
+            } else {
+                let differs = [spec, impact].iter().any(|it| document_hash(&it.text) != it.hash);
+                differs.then_some("its documents are not those that it was priced on")
+            };
+            let part = id.part.and(estimate.spec_title.as_deref()).map(Into::into);
+            let job = Job {
+                impact: impact.text.as_str().into(),
+                rulings: split_rulings(&impact.text).1.to_owned(),
+                assess: false,
+                ..Job::new(id, spec.text.as_str().into(), part, impact.manifest_hash)
+            };
+            let then = Then {
+                class_then: estimate.class,
+                score_then: estimate.score,
+                bracket_then: estimate.bracket(),
+                refusal: refusal.map(Into::into),
+            };
+            jobs.push(Priced { item_id: cell.item_id.clone(), then, escalated: false, job });
         }
     }
     Ok(jobs)
@@ -183,12 +151,10 @@ fn jobs_of(dir: &Path, scale: Hash) -> Result<Vec<(Job, Then)>> {
 /// `estimate.moves`: what each job was priced at, beside what it gets now.
 pub fn moves(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
     node.config::<NoKeys>()?;
-    node.expect::<Job>(ROWS)
-        .and(node.expect::<Earlier>(ROWS))
-        .and(node.expect::<Estimate>(ESTIMATES))?;
+    node.expect::<(Job, Then)>(ROWS).and(node.expect::<Estimate>(ESTIMATES))?;
     node.despite_halts();
     computed([(MOVES, Move::schema())], |cell| {
-        let (id, then) = (cell.row::<Job>()?.id(), cell.row::<Earlier>()?);
+        let (id, then) = (cell.row::<Job>()?.id(), cell.row::<Then>()?);
         let now = cell.rows::<Estimate>(ESTIMATES)?.into_iter().find(|it| it.job() == id);
         let now = now.unwrap_or_default();
         let is_near =
@@ -204,10 +170,9 @@ pub fn moves(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
             (_, Some(Conclusion::Scored)) => {
                 let brackets = then.bracket_then.zip(now.bracket()).filter(|(was, is)| was != is);
                 let holds = is_near && then.class_then == now.class;
-                (
-                    if holds { Finding::Holds } else { Finding::Moved },
-                    brackets.map(|(was, is)| format!("the bracket was {was}, and is now {is}")),
-                )
+                let detail =
+                    brackets.map(|(was, is)| format!("the bracket was {was}, and is now {is}"));
+                (if holds { Finding::Holds } else { Finding::Moved }, detail)
             }
             (_, Some(outcome)) => (Finding::Moved, Some(format!("the outcome is now `{outcome}`"))),
         };

@@ -11,7 +11,7 @@ mod versions;
 
 pub(super) use case::{APPROVAL, APPROVE, CORRECTION, REJECT, RESPEC};
 pub(super) use guard::{Finding, Move};
-pub(super) use tables::{Price, PriceState, Version};
+pub(super) use tables::{Price, PriceState, Standing, Version};
 
 use crate::graph::Operator;
 

@@ -3,7 +3,7 @@
 use chrono::{DateTime, Utc};
 
 use crate::Hash;
-use crate::estimate::rules::answer::{Class, Conclusion};
+use crate::estimate::rules::{Class, Conclusion};
 use crate::table::{row, words};
 
 words! {
@@ -64,9 +64,11 @@ row! {
 }
 
 row! {
-    /// What a row of `versions` has beside the columns of `prices`.
+    /// A row of `versions`.
     #[derive(serde::Serialize)]
     pub struct Version {
+        #[serde(flatten)]
+        pub price: Price,
         /// The ticket's title and text, as its spec was written from them.
         pub request: Option<String>,
         /// Its last impact analysis, in Markdown.
@@ -86,10 +88,18 @@ row! {
 
 row! {
     /// What `price` adds to the tables that it shares with `estimate`.
+    #[derive(Copy)]
     pub struct Standing {
         /// In `price`: the revision of the job that the row belongs to.
-        pub revision: u32,
+        pub revision: Option<u32>,
         /// In `price`: whether a person has since turned down its spec or reopened its revision.
-        pub superseded: bool,
+        pub superseded: Option<bool>,
+    }
+}
+
+impl Standing {
+    /// The revision, if it is not the current one.
+    pub fn past(self) -> Option<u32> {
+        self.revision.filter(|_| self.superseded == Some(true))
     }
 }

@@ -3,44 +3,37 @@
 use itertools::Itertools;
 
 use super::case::{
-    APPROVE, CORRECTION, Case, DROP, Proposal, REOPENING, Reopening, Word, descends,
+    APPROVE, CORRECTION, Case, DROP, Proposal, REOPENING, Reopening, Source, Word, descends,
 };
 use super::tables::{Price, PriceState, Standing, Version};
+use crate::Result;
+use crate::estimate::agents::Draft;
 use crate::estimate::job::Job;
 use crate::estimate::operators::{DOCUMENTS, ESTIMATES, JOBS, NoKeys};
 use crate::estimate::rules::documents::document_hash;
 use crate::estimate::tables::{Document, DocumentKind, Estimate};
 use crate::estimate::totals::{latest, with_totals};
 use crate::graph::{Cell, CellOperator, Decided, Node, ROWS, computed, question_id};
-use crate::table::{Row, Rows, row, with_columns};
-use crate::{Hash, Result};
+use crate::table::{Row, with_columns};
 
 const VERSIONS: &str = "versions";
 const PRICES: &str = "prices";
 /// The tables of an assessment that are handed on with their [`Standing`], besides `documents`.
 const RECORDS: [&str; 4] = ["answers", "repairs", "disagreements", "rulings"];
 
-row! {
-    struct Read {
-        manifest_hash: Hash,
-        request_text: Option<String>,
-    }
-}
-
 /// `estimate.reopen`: a person's word gives a job its next revision.
 pub fn reopen(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
     node.config::<NoKeys>()?;
-    node.expect::<Case>(ROWS).and(node.expect::<Reopening>(ROWS)).and(node.expect::<Job>(JOBS))?;
-    computed([(ROWS, node.beside(&with_columns(&Case::schema(), &Decided::schema()))?)], |cell| {
+    node.expect::<(Case, Proposal, Decided, Reopening)>(ROWS).and(node.expect::<Job>(JOBS))?;
+    computed([(ROWS, node.beside(&<(Case, Decided)>::schema())?)], |cell| {
         let Some(Word { decision, text, at, .. }) = Word::of_revision(cell.row()?) else {
             return Ok(());
         };
-        let (case, Proposal { spec, .. }) = (cell.row::<Case>()?.reopened(), cell.row()?);
-        let mut decided = cell.row::<Decided>()?;
+        let (case, Proposal { spec, .. }, mut decided): (Case, _, Decided) = cell.row()?;
         let is_approved = decided.decision.as_deref() == Some(APPROVE);
         // The facts of earlier rulings are facts still.
         let rulings = cell.rows::<Job>(JOBS)?.pop().map(|job| job.rulings);
-        let case = Case { rulings: rulings.unwrap_or(case.rulings), ..case };
+        let case = Case { rulings: rulings.unwrap_or(case.rulings), ..case }.reopened();
         let next = match &*decision {
             DROP => {
                 decided.decision = Some(decision);
@@ -50,7 +43,7 @@ pub fn reopen(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
             CORRECTION => case.corrected(&text, at).turned_down(&spec, &text),
             _ => Case { rulings: String::new(), ..case }.turned_down(&spec, &text),
         };
-        cell.push_beside(ROWS, Rows::from(vec![next]).beside(vec![decided]));
+        cell.push_beside(ROWS, vec![(next, decided)]);
         Ok(())
     })
 }
@@ -59,63 +52,57 @@ pub fn reopen(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
 /// ports, its rows are drafts that have not been approved.
 pub fn price(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
     node.config::<NoKeys>()?;
-    node.expect::<Case>(ROWS)
-        .and(node.expect::<Proposal>(ROWS))
-        .and(node.expect::<Decided>(ROWS))?;
+    node.expect::<(Case, Proposal, Decided)>(ROWS)?;
     node.despite_halts();
-    let is_settled = node.has(ESTIMATES);
+    let (is_settled, mut records) = (node.has(ESTIMATES), Vec::new());
     if is_settled {
         node.expect::<Estimate>(ESTIMATES).and(node.expect::<Document>(DOCUMENTS))?;
+        for name in RECORDS {
+            records.push((name, with_columns(&*node.schema(name)?, &Standing::schema())));
+        }
     }
-    let mut outputs = vec![
-        (VERSIONS, with_columns(&Price::schema(), &Version::schema())),
+    let outputs = [
+        (VERSIONS, Version::schema()),
         (ESTIMATES, Estimate::schema()),
-        (DOCUMENTS, with_columns(&Document::schema(), &Standing::schema())),
+        (DOCUMENTS, <(Document, Standing)>::schema()),
     ];
-    for name in RECORDS.into_iter().filter(|_| is_settled) {
-        outputs.push((name, with_columns(&*node.schema(name)?, &Standing::schema())));
-    }
-    computed(outputs.clone(), move |cell| {
-        let case = cell.row::<Case>()?;
+    computed(outputs.into_iter().chain(records.clone()), move |cell| {
+        let (case, proposal, draft, source): (Case, Proposal, Draft, Source) = cell.row()?;
         let (end, estimates, analyses) = match is_settled {
             true => (Word::of_revision(cell.row()?), cell.rows(ESTIMATES)?, cell.rows(DOCUMENTS)?),
             false => (Word::of_draft(cell.row()?), Vec::new(), Vec::<Document>::new()),
         };
-        let standing = Standing { revision: case.revision, superseded: end.is_some() };
-        let analysis = analyses.iter().rfind(|it| it.part.is_none()).map(|it| it.text.clone());
-        let price = price_of(cell, &case, &estimates, analysis.is_some())?;
+        let standing = Standing { revision: Some(case.revision), superseded: Some(end.is_some()) };
+        let analysis = analyses.iter().rfind(|it| it.job.part.is_none()).map(|it| it.text.clone());
         let version = Version {
-            request: cell.row::<Read>()?.request_text,
+            price: price_of(cell, &case, &estimates, analysis.is_some())?,
+            request: source.request_text,
             analysis,
-            superseded: standing.superseded,
+            superseded: end.is_some(),
             superseded_with: end.as_ref().map(|word| word.decision.clone()),
             superseded_because: end.as_ref().map(|word| word.text.clone()),
             superseded_by: end.as_ref().map(|word| word.by.clone()),
             superseded_at: end.map(|word| word.at),
         };
-        let version = Rows::from(vec![price]).beside(vec![version]);
-        cell.push_batch(VERSIONS, version.to_batch(&outputs[0].1)?);
-        cell.push(ESTIMATES, if standing.superseded { Vec::new() } else { estimates });
+        cell.push(ESTIMATES, if version.superseded { Vec::new() } else { estimates });
+        cell.push(VERSIONS, [version]);
 
-        let documents = [Rows::from([written(cell, &case)?, analyses].concat())];
-        for (name, columns) in &outputs[2..] {
-            for rows in if *name == DOCUMENTS { &documents } else { cell.pieces(name) } {
-                let marked = rows.clone().beside(vec![standing.clone(); rows.len()]);
+        let written =
+            [(DocumentKind::Spec, proposal.spec), (DocumentKind::Reviewer, proposal.reviewer)].map(
+                |(kind, it)| {
+                    Document::new(case.id(), kind, case.iteration, draft.manifest_hash, &it)
+                },
+            );
+        let documents = written.into_iter().chain(analyses).map(|it| (it, standing));
+        cell.push(DOCUMENTS, documents.collect_vec());
+        for (name, columns) in &records {
+            for rows in cell.pieces(name) {
+                let marked = rows.clone().beside(vec![standing; rows.len()]);
                 cell.push_batch(name, marked.to_batch(columns)?);
             }
         }
         Ok(())
     })
-}
-
-/// The spec and the reviewer's block of the row.
-fn written(cell: &Cell<'_>, case: &Case) -> Result<Vec<Document>> {
-    let (Proposal { spec, reviewer, .. }, Read { manifest_hash, .. }) = (cell.row()?, cell.row()?);
-    let document = |(kind, text): (DocumentKind, String)| {
-        let (spec, version, hash) = (case.job_number, case.iteration, document_hash(&text));
-        Document { spec, part: None, kind, version, hash, manifest_hash, text }
-    };
-    Ok([(DocumentKind::Spec, spec), (DocumentKind::Reviewer, reviewer)].map(document).into())
 }
 
 fn price_of(cell: &Cell<'_>, case: &Case, rounds: &[Estimate], is_assessed: bool) -> Result<Price> {
@@ -158,21 +145,16 @@ fn price_of(cell: &Cell<'_>, case: &Case, rounds: &[Estimate], is_assessed: bool
 /// `estimates`, so that the ticket's sum is unknown and not too low.
 pub fn current(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
     node.config::<NoKeys>()?;
-    node.expect::<Price>(ROWS).and(node.expect::<Version>(ROWS))?;
+    node.expect::<Version>(ROWS)?;
     node.despite_halts();
     computed([(PRICES, Price::schema()), (ESTIMATES, Estimate::schema())], |cell| {
-        let (all, versions) = (cell.rows::<Price>(ROWS)?, cell.rows::<Version>(ROWS)?);
+        let all = cell.rows::<Version>(ROWS)?;
         let age = |it: &Price| (it.revision, it.iteration);
-        let is_followed =
-            |old: &Price| all.iter().any(|new| age(new) > age(old) && descends(new.job, old.job));
-        let last =
-            all.iter().zip(versions).filter(|(price, it)| !it.superseded || !is_followed(price));
-        let prices = last.map(|(price, version)| match version.superseded {
-            true => awaiting_draft(price.clone(), version),
-            false => price.clone(),
-        });
-        let prices =
-            prices.sorted_by_key(|price| price.job.map(|job| job.to_string())).collect_vec();
+        let follows = |new: &Price, old: &Price| age(new) > age(old) && descends(new.job, old.job);
+        let is_last =
+            |it: &&Version| !it.superseded || !all.iter().any(|new| follows(&new.price, &it.price));
+        let prices = all.iter().filter(is_last).cloned().map(latest_price);
+        let prices = prices.sorted_by_key(|it| it.job.map(|job| job.to_string())).collect_vec();
         if prices.iter().any(|it| it.ticket_edited == Some(true) && it.state != PriceState::Dropped)
         {
             let id = &cell.key().item_id;
@@ -190,20 +172,21 @@ pub fn current(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
     })
 }
 
-/// A job whose last version is superseded, and whose next draft has not come.
-fn awaiting_draft(last: Price, version: Version) -> Price {
-    let (approved_by, approval_source, approved_at) = Default::default();
-    let (outcome, class, score, customer_text) = Default::default();
+/// Where a job stands by its last version. If that is superseded, its next draft has yet to come.
+fn latest_price(last: Version) -> Price {
+    if !last.superseded {
+        return last.price;
+    }
     Price {
         state: PriceState::SpecDraft,
-        rejection: version.superseded_because,
-        approved_by,
-        approval_source,
-        approved_at,
-        outcome,
-        class,
-        score,
-        customer_text,
-        ..last
+        rejection: last.superseded_because,
+        approved_by: None,
+        approval_source: None,
+        approved_at: None,
+        outcome: None,
+        class: None,
+        score: None,
+        customer_text: None,
+        ..last.price
     }
 }

@@ -1,10 +1,9 @@
 //! What the two sizing agents answer. The aliases are the words of the Swedish protocol.
 
-use std::fmt;
-
 use serde::de::IntoDeserializer;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use strum::VariantArray;
 
 use crate::table::words;
 
@@ -62,12 +61,7 @@ words! {
 impl Class {
     /// One step up. Nothing lies above `quote`.
     pub(crate) fn raised(self) -> Self {
-        match self {
-            Self::Tiny => Self::Small,
-            Self::Small => Self::Medium,
-            Self::Medium => Self::Large,
-            Self::Large | Self::Quote => Self::Quote,
-        }
+        *Self::VARIANTS.get(self as usize + 1).unwrap_or(&self)
     }
 }
 
@@ -119,14 +113,7 @@ words! {
 impl Conclusion {
     /// The class, if this is one.
     pub fn class(self) -> Option<Class> {
-        match self {
-            Self::Tiny => Some(Class::Tiny),
-            Self::Small => Some(Class::Small),
-            Self::Medium => Some(Class::Medium),
-            Self::Large => Some(Class::Large),
-            Self::Quote => Some(Class::Quote),
-            _ => None,
-        }
+        self.as_ref().parse().ok()
     }
 
     /// Whether an answer on `axis` can have it.
@@ -145,13 +132,7 @@ impl Conclusion {
 
 impl From<Class> for Conclusion {
     fn from(class: Class) -> Self {
-        match class {
-            Class::Tiny => Self::Tiny,
-            Class::Small => Self::Small,
-            Class::Medium => Self::Medium,
-            Class::Large => Self::Large,
-            Class::Quote => Self::Quote,
-        }
+        class.as_ref().parse().expect("every class is a conclusion by the same word")
     }
 }
 
@@ -199,11 +180,13 @@ impl QuestionId {
 }
 
 /// The answer to one question.
-#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize, strum::Display)]
 #[serde(try_from = "String")]
+#[strum(serialize_all = "snake_case")]
 pub(crate) enum Choice {
     Yes,
     No,
+    #[strum(transparent)]
     Base(Class),
 }
 
@@ -217,16 +200,6 @@ impl TryFrom<String> for Choice {
             other => Class::deserialize(other.into_deserializer()).map(Self::Base).map_err(
                 |_: serde::de::value::Error| format!("the answer `{other}` is not `yes` or `no`"),
             ),
-        }
-    }
-}
-
-impl fmt::Display for Choice {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Yes => f.write_str("yes"),
-            Self::No => f.write_str("no"),
-            Self::Base(class) => class.fmt(f),
         }
     }
 }

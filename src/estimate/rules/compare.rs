@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::answer::{Axis, Classification, Conclusion, MODE, Scoring};
 use super::scale::Scale;
-use crate::table::words;
+use crate::table::{row, words};
 use crate::{Error, Result, bail};
 
 /// Scores this far apart, or less, still agree.
@@ -39,17 +39,19 @@ impl Agreement {
     }
 }
 
-/// A field in which the runs differ.
-#[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct Difference {
-    /// The field.
-    pub field: String,
-    /// Its value in the first run.
-    pub run_1: Option<String>,
-    /// Its value in the second run.
-    pub run_2: Option<String>,
-    /// Whether it alone makes the runs `different`.
-    pub hard: bool,
+row! {
+    /// A field in which the runs differ.
+    #[derive(Serialize)]
+    pub struct Difference {
+        /// The field.
+        pub field: String,
+        /// Its value in run 1.
+        pub run_1: Option<String>,
+        /// Its value in run 2.
+        pub run_2: Option<String>,
+        /// Whether it alone makes the runs `different`.
+        pub hard: bool,
+    }
 }
 
 impl Display for Difference {
@@ -73,6 +75,8 @@ pub struct Comparison {
 }
 
 impl Comparison {
+    pub const SAME: Self = Self { verdict: Agreement::Same, winner: None, differences: Vec::new() };
+
     /// The run whose answer stands.
     pub fn standing_run(&self) -> Option<u32> {
         (self.verdict != Agreement::Different).then(|| self.winner.unwrap_or(1))
@@ -81,10 +85,7 @@ impl Comparison {
 
 /// The fields of an answer that a comparison reads.
 #[derive(Debug)]
-pub struct Decision(Fields);
-
-#[derive(Debug)]
-enum Fields {
+pub enum Decision {
     Class(Classification),
     Score(Scoring),
 }
@@ -96,21 +97,19 @@ impl Decision {
             bail!("the answer's `mode` is {}, not \"{MODE}\"", answer["mode"]);
         }
         let unreadable = |error| Error::new(format!("this is no usable {axis} answer: {error}"));
-        let fields = match axis {
-            Axis::Class => {
-                Classification::deserialize(&answer["classification"]).map(Fields::Class)
-            }
-            Axis::Score => Scoring::deserialize(answer).map(Fields::Score),
+        let decision = match axis {
+            Axis::Class => Classification::deserialize(&answer["classification"]).map(Self::Class),
+            Axis::Score => Scoring::deserialize(answer).map(Self::Score),
         };
-        let decision = Self(fields.map_err(unreadable)?);
-        match &decision.0 {
+        let decision = decision.map_err(unreadable)?;
+        match &decision {
             _ if !decision.outcome().is_on(axis) => {
                 bail!("`{}` is not the outcome of a {axis}", decision.outcome())
             }
-            Fields::Score(Scoring { outcome: Conclusion::Scored, score: None, .. }) => {
+            Self::Score(Scoring { outcome: Conclusion::Scored, score: None, .. }) => {
                 bail!("the answer is `scored` but has no score")
             }
-            Fields::Class(class) if !class.questions.iter().map(|q| q.id).all_unique() => {
+            Self::Class(class) if !class.questions.iter().map(|q| q.id).all_unique() => {
                 bail!("the answer has a question twice")
             }
             _ => Ok(decision),
@@ -118,16 +117,16 @@ impl Decision {
     }
 
     pub(crate) fn outcome(&self) -> Conclusion {
-        match &self.0 {
-            Fields::Class(class) => class.outcome,
-            Fields::Score(scoring) => scoring.outcome,
+        match self {
+            Self::Class(class) => class.outcome,
+            Self::Score(scoring) => scoring.outcome,
         }
     }
 
     pub(crate) fn scoring(&self) -> Option<&Scoring> {
-        match &self.0 {
-            Fields::Class(_) => None,
-            Fields::Score(scoring) => Some(scoring),
+        match self {
+            Self::Class(_) => None,
+            Self::Score(scoring) => Some(scoring),
         }
     }
 
@@ -135,9 +134,9 @@ impl Decision {
     pub fn compare(&self, second: &Self, scale: &Scale) -> Comparison {
         let mut found = Differences::default();
         found.note("outcome", Some(self.outcome()), Some(second.outcome()), true);
-        match (&self.0, &second.0) {
-            (Fields::Class(a), Fields::Class(b)) => found.between_classes(a, b),
-            (Fields::Score(a), Fields::Score(b)) => found.between_scores(a, b, scale),
+        match (self, second) {
+            (Self::Class(a), Self::Class(b)) => found.between_classes(a, b),
+            (Self::Score(a), Self::Score(b)) => found.between_scores(a, b, scale),
             _ => found.note("axis", Some("one"), Some("another"), true),
         }
         let verdict = match found.0.iter().map(|difference| difference.hard).max() {

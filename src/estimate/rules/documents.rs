@@ -5,7 +5,9 @@ use std::fmt::Write;
 use chrono::NaiveDate;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
+use super::protocol::Protocol;
 use super::text::without_marker;
 use crate::Hash;
 
@@ -38,9 +40,9 @@ pub(crate) struct SpecReply {
     other_specs: Option<Vec<Spec>>,
 }
 
-impl From<SpecReply> for Specs {
-    fn from(SpecReply { spec, other_specs }: SpecReply) -> Self {
-        Self { specs: [spec].into_iter().chain(other_specs.into_iter().flatten()).collect() }
+impl SpecReply {
+    pub fn specs(self) -> Vec<Spec> {
+        [self.spec].into_iter().chain(self.other_specs.into_iter().flatten()).collect()
     }
 }
 
@@ -48,6 +50,19 @@ impl From<SpecReply> for Specs {
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Specs {
     pub specs: Vec<Spec>,
+}
+
+impl Specs {
+    /// In the form that the protocol's schema asks for.
+    pub fn reply(&self, protocol: Protocol) -> Value {
+        match (protocol, &self.specs[..]) {
+            (Protocol::Current, [spec]) => json!({"spec": spec, "other_specs": null}),
+            (Protocol::Current, [spec, others @ ..]) => {
+                json!({"spec": spec, "other_specs": others})
+            }
+            _ => json!(self),
+        }
+    }
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]

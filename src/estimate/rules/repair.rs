@@ -1,7 +1,5 @@
 //! Quote repair: a slightly wrong quote gives way to the one sentence that it plainly meant.
 
-use std::ops::Range;
-
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -9,6 +7,7 @@ use serde_json::Value;
 use super::meaning::{same_negations, same_numbers};
 use super::quote::{ELISION, Flaw, Quotable, Quote, SOURCES, normalized, quotes_in};
 use super::text::{edits_to_stretch, sentences};
+use crate::table::row;
 
 /// How plain it must be which sentence a quote meant.
 #[derive(Debug, Clone, Copy, Deserialize)]
@@ -26,59 +25,52 @@ impl Default for Plainness {
     }
 }
 
-/// One quote and what takes its place.
-#[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct Repair {
-    /// The JSON pointer of the string that holds the quote.
-    pub field: String,
-    #[serde(skip)]
-    place: Range<usize>,
-    /// What the agent wrote.
-    pub original: String,
-    /// The sentence of the sources.
-    pub repaired: String,
-    /// From 0 to 1.
-    pub similarity: f64,
-}
-
-impl Repair {
-    /// Makes the repairs in the answer that they were found for.
-    pub fn apply(repairs: &[Self], answer: &mut Value) {
-        for repair in repairs.iter().rev() {
-            if let Some(Value::String(string)) = answer.pointer_mut(&repair.field) {
-                string.replace_range(repair.place.clone(), &repair.repaired);
-            }
-        }
+row! {
+    /// One quote and what takes its place.
+    #[derive(Serialize)]
+    pub struct Repair {
+        /// Where in the answer the quote is, as a JSON pointer.
+        pub field: String,
+        /// What the agent wrote.
+        pub original: String,
+        /// The sentence that took its place.
+        pub repaired: String,
+        /// How alike they are, from 0 to 1.
+        pub similarity: f64,
     }
 }
 
-/// The repairs that make every quote of the answer verbatim, or why some quote has none.
-pub fn repairs(
-    answer: &Value,
+/// Makes every quote of the answer verbatim, or changes nothing and says why some quote cannot be.
+pub fn repair(
+    answer: &mut Value,
     sources: &Quotable,
     plain: Plainness,
 ) -> Result<Vec<Repair>, String> {
-    let mut repairs = Vec::new();
+    let mut found = Vec::new();
     for quote in quotes_in(answer, sources) {
         let repair = match sources.flaw(quote.text) {
             None => continue,
-            Some(Flaw::NotFound) => repair(&quote, sources, plain).map_err(str::to_owned),
+            Some(Flaw::NotFound) => meant(&quote, sources, plain).map_err(str::to_owned),
             Some(flaw) => Err(format!("it {}", flaw.told(SOURCES))),
         };
-        repairs
-            .push(repair.map_err(|why| format!("\"{}\" cannot be repaired: {why}", quote.text))?);
+        let repair =
+            repair.map_err(|why| format!("\"{}\" cannot be repaired: {why}", quote.text))?;
+        found.push((quote.place, repair));
     }
-    if !repairs.is_empty() {
-        let mut repaired = answer.clone();
-        Repair::apply(&repairs, &mut repaired);
-        if quotes_in(&repaired, sources).iter().any(|quote| sources.flaw(quote.text).is_some()) {
-            return Err("the sentence that was meant would not stand as a quote".to_owned());
+    let mut repaired = answer.clone();
+    for (place, repair) in found.iter().rev() {
+        if let Some(Value::String(string)) = repaired.pointer_mut(&repair.field) {
+            string.replace_range(place.clone(), &repair.repaired);
         }
     }
-    Ok(repairs)
+    if quotes_in(&repaired, sources).iter().any(|quote| sources.flaw(quote.text).is_some()) {
+        return Err("the sentence that was meant would not stand as a quote".to_owned());
+    }
+    *answer = repaired;
+    Ok(found.into_iter().map(|(_, repair)| repair).collect())
 }
 
-fn repair(quote: &Quote, sources: &Quotable, plain: Plainness) -> Result<Repair, &'static str> {
+fn meant(quote: &Quote, sources: &Quotable, plain: Plainness) -> Result<Repair, &'static str> {
     /// Keeps a similarity that is exactly on a threshold from falling short by rounding.
     const SLACK: f64 = 1e-9;
     let folded = |text: &str| normalized(&text.replace(ELISION, " ")).to_lowercase();
@@ -107,7 +99,6 @@ fn repair(quote: &Quote, sources: &Quotable, plain: Plainness) -> Result<Repair,
     }
     Ok(Repair {
         field: quote.field.clone(),
-        place: quote.place.clone(),
         original: quote.text.to_owned(),
         repaired: sentence.lines().map(str::trim).join(" "),
         similarity,
@@ -124,8 +115,11 @@ mod tests {
 
     fn repaired(quotes: &[&str], spec: &str) -> Result<Vec<String>, String> {
         let drivers = quotes.iter().map(|quote| json!({"quote": quote})).collect_vec();
-        let found =
-            repairs(&json!({"drivers": drivers}), &Quotable::new(spec, ""), Plainness::default());
+        let found = repair(
+            &mut json!({"drivers": drivers}),
+            &Quotable::new(spec, ""),
+            Plainness::default(),
+        );
         Ok(found?.into_iter().map(|repair| repair.repaired).collect())
     }
 

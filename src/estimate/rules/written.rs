@@ -1,65 +1,39 @@
 //! An answer as an agent wrote it: JSON, perhaps in a fence, and labelled lines after it.
 
 use std::collections::HashMap;
-use std::ops::Range;
 use std::sync::LazyLock;
 
 use itertools::Itertools;
 use regex::Regex;
-use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::answer::entries;
 use super::repair::Repair;
 use super::text::{cue, place_in};
+use crate::Result;
 use crate::graph::{Extracted, extract_json};
-use crate::{Error, Result};
+use crate::table::text_of;
 
-/// The text of an answer, and the JSON in it.
-#[derive(Debug)]
-pub struct Written<'a> {
-    text: &'a str,
-    json: &'a str,
-    /// The JSON, parsed.
-    pub value: Value,
+/// `text` with the fields that have been repaired in its `answer`. Every other byte is kept.
+pub fn rewritten(text: &str, answer: &Extracted<'_>, repairs: &[Repair]) -> Result<String> {
+    let mut edits = Vec::new();
+    for field in repairs.iter().map(|repair| &repair.field).unique() {
+        let old = field.split('/').skip(1).try_fold(answer.json, member)?;
+        edits.push((place_in(text, old), serde_json::to_string(&answer.value.pointer(field))?));
+    }
+    let mut text = text.to_owned();
+    for (place, new) in edits.into_iter().sorted_by_key(|(place, _)| place.start).rev() {
+        text.replace_range(place, &new);
+    }
+    Ok(text)
 }
 
-impl<'a> Written<'a> {
-    /// Finds and parses the JSON object.
-    pub fn parse(text: &'a str) -> Result<Self> {
-        let Extracted { value, json, .. } = extract_json(text).map_err(Error::new)?;
-        Ok(Self { text, json, value })
-    }
-
-    /// The whole text with the quotes repaired. Every byte outside the repaired fields is kept.
-    pub fn repaired(&self, repairs: &[Repair]) -> Result<String> {
-        let mut value = self.value.clone();
-        Repair::apply(repairs, &mut value);
-        let mut edits = Vec::new();
-        for Repair { field, .. } in repairs {
-            edits.push((self.span(field)?, serde_json::to_string(&value.pointer(field))?));
-        }
-        edits.sort_by_key(|(span, _)| std::cmp::Reverse(span.start));
-        edits.dedup();
-        let mut text = self.text.to_owned();
-        for (span, literal) in edits {
-            text.replace_range(span, &literal);
-        }
-        Ok(text)
-    }
-
-    /// Where in the text the value at a JSON pointer stands.
-    fn span(&self, pointer: &str) -> Result<Range<usize>> {
-        let mut json = self.json;
-        for key in pointer.split('/').skip(1) {
-            json = match key.parse::<usize>() {
-                Ok(index) => serde_json::from_str::<Vec<&RawValue>>(json)?[index].get(),
-                Err(_) => serde_json::from_str::<HashMap<String, &RawValue>>(json)?[key].get(),
-            };
-        }
-
-        Ok(place_in(self.text, json))
-    }
+/// The stretch of a list or an object in which one of its members is written.
+fn member<'a>(json: &'a str, key: &str) -> Result<&'a str> {
+    Ok(match key.parse::<usize>() {
+        Ok(index) => serde_json::from_str::<Vec<&RawValue>>(json)?[index].get(),
+        Err(_) => serde_json::from_str::<HashMap<String, &RawValue>>(json)?[key].get(),
+    })
 }
 
 /// What an agent reports that it did otherwise than asked, in a field or on lines after the JSON.
@@ -79,13 +53,11 @@ pub fn deviation(text: &str) -> Option<String> {
     }
     let answer = FILLED.is_match(text).then(|| extract_json(text).ok()).flatten();
     let in_the_field = answer.iter().flat_map(|answer| entries(&answer.value["deviation"]));
-    let in_the_field =
-        in_the_field.map(|entry| entry.as_str().map_or_else(|| entry.to_string(), str::to_owned));
     let on_lines = LABEL.split(text).skip(1).filter_map(|rest| END.split(rest).next());
     let says_something = |said: &String| {
         !NONE.iter().any(|none| said.trim_end_matches('.').eq_ignore_ascii_case(none))
     };
-    let reports = in_the_field.chain(on_lines.map(str::to_owned));
+    let reports = in_the_field.map(text_of).chain(on_lines.map(str::to_owned));
     let reports = reports.map(|said| said.split_whitespace().join(" ")).filter(says_something);
     Some(reports.unique().join("; ")).filter(|reports| !reports.is_empty())
 }

@@ -7,9 +7,8 @@ use regex::Regex;
 
 use super::subject;
 use crate::estimate::rules::documents::{Impact, Spec, Specs, SplitPart, SplitParts};
-use crate::estimate::rules::escalation::Risk;
-use crate::estimate::rules::protocol::Protocol;
 use crate::estimate::rules::text::{clip, cue, is_numbered, sentences, without_marker};
+use crate::estimate::rules::{Protocol, Risk};
 
 const TITLE_CHARS: usize = 120;
 const PROBLEM_CHARS: usize = 480;

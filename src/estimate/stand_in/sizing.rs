@@ -6,14 +6,11 @@ use regex::Regex;
 use serde_json::{Value, json};
 
 use super::subject;
-use crate::estimate::rules::answer::{Class, Conclusion, Confidence, QuestionId};
-use crate::estimate::rules::escalation::Risk;
-use crate::estimate::rules::lexicon::{Lexicon, terms};
-use crate::estimate::rules::pointers::Numbered;
-use crate::estimate::rules::quote::Quotable;
-use crate::estimate::rules::reply::{Evidence, QUESTIONS};
-use crate::estimate::rules::scale::Scale;
 use crate::estimate::rules::text::cue;
+use crate::estimate::rules::{
+    Class, Conclusion, Confidence, Evidence, Lexicon, Numbered, QUESTIONS, QuestionId, Quotable,
+    Risk, Scale, terms,
+};
 
 /// The stand-in that answers the middle whatever the ticket says. Any other name goes by its words.
 const TYPICAL: &str = "typical";
@@ -181,8 +178,7 @@ mod tests {
 
     use super::super::documents::{impact, specs};
     use super::*;
-    use crate::estimate::rules::reply::Asked;
-    use crate::estimate::{Axis, Contract, Protocol, impact_defects, spec_defects};
+    use crate::estimate::rules::{Asked, Axis, Contract, Protocol, impact_defects, spec_defects};
 
     /// Both answers to a ticket, once every document and answer has passed its checks.
     fn answers(model: &str, title: &str, text: &str) -> (Value, Value) {
