@@ -3,7 +3,7 @@
 //! The order of the steps is in `pipelines/estimate`. Here, `rules` holds the protocol as plain
 //! functions. `agents` lends them to the `model` nodes as contracts, with tools and a `stand_in` each.
 //! The `operators` keep the books: a `job` has a `record` of its rounds, `totals` adds the jobs up to
-//! the ticket's result, and `tables` is what a run leaves. `price` adds a job's life among people.
+//! the ticket's result, and `tables` is what a run leaves, to be read as `stored`. `price` adds a job's life among people.
 
 mod agents;
 pub mod board;
@@ -43,5 +43,5 @@ pub fn register(registry: &mut Registry) {
     registry.add_all(&PIPELINES).add_all(commands::COMMANDS);
     registry.add_all(operators::OPERATORS).add_all(board::OPERATORS).add_all(operators::REMOVED);
     registry.add_all(price::OPERATORS);
-    agents::register(registry);
+    registry.add_all(agents::RULES).add_all(agents::TOOLBOXES).add_all(stand_in::STAND_INS);
 }

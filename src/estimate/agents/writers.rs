@@ -25,7 +25,7 @@ use crate::{Halt, Hash, Result};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Config {
+pub struct Config {
     #[serde(default)]
     pub protocol: Protocol,
 }

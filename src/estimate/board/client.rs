@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use backon::{ExponentialBuilder, Retryable};
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue, RETRY_AFTER};
-use reqwest::{Method, StatusCode, Url};
+use reqwest::{Method, Response, StatusCode, Url};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -62,12 +62,6 @@ struct Envelope<T> {
 #[derive(Deserialize)]
 struct NextPage {
     offset: String,
-}
-
-struct Response {
-    status: StatusCode,
-    wait: Option<Duration>,
-    body: String,
 }
 
 impl Client {
@@ -141,9 +135,15 @@ impl Client {
         body: Option<&str>,
     ) -> Result<Envelope<T>, Fault> {
         let once = || async {
-            let response =
-                self.exchange(&method, &url, body).await.map_err(|fault| (fault, None))?;
-            self.read(&response).map_err(|fault| (fault, response.wait))
+            let mut request = self.http.request(method.clone(), url.clone());
+            if let Some(body) = body {
+                request = request.header(CONTENT_TYPE, "application/json").body(body.to_owned());
+            }
+            let response = request.send().await.map_err(|error| (self.unanswered(error), None))?;
+            let asked = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok());
+            let wait = (response.status() == StatusCode::TOO_MANY_REQUESTS)
+                .then(|| retry_after(None, asked, chrono::Utc::now()).unwrap_or(USUAL_WAIT));
+            self.read(response).await.map_err(|fault| (fault, wait))
         };
         let may_pass = |fault: &Fault| body.is_none() && matches!(fault, Fault::Unknown(_));
         let backoff = ExponentialBuilder::new().with_min_delay(FIRST_WAIT).with_max_times(RETRIES);
@@ -156,46 +156,19 @@ impl Client {
         self.runtime.block_on(tries).map_err(|(fault, _)| fault)
     }
 
-    async fn exchange(
-        &self,
-        method: &Method,
-        url: &Url,
-        body: Option<&str>,
-    ) -> Result<Response, Fault> {
-        let broken = |error: reqwest::Error| {
-            let fault = if error.is_connect() { Fault::Board } else { Fault::Unknown };
-            fault(self.error(&format!(
-                "no answer from {}: {}",
-                self.base,
-                causes(&error.without_url())
-            )))
-        };
-        let mut request = self.http.request(method.clone(), url.clone());
-        if let Some(body) = body {
-            request = request.header(CONTENT_TYPE, "application/json").body(body.to_owned());
-        }
-        let mut response = request.send().await.map_err(broken)?;
-        let status = response.status();
-        let asked = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok());
-        let wait = (status == StatusCode::TOO_MANY_REQUESTS)
-            .then(|| retry_after(None, asked, chrono::Utc::now()).unwrap_or(USUAL_WAIT));
-        let mut bytes = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(broken)? {
+    async fn read<T: DeserializeOwned>(&self, mut response: Response) -> Result<T, Fault> {
+        let (status, mut bytes) = (response.status(), Vec::new());
+        while let Some(chunk) = response.chunk().await.map_err(|error| self.unanswered(error))? {
             bytes.extend_from_slice(&chunk);
             if bytes.len() > MOST_BYTES {
-                return Err(Fault::Unknown(Error::new(
-                    "Asana's answer is past the limit of 64 MiB",
-                )));
+                return Err(Fault::Unknown(
+                    self.error("Asana's answer is past the limit of 64 MiB"),
+                ));
             }
         }
         // What is read here ends up in the journal and in prompts.
-        let mut body = String::from_utf8_lossy(&bytes).into_owned();
-        self.secrets.clean_text(&mut body);
-        Ok(Response { status, wait, body })
-    }
-
-    fn read<T: DeserializeOwned>(&self, response: &Response) -> Result<Envelope<T>, Fault> {
-        let Response { status, body, .. } = response;
+        let body = &mut String::from_utf8_lossy(&bytes).into_owned();
+        self.secrets.clean_text(body);
         if status.is_success() {
             let unreadable = |error| self.error(&format!("Asana's answer is unreadable: {error}"));
             return serde_json::from_str(body).map_err(|error| Fault::Unknown(unreadable(error)));
@@ -210,6 +183,12 @@ impl Client {
             408 | 500.. => Fault::Unknown(error),
             _ => Fault::Task(error),
         })
+    }
+
+    fn unanswered(&self, error: reqwest::Error) -> Fault {
+        let fault = if error.is_connect() { Fault::Board } else { Fault::Unknown };
+        let causes = causes(&error.without_url());
+        fault(self.error(&format!("no answer from {}: {causes}", self.base)))
     }
 
     fn error(&self, message: &str) -> Error {

@@ -77,9 +77,8 @@ pub fn is_gid(text: &str) -> bool {
 impl Task {
     pub fn read(client: &Client, gid: &str) -> Result<Self, Fault> {
         if !is_gid(gid) {
-            return Err(Fault::Task(Error::new(format!(
-                "`{gid}` is not the gid of an Asana task"
-            ))));
+            let error = format!("`{gid}` is not the gid of an Asana task");
+            return Err(Fault::Task(Error::new(error)));
         }
         client.get(&["tasks", gid], TASK_FIELDS)
     }

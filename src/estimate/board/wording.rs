@@ -4,37 +4,23 @@ use itertools::Itertools;
 
 use crate::documents::words;
 
-/// As specs are written and kept. Each language has these in the same order.
-const ENGLISH: Phrases = [
-    "## Problem",
-    "## Solution",
-    "## Done when",
-    "## Not included",
-    "None.",
-    "The spec was rejected",
-];
+/// As specs are written and kept. Each language has these in the same order, and all say `Problem`.
+const ENGLISH: Phrases =
+    ["## Solution", "## Done when", "## Not included", "None.", "The spec was rejected"];
 
-type Phrases = [&'static str; 6];
+type Phrases = [&'static str; 5];
 
 /// Each language's phrases, some common words that the others lack, and the letters that point to it.
 const LANGUAGES: [(Phrases, &str, &str); 4] = [
     (ENGLISH, "the and to of is are we it on with not should when that be from our", ""),
     (
-        [
-            "## Problem",
-            "## Lösning",
-            "## Klart när",
-            "## Ingår inte",
-            "Inget.",
-            "Specifikationen avvisades",
-        ],
+        ["## Lösning", "## Klart när", "## Ingår inte", "Inget.", "Specifikationen avvisades"],
         "och att är inte för ska till från när ett jag vår våra kunna också på av som vi lägg byt \
          vill kan den det med en om har",
         "åäö",
     ),
     (
         [
-            "## Problem",
             "## Løsning",
             "## Ferdig når",
             "## Ikke inkludert",
@@ -47,7 +33,6 @@ const LANGUAGES: [(Phrases, &str, &str); 4] = [
     ),
     (
         [
-            "## Problem",
             "## Lösung",
             "## Fertig, wenn",
             "## Nicht enthalten",
@@ -88,7 +73,7 @@ impl Wording {
 
     /// A rejection's reason, as a comment.
     pub fn rejection(self, reason: &str) -> String {
-        format!("{}: {reason}", self.0[5])
+        format!("{}: {reason}", self.0[4])
     }
 }
 

@@ -133,11 +133,11 @@ impl Decision {
     /// Compares this, the first run, with the second.
     pub fn compare(&self, second: &Self, scale: &Scale) -> Comparison {
         let mut found = Differences::default();
-        found.note("outcome", Some(self.outcome()), Some(second.outcome()), true);
+        found.note("outcome", [self, second].map(|it| Some(it.outcome())), true);
         match (self, second) {
-            (Self::Class(a), Self::Class(b)) => found.between_classes(a, b),
-            (Self::Score(a), Self::Score(b)) => found.between_scores(a, b, scale),
-            _ => found.note("axis", Some("one"), Some("another"), true),
+            (Self::Class(a), Self::Class(b)) => found.between_classes([a, b]),
+            (Self::Score(a), Self::Score(b)) => found.between_scores([a, b], scale),
+            _ => found.note("axis", [Some("one"), Some("another")], true),
         }
         let verdict = match found.0.iter().map(|difference| difference.hard).max() {
             None => Agreement::Same,
@@ -155,45 +155,34 @@ impl Decision {
 struct Differences(Vec<Difference>);
 
 impl Differences {
-    fn note<T: PartialEq + Display>(
-        &mut self,
-        field: impl Display,
-        a: Option<T>,
-        b: Option<T>,
-        hard: bool,
-    ) {
-        if a != b {
-            let [run_1, run_2] = [a, b].map(|value| value.map(|value| value.to_string()));
-            self.0.push(Difference { field: field.to_string(), run_1, run_2, hard });
+    fn note(&mut self, field: &str, runs: [Option<impl PartialEq + Display>; 2], hard: bool) {
+        if runs[0] != runs[1] {
+            let [run_1, run_2] = runs.map(|value| value.map(|value| value.to_string()));
+            self.0.push(Difference { field: field.to_owned(), run_1, run_2, hard });
         }
     }
 
-    fn between_classes(&mut self, a: &Classification, b: &Classification) {
-        self.note("base_class", a.base_class, b.base_class, true);
-        for id in
-            a.questions.iter().chain(&b.questions).map(|question| question.id).sorted().dedup()
-        {
-            let both = [a, b].map(|class| class.question(id));
-            let [first, second] = both.map(|question| question?.answer);
-            self.note(format_args!("{id}.answer"), first, second, true);
-            let [first, second] = both.map(|question| question?.confidence);
-            let is_sure = |confidence: Option<f64>| confidence.map(|value| value >= SURE);
-            if is_sure(first) != is_sure(second) {
-                self.note(format_args!("{id}.confidence"), first, second, true);
+    fn between_classes(&mut self, runs: [&Classification; 2]) {
+        self.note("base_class", runs.map(|it| it.base_class), true);
+        for id in runs.iter().flat_map(|it| &it.questions).map(|it| it.id).sorted().dedup() {
+            self.note(&format!("{id}.answer"), runs.map(|it| it.question(id)?.answer), true);
+            let confidences = runs.map(|it| it.question(id)?.confidence);
+            if !confidences.iter().map(|it| it.map(|value| value >= SURE)).all_equal() {
+                self.note(&format!("{id}.confidence"), confidences, true);
             }
         }
     }
 
-    fn between_scores(&mut self, a: &Scoring, b: &Scoring, scale: &Scale) {
-        self.note("confidence", a.confidence, b.confidence, true);
-        if (a.outcome, b.outcome) != (Conclusion::Scored, Conclusion::Scored) {
+    fn between_scores(&mut self, runs @ [a, b]: [&Scoring; 2], scale: &Scale) {
+        self.note("confidence", runs.map(|it| it.confidence), true);
+        if runs.map(|it| it.outcome) != [Conclusion::Scored; 2] {
             return;
         }
         let close = a.score.zip(b.score).is_some_and(|(a, b)| (a - b).abs() <= TOLERANCE + 1e-9);
-        self.note("score", a.score, b.score, !close);
+        self.note("score", runs.map(|it| it.score), !close);
         let soft = close && bands_are_near(a, b, scale);
-        self.note("floor", a.floor(), b.floor(), !soft);
-        self.note("ceiling", a.ceiling(), b.ceiling(), !soft);
+        self.note("floor", runs.map(Scoring::floor), !soft);
+        self.note("ceiling", runs.map(Scoring::ceiling), !soft);
     }
 }
 
