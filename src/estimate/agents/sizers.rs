@@ -97,9 +97,8 @@ impl Rule for Sizer {
     }
 
     fn brief<'a>(&'a self, cell: &Cell<'_>, brief: &mut Brief<'a>) -> Result<(), Halt> {
-        brief
-            .variables
-            .push((REQUEST_ID, Variable::data(Value::from(&*cell.key().item_id).to_string())));
+        let id = Value::from(&*cell.key().item_id).to_string();
+        brief.variables.push((REQUEST_ID, Variable::data(id)));
         let (job, mut sentences) = (cell.row::<Job>()?, 0);
         if self.config.evidence == Evidence::Pointers {
             let sources = Quotable::new(&job.spec, &job.impact);
@@ -155,7 +154,7 @@ impl Sizer {
             return Err(breaches);
         }
         let decision = Decision::read(axis, &value).map_err(|error| vec![error.to_string()])?;
-        let scoring = decision.scoring();
+        let (scoring, is_untouched) = (decision.scoring(), is_as_written && made.is_empty());
         let sizing = Sizing {
             outcome: Some(decision.outcome()),
             score: scoring.and_then(|scoring| scoring.score),
@@ -164,11 +163,7 @@ impl Sizer {
             confidence: scoring.and_then(|scoring| scoring.confidence),
             quote_repairs: Some(made.len() as u32),
             customer_text: Some(customer_entries(&value).filter_map(Value::as_str).join("\n")),
-            answer: Some(if is_as_written && made.is_empty() {
-                json.to_owned()
-            } else {
-                value.to_string()
-            }),
+            answer: Some(if is_untouched { json.to_owned() } else { value.to_string() }),
         };
         let row = |repair| RepairRow { job: job.id(), axis, round: cell.round(), run, repair };
         cell.push(REPAIRS, made.into_iter().map(row).collect_vec());

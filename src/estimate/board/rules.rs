@@ -45,7 +45,7 @@ pub enum Due {
 }
 
 /// A ticket on the board and in the run.
-pub struct Standing<'a> {
+pub struct OnBoard<'a> {
     pub offer: &'a Offer,
     pub task: &'a Task,
     pub stories: &'a [Story],
@@ -53,7 +53,7 @@ pub struct Standing<'a> {
     pub outbox: &'a Outbox<'a>,
 }
 
-impl Standing<'_> {
+impl OnBoard<'_> {
     /// Refuses a task that is not the request that the run worked on.
     pub fn check(&self) -> Result<()> {
         let agree = |a: &str, b: &str| a.split_whitespace().eq(b.split_whitespace());

@@ -10,7 +10,7 @@ use super::Names;
 use super::client::{Client, Fault};
 use super::offers::{Offered, tickets};
 use super::outbox::{Change, Outbox, Write};
-use super::rules::{Due, Standing};
+use super::rules::{Due, OnBoard};
 use super::task::Task;
 use crate::journal::{Journal, Lock, RunFolder};
 use crate::table::{row, words};
@@ -125,13 +125,13 @@ impl Board {
     ) -> Result<(Effect, String), Fault> {
         let task = &Task::read(&self.client, id)?;
         let (offer, stories) = (&ticket.offer, &task.stories(&self.client)?);
-        let standing = Standing { offer, task, stories, names, outbox };
-        *board_status = Some(standing.status().map_err(Fault::Task)?.chosen().to_owned());
-        let due = standing.check().and_then(|()| match action {
-            Action::PostSpecs => standing.spec_writes(),
-            Action::Pull => standing.news(),
-            Action::PostRejections => Ok(standing.rejection_writes()),
-            Action::PostScores => standing.score_writes(),
+        let on_board = OnBoard { offer, task, stories, names, outbox };
+        *board_status = Some(on_board.status().map_err(Fault::Task)?.chosen().to_owned());
+        let due = on_board.check().and_then(|()| match action {
+            Action::PostSpecs => on_board.spec_writes(),
+            Action::Pull => on_board.news(),
+            Action::PostRejections => Ok(on_board.rejection_writes()),
+            Action::PostScores => on_board.score_writes(),
         });
         let is_dry = self.lock.is_none();
         let effect = if is_dry { Effect::Due } else { Effect::Done };

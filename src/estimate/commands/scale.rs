@@ -67,7 +67,7 @@ impl Args {
         let scale = scale.map_err(|error| error.at(self.tickets.display()))?;
         if let Some(path) = &self.out {
             fs_err::write(path, scale.to_toml())?;
-            output::notice(format_args!(
+            output::notice(format!(
                 "use it with: svep run estimate --set scale=@{}",
                 path.display()
             ));
@@ -88,21 +88,16 @@ impl Args {
         let written = cells(&tickets, &self.points_column(&tickets)?)?;
         let points = read::numbers(written.iter().map(String::as_str), columns.decimal())
             .map_err(|undecided| undecided.error(&written[undecided.index]))?;
-        let finished =
-            itertools::izip!(ids, titles, texts, points).filter_map(|(id, title, text, points)| {
-                let Number::Value(points) = points else { return None };
-                Some(Finished {
-                    id,
-                    task: request([&title, &text]).replacen("\n\n", ": ", 1),
-                    points: points.to_f64()?,
-                })
-            });
+        let rows = itertools::izip!(ids, titles, texts, points);
+        let finished = rows.filter_map(|(id, title, text, points)| {
+            let Number::Value(points) = points else { return None };
+            let task = request([&title, &text]).replacen("\n\n", ": ", 1);
+            Some(Finished { id, task, points: points.to_f64()? })
+        });
         let history: Vec<_> = finished.filter(Finished::can_anchor).collect();
-        if history.len() < written.len() {
-            output::notice(format_args!(
-                "{} of {} tickets are left out: they have no points above 0",
-                written.len() - history.len(),
-                written.len()
+        if let (all, left @ 1..) = (written.len(), written.len() - history.len()) {
+            output::notice(format!(
+                "{left} of {all} tickets are left out: they have no points above 0"
             ));
         }
         Ok(history)

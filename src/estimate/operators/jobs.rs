@@ -28,7 +28,7 @@ row! {
 
 row! {
     /// How many specs the draft had, or else the member of a job's parts.
-    struct Member {
+    struct Origin {
         spec_count: Option<u32>,
         part: Option<Arc<str>>,
         part_number: Option<u32>,
@@ -43,7 +43,7 @@ pub fn first_round(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
     node.expect::<Spec>(ROWS)?;
     computed([(JOBS, Job::schema())], |cell| {
         let Spec { spec, spec_number, manifest_hash } = cell.row()?;
-        let Member { spec_count, part, part_number, rulings, read } = cell.row()?;
+        let Origin { spec_count, part, part_number, rulings, read } = cell.row()?;
         let id = JobId { spec: spec_number.filter(|_| spec_count != Some(1)), part: part_number };
         let rulings = rulings.unwrap_or_default();
         cell.push(JOBS, [Job { rulings, read, ..Job::new(id, spec, part, manifest_hash) }]);

@@ -45,7 +45,7 @@ row! {
 
 row! {
     /// Which of them a row is.
-    struct Member {
+    struct Position {
         spec_number: u32,
     }
 }
@@ -139,9 +139,9 @@ fn whole_draft(cell: &Cell<'_>, case: &Case) -> Result<String> {
 /// `estimate.proposal`: one job of a draft, as it is put to a person.
 pub fn proposal(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
     node.config::<NoKeys>()?;
-    node.expect::<(Case, Source, Drafted, Member)>(ROWS)?;
+    node.expect::<(Case, Source, Drafted, Position)>(ROWS)?;
     computed([(ROWS, node.beside(&Proposal::schema())?)], |cell| {
-        let (Drafted { specs, reviewer_blocks }, Member { spec_number }) = cell.row()?;
+        let (Drafted { specs, reviewer_blocks }, Position { spec_number }) = cell.row()?;
         let list = |json: &str| serde_json::from_str::<Vec<String>>(json).map_err(Error::from);
         let (specs, blocks) = (list(&specs)?, list(&reviewer_blocks)?);
         cell.push_beside(ROWS, vec![propose(cell, &specs, &blocks, spec_number)?]);

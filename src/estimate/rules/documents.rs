@@ -1,13 +1,9 @@
 //! The spec and the impact analysis: what their agents answer, and the Markdown that code makes of it.
 
-use std::fmt::Write;
-
 use chrono::NaiveDate;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 
-use super::protocol::Protocol;
 use super::text::without_marker;
 use crate::Hash;
 
@@ -34,7 +30,7 @@ const RULING: &str = "\n## Reviewer's ruling";
 const NOTHING: &str = "None.";
 
 /// What the specifier answers: the spec, and one for each further job in the request.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct SpecReply {
     spec: Spec,
     other_specs: Option<Vec<Spec>>,
@@ -52,16 +48,9 @@ pub(crate) struct Specs {
     pub specs: Vec<Spec>,
 }
 
-impl Specs {
-    /// In the form that the protocol's schema asks for.
-    pub fn reply(&self, protocol: Protocol) -> Value {
-        match (protocol, &self.specs[..]) {
-            (Protocol::Current, [spec]) => json!({"spec": spec, "other_specs": null}),
-            (Protocol::Current, [spec, others @ ..]) => {
-                json!({"spec": spec, "other_specs": others})
-            }
-            _ => json!(self),
-        }
+impl From<Specs> for SpecReply {
+    fn from(Specs { mut specs }: Specs) -> Self {
+        Self { spec: specs.remove(0), other_specs: Some(specs).filter(|others| !others.is_empty()) }
     }
 }
 
@@ -81,23 +70,22 @@ pub(crate) struct Spec {
 impl Spec {
     /// The spec that a customer and the sizing agents read.
     pub fn markdown(&self) -> String {
-        let mut page = Page(format!("# {}\n", one_line(&self.title)));
-        page.text(PROBLEM, &self.problem);
-        page.text(SOLUTION, &self.solution);
-        page.heading(DONE_WHEN);
-        for (point, number) in entries(&self.done_when).zip(1..) {
-            page.line(format_args!("{number}. {point}"));
-        }
-        page.list(NOT_INCLUDED, &self.not_included);
-        page.0
+        let points =
+            entries(&self.done_when).zip(1..).map(|(it, number)| format!("{number}. {it}\n"));
+        let sections = [
+            (PROBLEM, paragraph(&self.problem)),
+            (SOLUTION, paragraph(&self.solution)),
+            (DONE_WHEN, points.collect()),
+            (NOT_INCLUDED, list(&self.not_included)),
+        ];
+        page(format!("# {}", paragraph(&self.title)), sections)
     }
 
     /// The block that only the reviewer reads.
     pub fn reviewer_markdown(&self) -> String {
-        let mut page = Page("# For the reviewer\n".to_owned());
-        page.list(ASSUMPTIONS, &self.assumptions);
-        page.list(OPEN_CHOICES, &self.open_choices);
-        page.0
+        let sections =
+            [(ASSUMPTIONS, list(&self.assumptions)), (OPEN_CHOICES, list(&self.open_choices))];
+        page("# For the reviewer\n".to_owned(), sections)
     }
 }
 
@@ -120,31 +108,28 @@ pub(crate) struct Impact {
 impl Impact {
     /// The analysis of `spec`, or of one part of it.
     pub fn markdown(&self, spec: &str, part: Option<&str>) -> String {
-        let mut page = Page(format!("# Impact analysis\n\n{SPEC_HASH} {}\n", document_hash(spec)));
-        if let Some(part) = part {
-            page.text(&["Only this part of the spec is assessed"], part);
-        }
-        page.heading(TOUCHED);
-        for (kind, touched) in [
-            ("Files", &self.files),
-            ("Data", &self.data),
-            ("Integrations", &self.integrations),
-            ("Flows", &self.flows),
-            ("Interfaces", &self.interfaces),
-        ] {
-            let touched = entries(touched).join("; ");
-            page.line(format_args!(
-                "- {kind}: {}",
-                if touched.is_empty() { NOTHING } else { &touched }
-            ));
-        }
-        page.text(VERIFICATION, &self.verification);
-        page.text(SPLITTING, &self.splitting);
-        page.text(FAILURE, &self.consequence_of_failure);
-        page.list(ASSUMPTIONS, &self.assumptions);
-        page.list(DEPENDENCIES, &self.dependencies);
-        page.list(CONTRADICTIONS, &self.contradictions);
-        page.0
+        const PART: Heading = &["Only this part of the spec is assessed"];
+        let line = |kind, touched| match &*entries(touched).join("; ") {
+            "" => format!("- {kind}: {NOTHING}\n"),
+            touched => format!("- {kind}: {touched}\n"),
+        };
+        let touched = [
+            line("Files", &self.files),
+            line("Data", &self.data),
+            line("Integrations", &self.integrations),
+            line("Flows", &self.flows),
+            line("Interfaces", &self.interfaces),
+        ];
+        let sections = part.map(|part| (PART, paragraph(part))).into_iter().chain([
+            (TOUCHED, touched.concat()),
+            (VERIFICATION, paragraph(&self.verification)),
+            (SPLITTING, paragraph(&self.splitting)),
+            (FAILURE, paragraph(&self.consequence_of_failure)),
+            (ASSUMPTIONS, list(&self.assumptions)),
+            (DEPENDENCIES, list(&self.dependencies)),
+            (CONTRADICTIONS, list(&self.contradictions)),
+        ]);
+        page(format!("# Impact analysis\n\n{SPEC_HASH} {}\n", document_hash(spec)), sections)
     }
 }
 
@@ -221,28 +206,17 @@ fn entries(list: &[String]) -> impl Iterator<Item = String> {
     list.iter().map(|entry| one_line(without_marker(entry))).filter(|entry| !entry.is_empty())
 }
 
-struct Page(String);
+fn paragraph(text: &str) -> String {
+    one_line(text) + "\n"
+}
 
-impl Page {
-    fn line(&mut self, line: impl std::fmt::Display) {
-        writeln!(self.0, "{line}").expect("writing to a string succeeds");
-    }
+fn list(list: &[String]) -> String {
+    let lines: String = entries(list).map(|entry| format!("- {entry}\n")).collect();
+    if lines.is_empty() { paragraph(NOTHING) } else { lines }
+}
 
-    fn heading(&mut self, heading: Heading) {
-        self.line(format_args!("\n## {}\n", heading[0]));
-    }
-
-    fn text(&mut self, heading: Heading, text: &str) {
-        self.heading(heading);
-        self.line(one_line(text));
-    }
-
-    fn list(&mut self, heading: Heading, list: &[String]) {
-        self.heading(heading);
-        let before = self.0.len();
-        entries(list).for_each(|entry| self.line(format_args!("- {entry}")));
-        if self.0.len() == before {
-            self.line(NOTHING);
-        }
-    }
+fn page(top: String, sections: impl IntoIterator<Item = (Heading, String)>) -> String {
+    sections
+        .into_iter()
+        .fold(top, |page, (heading, text)| page + "\n## " + heading[0] + "\n\n" + &text)
 }

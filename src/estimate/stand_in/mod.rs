@@ -13,7 +13,7 @@ use self::sizing::Scorer;
 use super::agents::Config;
 use super::job::Job;
 use super::operators::{NoKeys, scale};
-use super::rules::documents::{PROBLEM, section, title};
+use super::rules::documents::{PROBLEM, SpecReply, section, title};
 use super::rules::{Asked, Axis, Evidence, Protocol, Quotable};
 use super::tickets::{request, ticket};
 use crate::Result;
@@ -42,11 +42,15 @@ impl<F: Fn(&Cell<'_>, &str) -> T + Send + Sync, T: Serialize> StandIn for Answer
 }
 
 fn spec(node: &Node<'_>) -> Result<Box<dyn StandIn>> {
-    let Config { protocol } = node.config()?;
-    Ok(Box::new(Answers(move |cell: &Cell<'_>, _: &str| {
+    let specs = |cell: &Cell<'_>, _: &str| {
         let [title, text] = ticket(cell);
-        documents::specs(title, text, &request([title, text])).reply(protocol)
-    })))
+        documents::specs(title, text, &request([title, text]))
+    };
+    let reply = move |cell: &Cell<'_>, name: &str| SpecReply::from(specs(cell, name));
+    Ok(match node.config::<Config>()?.protocol {
+        Protocol::First => Box::new(Answers(specs)),
+        Protocol::Current => Box::new(Answers(reply)),
+    })
 }
 
 fn impact(node: &Node<'_>) -> Result<Box<dyn StandIn>> {
@@ -62,7 +66,7 @@ fn parts(node: &Node<'_>) -> Result<Box<dyn StandIn>> {
 /// The keys of a stand-in that sizes.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Sizing {
+struct SizerKeys {
     #[serde(default)]
     scale: String,
     #[serde(default)]
@@ -76,7 +80,7 @@ fn class(node: &Node<'_>) -> Result<Box<dyn StandIn>> {
 }
 
 fn score(node: &Node<'_>) -> Result<Box<dyn StandIn>> {
-    let config: Sizing = node.config()?;
+    let config: SizerKeys = node.config()?;
     let scorer = Scorer::new(config.protocol.scale(scale(node, &config.scale)?));
     sizer(node, Axis::Score, move |name, job| scorer.score(name, job))
 }
@@ -86,7 +90,7 @@ fn sizer(
     axis: Axis,
     reply: impl Fn(&str, sizing::Job<'_>) -> Value + Send + Sync + 'static,
 ) -> Result<Box<dyn StandIn>> {
-    let Sizing { evidence, protocol, .. } = node.config()?;
+    let SizerKeys { evidence, protocol, .. } = node.config()?;
     of_job(node, move |cell, name, Job { spec, impact, part, .. }| {
         let (id, sources) = (&*cell.key().item_id, &Quotable::new(spec, impact));
         let reply = reply(name, sizing::Job { sources, part: part.as_deref(), evidence });

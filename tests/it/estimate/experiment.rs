@@ -95,5 +95,6 @@ fn a_copy_that_names_a_removed_operator_is_told_how_to_upgrade() {
         .run("copy.toml")
         .exits(2)
         .says("copy.toml:4: the operator `estimate.impact` has been removed")
+        .says("move both `pipelines/estimate` and `pipelines/price` aside")
         .says("svep init estimate");
 }

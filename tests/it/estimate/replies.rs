@@ -76,3 +76,15 @@ fn the_first_protocol_completes_nothing_and_has_no_pointers() {
     story.run("estimate --set protocol=1").exits(1);
     assert!(story.lines("cells", "reason")[0].contains("`request_id` must be"));
 }
+
+#[test]
+fn the_specifiers_stand_in_answers_in_the_form_that_its_schema_asks_for() {
+    for (protocol, keys) in [(1, &["specs"][..]), (2, &["spec", "other_specs"])] {
+        let story = Story::new([]);
+        story.sandbox.write("script.jsonl", r#"{"builtin": "nearest"}"#);
+        story.run(&format!("estimate --set protocol={protocol}")).exits(0);
+        let call = story.rows("calls").into_iter().find(|call| call["phase"] == "spec").unwrap();
+        let reply: Value = serde_json::from_str(call["reply"].as_str().unwrap()).unwrap();
+        assert!(reply.as_object().unwrap().keys().eq(keys), "{reply}");
+    }
+}
