@@ -7,7 +7,7 @@ use super::tables::{Price, PriceState, Standing};
 use crate::estimate::job::{Job, JobId};
 use crate::estimate::operators::{DOCUMENTS, ESTIMATES, JOBS, NoKeys, scale};
 use crate::estimate::rules::documents::{document_hash, split_rulings};
-use crate::estimate::rules::{Class, Conclusion, TOLERANCE};
+use crate::estimate::rules::{Class, Conclusion, are_close};
 use crate::estimate::stored::ByCell;
 use crate::estimate::tables::{Document, DocumentKind, Estimate};
 use crate::estimate::tickets::Ticket;
@@ -157,8 +157,6 @@ pub fn moves(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
         let (id, then) = (cell.row::<Job>()?.id(), cell.row::<Then>()?);
         let now = cell.rows::<Estimate>(ESTIMATES)?.into_iter().find(|it| it.job() == id);
         let now = now.unwrap_or_default();
-        let is_near =
-            then.score_then.zip(now.score).is_some_and(|(a, b)| (a - b).abs() <= TOLERANCE);
         let (finding, detail) = match (then.refusal, now.outcome) {
             (Some(refusal), _) => (Finding::Refused, Some(refusal)),
             (_, None) => {
@@ -169,7 +167,7 @@ pub fn moves(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
             }
             (_, Some(Conclusion::Scored)) => {
                 let brackets = then.bracket_then.zip(now.bracket()).filter(|(was, is)| was != is);
-                let holds = is_near && then.class_then == now.class;
+                let holds = are_close(then.score_then, now.score) && then.class_then == now.class;
                 let detail =
                     brackets.map(|(was, is)| format!("the bracket was {was}, and is now {is}"));
                 (if holds { Finding::Holds } else { Finding::Moved }, detail)

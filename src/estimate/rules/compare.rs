@@ -11,8 +11,6 @@ use super::scale::Scale;
 use crate::table::{row, words};
 use crate::{Error, Result, bail};
 
-/// Scores this far apart, or less, still agree.
-pub(crate) const TOLERANCE: f64 = 0.5;
 /// A confidence from here up is sure.
 const SURE: f64 = 0.8;
 
@@ -178,12 +176,17 @@ impl Differences {
         if runs.map(|it| it.outcome) != [Conclusion::Scored; 2] {
             return;
         }
-        let close = a.score.zip(b.score).is_some_and(|(a, b)| (a - b).abs() <= TOLERANCE + 1e-9);
+        let close = are_close(a.score, b.score);
         self.note("score", runs.map(|it| it.score), !close);
         let soft = close && bands_are_near(a, b, scale);
         self.note("floor", runs.map(Scoring::floor), !soft);
         self.note("ceiling", runs.map(Scoring::ceiling), !soft);
     }
+}
+
+/// Scores that are half a point apart, or less, still agree, though subtracting them may round up.
+pub fn are_close(a: Option<f64>, b: Option<f64>) -> bool {
+    a.zip(b).is_some_and(|(a, b)| (a - b).abs() <= 0.5 + 1e-9)
 }
 
 fn bands_are_near(a: &Scoring, b: &Scoring, scale: &Scale) -> bool {

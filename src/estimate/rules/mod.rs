@@ -30,7 +30,7 @@ pub mod text;
 mod written;
 
 pub(super) use answer::{Axis, Class, Conclusion, Confidence, QuestionId, customer_entries};
-pub(super) use compare::{Agreement, Comparison, Decision, Difference, TOLERANCE};
+pub(super) use compare::{Agreement, Comparison, Decision, Difference, are_close};
 pub(super) use contract::Contract;
 pub(super) use escalation::{Risk, risks};
 pub(super) use gate::{Stamp, Trigger, flag, gate};

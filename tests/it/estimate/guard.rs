@@ -28,6 +28,17 @@ fn a_guard_shows_what_moved_and_leaves_the_run_as_it_is() {
 }
 
 #[test]
+fn half_a_point_holds_on_any_scale() {
+    let scorer = |points| (json!({"role": "scorer"}), score(points));
+    let story = Story::new([scorer(0.6)]);
+    let anchors = "{id='A4', points=0.6, task='x'}, {id='A13', points=1.1, task='y'}";
+    story.sandbox.write("s.toml", format!("scores = [0.6, 1.1]\nanchors = [{anchors}]"));
+    story.run("price --set scale=@s.toml").exits(3);
+    story.answer("approve").exits(0);
+    assert_eq!(guard(&story, [scorer(1.1)], 0), ["- holds small small 0.6 1.1"]);
+}
+
+#[test]
 fn a_guard_reads_the_documents_of_the_current_revision() {
     let told = || (json!({"role": "scorer", "contains": "There is no index."}), score(3.0));
     let story = priced([told()]);
