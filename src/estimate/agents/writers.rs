@@ -138,8 +138,9 @@ impl Specifier {
         if protocol == Protocol::Current && !texts.iter().all_unique() {
             defects.push("two specs are the same, so one job would be priced twice".to_owned());
         }
-        defects.retain(|_| !cell.is_reading_accepted());
-        unless(defects, ())?;
+        if !defects.is_empty() && !cell.is_reading_accepted() {
+            return Err(defects);
+        }
 
         let documents = specs.iter().zip(&texts).zip(1..).flat_map(|((spec, text), number)| {
             let job = JobId { spec: (specs.len() > 1).then_some(number), part: None };

@@ -52,7 +52,7 @@ pub fn reopen(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
 /// ports, its rows are drafts that have not been approved.
 pub fn price(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
     node.config::<NoKeys>()?;
-    node.expect::<(Case, Proposal, Decided)>(ROWS)?;
+    node.expect::<(Case, Proposal, Decided, (Draft, Source))>(ROWS)?;
     node.despite_halts();
     let (is_settled, mut records) = (node.has(ESTIMATES), Vec::new());
     if is_settled {
@@ -67,7 +67,7 @@ pub fn price(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
         (DOCUMENTS, <(Document, Standing)>::schema()),
     ];
     computed(outputs.into_iter().chain(records.clone()), move |cell| {
-        let (case, proposal, draft, source): (Case, Proposal, Draft, Source) = cell.row()?;
+        let (case, Proposal { spec, reviewer, .. }, draft): (Case, _, Draft) = cell.row()?;
         let (end, estimates, analyses) = match is_settled {
             true => (Word::of_revision(cell.row()?), cell.rows(ESTIMATES)?, cell.rows(DOCUMENTS)?),
             false => (Word::of_draft(cell.row()?), Vec::new(), Vec::<Document>::new()),
@@ -76,7 +76,7 @@ pub fn price(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
         let analysis = analyses.iter().rfind(|it| it.job.part.is_none()).map(|it| it.text.clone());
         let version = Version {
             price: price_of(cell, &case, &estimates, analysis.is_some())?,
-            request: source.request_text,
+            request: cell.row::<Source>()?.request_text,
             analysis,
             superseded: end.is_some(),
             superseded_with: end.as_ref().map(|word| word.decision.clone()),
@@ -87,12 +87,9 @@ pub fn price(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
         cell.push(ESTIMATES, if version.superseded { Vec::new() } else { estimates });
         cell.push(VERSIONS, [version]);
 
-        let written =
-            [(DocumentKind::Spec, proposal.spec), (DocumentKind::Reviewer, proposal.reviewer)].map(
-                |(kind, it)| {
-                    Document::new(case.id(), kind, case.iteration, draft.manifest_hash, &it)
-                },
-            );
+        let write =
+            |kind, text| Document::new(case.id(), kind, case.iteration, draft.manifest_hash, text);
+        let written = [write(DocumentKind::Spec, &spec), write(DocumentKind::Reviewer, &reviewer)];
         let documents = written.into_iter().chain(analyses).map(|it| (it, standing));
         cell.push(DOCUMENTS, documents.collect_vec());
         for (name, columns) in &records {
