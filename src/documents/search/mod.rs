@@ -156,3 +156,20 @@ fn around(line: &str, at: usize) -> String {
     let dots = |is_cut| if is_cut { "..." } else { "" };
     [dots(start > 0), line[shown].trim(), dots(end < line.len())].concat()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_unwanted_document_is_not_found_by_its_words_or_by_its_meaning() {
+        let texts = vec!["steel beams", "steel steel", "iron girders", "paint"].into();
+        let documents = Documents::of_files(vec!["a", "b", "c", "d"].into(), &texts);
+        let found = |likeness| {
+            let found = Query { likeness, ..documents.query("steel") }.best(9, |id| id != "b");
+            found.hits.iter().map(|hit| hit.document.id).collect_vec()
+        };
+        assert_eq!(found(None), ["a"]);
+        assert_eq!(found(Some(vec![0.5, 0.9, 0.8, 0.1])), ["a", "c"]);
+    }
+}
