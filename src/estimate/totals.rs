@@ -7,11 +7,11 @@ use super::rules::Conclusion;
 use super::tables::Estimate;
 
 /// Of each job's rounds, which follow each other, the last.
-pub(super) fn latest(rounds: Vec<Estimate>) -> Vec<Estimate> {
+pub(super) fn latest(mut rounds: Vec<Estimate>) -> Vec<Estimate> {
+    rounds.reverse();
+    rounds.dedup_by(|a, b| a.job() == b.job());
+    rounds.reverse();
     rounds
-        .into_iter()
-        .coalesce(|a, b| if a.job() == b.job() { Ok(b) } else { Err((a, b)) })
-        .collect()
 }
 
 /// The rows of `estimates` for one cell. The first is the whole ticket's, which is there even with no jobs.
