@@ -94,6 +94,13 @@ impl Error {
         Err(Self(problems))
     }
 
+    /// All the values, or else all the errors at once.
+    pub fn each<T>(results: impl IntoIterator<Item = Result<T>>) -> Result<Vec<T>> {
+        let (values, errors): (_, Vec<_>) =
+            itertools::Itertools::partition_result(results.into_iter());
+        Self::all(errors).map(|()| values)
+    }
+
     /// What is wrong, without where and without a hint, for a cell or a line that says those itself.
     pub fn reason(&self) -> String {
         itertools::join(self.0.iter().map(|problem| &problem.message), "; ")

@@ -30,6 +30,11 @@ pub struct Candidate {
 }
 
 impl Candidate {
+    /// The codes of its affected lines.
+    pub fn codes(&self) -> impl Iterator<Item = &str> + Clone {
+        self.lines.iter().map(|line| line.code.as_str())
+    }
+
     /// Whether it says enough for its saving to be computed.
     pub fn basis(&self) -> Basis {
         let says_after =
@@ -69,10 +74,8 @@ pub struct AffectedLine {
     /// The line's code, exactly as the price schedule has it.
     pub code: String,
     /// Its quantity before the measure.
-    #[serde(default)]
     pub quantity: Option<f64>,
     /// Its unit price before the measure.
-    #[serde(default)]
     pub unit_price: Option<f64>,
     /// Its quantity after the measure, if that is another.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -66,11 +66,14 @@ impl Args {
         if let Some(path) = &self.out {
             fs_err::write(path, serde_json::to_string_pretty(cut)? + "\n")?;
         }
-        if self.out.is_some()
-            || self.check.is_some()
-            || matches!(format, Format::Csv | Format::Markdown)
-        {
-            format.print(&Delivered::to_batch(&delivered(cut)))?;
+        let is_table = matches!(format, Format::Csv | Format::Markdown);
+        if is_table || self.out.is_some() || self.check.is_some() {
+            let rows = cut.delivered.iter().map(|it| Delivered {
+                concept_id: it.concept_id.clone(),
+                score: it.score,
+                tokens: count(&it.text),
+            });
+            format.print(&Delivered::to_batch(&Vec::from_iter(rows)))?;
         } else {
             output::print_json(cut)?;
         }
@@ -96,13 +99,4 @@ fn question_of(path: &Path, bundle: &Bundle) -> Result<String> {
         .filter(|approach| approach.bundle_id.as_deref().is_none_or(|id| id == bundle.id()))
         .map(|approach| &*approach.label);
     Ok(Cut::question(mandate.objective.as_deref(), labels))
-}
-
-fn delivered(cut: &Cut) -> Vec<Delivered> {
-    let rows = cut.delivered.iter().map(|excerpt| Delivered {
-        concept_id: excerpt.concept_id.clone(),
-        score: excerpt.score,
-        tokens: count(&excerpt.text),
-    });
-    rows.collect()
 }

@@ -32,14 +32,22 @@ pub use joint::{Claim, counted};
 use mandate::MANDATE_ROLES;
 pub use mandate::{AnswerKey, Approach, ApproachRow, Mandate};
 pub use operators::{AnswerKeyRow, MandateRow};
-use operators::{RuledCandidate, Settings, Site, Validation};
+use operators::{RuledCandidate, Site, Validation};
 pub use register::register;
 pub use simulation::{Bar, Forecast, Percentile};
-pub use validator::{AssessedLine, Assessment, Gate, Ground, Rules, Ruling, Validator, Validity};
+pub use validator::{
+    AssessedLine, Assessment, ClaimGate, Ground, Rules, Ruling, Validator, Validity,
+};
 
 /// A name as it is compared: its letters and digits, in lower case.
 fn letters(name: &str) -> impl Iterator<Item = char> {
     name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase)
+}
+
+/// What share of the whole a part is, unless the whole is nothing.
+fn share(part: impl Into<f64>, whole: impl Into<f64>) -> Option<f64> {
+    let whole = whole.into();
+    (whole > 0.0).then(|| part.into() / whole)
 }
 
 /// The keys of a node that has none.

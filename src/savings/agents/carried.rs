@@ -20,6 +20,14 @@ pub trait State: Send + Sync + Sized + 'static {
         cell.row()
     }
 
+    /// A copy of it, to change.
+    fn copy(cell: &Cell<'_>) -> Result<Self>
+    where
+        Self: Clone,
+    {
+        Ok(Self::clone(&*Self::of(cell)?))
+    }
+
     /// Those on a port.
     fn all(cell: &Cell<'_>, port: &str) -> Result<Vec<Carried<Self>>> {
         cell.rows(port)
@@ -36,15 +44,21 @@ pub trait State: Send + Sync + Sized + 'static {
         with_columns(&Carried::<Self>::schema(), &R::schema())
     }
 
-    fn into_row(self) -> Rows {
-        vec![Carried::from(self)].into()
-    }
-
     /// With the columns that a pipeline's conditions and templates can use.
     fn into_row_with(self, columns: impl Row) -> Rows {
-        self.into_row().beside(vec![columns])
+        Rows::from(vec![Carried::from(self)]).beside(vec![columns])
     }
 }
+
+/// Makes a type a [`State`], in the column of this name.
+macro_rules! carried {
+    ($type:ty, $column:literal) => {
+        impl $crate::savings::agents::carried::State for $type {
+            const COLUMN: &'static str = $column;
+        }
+    };
+}
+pub(super) use carried;
 
 /// A [`State`] as a row. Cloning copies none of it.
 pub struct Carried<T>(Arc<T>);

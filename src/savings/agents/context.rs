@@ -1,19 +1,19 @@
 //! What the agents are shown of each bundle. Cuts are made and admitted here, before any agent speaks.
 
-use std::path::PathBuf;
+use std::collections::BTreeSet;
+use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
-use itertools::Itertools;
+use itertools::{Itertools, iproduct};
 use serde::Deserialize;
 
-use super::library::Library;
-use super::project::Config;
+use super::library::{Config, Library, PricedBundle};
 use crate::documents::{Admitted, Bundle, Cut, Limits, Rest, Rule, Scope};
-use crate::graph::{Cell, ITEM_ID, ITEMS, Node};
+use crate::graph::{Cell, ITEMS, Node};
 use crate::model::{EMBEDDER, Step};
-use crate::savings::{ApproachRow, MandateRow};
-use crate::table::{Row, column, row, words};
+use crate::savings::operators::{MandateRow, MandatedRow, Site};
+use crate::table::{Row, row, words};
 use crate::tokens::{Block, count};
 use crate::{Error, Halt, Hash, ItemId, Result, Tokens};
 
@@ -36,22 +36,8 @@ impl Mode {
         matches!(self, Self::Navigate | Self::Seeded)
     }
 
-    /// For the modes that have a cut, whether the rest can be read.
-    fn rest(self) -> Option<Rest> {
-        match self {
-            Self::Cut => Some(Rest::Unreachable),
-            Self::Seeded => Some(Rest::Reachable),
-            Self::Whole | Self::Navigate => None,
-        }
-    }
-
-    /// What a prompt's block of this kind is called in the tables.
-    fn block_name(self) -> &'static str {
-        match self {
-            Self::Whole => "bundle",
-            Self::Navigate => "pointer",
-            Self::Cut | Self::Seeded => "cut",
-        }
+    fn has_cut(self) -> bool {
+        matches!(self, Self::Cut | Self::Seeded)
     }
 }
 
@@ -60,6 +46,7 @@ impl Mode {
 pub struct Briefing {
     /// The bundle's position in the library.
     pub bundle: usize,
+    pub site: Arc<Site>,
     /// Every agent's prompt starts with it, so that a provider's cache serves them all.
     pub block: Block,
     /// The concepts that are in it. `None` stands for them all.
@@ -109,18 +96,17 @@ row! {
 
 /// The context of each mandate's cells.
 pub struct Contexts {
-    mode: Mode,
     /// Each bundle's text for the modes without a cut, which is built when a cell first needs it.
     uncut: Vec<OnceLock<Arc<str>>>,
-    /// For each mandate, the positions of its bundles, and their cuts.
-    mandates: HashMap<ItemId, Vec<(usize, Option<Planned>)>>,
-    limits: Limits,
+    /// For each mandate, the positions of its bundles, and what is shown of them.
+    mandates: HashMap<ItemId, Vec<(usize, Planned)>>,
 }
 
 enum Planned {
+    Uncut,
     Made(Box<Declared>),
     /// A cut by meaning takes calls, so its cell makes it, for this question.
-    Asked(String, Rest),
+    Asked(String),
 }
 
 /// A cut that has passed the gate.
@@ -132,162 +118,126 @@ struct Declared {
 
 impl Contexts {
     /// Reads the setup table on the port `approaches`.
-    pub fn new(node: &Node<'_>, config: &Config, library: &Library) -> Result<Self> {
-        let bundles = library.bundles.iter().map(|bundle| bundle.documents.clone()).collect_vec();
-        let cutter = Cutter::new(node, config, &bundles, &library.scope)?;
-        let approaches = node.setup("approaches")?;
-        let owners = column::<ItemId>(&approaches, ITEM_ID)?;
-        let approaches =
-            owners.into_iter().zip(ApproachRow::from_batch(&approaches)?).into_group_map();
+    pub fn new(node: &Node<'_>, library: &Library) -> Result<Self> {
+        let Library { config, bundles, scope, .. } = library;
+        let (mode, given) = (config.context, given_cuts(node, library)?);
+        // A model is refused now if its window cannot hold what the debate starts with.
+        let mut openings = BTreeSet::new();
+        let mut plan = |bundle: &Bundle, question: String| -> Result<_> {
+            let id = bundle.id().to_owned();
+            if !mode.has_cut() {
+                return Ok(Planned::Uncut);
+            }
+            let declared = match given.get(&id) {
+                Some((path, admitted)) => Declared::new(admitted, mode, Some(path)),
+                None => match Cut::make(bundle, &question, limits(config), scope)? {
+                    _ if node.run.has_embedder => return Ok(Planned::Asked(question)),
+                    cut => Declared::new(&cut.admit(bundle, scope)?, mode, None),
+                },
+            };
+            openings.insert(("the cut of", id, declared.cut.tokens));
+            Ok(Planned::Made(declared.into()))
+        };
 
-        let mut mandates = HashMap::default();
+        let approaches = MandatedRow::from_batch(&node.setup("approaches")?)?;
+        let approaches =
+            approaches.into_iter().map(|it| (it.item_id, it.approach)).into_group_map();
+        let mut mandates = HashMap::<_, Vec<_>>::default();
         for MandateRow { item_id, objective, .. } in MandateRow::from_batch(&node.setup(ITEMS)?)? {
             let approaches = approaches.get(&item_id).map_or(&[][..], Vec::as_slice);
-            let mut shown = Vec::new();
+            let shown = mandates.entry(item_id).or_default();
             for (position, bundle) in bundles.iter().enumerate() {
                 let routed =
                     approaches.iter().filter(|a| a.bundle_id.as_deref() == Some(bundle.id()));
                 let mut labels = routed.map(|approach| &*approach.label).peekable();
                 if approaches.is_empty() || labels.peek().is_some() {
                     let question = Cut::question(objective.as_deref(), labels);
-                    let cut =
-                        config.context.rest().map(|rest| cutter.declare(bundle, &question, rest));
-                    shown.push((position, cut.transpose()?));
+                    shown.push((position, plan(&bundle.documents, question)?));
                 }
             }
-            mandates.insert(item_id, shown);
         }
-        let uncut = vec![OnceLock::new(); bundles.len()];
-        let contexts = Self { mode: config.context, uncut, mandates, limits: cutter.limits };
-        contexts.announce(node, &bundles, &library.scope);
-        Ok(contexts)
-    }
-
-    /// Has a model refused now if its window cannot hold what the debate starts with.
-    fn announce(&self, node: &Node<'_>, bundles: &[Bundle], scope: &Scope) {
-        let declared = self.mandates.values().flatten().filter_map(|(_, cut)| match cut {
-            Some(Planned::Made(declared)) => Some(declared),
-            _ => None,
-        });
-        let cuts = declared.map(|cut| ("the cut of", cut.cut.bundle_id.as_str(), cut.cut.tokens));
-        let wholes = (bundles.iter().filter(|_| self.mode == Mode::Whole))
-            .map(|bundle| ("the whole bundle", bundle.id(), bundle.whole_tokens(scope)));
-        for (what, id, tokens) in cuts.chain(wholes).sorted() {
-            for role in ["proposer", "checker"] {
-                node.will_send(&Step::new("debate", role), format!("{what} `{id}`"), tokens);
-            }
+        for PricedBundle { documents: it, .. } in bundles.iter().filter(|_| mode == Mode::Whole) {
+            openings.insert(("the whole bundle", it.id().to_owned(), it.whole_tokens(scope)));
         }
+        for ((what, id, tokens), role) in iproduct!(&openings, ["proposer", "checker"]) {
+            node.will_send(&Step::new("debate", role), format!("{what} `{id}`"), *tokens);
+        }
+        Ok(Self { uncut: vec![OnceLock::new(); bundles.len()], mandates })
     }
 
     /// One for each bundle that the cell's mandate is for. Any cuts are declared in the output `cuts`.
-    pub async fn brief(
-        &self,
-        cell: &Cell<'_>,
-        Library { bundles, scope, .. }: &Library,
-    ) -> Result<Vec<Briefing>, Halt> {
-        let mut briefings = Vec::new();
-        for (bundle, planned) in &self.mandates[&cell.key().item_id] {
-            let (documents, uncut) = (&bundles[*bundle].documents, &self.uncut[*bundle]);
+    pub async fn brief(&self, cell: &Cell<'_>, library: &Library) -> Result<Vec<Briefing>, Halt> {
+        let Library { config, bundles, scope, validation, .. } = library;
+        let (mode, sites, mut briefings) = (config.context, validation.sites_in(cell), Vec::new());
+        for &(bundle, ref planned) in &self.mandates[&cell.key().item_id] {
+            let documents = &bundles[bundle].documents;
+            let uncut = |text: fn(&Bundle, &Scope) -> String| {
+                self.uncut[bundle].get_or_init(|| text(documents, scope).into()).clone()
+            };
             let show = |Declared { text, delivered, cut }: &Declared| {
                 cell.push("cuts", [cut.clone()]);
-                (text.clone(), delivered.clone())
+                ("cut", text.clone(), delivered.clone())
             };
-            let (text, delivered) = match (planned, self.mode) {
-                (Some(Planned::Made(declared)), _) => show(declared),
-                (Some(Planned::Asked(question, rest)), _) => {
-                    let step = Step { run: *bundle as u32 + 1, ..Step::new("search", EMBEDDER) };
+            let (name, text, delivered) = match planned {
+                Planned::Uncut if mode == Mode::Whole => {
+                    ("bundle", uncut(Bundle::whole), vec![None])
+                }
+                Planned::Uncut => ("pointer", uncut(Bundle::pointer), Vec::new()),
+                Planned::Made(declared) => show(declared),
+                Planned::Asked(question) => {
+                    let step = Step { run: bundle as u32 + 1, ..Step::new("search", EMBEDDER) };
                     let query = documents.concepts().query_in(cell, &step, question).await?;
-                    let cut = Cut::by(&query, documents, question, self.limits, scope)?;
-                    show(&Declared::new(&cut.admit(documents, scope)?, self.mode, *rest, None))
+                    let cut = Cut::by(&query, documents, question, limits(config), scope)?;
+                    show(&Declared::new(&cut.admit(documents, scope)?, mode, None))
                 }
-                (None, Mode::Whole) => {
-                    (uncut.get_or_init(|| documents.whole(scope).into()).clone(), vec![None])
-                }
-                _ => (uncut.get_or_init(|| documents.pointer(scope).into()).clone(), Vec::new()),
             };
-            let block = cell.block(self.mode.block_name(), text).shared();
-            briefings.push(Briefing { bundle: *bundle, block, delivered });
+            let (site, block) = (sites[bundle].clone(), cell.block(name, text).shared());
+            briefings.push(Briefing { bundle, site, block, delivered });
         }
         Ok(briefings)
     }
 }
 
-/// Finds or makes each cut, and puts it through the gate.
-struct Cutter<'a> {
-    mode: Mode,
-    limits: Limits,
-    scope: &'a Scope,
-    is_hybrid: bool,
-    given: HashMap<String, (&'a PathBuf, Admitted)>,
+fn limits(config: &Config) -> Limits {
+    let Limits { budget, floor } = Limits::default();
+    Limits { budget: config.cut_budget.unwrap_or(budget), floor: config.cut_floor.unwrap_or(floor) }
 }
 
-impl<'a> Cutter<'a> {
-    fn new(
-        node: &'a Node<'_>,
-        config: &Config,
-        bundles: &[Bundle],
-        scope: &'a Scope,
-    ) -> Result<Self> {
-        let Limits { budget, floor } = Limits::default();
-        let limits = Limits {
-            budget: config.cut_budget.unwrap_or(budget),
-            floor: config.cut_floor.unwrap_or(floor),
-        };
-        let (mode, is_hybrid) = (config.context, node.run.has_embedder);
-        let mut cutter = Self { mode, limits, scope, is_hybrid, given: HashMap::default() };
-        for path in node.input(&config.input)? {
-            let taken = match config.context.rest() {
-                Some(_) => cutter.take(path, bundles),
-                None if some_variant_cuts(node) => Ok(()),
-                None => Err(Error::new("no variant would be shown this cut")
-                    .hint("add --set context=cut, or --set context=seeded")),
-            };
-            taken.map_err(|error| error.at(path.display()))?;
-        }
-        let makes_none = match config.context.rest() {
-            Some(_) => cutter.given.len() == bundles.len(),
-            None => !some_variant_cuts(node),
-        };
-        if makes_none && (config.cut_budget.is_some() || config.cut_floor.is_some()) {
-            node.run.notice("`cut_budget` and `cut_floor` have no effect, as the run makes no cut");
-        }
-        Ok(cutter)
-    }
-
-    fn take(&mut self, path: &'a PathBuf, bundles: &[Bundle]) -> Result<()> {
-        let cut = Cut::read(path)?;
-        let bundle = bundles.iter().find(|b| b.id() == cut.bundle_id).unwrap_or(&bundles[0]);
-        match self.given.insert(bundle.id().to_owned(), (path, cut.admit(bundle, self.scope)?)) {
-            Some((other, _)) => {
-                let message = format!("{} is a cut of `{}` too", other.display(), bundle.id());
-                Err(Error::new(message).hint("give one cut per bundle"))
-            }
-            None => Ok(()),
-        }
-    }
-
-    fn declare(&self, bundle: &Bundle, question: &str, rest: Rest) -> Result<Planned> {
-        let made = |admitted: &Admitted, payload| {
-            Ok(Planned::Made(Declared::new(admitted, self.mode, rest, payload).into()))
-        };
-        if let Some((path, admitted)) = self.given.get(bundle.id()) {
-            return made(admitted, Some(*path));
-        }
-        let cut = Cut::make(bundle, question, self.limits, self.scope)?;
-        match self.is_hybrid {
-            true => Ok(Planned::Asked(question.to_owned(), rest)),
-            false => made(&cut.admit(bundle, self.scope)?, None),
-        }
-    }
-}
-
-fn some_variant_cuts(node: &Node<'_>) -> bool {
+/// The payloads that the user gave, by their bundles, once they have passed the gate.
+fn given_cuts<'a>(
+    node: &Node<'a>,
+    library: &Library,
+) -> Result<HashMap<String, (&'a Path, Admitted)>> {
+    let Library { config, bundles, scope, .. } = library;
     let modes = node.run.variants.iter().filter_map(|variant| variant.params.get("context"));
-    modes.filter_map(|mode| Mode::deserialize(&mode.value).ok()).any(|mode| mode.rest().is_some())
+    let is_used = modes.filter_map(|mode| Mode::deserialize(&mode.value).ok()).any(Mode::has_cut);
+    let (has_cut, mut given) = (config.context.has_cut(), HashMap::default());
+    let mut take = |path: &'a Path| {
+        let cut = Cut::read(path)?;
+        let bundle = &library.bundle(Some(&cut.bundle_id)).unwrap_or(&bundles[0]).documents;
+        let other = given.insert(bundle.id().to_owned(), (path, cut.admit(bundle, scope)?));
+        let Some((other, _)) = other else { return Ok(()) };
+        let message = format!("{} is a cut of `{}` too", other.display(), bundle.id());
+        Err(Error::new(message).hint("give one cut per bundle"))
+    };
+    for path in node.input(&config.input)? {
+        if has_cut {
+            take(path).map_err(|error| error.at(path.display()))?;
+        } else if !is_used {
+            let error = Error::new("no variant would be shown this cut").at(path.display());
+            return Err(error.hint("add --set context=cut, or --set context=seeded"));
+        }
+    }
+    let makes_none = if has_cut { given.len() == bundles.len() } else { !is_used };
+    if makes_none && (config.cut_budget.is_some() || config.cut_floor.is_some()) {
+        node.run.notice("`cut_budget` and `cut_floor` have no effect, as the run makes no cut");
+    }
+    Ok(given)
 }
 
 impl Declared {
-    fn new(admitted: &Admitted, context: Mode, rest: Rest, payload: Option<&PathBuf>) -> Self {
+    fn new(admitted: &Admitted, context: Mode, payload: Option<&Path>) -> Self {
+        let rest = if context.has_tools() { Rest::Reachable } else { Rest::Unreachable };
         let (cut, text) = (admitted.cut(), admitted.text(rest));
         let rules = cut.withheld_by_rule();
         let under = |rule| rules.get(&rule).copied().unwrap_or_default();
@@ -306,7 +256,7 @@ impl Declared {
                 out_of_scope: under(Rule::OutOfScope),
                 verdict: under(Rule::Verdict),
                 tokens: count(&text),
-                rest_reachable: rest == Rest::Reachable,
+                rest_reachable: context.has_tools(),
             },
             delivered: cut.delivered.iter().map(|it| Some(it.concept_id.clone())).collect(),
             text: text.into(),

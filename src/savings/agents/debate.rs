@@ -5,12 +5,13 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::carried::State;
+use super::carried::{Carried, carried};
 use super::progress::Agenda;
 use super::replies::{Check, Position};
-use crate::savings::Approach;
-use crate::savings::binding::Binding;
+use super::tools::Logged;
+use crate::savings::binding::{Binding, concept_id};
 use crate::savings::verdicts::Verdict;
+use crate::savings::{Approach, ClaimGate};
 use crate::table::{row, words};
 use crate::tokens::Block;
 
@@ -27,10 +28,7 @@ pub struct Group {
     /// The earlier verdicts that the proposer is given.
     pub verdicts: Vec<Arc<Verdict>>,
 }
-
-impl State for Group {
-    const COLUMN: &'static str = "group";
-}
+carried!(Group, "group");
 
 /// What has been said of some approaches.
 pub fn among<'a, T>(
@@ -40,50 +38,68 @@ pub fn among<'a, T>(
     approaches.iter().filter_map(|approach| said.get_key_value(&approach.id)).collect()
 }
 
+/// Where the debate stands on one approach.
+#[derive(Clone, Default)]
+pub struct Case {
+    pub position: Option<Position>,
+    /// The checker's.
+    pub objection: Option<String>,
+    /// The requirement that binds it, or why the declared one does not hold. `None` if it has not been
+    /// debated, or if the run asks for no evidence.
+    pub binding: Option<Result<Binding, String>>,
+}
+
+impl Case {
+    /// Why the proposer has withdrawn it, if it has.
+    pub fn withdrawal(&self) -> Option<&str> {
+        self.position.as_ref().filter(|it| it.withdrawn).map(|it| &*it.argument)
+    }
+
+    /// The concept that was declared as binding it.
+    pub fn requirement(&self) -> Option<&str> {
+        self.position.as_ref()?.declared().map(concept_id)
+    }
+
+    /// What the debate has against it, with the gate at which that rejects it.
+    pub fn objections(&self) -> impl Iterator<Item = (ClaimGate, String)> {
+        let unbound =
+            self.binding.clone().and_then(Result::err).map(|why| (ClaimGate::Requirement, why));
+        let objection = self.objection.as_ref().map(|why| format!("the checker objects: {why}"));
+        unbound.into_iter().chain(objection.map(|why| (ClaimGate::Checker, why)))
+    }
+
+    fn is_settled(&self) -> bool {
+        self.withdrawal().is_some() || self.objections().next().is_none()
+    }
+}
+
 /// Where a bundle's debate stands: the latest word of each side, by approach.
-#[derive(Debug, Clone, Default)]
+#[derive(Clone, Default)]
 pub struct Debate {
     pub positions: IndexMap<String, Position>,
     pub checks: IndexMap<String, Check>,
     pub transcript: Vec<DebateRow>,
+    pub tool_calls: Vec<Carried<Logged>>,
     verdicts_seen: Vec<Arc<Verdict>>,
     /// The approaches that the two sides are done with.
     settled: Vec<String>,
-    read: Vec<Page>,
-}
-
-/// What a tool has served of a concept.
-#[derive(Debug, Clone)]
-struct Page {
-    group: u32,
-    concept_id: String,
-    text: Block,
 }
 
 impl Debate {
-    /// The requirement that was declared as binding the approach.
-    pub fn requirement(&self, approach: &Approach) -> Option<&str> {
-        let declared = self.positions.get(&approach.id)?.requirement.as_deref();
-        declared.filter(|path| !path.trim().is_empty())
-    }
-
-    pub fn objection(&self, approach: &Approach) -> Option<&str> {
-        self.checks.get(&approach.id).filter(|check| check.objects).map(|check| &*check.reason)
-    }
-
-    /// Why the proposer has withdrawn the approach, if it has.
-    pub fn withdrawal(&self, approach: &Approach) -> Option<&str> {
-        self.positions.get(&approach.id).filter(|it| it.withdrawn).map(|it| &*it.argument)
-    }
-
-    /// The requirement that binds the approach, or why the declared one does not hold. `None` if it has
-    /// not been debated, or if the run asks for no evidence.
-    pub fn binding(&self, agenda: &Agenda, approach: &Approach) -> Option<Result<Binding, String>> {
-        let position = self.positions.get(&approach.id).filter(|_| agenda.project.evidence)?;
-        let was_read =
-            |id: &str| agenda.briefing.holds(id) || self.read.iter().any(|it| it.concept_id == id);
-        let (path, passage) = (self.requirement(approach), position.passage.as_deref());
-        Some(Binding::check(&agenda.bundle().documents, path, passage, was_read))
+    pub fn case(&self, agenda: &Agenda, approach: &Approach) -> Case {
+        let position = self.positions.get(&approach.id);
+        let opened = || self.tool_calls.iter().filter_map(|it| it.call.concept_id.as_deref());
+        let was_read = |id: &str| agenda.briefing.holds(id) || opened().contains(id);
+        let binding = position.filter(|_| agenda.config().evidence).map(|it| {
+            Binding::check(
+                &agenda.bundle().documents,
+                it.declared(),
+                it.passage.as_deref(),
+                was_read,
+            )
+        });
+        let check = self.checks.get(&approach.id).filter(|check| check.objects);
+        Case { position: position.cloned(), objection: check.map(|it| it.reason.clone()), binding }
     }
 
     /// The approaches that the next word is about. A plan goes on past agreement, and then has them all.
@@ -98,16 +114,9 @@ impl Debate {
 
     /// What has been opened in the debate on a group, each page once.
     pub fn pages(&self, group: &Group) -> Vec<Block> {
-        let pages = self.read.iter().filter(|page| page.group == group.number);
-        pages.map(|page| page.text.clone()).unique_by(Block::hash).collect()
-    }
-
-    pub fn note_read(&mut self, group: &Group, concept_id: &str, text: &Block) {
-        self.read.push(Page {
-            group: group.number,
-            concept_id: concept_id.to_owned(),
-            text: text.clone(),
-        });
+        let calls = self.tool_calls.iter().filter(|it| it.debate.unzip().1 == Some(group.number));
+        let opened = calls.filter(|it| it.call.concept_id.is_some());
+        opened.map(|it| it.result.clone()).unique_by(Block::hash).collect()
     }
 
     /// How many earlier verdicts the proposer was given.
@@ -116,34 +125,28 @@ impl Debate {
     }
 
     pub fn add(&mut self, speech: &Speech, group: &Group, agenda: &Agenda, round: u32) {
-        let bundle_id = agenda.bundle().id();
-        let row = |role, id: &str, text: &str, requirement, objects| {
-            let [bundle_id, approach_id, text] = [bundle_id, id, text].map(String::from);
-            DebateRow { bundle_id, round, role, approach_id, text, requirement, objects }
+        let mut note = |role, id: &str, text: &str, requirement, objects| {
+            let [bundle_id, approach_id, text] = [agenda.bundle().id(), id, text].map(String::from);
+            let row = DebateRow { bundle_id, round, role, approach_id, text, requirement, objects };
+            self.transcript.push(row);
         };
         match speech {
             Speech::Positions(positions) => {
-                self.transcript.extend(positions.iter().map(|(id, it)| {
-                    row(Side::Proposer, id, &it.argument, it.requirement.clone(), None)
-                }));
+                for (id, it) in positions {
+                    note(Side::Proposer, id, &it.argument, it.requirement.clone(), None);
+                }
                 self.positions.extend(positions.clone());
                 self.verdicts_seen.extend(group.verdicts.clone());
             }
             Speech::Checks(checks) => {
-                let rows = checks
-                    .iter()
-                    .map(|(id, it)| row(Side::Checker, id, &it.reason, None, Some(it.objects)));
-                self.transcript.extend(rows);
-                self.checks.extend(checks.clone());
-                let is_settled = |it: &&Approach| {
-                    let holds = self.binding(agenda, it).is_none_or(|binding| binding.is_ok());
-                    self.withdrawal(it).is_some() || (holds && self.objection(it).is_none())
-                };
-                if agenda.project.short_debate {
-                    let settled =
-                        group.approaches.iter().filter(is_settled).map(|it| it.id.clone());
-                    self.settled = settled.collect();
+                for (id, it) in checks {
+                    note(Side::Checker, id, &it.reason, None, Some(it.objects));
                 }
+                self.checks.extend(checks.clone());
+                let settled = group.approaches.iter().filter(|it| {
+                    agenda.config().short_debate && self.case(agenda, it).is_settled()
+                });
+                self.settled = settled.map(|it| it.id.clone()).collect();
             }
         }
     }
@@ -174,7 +177,4 @@ pub enum Speech {
     Positions(IndexMap<String, Position>),
     Checks(IndexMap<String, Check>),
 }
-
-impl State for Speech {
-    const COLUMN: &'static str = "speech";
-}
+carried!(Speech, "speech");

@@ -6,7 +6,8 @@ use arrow::datatypes::SchemaRef;
 use itertools::Itertools;
 use serde::Deserialize;
 
-use super::carried::{Carried, State};
+use super::carried::{Carried, State, carried};
+use super::library::Library;
 use super::project::Project;
 use super::replies::{self, Hypotheses, Hypothesis, Next, Route, json_line};
 use crate::graph::{
@@ -36,10 +37,7 @@ pub struct Search {
     /// The hypothesiser's latest list.
     pub approaches: Vec<Approach>,
 }
-
-impl State for Search {
-    const COLUMN: &'static str = "search";
-}
+carried!(Search, "search");
 
 row! {
     struct Shown {
@@ -68,6 +66,17 @@ impl Search {
         };
         self.into_row_with(shown)
     }
+
+    /// Takes in a reply, or says what the model must mend.
+    fn hear(&mut self, task: &Task, reply: &str, library: &Library) -> Result<(), Vec<String>> {
+        match task {
+            Task::Plan => self.plan = without_thinking(reply).to_owned(),
+            Task::Route => self.route = Some(replies::read(reply)?),
+            Task::Read => self.notes.push(without_thinking(reply).to_owned()),
+            Task::Hypothesise => self.approaches = routed(library, replies::read(reply)?)?,
+        }
+        Ok(())
+    }
 }
 
 /// Gives a plan that was sent back its next round, with the reviewer's text. Any other is `agreed`.
@@ -75,7 +84,7 @@ pub fn revise_plan(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
     Search::expect(node).and(node.expect::<Decided>(ROWS))?;
     let columns = node.beside(&Search::columns())?;
     computed([(ROWS, columns.clone()), ("agreed", columns)], |cell| {
-        let (row, mut search) = (cell.batch(ROWS), Search::clone(&*Search::of(cell)?));
+        let (row, mut search) = (cell.batch(ROWS), Search::copy(cell)?);
         let text = |column| array(row, column).map(|texts| text_at(texts, 0));
         if text("decision")? == Some("revise") {
             search.feedback.extend(text("decision_text")?.map(String::from));
@@ -87,7 +96,6 @@ pub fn revise_plan(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
     })
 }
 
-#[derive(Clone, Copy, PartialEq)]
 enum Task {
     Plan,
     Route,
@@ -134,17 +142,18 @@ impl Rule for Contract {
 
     fn brief<'a>(&'a self, cell: &Cell<'_>, brief: &mut Brief<'a>) -> Result<(), Halt> {
         let (project, search) = (Project::of(cell)?, Search::of(cell)?);
-        let Project { library, objective, max_approaches, .. } = &*project;
+        let Project { library, objective, briefings } = &*project;
+        let max_approaches = library.config.max_approaches.get();
         match self.0 {
             Task::Plan => brief.step.part = Some("plan".into()),
             Task::Route => brief.schema = Some(Cow::Owned(replies::schema::<Route>())),
-            Task::Read => brief.opening.extend(project.briefings.iter().map(|it| it.block.clone())),
+            Task::Read => brief.opening.extend(briefings.iter().map(|it| it.block.clone())),
             Task::Hypothesise => {
-                let schema = replies::hypotheses_schema(&library.ids(), *max_approaches);
+                let schema = replies::hypotheses_schema(&library.ids(), max_approaches);
                 brief.schema = Some(Cow::Owned(schema));
             }
         }
-        brief.opening.extend(project.rejections(cell, &project.briefings, &[]));
+        project.tell(cell, brief, briefings, &[]);
         let mut instruction = search.route.as_ref().map_or("", |route| &route.instruction);
         if let Some(rounds) = self.1.after_rounds {
             (brief.step.round, instruction) = (rounds + 1, "");
@@ -153,14 +162,12 @@ impl Rule for Contract {
         let notes = search.notes.join("\n\n");
         let subject = format!("{objective} {notes}");
         let prices = library.bundles.iter().map(|bundle| {
-            let prices = bundle.prices.shown(&[], &subject, library.lines_shown);
+            let prices = bundle.prices.shown(&[], &subject, library.config.cost_lines_shown);
             format!("Bundle `{}`. {prices}", bundle.id())
         });
         let labels = search.approaches.iter().map(|approach| &approach.label).collect_vec();
         brief.variables.extend([
-            ("objective", objective.as_str().into()),
             ("bundles", Variable::data(library.ids())),
-            ("dimension", Variable::data(library.dimension.in_words())),
             ("max_approaches", Variable::data(max_approaches)),
             ("plan", search.plan.as_str().into()),
             ("feedback", search.feedback.join("\n\n").as_str().into()),
@@ -173,41 +180,25 @@ impl Rule for Contract {
     }
 
     fn check(&self, cell: &Cell<'_>, reply: &str) -> Result<Checked> {
-        let (project, search) = (Project::of(cell)?, Search::clone(&*Search::of(cell)?));
-        let prose = || without_thinking(reply).to_owned();
-        let search = match self.0 {
-            Task::Plan => Ok(Search { plan: prose(), ..search }),
-            Task::Route => {
-                replies::read(reply).map(|route| Search { route: Some(route), ..search })
-            }
-            Task::Read => Ok(Search { notes: [search.notes, vec![prose()]].concat(), ..search }),
-            Task::Hypothesise => replies::read(reply)
-                .and_then(|hypotheses| routed(&project, hypotheses))
-                .map(|approaches| Search { approaches, ..search }),
-        };
-        Ok(search.map_or_else(Checked::reject, |search| Checked {
-            row: Some(search.shown()),
-            errors: Vec::new(),
-        }))
+        let (project, mut search) = (Project::of(cell)?, Search::copy(cell)?);
+        Ok(match search.hear(&self.0, reply, &project.library) {
+            Ok(()) => Checked { row: Some(search.shown()), errors: Vec::new() },
+            Err(errors) => Checked::reject(errors),
+        })
     }
 }
 
 /// The hypotheses as approaches, each with an id and a mounted bundle.
-fn routed(
-    project: &Project,
-    Hypotheses { approaches }: Hypotheses,
-) -> Result<Vec<Approach>, Vec<String>> {
-    if !(1..=project.max_approaches).contains(&approaches.len()) {
-        return Err(vec![format!("give from 1 to {} approaches", project.max_approaches)]);
+fn routed(library: &Library, found: Hypotheses) -> Result<Vec<Approach>, Vec<String>> {
+    let most = library.config.max_approaches.get();
+    if !(1..=most).contains(&found.approaches.len()) {
+        return Err(vec![format!("give from 1 to {most} approaches")]);
     }
-    let route = |(number, hypothesis): (usize, Hypothesis)| {
-        match project.library.bundle(hypothesis.bundle_id.as_deref()) {
-            Ok(_) if hypothesis.label.trim().is_empty() => Err("it has no `label`".to_owned()),
-            Ok(bundle) => Ok(hypothesis.into_approach(format!("a{number}"), bundle.id())),
-            Err(error) => Err(error),
-        }
-        .map_err(|error| format!("approach {number}: {error}"))
+    let route = |(number, it): (usize, Hypothesis)| match library.bundle(it.bundle_id.as_deref()) {
+        Ok(_) if it.label.trim().is_empty() => Err(format!("approach {number}: it has no `label`")),
+        Ok(bundle) => Ok(it.into_approach(format!("a{number}"), bundle.id())),
+        Err(error) => Err(format!("approach {number}: {error}")),
     };
-    let (routed, errors): (_, Vec<_>) = (1..).zip(approaches).map(route).partition_result();
+    let (routed, errors): (_, Vec<_>) = (1..).zip(found.approaches).map(route).partition_result();
     if errors.is_empty() { Ok(routed) } else { Err(errors) }
 }

@@ -30,28 +30,23 @@ impl Spent {
         Self { rounds, tokens: ending.tokens_used, stop }
     }
 
-    pub fn and(self, later: Self) -> Self {
-        let Self { rounds, tokens, stop } = later;
-        Self {
-            rounds: self.rounds + rounds,
-            tokens: self.tokens + tokens,
-            stop: self.stop.or(stop),
-        }
+    pub fn add(&mut self, later: Self) {
+        self.rounds += later.rounds;
+        self.tokens += later.tokens;
+        self.stop = self.stop.or(later.stop);
     }
 }
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Meter {
+    /// For each approach.
+    pub max_attempts: u32,
     pub max_rounds: Option<u32>,
     pub max_tokens: Option<Tokens>,
     pub spent: Spent,
 }
 
 impl Meter {
-    pub fn after(self, more: Spent) -> Self {
-        Self { spent: self.spent.and(more), ..self }
-    }
-
     pub fn rounds_left(self) -> Option<u32> {
         self.max_rounds.map(|most| most.saturating_sub(self.spent.rounds))
     }

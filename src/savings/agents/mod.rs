@@ -3,7 +3,7 @@
 //!
 //! | Module | Its part |
 //! |---|---|
-//! | `project` | Opens the `library` of bundles, and decides the `context` that agents are shown of each |
+//! | `project` | Opens the `library` of settings and bundles, and decides the `context` that agents are shown of each |
 //! | `explore` | From a bare objective to approaches |
 //! | `progress` | One bundle's agenda, limits and state, from its start to its close |
 //! | `debate`, `sides`, `generate`, `work` | The case for each approach, and its candidate as it is validated and reviewed |
@@ -29,6 +29,8 @@ mod sides;
 mod stand_in;
 mod tools;
 mod work;
+
+pub use record::{CoverageRow, TryRow};
 
 use crate::Registry;
 use crate::graph::{Operator, Removed};

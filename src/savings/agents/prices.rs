@@ -8,6 +8,7 @@ use super::dimension::Dimension;
 use crate::savings::wording::Topic;
 use crate::savings::{Baseline, Miss, Priced};
 
+const COLUMNS: &str = "[code, description, unit, quantity, unit price]";
 const NO_PRICES: &str = "There are no priced cost lines. Use only codes that stand in the \
     documents, with the quantities and prices that they give.\n";
 
@@ -64,12 +65,8 @@ impl PriceList {
             (codes.contains(&&*price.code), likeness, price.figures.total)
         };
         let chosen = self.iter().map(relevance).zip(0..).k_largest(most).map(|(_, at)| at).sorted();
-        let mut text = format!(
-            "Priced cost lines ({} of {}), as data: \
-             [code, description, unit, quantity, unit price]\n",
-            chosen.len(),
-            self.0.len()
-        );
+        let (shown, all) = (chosen.len(), self.0.len());
+        let mut text = format!("Priced cost lines ({shown} of {all}), as data: {COLUMNS}\n");
         for Price { code, description, unit, figures, .. } in chosen.map(|at: usize| &self.0[at]) {
             let [code, description, unit] = [json!(code), json!(description), json!(unit)];
             let Priced { quantity, unit_price, .. } = figures;

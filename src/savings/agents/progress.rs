@@ -1,24 +1,24 @@
 //! One bundle's run: its agenda, the order of its work, and how it stands from its start to its close.
 
+use std::iter::zip;
 use std::num::{NonZeroU32, NonZeroUsize};
 use std::sync::Arc;
 
 use itertools::Itertools;
 use serde::Deserialize;
 
-use super::carried::{Carried, State};
+use super::carried::{Carried, State, carried};
 use super::context::Briefing;
 use super::debate::{Debate, Group};
 use super::explore::Search;
-use super::library::PricedBundle;
+use super::library::{Config, Library, PricedBundle};
 use super::meter::Meter;
 use super::project::Project;
 use super::work::Work;
-use crate::graph::{Cell, CellOperator, Decided, Node, ROWS, computed};
+use crate::graph::{Brief, Cell, CellOperator, Decided, Node, ROWS, computed};
 use crate::savings::verdicts::{Precedents, Verdict};
 use crate::savings::{Approach, ApproachRow};
 use crate::table::{Row, row};
-use crate::tokens::Block;
 use crate::{Halt, Result, Tokens};
 
 /// The approaches for one bundle.
@@ -28,12 +28,17 @@ pub struct Agenda {
     /// The last one is the model's own.
     pub approaches: Vec<Approach>,
 }
-
-impl State for Agenda {
-    const COLUMN: &'static str = "agenda";
-}
+carried!(Agenda, "agenda");
 
 impl Agenda {
+    pub fn library(&self) -> &Library {
+        &self.project.library
+    }
+
+    pub fn config(&self) -> &Config {
+        &self.library().config
+    }
+
     pub fn bundle(&self) -> &PricedBundle {
         &self.project.library.bundles[self.briefing.bundle]
     }
@@ -42,14 +47,9 @@ impl Agenda {
         self.approaches.last().is_some_and(|own| own.id == approach.id)
     }
 
-    /// What experts have rejected in its project, with that on these codes first.
-    pub fn rejections(&self, cell: &Cell<'_>, codes: &[&str]) -> Option<Block> {
-        self.project.rejections(cell, std::slice::from_ref(&self.briefing), codes)
-    }
-
-    /// The cost lines for a prompt, with these codes and those that are worded like `subject` first.
-    pub fn cost_lines(&self, codes: &[&str], subject: &str) -> String {
-        self.bundle().prices.shown(codes, subject, self.project.library.lines_shown)
+    /// As [`Project::tell`], of this bundle alone.
+    pub fn tell(&self, cell: &Cell<'_>, brief: &mut Brief<'_>, codes: &[&str]) {
+        self.project.tell(cell, brief, std::slice::from_ref(&self.briefing), codes);
     }
 }
 
@@ -67,19 +67,16 @@ pub fn agenda(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
         let all = [given.collect::<Result<Vec<_>>>()?, explored.unwrap_or_default()].concat();
         for briefing in project.briefings.iter().cloned() {
             let bundle = &project.library.bundles[briefing.bundle];
-            let bundle_id = Some(bundle.id().to_owned());
-            let mut approaches =
-                all.iter().filter(|it| it.bundle_id == bundle_id).cloned().collect_vec();
-            if !approaches.is_empty() || all.is_empty() {
-                approaches.push(Approach {
-                    id: project.library.own_id(bundle),
-                    label: "Another saving".to_owned(),
-                    description: Some(
-                        "A proposal of your own, unlike the other approaches.".into(),
-                    ),
-                    bundle_id,
-                    ..Approach::default()
-                });
+            let own = Approach {
+                id: project.library.own_id(bundle),
+                label: "Another saving".into(),
+                description: Some("A proposal of your own, unlike the other approaches.".into()),
+                bundle_id: Some(bundle.id().into()),
+                ..Approach::default()
+            };
+            let routed = all.iter().filter(|it| it.bundle_id == own.bundle_id);
+            let approaches = routed.chain([&own]).cloned().collect_vec();
+            if approaches.len() > 1 || all.is_empty() {
                 let agenda = Agenda { project: project.clone(), briefing, approaches };
                 cell.push(ROWS, [Carried::from(agenda)]);
             }
@@ -93,17 +90,20 @@ pub fn agenda(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
 pub struct Progress {
     /// How many nodes have added to it, which tells the latest from the others.
     steps: usize,
-    pub max_attempts: u32,
-    pub waits_for_expert: bool,
+    /// Whether it waits for experts.
+    expert_verdict: bool,
+    /// The verdicts that the cell has waited for, on this bundle and those before it.
+    awaited: Vec<Arc<Verdict>>,
     pub meter: Meter,
     pub debate: Debate,
     /// The approaches that have had their turn, in the agenda's order.
     pub worked: Vec<Carried<Work>>,
+    /// The verdicts on their candidates, once it is closed.
+    pub verdicts: Vec<Verdict>,
+    /// What closed it before its end.
+    pub halt: Option<Halt>,
 }
-
-impl State for Progress {
-    const COLUMN: &'static str = "progress";
-}
+carried!(Progress, "progress");
 
 impl Progress {
     /// A copy for the next node to add to.
@@ -113,27 +113,32 @@ impl Progress {
 
     /// What the approaches that are still to come must wait for.
     fn open_halt(&self) -> Option<&Halt> {
-        self.worked.last()?.halt.as_ref().filter(|halt| !halt.status().is_finished())
+        self.worked.last()?.halt.as_ref().filter(|halt| is_open(Some(halt)))
     }
+
+    /// As it is when it goes no further, with every approach of the agenda.
+    pub fn closed(mut self, agenda: &Agenda, halt: Option<&Halt>) -> Self {
+        let reason = self.open_halt().or(halt).cloned();
+        for approach in &agenda.approaches[self.worked.len()..] {
+            let work = Work { halt: reason.clone(), ..Work::on(approach, agenda, &self) };
+            self.worked.push(work.into());
+        }
+        Self { halt: halt.cloned(), ..self }
+    }
+}
+
+/// Whether work is held up by something that continuing the run can end.
+pub fn is_open(halt: Option<&Halt>) -> bool {
+    halt.is_some_and(|halt| !halt.status().is_finished())
 }
 
 /// Approaches that are worked out side by side.
 struct Wave(Vec<Approach>);
-
-impl State for Wave {
-    const COLUMN: &'static str = "wave";
-}
-
-/// The verdicts that the cell has waited for on earlier bundles.
-struct Earlier(Vec<Arc<Verdict>>);
-
-impl State for Earlier {
-    const COLUMN: &'static str = "earlier_verdicts";
-}
+carried!(Wave, "wave");
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Schedule {
+struct Terms {
     debate_size: NonZeroUsize,
     similar_verdicts: usize,
     max_attempts: NonZeroU32,
@@ -155,7 +160,7 @@ row! {
 /// Starts a bundle's run, and divides its agenda into the `groups` that are debated and the `waves`
 /// that are worked out. The port `verdicts` has what earlier runs have taught.
 pub fn schedule(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
-    let config: Schedule = node.config()?;
+    let config: Terms = node.config()?;
     node.expect::<Carried<Agenda>>(ROWS)?;
     let precedents = Precedents::new(Verdict::from_batch(&node.setup("verdicts")?)?);
     let has_store = !node.input(&config.store)?.is_empty() || node.run.inbox.is_some();
@@ -168,13 +173,14 @@ pub fn schedule(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
         ("waves", Carried::<Wave>::schema()),
     ];
     computed(outputs, move |cell| {
-        let Schedule { max_rounds, token_limit: max_tokens, .. } = config;
-        let (agenda, earlier) = (Agenda::of(cell)?, Earlier::of(cell).ok());
+        let Terms { max_rounds, token_limit: max_tokens, expert_verdict, .. } = config;
+        let agenda = Agenda::of(cell)?;
+        let awaited = Progress::of(cell).map(|before| before.awaited.clone()).unwrap_or_default();
         for (number, approaches) in (1..).zip(groups(&agenda.approaches, config.debate_size)) {
             let given = approaches.iter().filter(|approach| !agenda.is_own(approach));
             let mut verdicts =
                 precedents.similar_to(&agenda.project.objective, given, config.similar_verdicts);
-            verdicts.extend(earlier.iter().flat_map(|earlier| earlier.0.clone()));
+            verdicts.extend(awaited.clone());
             let group = Group { number, approaches: approaches.to_vec(), verdicts };
             cell.push("groups", [Carried::from(group)]);
         }
@@ -183,12 +189,9 @@ pub fn schedule(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
         let size = if max_rounds.is_some() || max_tokens.is_some() { 1 } else { usize::MAX };
         let waves = agenda.approaches.chunks(size).map(|wave| Carried::from(Wave(wave.to_vec())));
         cell.push("waves", waves.collect_vec());
-        let progress = Progress {
-            max_attempts: config.max_attempts.get(),
-            waits_for_expert: config.expert_verdict,
-            meter: Meter { max_rounds, max_tokens, ..Meter::default() },
-            ..Progress::default()
-        };
+        let max_attempts = config.max_attempts.get();
+        let meter = Meter { max_attempts, max_rounds, max_tokens, ..Meter::default() };
+        let progress = Progress { expert_verdict, awaited, meter, ..Progress::default() };
         cell.push_beside(ROWS, progress.into_row_with(Scheduled { has_store }));
         Ok(())
     })
@@ -213,11 +216,12 @@ row! {
 pub fn approaches(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
     Wave::expect(node)?;
     computed([(ROWS, node.beside(&Work::columns_with::<Begun>())?)], |cell| {
-        let progress = Progress::of(cell)?;
+        let (agenda, progress) = (Agenda::of(cell)?, Progress::of(cell)?);
         if progress.open_halt().is_none() {
             let start = |it: &Approach| {
-                let withdrawn = progress.debate.withdrawal(it).is_some();
-                (it.id.as_str().into(), Work::on(it, None).into_row_with(Begun { withdrawn }))
+                let work = Work::on(it, &agenda, &progress);
+                let withdrawn = work.case.withdrawal().is_some();
+                (it.id.as_str().into(), work.into_row_with(Begun { withdrawn }))
             };
             cell.push_each(ROWS, Wave::of(cell)?.0.iter().map(start).collect());
         }
@@ -232,35 +236,12 @@ pub fn tally(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
     computed([(ROWS, Carried::<Progress>::schema())], |cell| {
         let mut progress = Progress::of(cell)?.next();
         for work in Work::all(cell, "worked")? {
-            progress.meter = progress.meter.after(work.spent);
+            progress.meter.spent.add(work.spent);
             progress.worked.push(work);
         }
         cell.push(ROWS, [Carried::from(progress)]);
         Ok(())
     })
-}
-
-/// All that came of a bundle's run.
-pub struct BundleRun {
-    pub agenda: Carried<Agenda>,
-    /// With every approach of the agenda.
-    pub progress: Progress,
-    pub verdicts: Vec<Verdict>,
-    pub halt: Option<Halt>,
-}
-
-impl State for BundleRun {
-    const COLUMN: &'static str = "bundle_run";
-}
-
-impl BundleRun {
-    /// One that came as far as `progress`, and has had no verdict.
-    pub fn new(agenda: Carried<Agenda>, mut progress: Progress, halt: Option<&Halt>) -> Self {
-        let reason = progress.open_halt().or(halt).cloned();
-        let untried = agenda.approaches[progress.worked.len()..].iter();
-        progress.worked.extend(untried.map(|it| Carried::from(Work::on(it, reason.clone()))));
-        Self { agenda, progress, verdicts: Vec::new(), halt: halt.cloned() }
-    }
 }
 
 /// Ends a bundle's run however far it came, by the ports `progress` and `verdicts`, and gives it as
@@ -269,30 +250,23 @@ pub fn close(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
     Agenda::expect(node)?;
     node.expect::<Carried<Progress>>("progress").and(node.expect::<Decided>("verdicts"))?;
     node.despite_halts();
-    computed(
-        [(ROWS, Carried::<Earlier>::schema()), ("runs", Carried::<BundleRun>::schema())],
-        |cell| {
-            let latest = Progress::all(cell, "progress")?.into_iter().max_by_key(|it| it.steps);
-            let progress = latest.as_deref().cloned().unwrap_or_default();
-            let mut run = BundleRun::new(Agenda::of(cell)?, progress, cell.halted_upstream());
-            let answers =
-                Work::all(cell, "verdicts")?.into_iter().zip(cell.rows::<Decided>("verdicts")?);
-            let given = answers.filter_map(|(work, decided)| {
-                Verdict::given(cell, &work.ruled.as_ref()?.judged, decided)
-            });
-            run.verdicts = given.collect();
+    computed([ROWS, "runs"].map(|output| (output, Carried::<Progress>::schema())), |cell| {
+        let latest = Progress::all(cell, "progress")?.into_iter().max_by_key(|it| it.steps);
+        let progress = latest.as_deref().cloned().unwrap_or_default();
+        let mut run = progress.closed(&*Agenda::of(cell)?, cell.halted_upstream());
+        let answers = zip(Work::all(cell, "verdicts")?, cell.rows("verdicts")?);
+        let given = answers.filter_map(|(work, it)| Verdict::given(cell, work.ruled.as_ref()?, it));
+        run.verdicts = given.collect();
 
-            // The next debate must see every verdict that the cell waits for, so it cannot start before the
-            // last. One that it does not wait for must not change that debate when the run continues.
-            let waits = run.progress.waits_for_expert;
-            if !waits || run.halt.as_ref().is_none_or(|halt| halt.status().is_finished()) {
-                let mut earlier =
-                    Earlier::of(cell).map(|earlier| earlier.0.clone()).unwrap_or_default();
-                earlier.extend(run.verdicts.iter().filter(|_| waits).cloned().map(Arc::new));
-                cell.push(ROWS, [Carried::from(Earlier(earlier))]);
-            }
-            cell.push("runs", [Carried::from(run)]);
-            Ok(())
-        },
-    )
+        // The next debate must see every verdict that the cell waits for, so it cannot start before the
+        // last. One that it does not wait for must not change that debate when the run continues.
+        let awaited = run.verdicts.iter().filter(|_| run.expert_verdict);
+        run.awaited.extend(awaited.cloned().map(Arc::new));
+        let run = Carried::from(run);
+        if !(run.expert_verdict && is_open(run.halt.as_ref())) {
+            cell.push(ROWS, [run.clone()]);
+        }
+        cell.push("runs", [run]);
+        Ok(())
+    })
 }

@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::carried::carried;
 use crate::graph::{Variable, extract_json};
 use crate::model::OutputSchema;
 use crate::savings::wording::plain;
@@ -70,6 +71,13 @@ pub struct Position {
     pub withdrawn: bool,
 }
 
+impl Position {
+    /// Its requirement, unless that is blank.
+    pub fn declared(&self) -> Option<&str> {
+        self.requirement.as_deref().filter(|path| !path.trim().is_empty())
+    }
+}
+
 /// A check of the case for one approach.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Check {
@@ -112,11 +120,13 @@ pub struct ProposedLine {
 }
 
 /// What a generator's reply comes to.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub enum Offer {
     Made(Proposal),
     Declined(String),
+    Unreadable { reply: String, error: String },
 }
+carried!(Offer, "offer");
 
 impl Offer {
     /// A reply that declines need not have the rest of the form. A model that is held to no schema may
@@ -189,9 +199,8 @@ pub fn read_each<T: DeserializeOwned>(
 
 /// The JSON Schema of a `T`, in one piece.
 fn shape<T: JsonSchema>() -> Value {
-    let settings = SchemaSettings::default().with(|settings| {
-        (settings.inline_subschemas, settings.meta_schema) = (true, None);
-    });
+    let mut settings = SchemaSettings::default();
+    (settings.inline_subschemas, settings.meta_schema) = (true, None);
     settings.into_generator().into_root_schema_for::<T>().into()
 }
 
@@ -231,13 +240,10 @@ fn ask_for(shape: &mut Value, name: &str, is_asked: bool) {
 }
 
 /// The schema of what [`read_each`] reads. `fields` says of some whether they are asked for.
-pub fn schema_each<T: JsonSchema>(
-    approaches: &[Approach],
-    fields: &[(&str, bool)],
-) -> OutputSchema {
+pub fn schema_each<T: JsonSchema>(asked: &[Approach], fields: &[(&str, bool)]) -> OutputSchema {
     let mut one = shape::<T>();
     fields.iter().for_each(|&(name, is_asked)| ask_for(&mut one, name, is_asked));
-    let each: IndexMap<_, _> = approaches.iter().map(|approach| (&approach.id, &one)).collect();
+    let each: IndexMap<_, _> = asked.iter().map(|approach| (&approach.id, &one)).collect();
     let required: Vec<_> = each.keys().collect();
     OutputSchema::new("answer", json!({"type": "object", "properties": each, "required": required}))
 }
@@ -249,12 +255,9 @@ pub fn json_line(value: &impl Serialize) -> Variable {
 
 /// An approach as a prompt shows it: only what the mandate has said.
 pub fn stated(approach: &Approach) -> Value {
-    let mut fields = json!(approach);
-    if let Some(fields) = fields.as_object_mut() {
-        let is_empty = |value: &Value| matches!(&*value.to_string(), "null" | "[]" | "{}");
-        fields.retain(|name, value| name != "bundle_id" && !is_empty(value));
-    }
-    fields
+    let Value::Object(fields) = json!(approach) else { unreachable!("an approach is a struct") };
+    let is_empty = |value: &Value| matches!(&*value.to_string(), "null" | "[]" | "{}");
+    fields.into_iter().filter(|(name, value)| name != "bundle_id" && !is_empty(value)).collect()
 }
 
 #[cfg(test)]

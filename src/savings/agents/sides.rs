@@ -57,11 +57,11 @@ impl Rule for Side {
 
     fn brief<'a>(&'a self, cell: &Cell<'_>, brief: &mut Brief<'a>) -> Result<(), Halt> {
         let (agenda, group, progress) = (Agenda::of(cell)?, Group::of(cell)?, Progress::of(cell)?);
-        let (project, debate) = (&agenda.project, &progress.debate);
+        let (config, debate) = (agenda.config(), &progress.debate);
         let approaches = &debate.at_issue(&group);
         (brief.step.part, brief.step.run) = (Some(agenda.bundle().id().into()), group.number);
         brief.token_limit = progress.meter.tokens_left();
-        let fields = [("passage", project.evidence), ("withdrawn", project.short_debate)];
+        let fields = [("passage", config.evidence), ("withdrawn", config.short_debate)];
         brief.schema = Some(Cow::Owned(match self {
             Self::Proposer => schema_each::<Position>(approaches, &fields),
             Self::Checker => schema_each::<Check>(approaches, &[]),
@@ -71,27 +71,23 @@ impl Rule for Side {
         let argued = positions.values().flat_map(|position| &position.codes).map(String::as_str);
         let codes =
             approaches.iter().flat_map(Approach::codes).chain(argued).unique().collect_vec();
-        let subject = approaches.iter().map(|it| &it.label).chain([&project.objective]).join(" ");
+        let subject =
+            approaches.iter().map(|it| &it.label).chain([&agenda.project.objective]).join(" ");
         // The checker does not choose lines, so it needs only those that are argued.
-        let cost_lines = match self {
-            Self::Checker if project.short_debate => {
-                agenda.bundle().prices.shown(&codes, &subject, codes.len())
-            }
-            _ => agenda.cost_lines(&codes, &subject),
-        };
-        let fault = |it: &Approach| Some((it.id.clone(), debate.binding(&agenda, it)?.err()?));
+        let is_brief = *self == Self::Checker && config.short_debate;
+        let most = if is_brief { codes.len() } else { config.cost_lines_shown };
+        let cost_lines = agenda.bundle().prices.shown(&codes, &subject, most);
+        let fault = |it: &Approach| Some((it.id.clone(), debate.case(&agenda, it).binding?.err()?));
         let faults: IndexMap<_, _> = approaches.iter().filter_map(fault).collect();
 
         brief.opening.push(agenda.briefing.block.clone());
-        brief.opening.extend(agenda.rejections(cell, &codes));
+        agenda.tell(cell, brief, &codes);
         let pages = debate.pages(&group);
-        if project.short_debate && !pages.is_empty() {
+        if config.short_debate && !pages.is_empty() {
             brief.opening.push(cell.block(INSTRUCTIONS, ALREADY_READ));
             brief.opening.extend(pages);
         }
         brief.variables.extend([
-            ("objective", project.objective.as_str().into()),
-            ("dimension", Variable::data(project.library.dimension.in_words())),
             ("cost_lines", cost_lines.as_str().into()),
             ("approaches", approaches.iter().map(stated).join("\n").as_str().into()),
             ("ids", Variable::data(approaches.iter().map(|it| &it.id).collect_vec())),
@@ -105,12 +101,10 @@ impl Rule for Side {
 
     fn check(&self, cell: &Cell<'_>, reply: &str) -> Result<Checked> {
         let group = Group::of(cell)?;
-        let approaches = &Progress::of(cell)?.debate.at_issue(&group);
+        let (asked, all) = (&Progress::of(cell)?.debate.at_issue(&group), &group.approaches);
         let speech = match self {
-            Self::Proposer => {
-                read_each(reply, approaches, &group.approaches).map(Speech::Positions)
-            }
-            Self::Checker => read_each(reply, approaches, &group.approaches).map(Speech::Checks),
+            Self::Proposer => read_each(reply, asked, all).map(Speech::Positions),
+            Self::Checker => read_each(reply, asked, all).map(Speech::Checks),
         };
         Ok(speech.map(Carried::from).into())
     }
@@ -123,8 +117,8 @@ row! {
     }
 }
 
-/// Adds what a side has said, spent and opened (on the port `tool_calls`) to the bundle's `progress`. A side that cannot be read ends the
-/// bundle's run as failed, but running out of tokens is a result.
+/// Adds what a side has said, spent and opened (on the port `tool_calls`) to the bundle's `progress`.
+/// A side that cannot be read ends the bundle's run as failed, but running out of tokens is a result.
 pub fn hear(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
     Speech::expect(node).and(node.expect::<Ending>(ROWS))?;
     node.expect::<Carried<Logged>>(TOOL_CALLS)?;
@@ -132,11 +126,8 @@ pub fn hear(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
     computed([(ROWS, columns), ("progress", Carried::<Progress>::schema())], |cell| {
         let group = Group::of(cell)?;
         let (ending, mut progress) = (cell.row::<Ending>()?, Progress::of(cell)?.next());
-        progress.meter = progress.meter.after(Spent::on(&ending, 0));
-        for (concept_id, text) in Logged::all(cell, TOOL_CALLS)?.iter().filter_map(|it| it.opened())
-        {
-            progress.debate.note_read(&group, concept_id, text);
-        }
+        progress.meter.spent.add(Spent::on(&ending, 0));
+        progress.debate.tool_calls.extend(Logged::all(cell, TOOL_CALLS)?);
         if ending.error.is_none() {
             progress.debate.add(&*Speech::of(cell)?, &group, &*Agenda::of(cell)?, cell.round());
         }

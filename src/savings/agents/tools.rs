@@ -5,7 +5,7 @@ use futures::future::BoxFuture;
 use itertools::Itertools;
 use serde_json::json;
 
-use super::carried::{Carried, State};
+use super::carried::{Carried, State, carried};
 use super::library::Library;
 use super::progress::Agenda;
 use super::project::Project;
@@ -68,21 +68,11 @@ row! {
 /// A call that has yet to get its position.
 pub struct Logged {
     /// The position of the bundle under debate, and the number of the group; `None` in an exploration.
-    debate: Option<(usize, u32)>,
-    call: ToolCallRow,
-    result: Block,
+    pub debate: Option<(usize, u32)>,
+    pub call: ToolCallRow,
+    pub result: Block,
 }
-
-impl Logged {
-    /// The concept that it opened, and the text that was served.
-    pub fn opened(&self) -> Option<(&str, &Block)> {
-        Some((self.call.concept_id.as_deref()?, &self.result))
-    }
-}
-
-impl State for Logged {
-    const COLUMN: &'static str = "tool_call";
-}
+carried!(Logged, "tool_call");
 
 /// The calls in the order in which they were made, given that each round's are in that order.
 pub fn in_order(logged: &[Carried<Logged>]) -> Vec<ToolCallRow> {
@@ -101,10 +91,10 @@ enum Tools {
 
 impl Toolbox for Tools {
     fn tools(&self, cell: &Cell<'_>) -> &[Tool] {
-        match (self, Project::of(cell)) {
-            (Self::Validator(tools), _) => tools,
-            (_, Ok(project)) if project.mode.has_tools() => files(&project.library, None).tools(),
-            _ => &[],
+        let reading = || Project::of(cell).ok().filter(|it| it.library.config.context.has_tools());
+        match self {
+            Self::Validator(tools) => tools,
+            Self::Documents => reading().map_or(&[], |it| files(&it.library, None).tools()),
         }
     }
 
@@ -171,10 +161,8 @@ impl Tools {
 /// A debate can reach only its own bundle, so that each bundle's trace stays its own.
 fn files(library: &Library, debated: Option<usize>) -> FileTools {
     let bundles = debated.map_or(&library.bundles[..], |only| &library.bundles[only..=only]);
-    FileTools::of_bundles(
-        &bundles.iter().map(|it| it.documents.clone()).collect_vec(),
-        &library.scope,
-    )
+    let documents = bundles.iter().map(|it| it.documents.clone()).collect_vec();
+    FileTools::of_bundles(&documents, &library.scope)
 }
 
 fn validate(library: &Library, arguments: &str) -> Result<String, String> {
@@ -182,8 +170,7 @@ fn validate(library: &Library, arguments: &str) -> Result<String, String> {
         serde_json::from_str(arguments).map_err(|error| format!("bad arguments: {error}"))?;
     let bundle = library.bundle(hypothesis.bundle_id.as_deref())?;
     let candidate = hypothesis.into_approach(String::new(), bundle.id()).candidate();
-    let ground = library.validation.ground(Some(bundle.id())).map_err(|error| error.to_string())?;
-    let ruling = library.validation.validator.try_out(&candidate, ground);
+    let ruling = library.validation.validator.try_out(&candidate, &bundle.ground);
     let max_claim = ruling.assessment.map(|assessment| assessment.max_claim);
     Ok(json!({"outcome": ruling.outcome, "reason": ruling.reason, "max_claim": max_claim})
         .to_string())

@@ -1,53 +1,57 @@
 //! All that has come of one approach: its attempts, its reviews, and the candidate that stands.
 
+use indexmap::IndexSet;
 use itertools::Itertools;
 
-use super::carried::State;
+use super::carried::{State, carried};
+use super::debate::Case;
 use super::meter::{Meter, Spent};
 use super::progress::{Agenda, Progress};
-use super::record::ReviewRow;
-use super::replies::Proposal;
+use super::record::{ReviewRow, TryRow};
+use super::replies::{Offer, Proposal};
+use crate::graph::Decided;
 use crate::savings::verdicts::{About, verdict_key};
-use crate::savings::{Approach, Gate, RuledCandidate, Validity};
+use crate::savings::{Approach, RuledCandidate, Validity};
 use crate::table::{Rows, row};
 use crate::{Halt, Hash};
 
-/// A proposal, and the last word on it.
-#[derive(Debug, Clone)]
-pub struct Ruled {
-    pub proposal: Proposal,
-    pub judged: RuledCandidate,
-}
-
-/// What one attempt came to.
-#[derive(Debug, Clone)]
-pub enum Tried {
-    Ruled(Box<Ruled>),
-    Declined(String),
-    Unparsable { reply: String, error: String },
-}
+/// The outcomes of an attempt that gives no candidate.
+pub const DECLINED: &str = "declined";
+pub const UNPARSABLE: &str = "unparsable";
 
 /// All that has come of one approach.
-#[derive(Debug, Clone, Default)]
+#[derive(Clone, Default)]
 pub struct Work {
     pub approach: Approach,
-    pub attempts: Vec<Tried>,
+    pub case: Case,
+    pub attempts: Vec<TryRow>,
+    /// The codes that they have named.
+    pub codes: IndexSet<String>,
+    /// What was wrong with the latest, if it must be made again.
+    pub fault: Option<String>,
     pub reviews: Vec<ReviewRow>,
-    /// The candidate that stands.
-    pub ruled: Option<Ruled>,
+    /// The latest that the validator has ruled on.
+    pub proposal: Proposal,
+    /// Its candidate, while that stands.
+    pub ruled: Option<RuledCandidate>,
     /// The one that a reviewer last sent back.
     pub sent_back: Option<Proposal>,
     pub spent: Spent,
+    /// The bundle's, with what this approach has spent.
+    pub meter: Meter,
     pub halt: Option<Halt>,
 }
-
-impl State for Work {
-    const COLUMN: &'static str = "work";
-}
+carried!(Work, "work");
 
 impl Work {
-    pub fn on(approach: &Approach, halt: Option<Halt>) -> Self {
-        Self { approach: approach.clone(), halt, ..Self::default() }
+    pub fn on(approach: &Approach, agenda: &Agenda, progress: &Progress) -> Self {
+        let case = progress.debate.case(agenda, approach);
+        Self { approach: approach.clone(), case, meter: progress.meter, ..Self::default() }
+    }
+
+    pub fn spend(&mut self, more: Spent) {
+        self.spent.add(more);
+        self.meter.spent.add(more);
     }
 
     /// What reviewers have asked for, oldest first.
@@ -55,78 +59,104 @@ impl Work {
         self.reviews.iter().filter_map(|review| review.feedback.as_deref())
     }
 
-    /// The codes that its attempts have named, each once.
-    pub fn codes(&self) -> impl Iterator<Item = &str> {
-        let lines = self.attempts.iter().flat_map(|tried| match tried {
-            Tried::Ruled(ruled) => &ruled.judged.candidate.lines[..],
-            _ => &[],
-        });
-        lines.map(|line| line.code.as_str()).unique()
-    }
-
-    /// What was wrong with the latest attempt, if it must be made again.
-    pub fn fault(&self) -> Option<String> {
-        match self.attempts.last()? {
-            Tried::Unparsable { error, .. } => Some(error.clone()),
-            Tried::Ruled(ruled) if ruled.judged.ruling.outcome == Validity::Rejected => {
-                Some(format!(
-                    "the validator rejected your claim of {} on the lines {:?}: {}",
-                    ruled.judged.candidate.claimed_saving,
-                    ruled.judged.candidate.lines.iter().map(|line| &line.code).collect_vec(),
-                    ruled.judged.ruling.reason.as_deref().unwrap_or_default()
-                ))
-            }
-            _ => None,
-        }
-    }
-
-    pub fn record(&mut self, tried: Tried) {
+    /// Adds an attempt, and puts any proposal in it before the validator.
+    pub fn attempt(&mut self, offer: Offer, agenda: &Agenda) {
         // A candidate that a reviewer has sent back is gone once the next attempt is in.
         if let Some(review) = self.reviews.last_mut().filter(|it| it.honoured == Some(false)) {
             (review.honoured, self.ruled) = (Some(true), None);
         }
-        if let Tried::Ruled(ruled) = &tried {
-            self.ruled = Some(Ruled::clone(ruled));
+        let mut tried = TryRow {
+            bundle_id: agenda.bundle().id().to_owned(),
+            approach_id: self.approach.id.clone(),
+            attempt: self.attempts.len() + 1,
+            ..TryRow::default()
+        };
+        self.fault = None;
+        match offer {
+            Offer::Made(proposal) => {
+                let row = &self.rule_on(proposal, agenda).row;
+                (tried.outcome, tried.reason) = (row.outcome.to_string(), row.reason.clone());
+                (tried.gate, tried.limit) = (row.gate, row.limit);
+                (tried.codes, tried.claimed_saving) = (Some(row.codes.clone()), row.claimed_saving);
+            }
+            Offer::Declined(why) => (tried.outcome, tried.reason) = (DECLINED.into(), Some(why)),
+            Offer::Unreadable { reply, error } => {
+                (tried.outcome, tried.reply) = (UNPARSABLE.into(), Some(reply));
+                (tried.reason, self.fault) = (Some(error.clone()), Some(error));
+            }
         }
         self.attempts.push(tried);
     }
 
-    /// The bundle's meter, with what this approach has spent.
-    pub fn meter(&self, progress: &Progress) -> Meter {
-        progress.meter.after(self.spent)
+    fn rule_on(&mut self, proposal: Proposal, agenda: &Agenda) -> &RuledCandidate {
+        let (validation, site) = (&agenda.library().validation, agenda.briefing.site.clone());
+        let candidate = self.approach.adopt(proposal.candidate());
+        let ruling = validation.validate(&candidate, &site.ground);
+        self.codes.extend(candidate.codes().map(String::from));
+        self.fault = ruling.gate.and(ruling.reason.as_ref()).map(|reason| {
+            let (claim, codes) = (candidate.claimed_saving, candidate.codes().collect_vec());
+            format!("the validator rejected your claim of {claim} on the lines {codes:?}: {reason}")
+        });
+        let mut ruled = RuledCandidate::new(&self.approach.id, site, candidate, ruling);
+        ruled.row.rationale = Some(proposal.rationale.clone()).filter(|it| !it.trim().is_empty());
+        if let Some(Ok(binding)) = self.case.binding.clone() {
+            (ruled.row.document, ruled.row.passage) =
+                (Some(binding.document), Some(binding.passage));
+        }
+        validation.standing.recall(&mut ruled);
+        self.proposal = proposal;
+        self.ruled.insert(ruled)
     }
 
-    /// What the debate has against the approach, with the gate at which that rejects it.
-    pub fn objections(
-        &self,
-        agenda: &Agenda,
-        Progress { debate, .. }: &Progress,
-    ) -> impl Iterator<Item = (Gate, String)> + use<> {
-        let unbound = debate.binding(agenda, &self.approach).and_then(Result::err);
-        let objection =
-            debate.objection(&self.approach).map(|why| format!("the checker objects: {why}"));
-        [(Gate::Requirement, unbound), (Gate::Checker, objection)]
-            .into_iter()
-            .filter_map(|(gate, why)| Some((gate, why?)))
+    /// Adds a person's word on the candidate, and says whether it is sent back.
+    pub fn review(
+        &mut self,
+        Decided { decision, decision_text, decision_by, .. }: Decided,
+    ) -> bool {
+        let (Some(ruled), Some(tried)) = (&self.ruled, self.attempts.last()) else { return false };
+        let feedback = decision_text.filter(|_| decision.as_deref() == Some("revise"));
+        self.sent_back = feedback.as_ref().map(|_| self.proposal.clone());
+        self.reviews.push(ReviewRow {
+            bundle_id: tried.bundle_id.clone(),
+            approach_id: tried.approach_id.clone(),
+            attempt: tried.attempt,
+            decision,
+            honoured: feedback.as_ref().map(|_| false),
+            feedback,
+            claimed_saving: ruled.candidate.claimed_saving,
+            p50: ruled.row.p50,
+            verdict_key: verdict_key(&ruled.candidate),
+            attempts_left: self.attempts_left(),
+            reviewed_by: decision_by,
+        });
+        self.sent_back.is_some()
     }
 
-    /// With the columns that people are asked by. Those on a candidate are about `ruled`.
-    pub fn shown(&self, ruled: Option<&Ruled>, agenda: &Agenda, progress: &Progress) -> Rows {
-        let own_attempts_left = progress.max_attempts.saturating_sub(self.spent.rounds);
-        let rounds_left = self.meter(progress).rounds_left();
-        self.clone().into_row_with(Shown {
+    pub fn own_attempts_left(&self) -> u32 {
+        self.meter.max_attempts.saturating_sub(self.spent.rounds)
+    }
+
+    fn attempts_left(&self) -> u32 {
+        self.own_attempts_left().min(self.meter.rounds_left().unwrap_or(u32::MAX))
+    }
+
+    /// With the columns that people are asked by. Those on the candidate are null unless it `is_asked_about`.
+    pub fn shown(self, is_asked_about: bool) -> Rows {
+        let ruled = self.ruled.as_ref().filter(|_| is_asked_about);
+        let shown = Shown {
             approach_id: self.approach.id.clone(),
             attempt: self.attempts.len(),
-            outcome: ruled.map(|ruled| ruled.judged.ruling.outcome),
-            facts: ruled.map(|ruled| ruled.judged.facts(&self.approach.label)),
-            proposal_hash: ruled.map(|ruled| Hash::of_json(&ruled.proposal)),
-            verdict_key: ruled.map(|ruled| verdict_key(&ruled.judged.candidate)),
-            about: ruled.map(|ruled| About::of(&ruled.judged).to_json()),
-            objection: self.objections(agenda, progress).next().map(|(_, why)| why),
-            attempts_left: own_attempts_left.min(rounds_left.unwrap_or(u32::MAX)),
-            own_attempts_left,
-            rounds_left,
-        })
+            outcome: ruled.map(|ruled| ruled.row.outcome),
+            facts: ruled.map(|ruled| ruled.facts(&self.approach.label)),
+            proposal_hash: ruled.map(|_| Hash::of_json(&self.proposal)),
+            verdict_key: ruled.map(|ruled| verdict_key(&ruled.candidate)),
+            about: ruled.map(|ruled| About::of(ruled).to_json()),
+            objection: self.case.objections().next().map(|(_, why)| why),
+            attempts_left: self.attempts_left(),
+            own_attempts_left: self.own_attempts_left(),
+            rounds_left: self.meter.rounds_left(),
+        };
+        self.into_row_with(shown)
     }
 }
 
@@ -149,7 +179,7 @@ row! {
         /// Why the debate's outcome will reject it.
         objection: Option<String>,
         /// How many attempts are left, under both of the next two.
-        pub attempts_left: u32,
+        attempts_left: u32,
         /// How many `max_attempts` leaves.
         own_attempts_left: u32,
         /// How many `max_rounds` leaves.

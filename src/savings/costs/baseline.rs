@@ -34,13 +34,8 @@ row! {
 #[derive(Debug, Clone, Default)]
 pub struct Baseline {
     lines: Vec<CostLine>,
-    index: HashMap<String, Entry>,
-}
-
-#[derive(Debug, Clone, Copy)]
-enum Entry {
-    Line(usize),
-    Repeated(usize),
+    /// Where a code's line is, or that several have it.
+    index: HashMap<String, Result<usize, Miss>>,
 }
 
 /// The figures of a line that has a price.
@@ -71,16 +66,16 @@ impl Baseline {
         let mut index = HashMap::with_capacity(lines.len());
         for (position, line) in lines.iter().enumerate() {
             let Some(code) = &line.code else { continue };
-            let count = match index.insert(code.clone(), Entry::Line(position)) {
+            let count = match index.insert(code.clone(), Ok(position)) {
                 None => continue,
-                Some(Entry::Repeated(count)) => count + 1,
+                Some(Err(Miss::Repeated(count))) => count + 1,
                 Some(first) => {
                     index.insert(format!("{code}#1"), first);
                     2
                 }
             };
-            index.insert(format!("{code}#{count}"), Entry::Line(position));
-            index.insert(code.clone(), Entry::Repeated(count));
+            index.insert(format!("{code}#{count}"), Ok(position));
+            index.insert(code.clone(), Err(Miss::Repeated(count)));
         }
         Self { lines, index }
     }
@@ -97,10 +92,7 @@ impl Baseline {
 
     /// The one line that a code names.
     pub fn line(&self, code: &str) -> Result<&CostLine, Miss> {
-        match *self.index.get(code).ok_or(Miss::Unknown)? {
-            Entry::Line(position) => Ok(&self.lines[position]),
-            Entry::Repeated(count) => Err(Miss::Repeated(count)),
-        }
+        self.index.get(code).ok_or(Miss::Unknown)?.map(|position| &self.lines[position])
     }
 
     /// The figures of the one priced line that a code names.

@@ -29,10 +29,9 @@ use crate::table::read::{self, Columns, Grid, Sheet};
 use crate::{Error, Result};
 
 /// A Markdown text that may hold a price schedule.
-#[derive(Debug, Clone, Default)]
-struct Document<'a> {
+struct Markdown<'a> {
     /// What the user calls it to choose its table.
-    name: &'a str,
+    name: String,
     /// The whole file, so that line numbers are right.
     text: &'a str,
     /// The document that it was taken from.
@@ -52,9 +51,9 @@ impl Schedule {
         let name = path.display().to_string();
         let schedule = match read::extension(path).as_str() {
             "md" | "markdown" => {
-                let document = Document { name: &name, text: &read::text(path)?, origin: None };
-                Self::derive(&[document], columns, chosen)
-                    .and_then(|found| found.ok_or_else(no_table))
+                let file =
+                    [Markdown { name: name.clone(), text: &read::text(path)?, origin: None }];
+                Self::derive(&file, columns, chosen).and_then(|found| found.ok_or_else(no_table))
             }
             _ if chosen.is_some() => Err(nothing_to_choose()),
             _ if let Some(json) = read::json_text(path)? => Self::from_json(&name, &json, columns),
@@ -69,24 +68,15 @@ impl Schedule {
         columns: &Columns,
         chosen: Option<&str>,
     ) -> Result<Option<Self>> {
-        let schedule = match (&bundle.mount().cost_baseline, chosen) {
-            (Some(json), None) => {
-                let name = format!("{}/cost-baseline.json", bundle.id());
-                Self::from_json(&name, json, columns).map(Some).map_err(|error| error.at(name))
-            }
-            _ => {
-                let concepts =
-                    bundle.concepts().par_iter().filter(|concept| markdown::has_rule(concept.text));
-                let files: Vec<_> = concepts.map(|it| (it.path(), it.text, it.origin())).collect();
-                let documents = files.iter().map(|(name, text, origin)| Document {
-                    name,
-                    text,
-                    origin: origin.clone(),
-                });
-                let documents = documents.filter(|it| chosen.is_some() || !it.is_a_page());
-                Self::derive(&documents.collect_vec(), columns, chosen)
-            }
-        };
+        if let (Some(json), None) = (&bundle.mount().cost_baseline, chosen) {
+            let name = format!("{}/cost-baseline.json", bundle.id());
+            return Self::from_json(&name, json, columns).map(Some).map_err(|error| error.at(name));
+        }
+        let concepts = bundle.concepts().par_iter().filter(|it| markdown::has_rule(it.text));
+        let all =
+            concepts.map(|it| Markdown { name: it.path(), text: it.text, origin: it.origin() });
+        let documents: Vec<_> = all.filter(|it| chosen.is_some() || !it.is_a_page()).collect();
+        let schedule = Self::derive(&documents, columns, chosen);
         schedule.map_err(|error| error.at(format!("bundle `{}`", bundle.id())))
     }
 
@@ -109,7 +99,7 @@ impl Schedule {
     ///
     /// Several are refused unless one is `chosen`, as `NAME`, or `NAME#2` where a document has more.
     fn derive(
-        documents: &[Document],
+        documents: &[Markdown],
         columns: &Columns,
         chosen: Option<&str>,
     ) -> Result<Option<Self>> {
@@ -118,19 +108,17 @@ impl Schedule {
         let names = found.iter().map(|table| table.name.as_str()).collect_vec();
         let index = match (chosen, names.as_slice()) {
             (Some(chosen), _) => {
-                let index = names
-                    .iter()
-                    .position(|name| *name == chosen || name.replacen(".md", "", 1) == chosen);
+                let is_it = |name: &&str| *name == chosen || name.replacen(".md", "", 1) == chosen;
+                let index = names.iter().position(is_it);
                 index.ok_or_else(|| Error::unknown("`cost_table`", chosen, &names))?
             }
             (None, []) => return Ok(None),
             (None, [_]) => 0,
             (None, [first, ..]) => {
                 let (count, listed) = (names.len(), names.iter().take(20).join("`, `"));
-                return Err(Error::new(format!(
-                    "{count} tables could be the price schedule: `{listed}`"
-                ))
-                .hint(format!("choose one, as in `--set 'cost_table={first}'`")));
+                let message = format!("{count} tables could be the price schedule: `{listed}`");
+                let hint = format!("choose one, as in `--set 'cost_table={first}'`");
+                return Err(Error::new(message).hint(hint));
             }
         };
         let Found { grid, misfit, .. } = found.swap_remove(index);
@@ -150,7 +138,7 @@ fn nothing_to_choose() -> Error {
         .hint("choose a workbook's sheet with `--column sheet=NAME`")
 }
 
-impl Document<'_> {
+impl Markdown<'_> {
     /// A PDF has no tables, only words that line up, and what is made of them ends with the page. A
     /// schedule read from one could lack most of its lines.
     fn is_a_page(&self) -> bool {
@@ -161,7 +149,7 @@ impl Document<'_> {
     /// A sheet's rows go by their numbers in its workbook, and other rows by their lines.
     fn grid(&self, rows: &[(usize, Vec<String>)]) -> Result<Grid> {
         let sheet = self.origin.as_ref().filter(|origin| origin.is_sheet);
-        let mut grid = Grid::new(sheet.map_or(self.name.to_owned(), Origin::to_string));
+        let mut grid = Grid::new(sheet.map_or(self.name.clone(), Origin::to_string));
         for (line, cells) in rows.iter().skip(sheet.is_some().into()) {
             match (sheet, &cells[..]) {
                 (Some(sheet), [number, cells @ ..]) => {
@@ -186,14 +174,11 @@ impl Document<'_> {
                         .at(format!("{}, row {line}", self.name))
                         .hint(hint)
                 });
-                found.push(Found { name: self.name.to_owned(), grid, misfit });
+                found.push(Found { name: self.name.clone(), grid, misfit });
             }
         }
         if found.len() > 1 {
-            found
-                .iter_mut()
-                .zip(1..)
-                .for_each(|(table, number)| table.name += &format!("#{number}"));
+            (1..).zip(&mut found).for_each(|(number, table)| table.name += &format!("#{number}"));
         }
         Ok(found)
     }

@@ -179,28 +179,19 @@ impl<'a> Reader<'a> {
         };
         let stated =
             entry.total.value.or(entry.unit_price.value.filter(|_| entry.quantity.value.is_none()));
-        self.notes.push(CostNote {
-            bundle_id: None,
-            source: entry.source.clone(),
-            kind,
-            note,
-            stated,
-            recomputed,
-        });
+        let source = entry.source.clone();
+        self.notes.push(CostNote { bundle_id: None, source, kind, note, stated, recomputed });
     }
 }
 
 /// The first few notes of each kind that calls for a look, and a count of the rest.
 fn notices(notes: &[CostNote]) -> Vec<String> {
+    use NoteKind::{NoCode, RepeatedCode, TotalDiffers, Unpriced};
     const SHOWN: usize = 3;
     let mut notices = Vec::new();
-    for kind in
-        [NoteKind::TotalDiffers, NoteKind::Unpriced, NoteKind::NoCode, NoteKind::RepeatedCode]
-    {
+    for kind in [TotalDiffers, Unpriced, NoCode, RepeatedCode] {
         let mut notes = notes.iter().filter(|note| note.kind == kind);
-        notices.extend(
-            notes.by_ref().take(SHOWN).map(|note| format!("{}: {}", note.source, note.note)),
-        );
+        notices.extend(notes.by_ref().take(SHOWN).map(|it| format!("{}: {}", it.source, it.note)));
         if let more @ 1.. = notes.count() {
             notices.push(format!("the table `cost_notes` has {more} more of the kind `{kind}`"));
         }

@@ -125,8 +125,11 @@ fn one_of_several_tables_must_be_chosen() {
     let table =
         |price| format!("| Postnr | Mengde | Enhetspris |\n|---|---|---|\n| 1 | 1 | {price} |\n\n");
     let (one, two) = (table(5), table(6) + "| Name | Rate |\n|---|---|\n| x | 1 |\n\n" + &table(7));
-    let documents =
-        [("a.md", &one), ("b.md", &two)].map(|(name, text)| Document { name, text, origin: None });
+    let documents = [("a.md", &one), ("b.md", &two)].map(|(name, text)| Markdown {
+        name: name.into(),
+        text,
+        origin: None,
+    });
     let derive = |documents, chosen| Schedule::derive(documents, &Columns::default(), chosen);
 
     assert!(

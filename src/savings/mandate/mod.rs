@@ -205,15 +205,13 @@ fn figures<'de, D: Deserializer<'de>, T: DeserializeOwned + Default>(
     from: D,
 ) -> Result<T, D::Error> {
     let mut value = Value::deserialize(from)?;
+    const FIGURES: [&str; 7] = ["0", "1", "low", "high", "quantity", "unit_price", "amount"];
     for (at, line_or_band) in members(&mut value) {
-        let is_figure = |key: &str| {
-            ["0", "1", "low", "high", "quantity", "unit_price", "amount"]
-                .contains(&key.trim_end_matches("_after"))
-        };
-        for (_, figure) in members(line_or_band).into_iter().filter(|(key, _)| is_figure(key)) {
-            let read =
-                amount(&*figure).map_err(|error| D::Error::custom(format!("`{at}`: {error}")));
-            *figure = read?.into();
+        for (key, figure) in members(line_or_band) {
+            if FIGURES.contains(&key.trim_end_matches("_after")) {
+                let read = amount(&*figure).map_err(|error| format!("`{at}`: {error}"));
+                *figure = read.map_err(D::Error::custom)?.into();
+            }
         }
     }
     or_default(value).map_err(D::Error::custom)
@@ -223,9 +221,7 @@ fn figures<'de, D: Deserializer<'de>, T: DeserializeOwned + Default>(
 fn members(value: &mut Value) -> Vec<(String, &mut Value)> {
     match value {
         Value::Object(object) => object.iter_mut().map(|(key, it)| (key.clone(), it)).collect(),
-        Value::Array(list) => {
-            list.iter_mut().enumerate().map(|(at, it)| (at.to_string(), it)).collect()
-        }
+        Value::Array(list) => (0..).map(|at: usize| at.to_string()).zip(list).collect(),
         _ => Vec::new(),
     }
 }

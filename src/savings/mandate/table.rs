@@ -6,7 +6,7 @@ use itertools::Itertools;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{Approach, Mandate, figures, names};
+use super::{Approach, Mandate, claim, figures, names};
 use crate::savings::costs::says_total;
 use crate::savings::{AffectedLine, NewCost};
 use crate::table::read::{Columns, Number, Role, Sheet};
@@ -116,17 +116,12 @@ impl TryFrom<ApproachRow> for Approach {
 
 pub(super) fn read(path: &Path, columns: &Columns) -> Result<(Mandate, Vec<String>)> {
     let sheet = Sheet::read(path, &MANDATE_ROLES, &[&["label", "codes"]], columns)?;
-    let numbers = FIGURES.map(|role| sheet.column(role).map(|column| sheet.numbers(column)));
-    let numbers: Vec<_> = numbers.into_iter().map(Option::transpose).try_collect()?;
-    let approach = |row| {
-        let number = |at: usize| numbers[at].as_ref().map_or(Number::Blank, |column| column[row]);
-        Cells { sheet: &sheet, row }.approach(std::array::from_fn(number))
-    };
-    let (totals, rows): (Vec<_>, Vec<_>) =
-        sheet.rows().partition(|&row| Cells { sheet: &sheet, row }.is_total());
-    let (approaches, errors): (Vec<_>, Vec<_>) =
-        rows.iter().copied().map(approach).partition_result();
-    Error::all(errors)?;
+    let numbers = FIGURES.iter().filter_map(|&role| Some((role, sheet.column(role)?)));
+    let numbers: Vec<_> =
+        numbers.map(|(role, at)| Ok((role, sheet.numbers(at)?))).collect::<Result<_>>()?;
+    let cells = |row| RowCells { sheet: &sheet, numbers: &numbers, row };
+    let (totals, rows): (Vec<_>, Vec<_>) = sheet.rows().partition(|&row| cells(row).is_total());
+    let approaches = Error::each(rows.iter().map(|&row| cells(row).approach()))?;
     let (objective, project_id) = (only(&sheet, "objective")?, only(&sheet, "project_id")?);
     let mandate =
         Mandate { objective, project_id, currency: only(&sheet, "currency")?, approaches };
@@ -143,73 +138,73 @@ pub(super) fn read(path: &Path, columns: &Columns) -> Result<(Mandate, Vec<Strin
 }
 
 /// One row's cells, by role.
-struct Cells<'a> {
+struct RowCells<'a> {
     sheet: &'a Sheet,
+    /// Those of the [`FIGURES`] that the sheet has. A column is read whole, as its rows share a notation.
+    numbers: &'a [(&'a str, Vec<Number>)],
     row: usize,
 }
 
-impl Cells<'_> {
-    fn is_total(&self) -> bool {
-        let text =
-            |role| self.sheet.column(role).map_or("", |column| self.sheet.text(self.row, column));
-        text("codes").is_empty() && (says_total(text("id")) || says_total(text("label")))
-    }
-
-    /// `numbers` are the row's [`FIGURES`].
-    fn approach(&self, numbers: [Number; 4]) -> Result<Approach> {
-        let text = |role| self.parse(role, |text| Ok(text.map(str::to_owned)));
-        let [claimed_saving, quantity_after, unit_price_after, new_cost] =
-            std::array::from_fn(|at| {
-                self.parse(FIGURES[at], |text| {
-                    super::claim(numbers[at], &format!("`{}`", text.unwrap_or_default()))
-                })
-            });
-        let new_costs = match text("new_costs")?.is_some_and(|text| text.starts_with('[')) {
-            true => self.parse("new_costs", with_figures)?,
-            false => Vec::from_iter(
-                new_cost?.map(|amount| NewCost { description: String::new(), amount }),
-            ),
-        };
-        let (quantity_after, unit_price_after) = (quantity_after?, unit_price_after?);
-        let codes = self.parse("codes", codes)?;
-        let mut lines: Vec<_> = self.parse("lines", with_figures)?;
-        if quantity_after.or(unit_price_after).is_some() {
-            let ([code], []) = (&codes[..], &lines[..]) else {
-                let error =
-                    Error::new("a quantity or a price after the measure needs exactly one code");
-                let hint = r#"for several, write `lines` as JSON: [{"code": "21.1", "quantity_after": 1000}]"#;
-                return Err(error.at(self.sheet.row_place(self.row)).hint(hint));
-            };
-            lines.push(AffectedLine {
-                quantity_after,
-                unit_price_after,
-                ..AffectedLine::named(code)
-            });
-        }
-        let example = r#"write bands as JSON, such as {"21.1": [800, 950]}"#;
-        Ok(Approach {
-            id: text("id")?.unwrap_or_default(),
-            label: text("label")?.unwrap_or_default(),
-            description: text("details")?,
-            codes,
-            lines,
-            new_costs,
-            claimed_saving: claimed_saving?,
-            assumptions: self
-                .parse("assumptions", with_figures)
-                .map_err(|error| error.hint(example))?,
-            method: text("method")?,
-            requirement: text("requirement")?,
-            passage: text("passage")?,
-            bundle_id: text("bundle_id")?,
-            answer_key: self.parse("answer_key", json)?,
-        })
+impl RowCells<'_> {
+    fn text(&self, role: &str) -> Option<&str> {
+        Some(self.sheet.text(self.row, self.sheet.column(role)?)).filter(|text| !text.is_empty())
     }
 
     fn parse<T>(&self, role: &str, parse: impl FnOnce(Option<&str>) -> Result<T>) -> Result<T> {
         let Some(column) = self.sheet.column(role) else { return parse(None) };
-        let text = Some(self.sheet.text(self.row, column)).filter(|text| !text.is_empty());
-        parse(text).map_err(|error| error.at(self.sheet.place(self.row, column)))
+        parse(self.text(role)).map_err(|error| error.at(self.sheet.place(self.row, column)))
+    }
+
+    fn figure(&self, role: &str) -> Result<Option<f64>> {
+        let Some((_, numbers)) = self.numbers.iter().find(|it| it.0 == role) else {
+            return Ok(None);
+        };
+        self.parse(role, |text| {
+            claim(numbers[self.row], &format!("`{}`", text.unwrap_or_default()))
+        })
+    }
+
+    fn is_total(&self) -> bool {
+        let names = [self.text("id"), self.text("label")];
+        self.text("codes").is_none() && names.into_iter().flatten().any(says_total)
+    }
+
+    fn approach(&self) -> Result<Approach> {
+        let text = |role| self.text(role).map(String::from);
+        let unnamed = |amount| NewCost { description: String::new(), amount };
+        let new_costs = match self.text("new_costs").is_some_and(|text| text.starts_with('[')) {
+            true => self.parse("new_costs", with_figures)?,
+            false => Vec::from_iter(self.figure("new_costs")?.map(unnamed)),
+        };
+        let quantity_after = self.figure("quantity_after")?;
+        let unit_price_after = self.figure("unit_price_after")?;
+        let codes = self.parse("codes", codes)?;
+        let mut lines: Vec<_> = self.parse("lines", with_figures)?;
+        if quantity_after.or(unit_price_after).is_some() {
+            let ([code], []) = (&codes[..], &lines[..]) else {
+                let message = "a quantity or a price after the measure needs exactly one code";
+                let hint = r#"for several, write `lines` as JSON: [{"code": "21.1", "quantity_after": 1000}]"#;
+                return Err(Error::new(message).at(self.sheet.row_place(self.row)).hint(hint));
+            };
+            let line = AffectedLine::named(code);
+            lines.push(AffectedLine { quantity_after, unit_price_after, ..line });
+        }
+        let example = r#"write bands as JSON, such as {"21.1": [800, 950]}"#;
+        Ok(Approach {
+            id: text("id").unwrap_or_default(),
+            label: text("label").unwrap_or_default(),
+            description: text("details"),
+            codes,
+            lines,
+            new_costs,
+            claimed_saving: self.figure("claimed_saving")?,
+            assumptions: self.parse("assumptions", with_figures).map_err(|it| it.hint(example))?,
+            method: text("method"),
+            requirement: text("requirement"),
+            passage: text("passage"),
+            bundle_id: text("bundle_id"),
+            answer_key: self.parse("answer_key", json)?,
+        })
     }
 }
 

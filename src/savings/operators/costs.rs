@@ -6,11 +6,11 @@ use itertools::Itertools;
 use serde::Deserialize;
 
 use crate::documents::Bundle;
-use crate::graph::{Context, Node, Tables};
+use crate::graph::{Node, Tables};
 use crate::savings::costs::no_table;
 use crate::savings::{COST_ROLES, CostLine, CostNote, NoKeys, Schedule};
 use crate::table::read::Columns;
-use crate::table::{Row, row};
+use crate::table::{Row, Rows, row, with_columns};
 use crate::{Error, Result};
 
 #[derive(Deserialize)]
@@ -38,34 +38,26 @@ row! {
 /// Gives `cost_lines`, `cost_notes` and `projects`: from the input if there is one, else from each bundle.
 pub fn read(node: &Node<'_>) -> Result<Tables> {
     let config: Config = node.config()?;
-    let reader = Reader { run: node.run, columns: columns(node), config: &config };
     let bundles = super::bundles(node)?;
-    let schedules = match (node.input(&config.input)?, bundles.as_slice()) {
-        ([], []) => {
-            return Err(Error::new("there is nothing to hold the claims to").hint(
-                "give a price schedule with `--costs FILE`, or a bundle with `--bundle DIR`",
-            ));
-        }
-        ([], bundles) => reader.of_bundles(bundles)?,
-        ([path], [] | [_]) => vec![reader.of_file(path, bundles.first())?],
-        _ => {
-            return Err(Error::new("`--costs` is one price schedule, for at most one bundle")
-                .hint("with several bundles, each holds its own schedule or cost-baseline.json"));
-        }
-    };
+    let schedules = match (node.input(&config.input)?, &bundles[..]) {
+        ([], []) => Err(Error::new("there is nothing to hold the claims to")
+            .hint("give a price schedule with `--costs FILE`, or a bundle with `--bundle DIR`")),
+        ([], all) => Error::each(all.iter().map(|it| config.of_bundle(node, it, all))),
+        ([path], [] | [_]) => Ok(vec![config.of_file(node, path, bundles.first())?]),
+        _ => Err(Error::new("`--costs` is one price schedule, for at most one bundle")
+            .hint("with several bundles, each holds its own schedule or cost-baseline.json")),
+    }?;
 
     let mut projects = bundles.iter().filter_map(declared_project).collect_vec();
     let (mut lines, mut notes) = (Vec::new(), Vec::new());
-    for (bundle, source, schedule) in schedules {
-        let id = || bundle.map(|bundle| bundle.id().to_owned());
+    for (at, (source, schedule)) in schedules.into_iter().enumerate() {
+        let id = || bundles.get(at).map(|bundle| bundle.id().to_owned());
         schedule.notices.into_iter().for_each(|notice| node.run.notice(notice));
         lines.extend(schedule.lines.into_iter().map(|line| CostLine { bundle_id: id(), ..line }));
         notes.extend(schedule.notes.into_iter().map(|note| CostNote { bundle_id: id(), ..note }));
-        projects.extend(schedule.project_id.map(|project_id| ProjectRow {
-            bundle_id: id(),
-            source,
-            project_id,
-        }));
+        if let Some(project_id) = schedule.project_id {
+            projects.push(ProjectRow { bundle_id: id(), source, project_id });
+        }
     }
     Ok(vec![
         ("cost_lines", CostLine::to_batch(&lines)),
@@ -86,42 +78,30 @@ fn declared_project(bundle: &Bundle) -> Option<ProjectRow> {
     })
 }
 
-/// A schedule, with the bundle that it is the baseline of and the name of its file.
-type Sourced<'a> = (Option<&'a Bundle>, String, Schedule);
+/// A schedule, after the name of its file.
+type Sourced = (String, Schedule);
 
-struct Reader<'a> {
-    run: &'a Context,
-    columns: &'a Columns,
-    config: &'a Config,
-}
-
-impl Reader<'_> {
-    fn of_file<'b>(&self, path: &Path, bundle: Option<&'b Bundle>) -> Result<Sourced<'b>> {
-        let schedule = Schedule::read(path, self.columns, self.config.cost_table.as_deref())?;
+impl Config {
+    fn of_file(&self, node: &Node<'_>, path: &Path, bundle: Option<&Bundle>) -> Result<Sourced> {
+        let schedule = Schedule::read(path, columns(node), self.cost_table.as_deref())?;
         let name = path.display().to_string();
         if bundle.is_some_and(|bundle| bundle.mount().cost_baseline.is_some()) {
-            self.run.notice(format!("{name} is the baseline, in place of cost-baseline.json"));
+            node.run.notice(format!("{name} is the baseline, in place of cost-baseline.json"));
         }
-        self.check_anchored(&name, Some(&schedule))?;
-        Ok((bundle, name, schedule))
+        self.check_anchored(node, &name, &schedule).map(|()| (name, schedule))
     }
 
-    fn of_bundles<'b>(&self, bundles: &'b [Bundle]) -> Result<Vec<Sourced<'b>>> {
-        let read = |bundle: &'b Bundle| {
-            let name = format!("bundle `{}`", bundle.id());
-            let schedule =
-                Schedule::of_bundle(bundle, self.columns, self.chosen_in(bundle, bundles))?;
-            let is_cost_role = |name: &str| COST_ROLES.iter().any(|role| role.name == name);
-            if schedule.is_none() && bundles.len() == 1 && self.columns.roles().any(is_cost_role) {
-                return Err(no_table().at(name));
-            }
-            self.check_anchored(&name, schedule.as_ref())?;
-            let source = format!("{}/cost-baseline.json", bundle.id());
-            Ok(schedule.map(|schedule| (Some(bundle), source, schedule)))
-        };
-        let (schedules, errors): (Vec<_>, Vec<_>) = bundles.iter().map(read).partition_result();
-        Error::all(errors)?;
-        Ok(schedules.into_iter().flatten().collect())
+    /// A bundle that has none gets an empty one.
+    fn of_bundle(&self, node: &Node<'_>, bundle: &Bundle, all: &[Bundle]) -> Result<Sourced> {
+        let (name, columns) = (format!("bundle `{}`", bundle.id()), columns(node));
+        let schedule = Schedule::of_bundle(bundle, columns, self.chosen_in(bundle, all))?;
+        let is_cost_role = |name: &str| COST_ROLES.iter().any(|role| role.name == name);
+        if schedule.is_none() && all.len() == 1 && columns.roles().any(is_cost_role) {
+            return Err(no_table().at(name));
+        }
+        let schedule = schedule.unwrap_or_default();
+        self.check_anchored(node, &name, &schedule)?;
+        Ok((format!("{}/cost-baseline.json", bundle.id()), schedule))
     }
 
     /// `cost_table` lists a table for each bundle that needs one, and a bundle takes the one that it has.
@@ -133,29 +113,25 @@ impl Reader<'_> {
         };
         let is_stray =
             |name| bundle.id() == all[0].id() && !all.iter().any(|other| has(other, name));
-        let names = self.config.cost_table.as_deref()?.split(';').map(str::trim);
-        names
-            .clone()
-            .find(|name| is_stray(name))
-            .or_else(|| names.clone().find(|name| has(bundle, name)))
+        let mut names = self.cost_table.as_deref()?.split(';').map(str::trim);
+        names.clone().find(|name| is_stray(name)).or_else(|| names.find(|name| has(bundle, name)))
     }
 
-    fn check_anchored(&self, name: &str, schedule: Option<&Schedule>) -> Result<()> {
+    fn check_anchored(&self, node: &Node<'_>, name: &str, schedule: &Schedule) -> Result<()> {
         if priced_lines(schedule) > 0 {
             return Ok(());
         }
         let lack = format!("{name} has no priced cost lines, so no claim on it can be validated");
-        if self.config.require_baseline {
+        if self.require_baseline {
             return Err(Error::new(lack).hint("give a priced schedule with `--costs FILE`"));
         }
-        self.run.notice(lack);
+        node.run.notice(lack);
         Ok(())
     }
 }
 
-fn priced_lines(schedule: Option<&Schedule>) -> usize {
-    let lines = schedule.iter().flat_map(|schedule| &schedule.lines);
-    lines.filter(|line| line.code.is_some() && line.total.is_some()).count()
+fn priced_lines(schedule: &Schedule) -> usize {
+    schedule.lines.iter().filter(|line| line.code.is_some() && line.total.is_some()).count()
 }
 
 row! {
@@ -170,12 +146,11 @@ pub fn count(node: &Node<'_>) -> Result<Tables> {
     let NoKeys {} = node.config()?;
     let (table, columns) = (node.setup("bundles")?, columns(node));
     let count = |bundle: &Bundle| {
-        let schedule = Schedule::of_bundle(bundle, columns, None);
         let unknown = |error| node.run.notice(format!("the cost lines were not counted: {error}"));
-        OfferRow {
-            cost_lines: schedule.map(|found| priced_lines(found.as_ref())).map_err(unknown).ok(),
-        }
+        let read = Schedule::of_bundle(bundle, columns, None).map_err(unknown).ok();
+        OfferRow { cost_lines: read.map(|found| priced_lines(&found.unwrap_or_default())) }
     };
-    let counts = super::bundles(node)?.iter().map(count).collect_vec();
-    Ok(vec![("bundles", super::beside(&table, &OfferRow::to_batch(&counts))?)])
+    let counts = OfferRow::to_batch(&super::bundles(node)?.iter().map(count).collect_vec());
+    let schema = with_columns(&table.schema(), &counts.schema());
+    Ok(vec![("bundles", Rows::from(table).beside(counts).to_batch(&schema)?)])
 }

@@ -1,5 +1,6 @@
 //! The operator `read_mandates`: each mandate is an item, and each approach is routed to its bundle.
 
+use std::iter::repeat;
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
@@ -36,9 +37,11 @@ row! {
 }
 
 row! {
-    struct OwnerRow {
+    /// An approach of a mandate.
+    pub struct MandatedRow {
         /// The mandate.
-        item_id: ItemId,
+        pub item_id: ItemId,
+        pub approach: ApproachRow,
     }
 }
 
@@ -63,9 +66,7 @@ pub fn read(node: &Node<'_>) -> Result<Tables> {
     let Config { input, currency } = node.config()?;
     let columns = node.run.columns_for(&MANDATE_ROLES.map(|role| role.name));
     let paths = node.input(&input)?;
-    let (read, errors): (Vec<_>, Vec<_>) =
-        paths.iter().map(|path| Mandate::read(path, columns)).partition_result();
-    Error::all(errors)?;
+    let read = Error::each(paths.iter().map(|path| Mandate::read(path, columns)))?;
     let (mut mandates, notices): (Vec<_>, Vec<_>) = read.into_iter().unzip();
     notices.into_iter().flatten().for_each(|notice| node.run.notice(notice));
 
@@ -79,45 +80,35 @@ pub fn read(node: &Node<'_>) -> Result<Tables> {
         checked.err().map(|error| error.at(path.display()))
     }))?;
     check_all_named(&mandates, &bundles)?;
-    for mandate in mandates.iter_mut().filter(|_| currency.is_some()) {
-        mandate.currency.clone_from(&currency);
-    }
-    tables(&item_ids(paths)?.into_iter().zip(mandates).collect_vec())
+    tables(&item_ids(paths)?.into_iter().zip(mandates).collect_vec(), currency)
 }
 
 /// Gives every approach its bundle, where there are any.
 fn route(mandate: &mut Mandate, bundles: &[String]) -> Result<()> {
     Error::all(mandate.approaches.iter_mut().filter_map(|Approach { id, bundle_id, .. }| {
-        match (&*bundle_id, bundles) {
-            (None, []) => None,
-            (None, [only]) => {
-                *bundle_id = Some(only.clone());
-                None
+        let (message, hint) = match (&*bundle_id, bundles) {
+            (None, [] | [_]) => {
+                *bundle_id = bundles.first().cloned();
+                return None;
             }
-            (None, _) => Some(
-                Error::new(format!(
-                    "approach `{id}` has no `bundle_id`, and there are several bundles"
-                ))
-                .hint(format!("give it one of: {}", bundles.join(", "))),
+            (None, _) => (
+                format!("approach `{id}` has no `bundle_id`, and there are several bundles"),
+                format!("give it one of: {}", bundles.join(", ")),
             ),
-            (Some(named), []) => Some(
-                Error::new(format!(
-                    "approaches are for the bundle `{named}`, and no bundle is given"
-                ))
-                .hint("add `--bundle DIR`, or take `bundle_id` out of the mandate"),
+            (Some(named), []) => (
+                format!("approaches are for the bundle `{named}`, and no bundle is given"),
+                "add `--bundle DIR`, or take `bundle_id` out of the mandate".to_owned(),
             ),
-            (Some(named), _) => {
-                (!bundles.contains(named)).then(|| Error::unknown("bundle", named, bundles))
-            }
-        }
+            (Some(named), _) if bundles.contains(named) => return None,
+            (Some(named), _) => return Some(Error::unknown("bundle", named, bundles)),
+        };
+        Some(Error::new(message).hint(hint))
     }))
 }
 
 /// A mandate without approaches explores every bundle.
-fn concerns(mandate: &Mandate, bundle_id: Option<&String>) -> bool {
-    let Mandate { approaches, .. } = mandate;
-    approaches.is_empty()
-        || approaches.iter().any(|approach| approach.bundle_id.as_ref() == bundle_id)
+fn concerns(Mandate { approaches, .. }: &Mandate, bundle_id: Option<&String>) -> bool {
+    approaches.is_empty() || approaches.iter().any(|it| it.bundle_id.as_ref() == bundle_id)
 }
 
 fn check_project(mandate: &Mandate, projects: &[ProjectRow]) -> Result<()> {
@@ -151,27 +142,22 @@ fn item_ids(paths: &[PathBuf]) -> Result<Vec<ItemId>> {
     Ok(paths.iter().map(|path| id(path)).collect())
 }
 
-fn tables(mandates: &[(ItemId, Mandate)]) -> Result<Tables> {
+fn tables(mandates: &[(ItemId, Mandate)], currency: Option<String>) -> Result<Tables> {
     let item = |(item_id, mandate): &(ItemId, Mandate)| MandateRow {
         item_id: item_id.clone(),
         objective: mandate.objective.clone(),
         project_id: mandate.project_id.clone(),
-        currency: mandate.currency.clone(),
+        currency: currency.clone().or(mandate.currency.clone()),
     };
-    let approaches = (mandates.iter())
-        .flat_map(|(item_id, mandate)| {
-            mandate.approaches.iter().map(move |approach| (item_id, approach))
-        })
-        .collect_vec();
-    let rows: Vec<_> =
-        approaches.par_iter().map(|&(_, approach)| ApproachRow::from(approach)).collect();
-    let owners = approaches.iter().map(|&(item_id, _)| OwnerRow { item_id: item_id.clone() });
-    let rows =
-        super::beside(&OwnerRow::to_batch(&owners.collect_vec()), &ApproachRow::to_batch(&rows))?;
+    let approaches = mandates.iter().flat_map(|(id, it)| repeat(id).zip(&it.approaches));
+    let approaches = approaches.collect_vec();
+    let row =
+        |&(id, it): &(&ItemId, &Approach)| MandatedRow { item_id: id.clone(), approach: it.into() };
+    let rows: Vec<_> = approaches.par_iter().map(row).collect();
     let keys = approaches.iter().flat_map(|(item_id, approach)| key_rows(item_id, approach));
     Ok(vec![
         ("items", MandateRow::to_batch(&mandates.iter().map(item).collect_vec())),
-        ("approaches", rows),
+        ("approaches", MandatedRow::to_batch(&rows)),
         ("answer_keys", AnswerKeyRow::to_batch(&keys.collect_vec())),
     ])
 }

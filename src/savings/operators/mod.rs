@@ -12,13 +12,10 @@ mod validate;
 mod validation;
 mod workings;
 
-use arrow::array::RecordBatch;
-use arrow::datatypes::Schema;
-
-pub use mandates::{AnswerKeyRow, MandateRow};
-pub use ruled::{RuledCandidate, Site};
+pub use mandates::{AnswerKeyRow, MandateRow, MandatedRow};
+pub use ruled::RuledCandidate;
 pub use tables::{CandidateLineRow, CandidateRow};
-pub use validation::{Settings, Validation};
+pub use validation::{Site, Validation};
 pub use workings::Workings;
 
 use crate::Result;
@@ -34,15 +31,6 @@ pub const OPERATORS: &[Operator] = &[
 ];
 
 /// The bundles on the ports `mounts` and `documents`; none if those are not connected.
-fn bundles(node: &Node<'_>) -> Result<Vec<Bundle>> {
+pub fn bundles(node: &Node<'_>) -> Result<Vec<Bundle>> {
     if node.has("mounts") { Bundle::on_ports(node) } else { Ok(Vec::new()) }
-}
-
-/// The columns of two tables with the same rows.
-pub fn beside(left: &RecordBatch, right: &RecordBatch) -> Result<RecordBatch> {
-    let fields = [&left.schema_ref().fields()[..], &right.schema_ref().fields()[..]].concat();
-    Ok(RecordBatch::try_new(
-        Schema::new(fields).into(),
-        [left.columns(), right.columns()].concat(),
-    )?)
 }

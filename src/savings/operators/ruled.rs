@@ -3,156 +3,155 @@
 use std::sync::Arc;
 
 use itertools::Itertools;
+use serde_json::json;
 
-use crate::documents::Bundle;
-use crate::savings::binding::Binding;
-use crate::savings::verdicts::{Decision, Verdict};
+use super::{CandidateLineRow, CandidateRow, Site};
+use crate::savings::verdicts::Verdict;
 use crate::savings::wording::{exactly, sum};
-use crate::savings::{Amount, Assessment, Candidate, CostLine, Gate, Ground, Priced, Ruling};
-
-/// The project that candidates are for: a bundle, or in a run without any the price schedule.
-#[derive(Debug, Clone)]
-pub struct Site {
-    pub bundle_id: Option<Arc<str>>,
-    pub documents: Option<Bundle>,
-    pub project_id: Option<String>,
-    pub name: Option<Arc<str>>,
-    pub currency: Option<Arc<str>>,
-    pub ground: Ground,
-    pub baseline_total: Option<Amount>,
-    /// How many draws each simulation has.
-    pub draws: usize,
-}
-
-impl Site {
-    pub fn line(&self, code: &str) -> Option<&CostLine> {
-        self.ground.baseline()?.line(code).ok()
-    }
-}
+use crate::savings::{Amount, AssessedLine, Candidate, Forecast, Ruling};
 
 /// A candidate, and what became of it.
 #[derive(Debug, Clone)]
 pub struct RuledCandidate {
-    /// Unique within its cell.
-    pub candidate_id: Arc<str>,
     pub site: Arc<Site>,
     pub candidate: Candidate,
-    /// The case for it, in words.
-    pub rationale: Option<String>,
-    pub binding: Option<Binding>,
-    pub ruling: Ruling,
-    /// An expert's on this very candidate. The `ruling` follows it only once it is [decided](Self::decide).
+    /// The validator's ruling, to which the later gates and the experts add.
+    pub row: CandidateRow,
+    pub lines: Vec<CandidateLineRow>,
+    pub forecast: Option<Forecast>,
+    /// An expert's on this very candidate. The outcome follows it only once it is [decided](Self::decide).
     pub verdict: Option<Arc<Verdict>>,
     /// Every verdict that it has had, in the store's order.
     pub history: Vec<Verdict>,
-    /// An expert's rejection of one like it.
-    pub warning: Option<Arc<Verdict>>,
 }
 
 impl RuledCandidate {
+    /// The `id` is unique within its cell.
     pub fn new(id: &str, site: Arc<Site>, candidate: Candidate, ruling: Ruling) -> Self {
-        let candidate_id = id.into();
-        Self {
-            candidate_id,
-            site,
-            candidate,
-            ruling,
-            rationale: None,
-            binding: None,
-            verdict: None,
-            history: Vec::new(),
-            warning: None,
-        }
-    }
-
-    /// Rejects it at `gate`, unless an earlier gate has.
-    pub fn reject(&mut self, gate: Gate, reason: String) {
-        self.ruling = self.ruling.clone().reject(gate, reason);
+        let Candidate { new_costs, claimed_saving, .. } = &candidate;
+        let mut row = CandidateRow {
+            candidate_id: id.into(),
+            bundle_id: site.bundle_id.clone(),
+            label: candidate.measure.clone(),
+            method: candidate.method.clone(),
+            codes: candidate.codes().join(", "),
+            outcome: ruling.outcome,
+            gate: ruling.gate,
+            reason: ruling.reason,
+            claimed_saving: claimed_saving.is_finite().then_some(*claimed_saving),
+            basis: Some(candidate.basis()),
+            new_costs: (!new_costs.is_empty()).then(|| json!(new_costs).to_string()),
+            limit: ruling.limit,
+            project: site.name.clone(),
+            currency: site.currency.clone(),
+            baseline_total: site.baseline_total,
+            ..CandidateRow::default()
+        };
+        let mut lines = Vec::new();
+        let forecast = ruling.assessment.map(|assessment| {
+            let forecast = assessment.forecast;
+            row.computed_saving = assessment.computed;
+            row.max_claim = Some(assessment.max_claim);
+            row.affected_cost = Some(assessment.cost);
+            row.nominal_saving = Some(assessment.nominal);
+            [row.p10, row.p50, row.p90] = forecast.percentiles.map(|it| Some(it.value));
+            [row.p10_se, row.p50_se, row.p90_se] =
+                forecast.percentiles.map(|it| Some(it.standard_error));
+            (row.chance, row.degenerate) = (Some(forecast.chance), Some(forecast.degenerate));
+            row.draws = Some(forecast.histogram.iter().map(|bar| bar.draws as usize).sum());
+            row.draws_kept = Some(forecast.samples.len());
+            let mut shares = forecast.variance_shares.iter().copied();
+            let line = |line| line_row(&row, &site, line, shares.next());
+            lines.extend(assessment.lines.into_iter().map(line));
+            forecast
+        });
+        Self { site, candidate, row, lines, forecast, verdict: None, history: Vec::new() }
     }
 
     /// Gives the last word to the later of two verdicts: the one that it has, and one `given` in this run.
     pub fn decide(&mut self, given: Option<&Verdict>) {
         let both = self.verdict.take().into_iter().chain(given.cloned().map(Arc::new));
         self.verdict = both.max_by_key(|verdict| verdict.decided_at);
-        if let Some(verdict) = self.verdict.clone().filter(|it| it.decision == Decision::Rejected) {
-            self.reject(Gate::Expert, verdict.in_words());
-        }
-    }
-
-    pub fn warning_in_words(&self) -> Option<String> {
-        let like = self.warning.as_ref()?;
-        Some(format!("“{}” was {}", like.measure.as_deref().unwrap_or_default(), like.in_words()))
+        self.verdict.iter().for_each(|verdict| self.row.decide(verdict));
     }
 
     /// All that a person needs in order to judge it.
     pub fn facts(&self, approach: &str) -> String {
-        let Self { candidate, ruling, site, .. } = self;
-        let mut facts = vec![
-            ("Project", site.name.as_deref().unwrap_or_default().to_owned()),
-            ("Approach", format!("{}: {approach}", self.candidate_id)),
-            (
-                "Measure",
-                Some(&*candidate.measure)
-                    .filter(|it| *it != approach)
-                    .unwrap_or_default()
-                    .to_owned(),
-            ),
-            ("Why", self.rationale.clone().unwrap_or_default()),
-        ];
-        facts.extend(
-            self.binding
-                .iter()
-                .map(|it| ("Bound by", format!("{}: “{}”", it.document, it.passage))),
-        );
-        match &ruling.assessment {
-            Some(assessment) => facts.extend(self.figures(assessment)),
-            None => facts.push(("Lines", candidate.lines.iter().map(|line| &line.code).join(", "))),
+        let (row, mut facts) = (&self.row, String::new());
+        let mut say = |name: &str, text: Option<&str>| {
+            if let Some(text) = text.filter(|text| !text.is_empty()) {
+                // A model's text could otherwise move the cursor, or pass for another line of the question.
+                facts += &format!("{name:<9} {}\n", text.replace(char::is_control, " "));
+            }
+        };
+        say("Project", row.project.as_deref());
+        say("Approach", Some(&format!("{}: {approach}", row.candidate_id)));
+        say("Measure", (row.label != approach).then_some(&row.label));
+        say("Why", row.rationale.as_deref());
+        if let (Some(document), Some(passage)) = (&row.document, &row.passage) {
+            say("Bound by", Some(&format!("{document}: “{passage}”")));
         }
-        let currency = site.currency.as_ref().map(|it| format!(" {it}")).unwrap_or_default();
-        facts.push((
-            "Claim",
-            format!("{}{currency}, {}", sum(candidate.claimed_saving), ruling.outcome),
-        ));
-        facts.extend(ruling.reason.clone().map(|reason| ("Note", reason)));
-        facts.extend(self.verdict.iter().map(|verdict| ("Verdict", verdict.in_words())));
-        facts.extend(self.warning_in_words().map(|warning| ("Warning", warning)));
-        // A model's text could otherwise move the cursor, or pass for another line of the question.
-        let one_line = |text: &str| text.replace(char::is_control, " ");
-        let stated = facts.iter().filter(|(_, text)| !text.is_empty());
-        stated.map(|(name, text)| format!("{name:<9} {}\n", one_line(text))).collect()
+        let figures = self.figures().unwrap_or_else(|| vec![("Lines", row.codes.clone())]);
+        figures.iter().for_each(|(name, text)| say(name, Some(text)));
+        let claim = sum(self.candidate.claimed_saving);
+        let currency = row.currency.as_ref().map(|it| format!(" {it}")).unwrap_or_default();
+        say("Claim", Some(&format!("{claim}{currency}, {}", row.outcome)));
+        say("Note", row.reason.as_deref());
+        say("Verdict", row.verdict_text.as_deref());
+        say("Warning", row.warning.as_deref());
+        facts
     }
 
-    fn figures(&self, assessment: &Assessment) -> Vec<(&'static str, String)> {
-        let product = |it: Priced| {
-            format!("{} x {} = {}", exactly(it.quantity), exactly(it.unit_price), sum(it.total))
+    /// Its arithmetic, if it came as far as the limits.
+    fn figures(&self) -> Option<Vec<(&'static str, String)>> {
+        let (row, mut facts) = (&self.row, Vec::new());
+        let product = |[quantity, price, total]: [Amount; 3]| {
+            format!("{} x {} = {}", exactly(quantity), exactly(price), sum(total))
         };
-        let mut facts = Vec::new();
-        for line in &assessment.lines {
-            let about = self.site.line(&line.code).and_then(|it| it.description.as_deref());
-            facts.push((
-                "Line",
-                format!("{} {}: {}", line.code, about.unwrap_or_default(), product(line.figures)),
-            ));
-            facts.extend(line.after.map(|after| ("  after", product(after))));
+        for line in &self.lines {
+            facts.push(("Line", format!("{}: {}", line.name(), product(line.before()))));
+            facts.extend(line.after().map(|after| ("  after", product(after))));
         }
-        let new_costs = self.candidate.new_costs.iter();
-        facts.extend(
-            new_costs.map(|it| ("New cost", format!("{} {}", sum(it.amount), it.description))),
-        );
-        let [p10, p50, p90] =
-            assessment.forecast.percentiles.map(|percentile| sum(percentile.value));
-        let range = match assessment.forecast.degenerate {
+        for cost in &self.candidate.new_costs {
+            facts.push(("New cost", format!("{} {}", sum(cost.amount), cost.description)));
+        }
+        let [p10, p50, p90, cap] = [row.p10?, row.p50?, row.p90?, row.nominal_saving?].map(sum);
+        let range = match row.degenerate? {
             true => "no price is uncertain".to_owned(),
             false => format!("P10 {p10}, P50 {p50}, P90 {p90}"),
         };
-        facts.push(match assessment.computed {
+        facts.push(match row.computed_saving {
             Some(saving) => ("Computed", format!("{} ({range})", sum(saving))),
-            None => (
-                "Cap",
-                format!("{} ({range}). No figures show what it saves", sum(assessment.nominal)),
-            ),
+            None => ("Cap", format!("{cap} ({range}). No figures show what it saves")),
         });
-        facts.push(("Limit", sum(assessment.max_claim)));
-        facts
+        facts.push(("Limit", sum(row.max_claim?)));
+        Some(facts)
+    }
+}
+
+fn line_row(
+    of: &CandidateRow,
+    site: &Site,
+    line: AssessedLine,
+    share: Option<f64>,
+) -> CandidateLineRow {
+    let known = site.ground.baseline().and_then(|baseline| baseline.line(&line.code).ok());
+    CandidateLineRow {
+        candidate_id: of.candidate_id.clone(),
+        bundle_id: of.bundle_id.clone(),
+        description: known.and_then(|it| it.description.clone()),
+        unit: known.and_then(|it| it.unit.clone()),
+        quantity: line.figures.quantity,
+        unit_price: line.figures.unit_price,
+        total: line.figures.total,
+        quantity_after: line.after.map(|after| after.quantity),
+        unit_price_after: line.after.map(|after| after.unit_price),
+        saving: line.saving(),
+        cap: line.cap,
+        distribution: line.band.map(|band| band.distribution),
+        low: line.band.map(|band| band.low),
+        high: line.band.map(|band| band.high),
+        variance_share: share,
+        code: line.code,
     }
 }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::RuledCandidate;
 use crate::savings::verdicts::Decision;
-use crate::savings::{Amount, Basis, Distribution, Forecast, Gate, Validity};
+use crate::savings::{Amount, Bar, Basis, ClaimGate, Distribution, Validity};
 use crate::table::{Row, row, text_array};
 
 row! {
@@ -30,7 +30,7 @@ row! {
         /// `validated`, `rejected`, or `unanchored` where there is no baseline to validate it on.
         pub outcome: Validity,
         /// The first gate that it failed.
-        pub gate: Option<Gate>,
+        pub gate: Option<ClaimGate>,
         /// Why it is not validated, and what would help.
         pub reason: Option<String>,
         /// The saving that it claims.
@@ -139,12 +139,7 @@ row! {
         candidate_id: Arc<str>,
         /// Its bundle.
         bundle_id: Option<Arc<str>>,
-        /// The saving at which the bar starts.
-        low: f64,
-        /// The saving at which it ends.
-        high: f64,
-        /// How many draws fall in it.
-        draws: u32,
+        bar: Bar,
     }
 }
 
@@ -194,17 +189,11 @@ row! {
     }
 }
 
-pub fn forecast(ruled: &RuledCandidate) -> Option<&Forecast> {
-    ruled.ruling.assessment.as_ref().map(|assessment| &assessment.forecast)
-}
-
 pub fn bars(ruled: &RuledCandidate) -> impl Iterator<Item = HistogramRow> {
-    forecast(ruled).into_iter().flat_map(|forecast| &forecast.histogram).map(|bar| HistogramRow {
-        candidate_id: ruled.candidate_id.clone(),
-        bundle_id: ruled.site.bundle_id.clone(),
-        low: bar.low,
-        high: bar.high,
-        draws: bar.draws,
+    ruled.forecast.iter().flat_map(|it| &it.histogram).map(|&bar| HistogramRow {
+        candidate_id: ruled.row.candidate_id.clone(),
+        bundle_id: ruled.row.bundle_id.clone(),
+        bar,
     })
 }
 
@@ -215,14 +204,13 @@ pub fn samples(ruled: &[RuledCandidate], kept: usize) -> impl Iterator<Item = Re
     let repeated = move |text| text_array(repeat_n(text, kept));
     let mut bundle_ids = HashMap::default();
     ruled.iter().filter_map(move |ruled| {
-        let samples = forecast(ruled).map(|forecast| forecast.samples.clone());
-        let saving = Float64Array::new(samples.filter(|samples| !samples.is_empty())?, None);
+        let samples = ruled.forecast.as_ref().filter(|_| kept > 0)?.samples.clone();
         let bundle_id = ruled.site.bundle_id.as_deref();
         let columns = vec![
-            repeated(Some(&*ruled.candidate_id)),
+            repeated(Some(&*ruled.row.candidate_id)),
             bundle_ids.entry(bundle_id).or_insert_with(|| repeated(bundle_id)).clone(),
             draw.clone(),
-            Arc::new(saving),
+            Arc::new(Float64Array::new(samples, None)),
         ];
         let batch = RecordBatch::try_new(SampleRow::schema(), columns);
         Some(batch.expect("these are the row's columns, and every candidate keeps as many draws"))

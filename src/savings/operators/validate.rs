@@ -6,11 +6,11 @@ use itertools::Itertools;
 use rayon::prelude::*;
 use serde::Deserialize;
 
-use super::{RuledCandidate, Settings, Site, Validation};
+use super::{RuledCandidate, Site, Validation};
 use crate::graph::{Cell, CellOperator, Decided, ITEM_ID, Node, Question, computed, question_id};
 use crate::savings::binding::Binding;
 use crate::savings::verdicts::{About, KIND, Verdict, verdict_key};
-use crate::savings::{Amount, Approach, ApproachRow, Gate, Rules, Validity};
+use crate::savings::{Amount, Approach, ApproachRow, ClaimGate, Rules, Validity};
 use crate::table::{Row, column};
 use crate::{Error, Result};
 
@@ -32,8 +32,7 @@ pub fn build(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
     let asks = has_store || node.run.inbox.is_some();
     node.expect::<ApproachRow>(APPROACHES)?;
     let approaches = node.setup(APPROACHES)?;
-    let validation =
-        Validation::build(node, Settings { rules, keep_draws }, approaches.num_rows())?;
+    let validation = Validation::build(node, rules, keep_draws, approaches.num_rows())?;
 
     let with_approaches: Vec<String> = column(&approaches, ITEM_ID)?;
     let mandates: Vec<String> = column(&node.setup("mandates")?, ITEM_ID)?;
@@ -52,14 +51,15 @@ pub fn build(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
         ));
     }
     let methods: Vec<Option<String>> = column(&approaches, "method")?;
-    let is_uncapped = |name: &&String| validation.rules().method_cap(name).is_none();
+    let is_uncapped = |name: &&String| validation.validator.rules().method_cap(name).is_none();
     let uncapped = methods.iter().flatten().unique().filter(is_uncapped);
     if let uncapped @ [_, ..] = &uncapped.take(10).collect_vec()[..] {
         node.run.notice(format!("`method_caps` has no cap for `{}`", uncapped.iter().join("`, `")));
     }
     let outputs = Validation::outputs().into_iter().chain([("verdicts", Verdict::schema())]);
     computed(outputs, move |cell| {
-        let (approaches, sites) = (cell.rows::<ApproachRow>(APPROACHES)?, validation.sites(cell));
+        let (approaches, sites) =
+            (cell.rows::<ApproachRow>(APPROACHES)?, validation.sites_in(cell));
         if asks && sites.iter().any(|site| site.name.is_none()) {
             cell.run().notice(format!(
                 "the mandate `{}` has no `project_id`, so its verdicts hold only while the price \
@@ -68,16 +68,15 @@ pub fn build(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
             ));
         }
         let ruled = approaches.into_par_iter().map(|row| rule_on(row, &validation, &sites));
-        let mut ruled = ruled.collect::<Result<Vec<_>>>()?;
+        let (mut ruled, mut verdicts) = (ruled.collect::<Result<Vec<_>>>()?, Vec::new());
         for ruled in &mut ruled {
-            let is_open = asks && ruled.ruling.outcome != Validity::Rejected;
+            let is_open = asks && ruled.row.outcome != Validity::Rejected;
             let given = is_open.then(|| ask_expert(cell, ruled)).flatten();
             ruled.decide(given.as_ref());
-            if let Some(verdict) = given {
-                cell.push("verdicts", [verdict]);
-            }
+            verdicts.extend(given);
         }
-        validation.publish(cell, &mut ruled);
+        cell.push("verdicts", verdicts);
+        validation.publish(cell, ruled);
         Ok(())
     })
 }
@@ -96,7 +95,8 @@ fn rule_on(
     }
     let mut ruling = validation.validate(&candidate, &site.ground);
     // Where prices are likely to fall, the claim that svep makes for it falls with them.
-    if let (None, Some(Gate::P90), Some(p90)) = (approach.claimed_saving, ruling.gate, ruling.limit)
+    if let (None, Some(ClaimGate::P90), Some(p90)) =
+        (approach.claimed_saving, ruling.gate, ruling.limit)
         && p90 > Amount::ZERO
     {
         candidate.claimed_saving = p90.to_f64();
@@ -105,32 +105,27 @@ fn rule_on(
     let mut ruled = RuledCandidate::new(&approach.id, site.clone(), candidate, ruling);
     let (path, passage) = (approach.requirement.as_deref(), approach.passage.as_deref());
     if path.or(passage).is_some() {
-        let documents = site
-            .documents
-            .as_ref()
-            .ok_or("its passage cannot be checked without `--bundle`".to_owned());
-        match documents.and_then(|bundle| Binding::check(bundle, path, passage, |_| true)) {
-            Ok(binding) => ruled.binding = Some(binding),
-            Err(fault) => ruled.reject(Gate::Requirement, fault),
+        let no_bundle = "its passage cannot be checked without `--bundle`".to_owned();
+        let bundle = site.documents.as_ref().ok_or(no_bundle);
+        match bundle.and_then(|bundle| Binding::check(bundle, path, passage, |_| true)) {
+            Ok(it) => {
+                (ruled.row.document, ruled.row.passage) = (Some(it.document), Some(it.passage))
+            }
+            Err(fault) => ruled.row.reject(ClaimGate::Requirement, fault),
         }
     }
-    ruled.rationale = approach.description;
+    ruled.row.rationale = approach.description;
     validation.standing.recall(&mut ruled);
     Ok(ruled)
 }
 
 /// The run does not wait for the answer, and takes it whenever it comes.
 fn ask_expert(cell: &Cell<'_>, ruled: &RuledCandidate) -> Option<Verdict> {
-    let subject = &format!("{}/{}", ruled.candidate_id, verdict_key(&ruled.candidate));
+    let subject = &format!("{}/{}", ruled.row.candidate_id, verdict_key(&ruled.candidate));
     let text = &(ruled.facts(&ruled.candidate.measure)
         + "\nGive your verdict with its rationale, or pass to give none.");
-    let question = Question {
-        kind: KIND,
-        subject,
-        text,
-        choices: &["approve TEXT", "reject TEXT", "pass"],
-        default: None,
-    };
+    let choices = &["approve TEXT", "reject TEXT", "pass"];
+    let question = Question { kind: KIND, subject, text, choices, default: None };
     let answer = cell.ask_about(&question, Some(&About::of(ruled).to_json()))?;
     Verdict::given(cell, ruled, Decided::new(question_id(cell.key(), KIND, subject), Some(answer)))
 }

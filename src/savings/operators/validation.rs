@@ -5,15 +5,14 @@ use std::sync::Arc;
 use arrow::datatypes::SchemaRef;
 use itertools::Itertools;
 use rayon::prelude::*;
-use serde::Deserialize;
 
 use super::tables::{self, CandidateLineRow, CandidateRow, HistogramRow, PortfolioRow, SampleRow};
-use super::{RuledCandidate, Site, Workings};
+use super::{RuledCandidate, Workings};
 use crate::documents::Bundle;
 use crate::graph::{Cell, Node};
-use crate::savings::verdicts::{Standing, Verdict};
+use crate::savings::verdicts::Standing;
 use crate::savings::{
-    Amount, Baseline, Basis, Candidate, CostLine, Ground, Rules, Ruling, Validator, Validity,
+    Amount, Baseline, Basis, Candidate, CostLine, Ground, Rules, Ruling, Validator, Validity, share,
 };
 use crate::table::{Row, text_at};
 use crate::{Error, Hash, Result};
@@ -24,14 +23,16 @@ const STANDING: &str = "standing";
 const DEFAULT_SAMPLES: usize = 10_000_000;
 const MAX_SAMPLES: usize = 50_000_000;
 
-/// The keys of a node that validates.
-#[derive(Debug, Clone, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Settings {
-    /// The validator's parameters.
-    pub rules: Rules,
-    /// How many draws per candidate `samples` keeps.
-    pub keep_draws: Option<usize>,
+/// The project that candidates are for: a bundle, or in a run without any the price schedule.
+#[derive(Debug, Clone)]
+pub struct Site {
+    pub bundle_id: Option<Arc<str>>,
+    pub documents: Option<Bundle>,
+    pub project_id: Option<String>,
+    pub name: Option<Arc<str>>,
+    pub currency: Option<Arc<str>>,
+    pub ground: Ground,
+    pub baseline_total: Option<Amount>,
 }
 
 /// Judges the candidates of a run, each against its own bundle.
@@ -40,18 +41,24 @@ pub struct Validation {
     pub validator: Validator,
     /// The verdicts that are in force now.
     pub standing: Standing,
-    sites: Vec<Site>,
+    /// In the order of their bundles.
+    pub sites: Vec<Site>,
     keep_draws: usize,
 }
 
 impl Validation {
     /// Reads the port `cost_lines`, and `mounts`, `documents` and `standing` if they are connected.
     /// `candidates` is how many there will be over all items, for one variant and repeat.
-    pub fn build(node: &Node<'_>, settings: Settings, candidates: usize) -> Result<Self> {
-        let validator = Validator::new(settings.rules, node.run.seed)?;
+    pub fn build(
+        node: &Node<'_>,
+        rules: Rules,
+        keep: Option<usize>,
+        candidates: usize,
+    ) -> Result<Self> {
+        let (draws, validator) = (rules.draws, Validator::new(rules, node.run.seed)?);
         let candidates = candidates * node.run.variants.len() * node.run.repeats as usize;
-        let keep_draws = draws_to_keep(settings.keep_draws, validator.rules().draws, candidates)?;
-        if settings.keep_draws.is_none() && keep_draws < validator.rules().draws {
+        let keep_draws = draws_to_keep(keep, draws, candidates)?;
+        if keep.is_none() && keep_draws < draws {
             let kept = format!("`samples` keeps the first {keep_draws} draws of each candidate");
             node.run.notice(kept + "; percentiles use all");
         }
@@ -65,36 +72,21 @@ impl Validation {
                 Some(lines) => Ground::Baseline(Baseline::new(lines).into()),
                 None => Ground::Text(documents.clone()?.into()),
             };
+            let declared = mount.map(|mount| mount.project_id.clone());
             Some(Site {
                 bundle_id: mount.map(|mount| mount.bundle_id.as_str().into()),
-                project_id: mount
-                    .map(|it| it.project_id.clone())
-                    .or_else(|| ground.baseline().map(schedule_id)),
+                project_id: declared.or_else(|| ground.baseline().map(schedule_id)),
                 name: mount.map(|mount| mount.project_name.as_str().into()),
                 currency: None,
                 baseline_total: ground.baseline().and_then(Baseline::total),
-                draws: validator.rules().draws,
                 ground,
                 documents,
             })
         };
         let sites =
             super::bundles(node)?.into_iter().map(Some).chain([None]).filter_map(site).collect();
-        let standing = match node.has(STANDING) {
-            true => Standing::new(Verdict::from_batch(&node.setup(STANDING)?)?),
-            false => Standing::default(),
-        };
-        Ok(Self { validator, standing, sites, keep_draws })
-    }
-
-    /// The rules that it judges by.
-    pub fn rules(&self) -> &Rules {
-        self.validator.rules()
-    }
-
-    /// What the candidates for a bundle are held to.
-    pub fn ground(&self, bundle_id: Option<&str>) -> Result<&Ground> {
-        Ok(&self.sites[self.position(bundle_id)?].ground)
+        let standing = node.has(STANDING).then(|| Standing::on(node, STANDING)).transpose()?;
+        Ok(Self { validator, standing: standing.unwrap_or_default(), sites, keep_draws })
     }
 
     /// Where a bundle stands among the [`Self::sites`].
@@ -104,19 +96,16 @@ impl Validation {
         ids().position(|id| id == bundle_id).ok_or_else(unknown)
     }
 
-    /// The projects in the order of their bundles, with what the cell's mandate says of them.
-    pub fn sites(&self, cell: &Cell<'_>) -> Vec<Arc<Site>> {
+    /// The sites, with what the cell's mandate says of them.
+    pub fn sites_in(&self, cell: &Cell<'_>) -> Vec<Arc<Site>> {
         let stated = |name| text_at(cell.item().column_by_name(name)?, 0);
-        let site = |site: &Site| Site {
-            project_id: stated("project_id")
-                .filter(|_| site.bundle_id.is_none())
-                .map(Into::into)
-                .or(site.project_id.clone()),
-            name: site.name.clone().or(stated("project_id").map(Into::into)),
-            currency: stated("currency").map(Into::into),
-            ..site.clone()
+        let site = |mut site: Site| {
+            if let (None, Some(id)) = (&site.bundle_id, stated("project_id")) {
+                (site.project_id, site.name) = (Some(id.into()), Some(id.into()));
+            }
+            Arc::new(Site { currency: stated("currency").map(Into::into), ..site })
         };
-        self.sites.iter().map(site).map(Arc::new).collect()
+        self.sites.iter().cloned().map(site).collect()
     }
 
     /// Judges a candidate.
@@ -136,46 +125,31 @@ impl Validation {
     }
 
     /// Writes all of a cell's candidates, and their portfolio. Call it once per cell.
-    pub fn publish(&self, cell: &Cell<'_>, ruled: &mut [RuledCandidate]) {
-        Standing::warn_one_another(ruled);
-        let ruled = &*ruled;
-        let (mut all, bars): (Vec<_>, _) = rayon::join(
-            || ruled.par_iter().map(Workings::of).collect(),
-            || ruled.iter().flat_map(tables::bars).collect_vec(),
-        );
-        cell.push("histograms", bars);
-        self.count(&mut all);
+    pub fn publish(&self, cell: &Cell<'_>, mut ruled: Vec<RuledCandidate>) {
+        Standing::warn_one_another(&mut ruled);
+        let bars = ruled.par_chunks(4096).map(|it| it.iter().flat_map(tables::bars).collect_vec());
+        bars.collect::<Vec<_>>().into_iter().for_each(|bars| cell.push("histograms", bars));
+        tables::samples(&ruled, self.keep_draws).for_each(|it| cell.push_batch("samples", it));
+        let all = ruled.into_par_iter().map(|it| Workings { candidate: it.row, lines: it.lines });
+        let mut all: Vec<_> = all.collect();
+        all.sort_by_key(|it| self.position(it.candidate.bundle_id.as_deref()).ok());
+        let projects = all.chunk_by_mut(|a, b| a.candidate.bundle_id == b.candidate.bundle_id);
+        let joint_total = projects.map(Workings::count).sum();
         let (candidates, lines) = Workings::into_rows(all);
-        cell.push("portfolio", [self.portfolio(&candidates)]);
+        cell.push("portfolio", [self.portfolio(&candidates, joint_total)]);
         cell.push("candidates", candidates);
         cell.push("candidate_lines", lines);
-        tables::samples(ruled, self.keep_draws).for_each(|batch| cell.push_batch("samples", batch));
     }
 
-    /// Counts bundle by bundle, and leaves the candidates in the order of their bundles.
-    fn count(&self, all: &mut [Workings]) {
-        all.sort_by_key(|it| self.position(it.candidate.bundle_id.as_deref()).ok());
-        for project in all.chunk_by_mut(|a, b| a.candidate.bundle_id == b.candidate.bundle_id) {
-            Workings::count(project);
-        }
-    }
-
-    fn portfolio(&self, candidates: &[CandidateRow]) -> PortfolioRow {
+    fn portfolio(&self, candidates: &[CandidateRow], joint_total: Amount) -> PortfolioRow {
         let with = |outcome| candidates.iter().filter(move |it| it.outcome == outcome);
         let is_concerned = |site: &&Site| {
             candidates.is_empty() || candidates.iter().any(|it| it.bundle_id == site.bundle_id)
         };
         let totals = self.sites.iter().filter(is_concerned).filter_map(|site| site.baseline_total);
         let baseline_total = totals.reduce(|sum, total| sum + total);
-        let counted = |basis| -> Amount {
-            candidates
-                .iter()
-                .filter(|it| it.basis == Some(basis))
-                .filter_map(|it| it.counted_saving)
-                .sum()
-        };
-        let joint_total = counted(Basis::Computed) + counted(Basis::Cap);
-        let share = |part: f64, whole: f64| (whole > 0.0).then(|| part / whole);
+        let claims = with(Validity::Validated).filter_map(|it| Amount::new(it.claimed_saving?));
+        let computed = candidates.iter().filter(|it| it.basis == Some(Basis::Computed));
         let validated = with(Validity::Validated).count();
         PortfolioRow {
             candidates: candidates.len(),
@@ -184,15 +158,12 @@ impl Validation {
             unanchored: with(Validity::Unanchored).count(),
             validated_share: share(validated as f64, candidates.len() as f64),
             baseline_total,
-            validated_total: with(Validity::Validated)
-                .filter_map(|it| Amount::new(it.claimed_saving?))
-                .sum(),
+            validated_total: claims.sum(),
             joint_total,
-            computed_total: counted(Basis::Computed),
+            computed_total: computed.filter_map(|it| it.counted_saving).sum(),
             currency: candidates.first().and_then(|it| it.currency.clone()),
-            saving_share: baseline_total
-                .and_then(|total| share(joint_total.to_f64(), total.to_f64())),
-            draws: self.rules().draws,
+            saving_share: baseline_total.and_then(|total| share(joint_total, total)),
+            draws: self.validator.rules().draws,
             keep_draws: self.keep_draws,
         }
     }
@@ -206,13 +177,11 @@ fn schedule_id(baseline: &Baseline) -> String {
 
 fn draws_to_keep(asked: Option<usize>, draws: usize, candidates: usize) -> Result<usize> {
     let keep = asked.unwrap_or(DEFAULT_SAMPLES / candidates.max(1)).min(draws);
-    if keep * candidates > MAX_SAMPLES {
-        let message = format!(
-            "`samples` would have {} rows, and the limit is {MAX_SAMPLES}",
-            keep * candidates
-        );
-        return Err(Error::new(message)
-            .hint(format!("set `keep_draws` to at most {}", MAX_SAMPLES / candidates)));
+    let rows = keep * candidates;
+    if rows > MAX_SAMPLES {
+        let message = format!("`samples` would have {rows} rows, and the limit is {MAX_SAMPLES}");
+        let hint = format!("set `keep_draws` to at most {}", MAX_SAMPLES / candidates);
+        return Err(Error::new(message).hint(hint));
     }
     Ok(keep)
 }

@@ -5,14 +5,15 @@ mod client;
 mod measure;
 
 use foldhash::HashSet;
-use itertools::Itertools;
+use itertools::{Itertools, chain};
 
 use crate::Result;
-use crate::report::document::{Datum, Histogram, Part, Tile};
+use crate::report::document::{Datum, Histogram, Part, Tile, Tone};
 use crate::report::figures::{UNKNOWN, counted, line, number, percent};
 use crate::report::run::{Record, RunView, head, records};
 use crate::report::sections::listings::{Section, sheet};
 use crate::report::sections::{headed, left_out};
+use crate::savings::share;
 use crate::table::{Table, column_names};
 
 pub const SECTIONS: &[Section] = &[
@@ -22,8 +23,8 @@ pub const SECTIONS: &[Section] = &[
     Section { name: "savings.client", show: client::page },
 ];
 
-/// The columns that tell one candidate from another.
-const CANDIDATE: [&str; 5] = ["item_id", "variant", "repeat", "bundle_id", "candidate_id"];
+/// The columns that tell one candidate from another, the most telling first.
+const CANDIDATE: [&str; 5] = ["candidate_id", "item_id", "variant", "repeat", "bundle_id"];
 
 fn whole_rows(table: &Table, most: usize) -> Result<(Vec<Record>, usize)> {
     head(table, &column_names(&table.schema()), most)
@@ -31,6 +32,18 @@ fn whole_rows(table: &Table, most: usize) -> Result<(Vec<Record>, usize)> {
 
 fn money(row: &Record, column: &str) -> String {
     row.number(column).map_or(UNKNOWN.to_owned(), number)
+}
+
+fn figure(text: Option<String>) -> Datum {
+    Datum::number(text.unwrap_or_default())
+}
+
+fn tile(label: &str, value: String, detail: impl Into<String>) -> Tile {
+    Tile { label: label.to_owned(), value, detail: detail.into(), link: None }
+}
+
+fn caution(lead: &str, text: &str) -> Part {
+    Part::Callout { tone: Tone::Caution, lead: lead.to_owned(), text: text.to_owned() }
 }
 
 fn portfolio(run: &RunView<'_>) -> Result<Vec<Part>> {
@@ -47,8 +60,7 @@ fn portfolio(run: &RunView<'_>) -> Result<Vec<Part>> {
     sheet.header.extend(["Total", "Of it computed", "Of the baseline"].map(String::from));
     for (cells, row) in sheet.rows.iter_mut().zip(&rows) {
         let computed = row.number("computed_total").map(number);
-        let figures = [Some(joint_total(row)), computed, joint_share(row)];
-        cells.extend(figures.map(|text| Datum::number(text.unwrap_or_default())));
+        cells.extend([Some(joint_total(row)), computed, joint_share(row)].map(figure));
     }
     let table = (total > 0).then(|| Part::Table(sheet.without_blank_columns()));
     Ok(headed("Savings in total", table.into_iter().chain(left_out(most, total, "portfolio"))))
@@ -59,33 +71,18 @@ fn joint_total(row: &Record) -> String {
 }
 
 fn joint_share(row: &Record) -> Option<String> {
-    let baseline = row.number("baseline_total").filter(|total| *total > 0.0)?;
-    Some(percent(row.number("joint_total")? / baseline))
+    share(row.number("joint_total")?, row.number("baseline_total")?).map(percent)
 }
 
 fn portfolio_tiles(row: &Record) -> Vec<Tile> {
-    let tile =
-        |label: &str, value, detail| Tile { label: label.to_owned(), value, detail, link: None };
-    let share =
-        joint_share(row).map(|share| format!("{share} of {}", money(row, "baseline_total")));
-    let others =
-        format!("{} rejected, {} unanchored", money(row, "rejected"), money(row, "unanchored"));
+    let of = |column| money(row, column);
+    let share = joint_share(row).map(|share| format!("{share} of {}", of("baseline_total")));
+    let share = share.as_deref().unwrap_or("there is no baseline");
+    let others = format!("{} rejected, {} unanchored", of("rejected"), of("unanchored"));
     vec![
-        tile(
-            "Total, with nothing counted twice",
-            joint_total(row),
-            share.unwrap_or("there is no baseline".to_owned()),
-        ),
-        tile(
-            "Of it computed",
-            money(row, "computed_total"),
-            "the rest is only within the cap".to_owned(),
-        ),
-        tile(
-            "Claims validated",
-            format!("{} of {}", money(row, "validated"), money(row, "candidates")),
-            others,
-        ),
+        tile("Total, with nothing counted twice", joint_total(row), share),
+        tile("Of it computed", of("computed_total"), "the rest is only within the cap"),
+        tile("Claims validated", format!("{} of {}", of("validated"), of("candidates")), others),
     ]
 }
 
@@ -111,47 +108,31 @@ fn candidates(run: &RunView<'_>) -> Result<Vec<Part>> {
     let (most, key) = (run.most(12, 200), run.key_columns());
     let (rows, total) = whole_rows(&table, most)?;
     let mut sheet = sheet(&rows, &[&key[..], &["candidate_id"]].concat());
-    sheet.header.extend(
-        ["Measure", "Ruling", "Basis", "Claim", "Limit", "P10", "P90", "Chance"].map(String::from),
-    );
+    let header = ["Measure", "Ruling", "Basis", "Claim", "Limit", "P10", "P90", "Chance"];
+    sheet.header.extend(header.map(String::from));
+    let is_validated = |row: &Record| row.get("outcome") == "validated";
     for (cells, row) in sheet.rows.iter_mut().zip(&rows) {
         let text = |column| row.get(column).as_str().map(|text| line(text, 400));
-        cells.push(Datum::text(line(&row.text("label"), run.most(32, 200))).detail(text("codes")));
-        cells.push(
-            Datum::text(ruling(row))
-                .detail(text("reason").or_else(|| text("verdict_text")).or_else(|| text("warning")))
-                .marked(row.text("outcome") == "validated"),
-        );
-        cells.push(Datum::text(row.text("basis")));
+        let why = ["reason", "verdict_text", "warning"].into_iter().find_map(text);
+        let chance = row.number("chance").filter(|_| is_computed(row) && row.get("gate").is_null());
         let amounts =
-            ["claimed_saving", "limit", "p10", "p90"].map(|column| row.number(column).map(number));
-        let chance = row
-            .number("chance")
-            .filter(|_| is_computed(row) && row.get("gate").is_null())
-            .map(percent);
-        cells.extend(
-            amounts.into_iter().chain([chance]).map(|text| Datum::number(text.unwrap_or_default())),
-        );
+            ["claimed_saving", "limit", "p10", "p90"].map(|it| row.number(it).map(number));
+        cells.push(Datum::text(line(&row.text("label"), run.most(32, 200))).detail(text("codes")));
+        cells.push(Datum::text(ruling(row)).detail(why).marked(is_validated(row)));
+        cells.push(Datum::text(row.text("basis")));
+        cells.extend(chain(amounts, [chance.map(percent)]).map(figure));
     }
     let degenerate = rows.iter().filter(|row| row.get("degenerate") == true).count();
+    let these = counted(degenerate, "candidate");
     let degenerate = (degenerate > 0).then(|| {
-        let these = counted(degenerate, "candidate");
-        Part::Note(format!(
+        format!(
             "The simulation was degenerate for {these} here: with no price bands, P10 = P50 = P90."
-        ))
+        )
     });
-    let passed_on_cap =
-        rows.iter().any(|row| row.get("outcome") == "validated" && !is_computed(row));
-    let on_cap = passed_on_cap.then(|| Part::Note(measure::CAP_ONLY.to_owned()));
+    let on_cap = rows.iter().any(|row| is_validated(row) && !is_computed(row));
+    let notes = chain(on_cap.then(|| measure::CAP_ONLY.to_owned()), degenerate).map(Part::Note);
     let table = (total > 0).then(|| Part::Table(sheet.without_blank_columns()));
-    Ok(headed(
-        "Candidates",
-        table.into_iter().chain(on_cap).chain(degenerate).chain(left_out(
-            most,
-            total,
-            "candidates",
-        )),
-    ))
+    Ok(headed("Candidates", chain!(table, notes, left_out(most, total, "candidates"))))
 }
 
 fn distributions(run: &RunView<'_>) -> Result<Vec<Part>> {
@@ -164,29 +145,30 @@ fn distributions(run: &RunView<'_>) -> Result<Vec<Part>> {
     let bars = rows_of(run, "histograms", &["low", "high", "draws"], &shown)?;
     let lines = rows_of(run, "candidate_lines", &["code", "variance_share"], &shown)?;
     let key = run.key_columns();
-    let histogram = |(row, bars, lines): (&&Record, Vec<Record>, Vec<Record>)| {
-        let bar =
-            |bar: &Record| Some([bar.number("low")?, bar.number("high")?, bar.number("draws")?]);
+    let histogram = |row: &&Record| {
+        let bar = |it: &Record| Some([it.number("low")?, it.number("high")?, it.number("draws")?]);
+        let bars = of(row, &bars).filter_map(bar).collect_vec();
         (!bars.is_empty()).then(|| Histogram {
             title: line(&format!("{}: {}", row.text("candidate_id"), row.text("label")), 80),
             subtitle: key.iter().map(|column| row.text(column)).chain([ruling(row)]).join(" · "),
-            bars: bars.iter().filter_map(bar).collect(),
+            bars,
             claim: row.number("claimed_saving"),
             limit: row.number("limit"),
             caption: caption(row),
-            drivers: drivers(&lines),
+            drivers: drivers(of(row, &lines)),
         })
     };
-    let charts = itertools::izip!(&shown, bars, lines).filter_map(histogram).collect_vec();
+    let charts = shown.iter().filter_map(histogram).collect_vec();
     if charts.is_empty() {
         return Ok(Vec::new());
     }
     let rest = left_out(charts.len(), total, "histograms").filter(|_| charts.len() == SHOWN);
-    let note = Part::Note(
-        "The computed saving in each draw, or with the basis `cap` what the cap allows. The bars in full colour reach the claim."
-            .to_owned(),
-    );
-    Ok(headed("What each could save", [note, Part::Histograms(charts)].into_iter().chain(rest)))
+    let note = "The computed saving in each draw, or with the basis `cap` what the cap allows. \
+        The bars in full colour reach the claim.";
+    Ok(headed(
+        "What each could save",
+        chain([Part::Note(note.into()), Part::Histograms(charts)], rest),
+    ))
 }
 
 fn caption(row: &Record) -> String {
@@ -200,32 +182,26 @@ fn caption(row: &Record) -> String {
 }
 
 /// The cost lines with the largest shares of the variance.
-fn drivers(lines: &[Record]) -> Vec<(String, f64)> {
-    let shares =
-        lines.iter().filter_map(|row| Some((row.text("code"), row.number("variance_share")?)));
+fn drivers<'a>(lines: impl Iterator<Item = &'a Record>) -> Vec<(String, f64)> {
+    let shares = lines.filter_map(|row| Some((row.text("code"), row.number("variance_share")?)));
     shares.filter(|(_, share)| *share > 0.0).sorted_by(|a, b| b.1.total_cmp(&a.1)).take(4).collect()
 }
 
-/// For each candidate, its rows in another table.
+/// The rows of another table that may be those of some candidates.
 fn rows_of(
     run: &RunView<'_>,
     name: &str,
     columns: &[&str],
-    candidates: &[&Record],
-) -> Result<Vec<Vec<Record>>> {
-    let mut groups = candidates.iter().map(|_| Vec::new()).collect_vec();
-    let Some(table) = run.table(name, columns)? else { return Ok(groups) };
+    all: &[&Record],
+) -> Result<Vec<Record>> {
+    let Some(table) = run.table(name, columns)? else { return Ok(Vec::new()) };
     let ids = ["item_id", "candidate_id"];
-    let wanted: HashSet<_> =
-        candidates.iter().map(|row| ids.map(|column| row.get(column).as_str())).collect();
+    let wanted: HashSet<_> = all.iter().map(|row| ids.map(|id| row.get(id).as_str())).collect();
     let rows = table.find(ids, |ids| wanted.contains(&ids))?;
-    for row in records(&table, &[&CANDIDATE[..], columns].concat(), &rows)? {
-        let is_its = |candidate: &&Record| {
-            CANDIDATE.iter().all(|column| candidate.get(column) == row.get(column))
-        };
-        if let Some(position) = candidates.iter().position(is_its) {
-            groups[position].push(row);
-        }
-    }
-    Ok(groups)
+    records(&table, &[&CANDIDATE[..], columns].concat(), &rows)
+}
+
+/// Those of them that are one candidate's.
+fn of<'a>(candidate: &Record, rows: &'a [Record]) -> impl Iterator<Item = &'a Record> {
+    rows.iter().filter(|row| CANDIDATE.iter().all(|key| candidate.get(key) == row.get(key)))
 }

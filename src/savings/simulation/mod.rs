@@ -23,6 +23,7 @@ use self::ranks::Binned;
 use self::shape::{Market, Shape};
 use self::stream::Stream;
 use super::{Amount, Band};
+use crate::table::row;
 
 /// Draws are made, and sums kept, in so many lanes. It is part of what a seed means.
 const LANES: usize = 16;
@@ -74,15 +75,17 @@ pub struct Percentile {
     pub standard_error: f64,
 }
 
-/// A bar of a histogram.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Bar {
-    /// Where it starts.
-    pub low: f64,
-    /// Where it ends.
-    pub high: f64,
-    /// How many draws fall in it.
-    pub draws: u32,
+row! {
+    /// A bar of a histogram.
+    #[derive(Copy)]
+    pub struct Bar {
+        /// The saving at which the bar starts.
+        pub low: f64,
+        /// The saving at which it ends.
+        pub high: f64,
+        /// How many draws fall in it.
+        pub draws: u32,
+    }
 }
 
 impl Simulation {

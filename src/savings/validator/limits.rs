@@ -1,12 +1,12 @@
 //! The gates that limit a claim: `arithmetic`, `p90`, `nominal` and `method_cap`.
 
-use super::{AssessedLine, Assessment, Gate, Validator, lines};
+use super::{AssessedLine, Assessment, ClaimGate, Validator, lines};
 use crate::savings::simulation::Term;
 use crate::savings::{AffectedLine, Amount, Basis, Candidate, Priced};
 
 /// The highest claim that one gate lets through.
 pub struct Limit<'a> {
-    pub gate: Gate,
+    pub gate: ClaimGate,
     pub amount: Amount,
     cap: Amount,
     method: Option<&'a str>,
@@ -24,12 +24,8 @@ impl Validator {
         let (cap, lines) = (self.rules.cap, self.assessed_lines(candidate, figures));
         let allowed_by = |cap| lines.iter().map(|line| allowance(line, cap)).sum::<Amount>();
         let (computed, nominal) = (computed(candidate, &lines), allowed_by(cap));
-        let new_costs = Term {
-            code: "",
-            exposure: -1.0,
-            unit_price: new_costs(candidate).to_f64(),
-            band: None,
-        };
+        let unit_price = new_costs(candidate).to_f64();
+        let new_costs = Term { code: "", exposure: -1.0, unit_price, band: None };
         let terms: Vec<_> = lines.iter().map(|line| term(line, cap)).chain([new_costs]).collect();
         let forecast =
             self.simulation.forecast(&terms, computed.unwrap_or(nominal), claim, keep_draws);
@@ -37,15 +33,16 @@ impl Validator {
         let [.., p90] = forecast.percentiles;
         let limit = |gate, amount| Limit { gate, amount, cap, method: None };
         let by_method = self.rules.method_cap_of(candidate).map(|(method, cap)| Limit {
-            gate: Gate::MethodCap,
+            gate: ClaimGate::MethodCap,
             amount: allowed_by(cap),
             cap,
             method: Some(method),
         });
-        let limits: Vec<_> = (computed.map(|saving| limit(Gate::Arithmetic, saving)).into_iter())
-            .chain([limit(Gate::P90, p90.value), limit(Gate::Nominal, nominal)])
-            .chain(by_method)
-            .collect();
+        let limits: Vec<_> =
+            (computed.map(|saving| limit(ClaimGate::Arithmetic, saving)).into_iter())
+                .chain([limit(ClaimGate::P90, p90.value), limit(ClaimGate::Nominal, nominal)])
+                .chain(by_method)
+                .collect();
         let max_claim = limits.iter().map(|limit| limit.amount).fold(nominal, Amount::min);
         let cheaper = lines.iter().filter(|line| line.saving().is_none_or(|it| it > Amount::ZERO));
         let cost = cheaper.map(|line| line.figures.total).sum();
@@ -97,17 +94,17 @@ fn term(line: &AssessedLine, cap: Amount) -> Term<'_> {
 
 impl Limit<'_> {
     /// It ends with the lowest of all the limits, so that the next attempt does not just meet the next gate.
-    pub fn reason(
-        &self,
-        Assessment { claim, cost, computed, max_claim, .. }: &Assessment,
-    ) -> String {
+    pub fn reason(&self, assessment: &Assessment) -> String {
+        let Assessment { claim, cost, computed, max_claim, .. } = assessment;
         let share = format!("({} of lines that cost {cost})", self.cap.as_percent());
         let what = match (self.gate, self.method, computed) {
-            (Gate::Arithmetic, ..) => "which is what its own figures save".to_owned(),
+            (ClaimGate::Arithmetic, ..) => "which is what its own figures save".to_owned(),
             (_, Some(method), None) => format!("the cap for `{method}` {share}"),
-            (Gate::P90, _, None) => format!("the 90th percentile of the feasible saving {share}"),
+            (ClaimGate::P90, _, None) => {
+                format!("the 90th percentile of the feasible saving {share}")
+            }
             (_, _, None) => format!("the feasible saving at nominal prices {share}"),
-            (Gate::P90, ..) => "the 90th percentile of its computed saving".to_owned(),
+            (ClaimGate::P90, ..) => "the 90th percentile of its computed saving".to_owned(),
             (_, method, _) => format!(
                 "the cap{} (what each line saves, up to {} of its cost)",
                 method.map(|method| format!(" for `{method}`")).unwrap_or_default(),

@@ -13,14 +13,13 @@ use crate::savings::{
 /// A wider lognormal band has a tail that no number of draws would describe.
 const MAX_LOGNORMAL_RATIO: f64 = 1e6;
 
-/// The figures that the limits use for a line, if there are any.
-pub fn figures(line: &AffectedLine, ground: &Ground) -> Option<Priced> {
-    match ground {
-        Ground::Baseline(baseline) => baseline.priced(&line.code).ok(),
-        Ground::Text(_) => {
-            Priced::new(Amount::new(line.quantity?)?, Amount::new(line.unit_price?)?)
-        }
-    }
+/// For each line, the figures that the limits use, if there are any.
+pub fn figures(candidate: &Candidate, ground: &Ground) -> Vec<Option<Priced>> {
+    let figures = |line: &AffectedLine| match ground.baseline() {
+        Some(baseline) => baseline.priced(&line.code).ok(),
+        None => Priced::new(Amount::new(line.quantity?)?, Amount::new(line.unit_price?)?),
+    };
+    candidate.lines.iter().map(figures).collect()
 }
 
 /// A line's figures after the measure. One that is not given, or only repeats the candidate's own figure
@@ -36,7 +35,7 @@ pub fn after(line: &AffectedLine, before: Priced) -> Option<Priced> {
 /// What is wrong with the candidate as it stands. `figures` has an entry for each of its lines.
 pub fn shape(candidate: &Candidate, figures: &[Option<Priced>]) -> Vec<String> {
     let Candidate { lines, claimed_saving, assumptions, .. } = candidate;
-    let codes = || lines.iter().map(|line| line.code.as_str());
+    let codes = || candidate.codes();
     let mut faults = Vec::new();
     if lines.is_empty() {
         faults.push("it names no cost line: give the code of each line that it affects".to_owned());
@@ -49,14 +48,12 @@ pub fn shape(candidate: &Candidate, figures: &[Option<Priced>]) -> Vec<String> {
             "the claimed saving is {claimed_saving:?}: it must be a positive, finite amount"
         ));
     }
-    let is_unsound = |cost: &&NewCost| Amount::new(cost.amount).is_none_or(|it| it < Amount::ZERO);
-    faults.extend(candidate.new_costs.iter().filter(is_unsound).map(
-        |NewCost { description, amount }| {
-            format!(
-                "the new cost `{description}` is {amount:?}: it must be finite, and not negative"
-            )
-        },
-    ));
+    for NewCost { description, amount } in &candidate.new_costs {
+        if Amount::new(*amount).is_none_or(|it| it < Amount::ZERO) {
+            let rule = "it must be finite, and not negative";
+            faults.push(format!("the new cost `{description}` is {amount:?}: {rule}"));
+        }
+    }
     let mut banded = 0;
     for (line, figures) in lines.iter().zip(figures) {
         let band = assumptions.get(&line.code);
@@ -65,12 +62,9 @@ pub fn shape(candidate: &Candidate, figures: &[Option<Priced>]) -> Vec<String> {
         faults.extend(band.and_then(|&band| band_fault(&line.code, band, *figures)));
     }
     if banded < assumptions.len() {
+        let fault = "has a band but is not an affected line: add the line or drop the band";
         let strays = assumptions.keys().filter(|code| !codes().contains(code.as_str()));
-        faults.extend(strays.map(|code| {
-            format!(
-                "`{code}` has a band but is not an affected line: add the line or drop the band"
-            )
-        }));
+        faults.extend(strays.map(|code| format!("`{code}` {fault}")));
     }
     faults
 }
@@ -168,13 +162,7 @@ fn miss_fault(code: &str, miss: Miss, baseline: &Baseline, suggest: bool) -> Str
 
 /// The codes that stand nowhere in the bundle.
 pub fn grounding(lines: &[AffectedLine], bundle: &Bundle) -> Vec<String> {
-    let codes = lines.iter().map(|line| &line.code);
-    codes
-        .filter(|code| !bundle.mentions(code))
-        .map(|code| {
-            format!(
-                "`{code}` does not stand in the bundle as a whole identifier: use a code that does"
-            )
-        })
-        .collect()
+    let fault = "does not stand in the bundle as a whole identifier: use a code that does";
+    let strays = lines.iter().filter(|line| !bundle.mentions(&line.code));
+    strays.map(|line| format!("`{}` {fault}", line.code)).collect()
 }

@@ -13,7 +13,7 @@ mod tests;
 use std::sync::Arc;
 
 pub use rules::Rules;
-pub use ruling::{AssessedLine, Assessment, Gate, Ruling, Validity};
+pub use ruling::{AssessedLine, Assessment, ClaimGate, Ruling, Validity};
 
 use super::simulation::Simulation;
 use super::{Amount, Baseline, Basis, Candidate, Priced};
@@ -80,17 +80,24 @@ impl Validator {
         keep_draws: usize,
         needs_figures: bool,
     ) -> Ruling {
-        let figures: Vec<_> =
-            candidate.lines.iter().map(|line| lines::figures(line, ground)).collect();
+        let figures = lines::figures(candidate, ground);
         let passed = match ground {
             Ground::Baseline(_) => Ruling::new(Validity::Validated, None),
             Ground::Text(_) => Ruling::new(Validity::Unanchored, Some(UNANCHORED.to_owned())),
         };
-        if let Some((gate, faults)) = self.line_faults(candidate, &figures, ground) {
+        let (affected, tolerance) = (&candidate.lines, self.rules.tolerance);
+        let (gate, faults) = match (lines::shape(candidate, &figures), ground) {
+            (faults, _) if !faults.is_empty() => (ClaimGate::Shape, faults),
+            (_, Ground::Text(bundle)) => (ClaimGate::Grounding, lines::grounding(affected, bundle)),
+            (_, Ground::Baseline(it)) => {
+                (ClaimGate::Baseline, lines::baseline(affected, it, tolerance))
+            }
+        };
+        if !faults.is_empty() {
             return passed.reject(gate, faults.join("; "));
         }
         if needs_figures && candidate.basis() == Basis::Cap {
-            return passed.reject(Gate::Arithmetic, NO_FIGURES.to_owned());
+            return passed.reject(ClaimGate::Arithmetic, NO_FIGURES.to_owned());
         }
         let figures: Option<Vec<Priced>> = figures.into_iter().collect();
         let (Some(figures), Some(claim)) = (figures, Amount::new(candidate.claimed_saving)) else {
@@ -109,26 +116,7 @@ impl Validator {
 
     /// What a candidate's figures come to, whatever it claims.
     pub fn computed_saving(&self, candidate: &Candidate, ground: &Ground) -> Option<Amount> {
-        let figures: Option<Vec<_>> =
-            candidate.lines.iter().map(|line| lines::figures(line, ground)).collect();
+        let figures: Option<Vec<_>> = lines::figures(candidate, ground).into_iter().collect();
         limits::computed(candidate, &self.assessed_lines(candidate, &figures?))
-    }
-
-    fn line_faults(
-        &self,
-        candidate: &Candidate,
-        figures: &[Option<Priced>],
-        ground: &Ground,
-    ) -> Option<(Gate, Vec<String>)> {
-        let failed = |gate, faults: Vec<String>| (!faults.is_empty()).then_some((gate, faults));
-        failed(Gate::Shape, lines::shape(candidate, figures)).or_else(|| match ground {
-            Ground::Baseline(baseline) => failed(
-                Gate::Baseline,
-                lines::baseline(&candidate.lines, baseline, self.rules.tolerance),
-            ),
-            Ground::Text(bundle) => {
-                failed(Gate::Grounding, lines::grounding(&candidate.lines, bundle))
-            }
-        })
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use itertools::chain;
 use serde::{Deserialize, Deserializer, Serialize, de::Error as _};
 
 use crate::savings::{Amount, Candidate, letters};
@@ -46,22 +47,20 @@ impl Default for Rules {
 impl Rules {
     /// Refuses every parameter that is out of range.
     pub fn check(&self) -> Result<()> {
-        let shares = [("cap", self.cap), ("tolerance", self.tolerance)];
-        let methods =
-            self.method_caps.iter().map(|(name, cap)| (format!("method_caps.{name}"), *cap));
-        let shares =
-            (shares.map(|(name, share)| (name.to_owned(), share)).into_iter().chain(methods))
-                .map(|(name, share)| (name, share.to_f64()))
-                .chain([("correlation".to_owned(), self.correlation)]);
-        let shares =
-            shares.filter(|(_, share)| !(0.0..=1.0).contains(share)).map(|(name, share)| {
-                Error::new(format!("`{name}` is {share}, but must lie between 0 and 1"))
-                    .hint("write 30% as 0.3")
-            });
+        let refusal = |name: &str, share: f64| {
+            let message = format!("`{name}` is {share}, but must lie between 0 and 1");
+            (!(0.0..=1.0).contains(&share)).then(|| Error::new(message).hint("write 30% as 0.3"))
+        };
+        let general =
+            [refusal("cap", self.cap.into()), refusal("tolerance", self.tolerance.into())];
+        let by_method =
+            |(name, &cap): (_, &Amount)| refusal(&format!("method_caps.{name}"), cap.into());
+        let methods = self.method_caps.iter().map(by_method);
         let draws = (!(1..=MAX_DRAWS).contains(&self.draws)).then(|| {
             Error::new(format!("`draws` is {}, but must lie between 1 and {MAX_DRAWS}", self.draws))
         });
-        Error::all(shares.chain(draws)).map_err(|error| error.at("the validator's parameters"))
+        let all = chain!(general, methods, [refusal("correlation", self.correlation), draws]);
+        Error::all(all.flatten()).map_err(|error| error.at("the validator's parameters"))
     }
 
     /// The method that `name` stands for, and its cap. Letter case and the marks between words don't matter.

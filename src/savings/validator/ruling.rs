@@ -19,7 +19,7 @@ words! {
 
 words! {
     /// A check that can reject a candidate, in the order in which they run.
-    pub enum Gate {
+    pub enum ClaimGate {
         /// The candidate makes sense on its own.
         Shape,
         /// Its lines are priced lines of the baseline, with the same figures.
@@ -51,7 +51,7 @@ pub struct Ruling {
     /// What became of the candidate.
     pub outcome: Validity,
     /// The gate that rejected it.
-    pub gate: Option<Gate>,
+    pub gate: Option<ClaimGate>,
     /// Why it is not validated, and what would help.
     pub reason: Option<String>,
     /// The limit that the claim broke, or the lowest one if it broke none.
@@ -108,7 +108,7 @@ impl Ruling {
 
     /// Rejects at `gate`, keeping the figures. An earlier rejection stands.
     #[must_use]
-    pub fn reject(self, gate: Gate, reason: String) -> Self {
+    pub fn reject(self, gate: ClaimGate, reason: String) -> Self {
         match self.outcome {
             Validity::Rejected => self,
             _ => {

@@ -37,7 +37,7 @@ fn with_figures(code: &str, quantity: f64, unit_price: f64, claim: f64) -> Candi
 }
 
 #[track_caller]
-fn assert_rejected(ruling: Ruling, gate: Gate, words: &str) {
+fn assert_rejected(ruling: Ruling, gate: ClaimGate, words: &str) {
     assert_eq!((ruling.outcome, ruling.gate), (Validity::Rejected, Some(gate)), "{ruling:?}");
     assert!(ruling.reason.as_ref().unwrap().contains(words), "{:?}", ruling.reason);
 }
@@ -63,7 +63,7 @@ fn shape_rejects_what_makes_no_sense() {
         (banded(one(), "24.2", 40.0, 45.0), "not an affected line"),
         (lognormal, "lognormal"),
     ] {
-        assert_rejected(judge(&candidate), Gate::Shape, words);
+        assert_rejected(judge(&candidate), ClaimGate::Shape, words);
     }
 }
 
@@ -75,7 +75,7 @@ fn baseline_wants_priced_lines_with_the_same_figures() {
         (with_figures("21.1", 1312.51, 850.0, 1.0), "use 1250"),
         (with_figures("21.1", 1250.0, 807.49, 1.0), "use 850"),
     ] {
-        assert_rejected(judge(&candidate), Gate::Baseline, words);
+        assert_rejected(judge(&candidate), ClaimGate::Baseline, words);
     }
     let at_the_edge = judge(&with_figures("21.1", 1312.5, 892.5, 1.0));
     assert_eq!(
@@ -88,7 +88,7 @@ fn baseline_wants_priced_lines_with_the_same_figures() {
 fn a_repeated_code_must_be_told_apart() {
     let lines = [10.0, 20.0, 30.0].map(|price| cost_line("1", 1.0, Some(price)));
     let ground = Ground::Baseline(Baseline::new(lines.into()).into());
-    assert_rejected(on(&ground, &candidate(&["1"], 1.0)), Gate::Baseline, "`1#1` to `1#3`");
+    assert_rejected(on(&ground, &candidate(&["1"], 1.0)), ClaimGate::Baseline, "`1#1` to `1#3`");
     assert_eq!(on(&ground, &candidate(&["1#1", "1#3"], 1.0)).limit, Some(amount(12.0)));
 }
 
@@ -97,7 +97,7 @@ fn a_claim_equal_to_its_limit_passes() {
     // In floats, 0.3 * (3 * 0.7) is 0.6299999999999999.
     let ground = Ground::Baseline(Baseline::new(vec![cost_line("1", 3.0, Some(0.7))]).into());
     assert_eq!(on(&ground, &candidate(&["1"], 0.63)).outcome, Validity::Validated);
-    assert_rejected(on(&ground, &candidate(&["1"], 0.630_000_1)), Gate::P90, "at most 0.63");
+    assert_rejected(on(&ground, &candidate(&["1"], 0.630_000_1)), ClaimGate::P90, "at most 0.63");
 }
 
 #[test]
@@ -106,15 +106,15 @@ fn without_bands_the_simulation_is_degenerate() {
     let forecast = &ruling.assessment.as_ref().unwrap().forecast;
     assert_eq!(forecast.percentiles.map(|p| p.value), [amount(612_000.0); 3]);
     assert_eq!((forecast.degenerate, forecast.chance), (true, 0.0));
-    assert_rejected(ruling, Gate::P90, "above 612000");
+    assert_rejected(ruling, ClaimGate::P90, "above 612000");
 }
 
 #[test]
 fn a_wide_band_buys_no_room_and_a_low_one_takes_some() {
     let wide = judge(&banded(candidate(&["21.1"], 320_000.0), "21.1", 800.0, 5000.0));
-    assert_rejected(wide, Gate::Nominal, "at most 318750");
+    assert_rejected(wide, ClaimGate::Nominal, "at most 318750");
     let low = judge(&banded(candidate(&["21.1"], 318_000.0), "21.1", 400.0, 850.0));
-    assert_rejected(low, Gate::P90, "90th percentile");
+    assert_rejected(low, ClaimGate::P90, "90th percentile");
 }
 
 #[test]
@@ -126,7 +126,7 @@ fn a_method_is_capped_however_it_is_named() {
         Candidate { inherited_methods: vec!["energy-efficiency".into()], ..plain() },
     ] {
         assert_eq!(judge(&candidate).limit, Some(amount(112_500.0)));
-        assert_rejected(judge(&candidate), Gate::MethodCap, "15% of lines that cost 750000");
+        assert_rejected(judge(&candidate), ClaimGate::MethodCap, "15% of lines that cost 750000");
     }
     assert_eq!(judge(&plain()).outcome, Validity::Validated);
 }
@@ -141,10 +141,10 @@ fn without_a_baseline_nothing_is_validated() {
     );
     assert_rejected(
         on(&ground, &with_figures("1.10.4", 10.0, 10.0, 31.0)),
-        Gate::P90,
+        ClaimGate::P90,
         "at most 30",
     );
-    assert_rejected(on(&ground, &candidate(&["1.10"], 1.0)), Gate::Grounding, "`1.10`");
+    assert_rejected(on(&ground, &candidate(&["1.10"], 1.0)), ClaimGate::Grounding, "`1.10`");
 }
 
 #[test]
@@ -242,17 +242,17 @@ fn a_claim_is_held_to_its_own_figures_less_its_new_costs() {
         ..computed(&[("21.1", 1000.0)], claim)
     };
     assert_eq!(judge(&ramp(182_500.0)).outcome, Validity::Validated);
-    assert_rejected(judge(&ramp(182_500.01)), Gate::Arithmetic, "claim at most 182500");
+    assert_rejected(judge(&ramp(182_500.01)), ClaimGate::Arithmetic, "claim at most 182500");
     // A line that grows counts against the saving.
     assert_rejected(
         judge(&computed(&[("21.1", 1000.0), ("36.1", 6.0)], 1.0)),
-        Gate::Arithmetic,
+        ClaimGate::Arithmetic,
         "above -162500",
     );
-    assert_rejected(judge(&computed(&[("21.1", -1.0)], 1.0)), Gate::Shape, "below zero");
+    assert_rejected(judge(&computed(&[("21.1", -1.0)], 1.0)), ClaimGate::Shape, "below zero");
     let mut rebate = ramp(1.0);
     rebate.new_costs[0].amount = -5.0;
-    assert_rejected(judge(&rebate), Gate::Shape, "not negative");
+    assert_rejected(judge(&rebate), ClaimGate::Shape, "not negative");
 }
 
 #[test]
@@ -261,14 +261,14 @@ fn a_line_makes_no_room_for_a_claim_on_another() {
     assert_eq!(limit(48_000.0), Some(amount(318_750.0)));
     assert_eq!(limit(47_999.0), Some(amount(318_792.5)));
     let padded = judge(&computed(&[("36.1", 2.0), ("24.2", 45_500.0)], 481_250.0));
-    assert_rejected(padded, Gate::Nominal, "claim at most 331250");
+    assert_rejected(padded, ClaimGate::Nominal, "claim at most 331250");
 }
 
 #[test]
 fn a_figure_that_is_rounded_both_before_and_after_saves_nothing() {
     let mut rounded = with_figures("21.1", 1200.0, 850.0, 1.0);
     rounded.lines[0].quantity_after = Some(1200.0);
-    assert_rejected(judge(&rounded), Gate::Arithmetic, "nothing can be claimed");
+    assert_rejected(judge(&rounded), ClaimGate::Arithmetic, "nothing can be claimed");
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! The operator `savings.ledger`: what experts have approved, project by project.
 
+use std::iter::zip;
 use std::sync::Arc;
 
 use itertools::Itertools;
@@ -7,7 +8,7 @@ use serde::Deserialize;
 
 use super::{Decision, Verdict, latest};
 use crate::graph::{Node, ROWS, Tables};
-use crate::savings::operators::{CandidateLineRow, CandidateRow, Workings, beside};
+use crate::savings::operators::{CandidateLineRow, CandidateRow, Workings};
 use crate::savings::{Amount, Validity};
 use crate::table::{Row, row};
 use crate::{Error, Result};
@@ -20,7 +21,9 @@ struct Config {
 }
 
 row! {
-    struct CountedRow {
+    /// An approval.
+    struct LedgerRow {
+        verdict: Verdict,
         /// What it adds to its project's total; null if no baseline confirms it.
         counted_saving: Option<Amount>,
     }
@@ -64,10 +67,9 @@ pub fn build(node: &Node<'_>) -> Result<Tables> {
             approved.filter_map(|it| it.candidate.currency.clone()).unique().collect_vec();
         if let [one, other, ..] = &currencies[..] {
             let id = project[0].project_id.as_deref().unwrap_or_default();
-            let error =
-                Error::new(format!("the project `{id}` has approvals in {one} and in {other}"));
-            return Err(error
-                .hint("correct the `currency` or the `project_id` of those lines of the store"));
+            let message = format!("the project `{id}` has approvals in {one} and in {other}");
+            let hint = "correct the `currency` or the `project_id` of those lines of the store";
+            return Err(Error::new(message).hint(hint));
         }
         let any_currency = each.iter().rev().find_map(|it| it.candidate.currency.clone());
         let with = |decision| project.iter().filter(|it| it.decision == decision).count();
@@ -80,15 +82,12 @@ pub fn build(node: &Node<'_>) -> Result<Tables> {
         });
         all.extend(each);
     }
-    let counted = all.iter().map(|it| CountedRow { counted_saving: it.candidate.counted_saving });
-    let (approved, counted): (Vec<_>, Vec<_>) = verdicts
-        .into_iter()
-        .zip(counted)
-        .filter(|(it, _)| it.decision == Decision::Approved)
-        .unzip();
     let (candidates, lines) = Workings::into_rows(all);
+    let approved = zip(verdicts, &candidates).filter(|(it, _)| it.decision == Decision::Approved);
+    let ledger =
+        approved.map(|(verdict, it)| LedgerRow { verdict, counted_saving: it.counted_saving });
     Ok(vec![
-        ("ledger", beside(&Verdict::to_batch(&approved), &CountedRow::to_batch(&counted))?),
+        ("ledger", LedgerRow::to_batch(&ledger.collect_vec())),
         ("totals", TotalRow::to_batch(&totals)),
         ("candidates", CandidateRow::to_batch(&candidates)),
         ("candidate_lines", CandidateLineRow::to_batch(&lines)),
@@ -97,17 +96,15 @@ pub fn build(node: &Node<'_>) -> Result<Tables> {
 
 /// A project's candidates come from many runs, so they are numbered anew, with the project for a bundle.
 fn workings((number, verdict): (usize, &Verdict)) -> Workings {
+    let without_figures = CandidateRow {
+        label: verdict.measure().to_owned(),
+        codes: verdict.codes().join(", "),
+        outcome: verdict.outcome.unwrap_or(Validity::Validated),
+        claimed_saving: verdict.claimed_saving,
+        ..CandidateRow::default()
+    };
     let Workings { mut candidate, mut lines } =
-        verdict.workings.clone().unwrap_or_else(|| Workings {
-            candidate: CandidateRow {
-                label: verdict.measure.clone().unwrap_or_default(),
-                codes: verdict.codes().join(", "),
-                outcome: verdict.outcome.unwrap_or(Validity::Validated),
-                claimed_saving: verdict.claimed_saving,
-                ..CandidateRow::default()
-            },
-            lines: Vec::new(),
-        });
+        verdict.workings.clone().unwrap_or(Workings { candidate: without_figures, lines: vec![] });
     candidate.candidate_id = number.to_string().into();
     candidate.bundle_id = verdict.project_id.as_deref().map(Into::into);
     candidate.decide(verdict);

@@ -105,13 +105,13 @@ pub struct About {
 }
 
 impl About {
-    pub fn of(RuledCandidate { candidate, ruling, site, .. }: &RuledCandidate) -> Self {
+    pub fn of(RuledCandidate { candidate, row, site, .. }: &RuledCandidate) -> Self {
         Self {
             verdict_key: verdict_key(candidate),
             measure: candidate.measure.clone(),
-            codes: Codes(candidate.lines.iter().map(|line| line.code.clone()).collect()),
+            codes: Codes(candidate.codes().map(Into::into).collect()),
             claimed_saving: candidate.claimed_saving,
-            outcome: ruling.outcome,
+            outcome: row.outcome,
             project_id: site.project_id.clone(),
             bundle_id: site.bundle_id.as_deref().map(Into::into),
         }
@@ -151,7 +151,7 @@ impl Verdict {
         let first = ruled.history.iter().find(|old| is_form && verdict.repeats(old));
         Some(Self {
             decided_at: first.unwrap_or(&verdict).decided_at,
-            workings: Some(Workings::of(ruled)),
+            workings: Some(Workings { candidate: ruled.row.clone(), lines: ruled.lines.clone() }),
             ..verdict
         })
     }
@@ -174,8 +174,12 @@ impl Verdict {
         Ok(serde_json::from_str::<About>(about)?.decided(answer, form.path.display().to_string()))
     }
 
-    fn codes(&self) -> &[String] {
-        self.codes.as_ref().map_or(&[], |codes| &codes.0)
+    fn codes(&self) -> impl Iterator<Item = &str> {
+        self.codes.iter().flat_map(|codes| &codes.0).map(String::as_str)
+    }
+
+    fn measure(&self) -> &str {
+        self.measure.as_deref().unwrap_or_default()
     }
 
     /// Such as `rejected by cost-engineer on 2026-09-14: The lift pit is in the way.`
@@ -199,21 +203,16 @@ pub fn verdict_key(candidate: &Candidate) -> String {
     let lines = candidate.lines.iter().sorted_by_key(|line| &line.code);
     let after = lines.map(|line| (line.quantity_after, line.unit_price_after)).collect_vec();
     let new_costs = candidate.new_costs.iter().fold(0.0, |sum, cost| sum + cost.amount);
-    let measure = key_of(candidate.lines.iter().map(|line| &line.code), &candidate.measure, None);
+    let measure = key_of(candidate.codes(), &candidate.measure, None);
     Hash::of_json(&(measure, after, format!("{new_costs:.2}"))).to_string()
 }
 
 /// The key by which a verdict that knows no figures names a candidate.
 fn claim_key(candidate: &Candidate) -> String {
-    let codes = candidate.lines.iter().map(|line| &line.code);
-    key_of(codes, &candidate.measure, Some(candidate.claimed_saving))
+    key_of(candidate.codes(), &candidate.measure, Some(candidate.claimed_saving))
 }
 
-fn key_of<'a>(
-    codes: impl Iterator<Item = &'a String>,
-    measure: &str,
-    claim: Option<f64>,
-) -> String {
+fn key_of<'a>(codes: impl Iterator<Item = &'a str>, measure: &str, claim: Option<f64>) -> String {
     let measure = measure.to_lowercase().split_whitespace().join(" ");
     let claim = claim.map(|claim| format!("{claim:.2}"));
     Hash::of_json(&(codes.sorted().collect_vec(), measure, claim)).to_string()
@@ -228,8 +227,7 @@ fn latest(mut verdicts: Vec<Verdict>) -> Vec<Verdict> {
         let subject = (it.verdict_key.clone(), it.project_id.clone());
         // One with no figures also gives way to a later one on the same claim.
         let gives_way = it.workings.is_none() && claims.contains(&subject);
-        let measure = it.measure.as_deref().unwrap_or_default();
-        claims.insert((key_of(it.codes().iter(), measure, it.claimed_saving), subject.1.clone()));
+        claims.insert((key_of(it.codes(), it.measure(), it.claimed_saving), subject.1.clone()));
         keys.insert(subject) && !gives_way
     };
     let mut latest = verdicts.into_iter().rev().filter(is_last).collect_vec();

@@ -6,8 +6,8 @@ use itertools::Itertools;
 use serde::Deserialize;
 
 use super::{KIND, Verdict, seeds, store};
-use crate::documents::Bundle;
 use crate::graph::{CellOperator, Form, Node, ROWS, Tables, computed};
+use crate::savings::operators::bundles;
 use crate::table::{Row, row};
 use crate::{Error, Halt, Result};
 
@@ -50,7 +50,7 @@ row! {
 /// and the inbox. If they are `pinned`, only `latest` has those that came after the run began. `unusable` lists those that can teach nothing.
 pub fn read(node: &Node<'_>) -> Result<Tables> {
     let path = Config::store(node)?;
-    let bundles = if node.has("mounts") { Bundle::on_ports(node)? } else { Vec::new() };
+    let bundles = bundles(node)?;
     let seeds = bundles.iter().flat_map(|bundle| {
         bundle.verdicts().iter().map(move |concept| {
             let origin = seeds::origin(bundle, concept);
@@ -58,17 +58,16 @@ pub fn read(node: &Node<'_>) -> Result<Tables> {
         })
     });
     let (mut verdicts, mut unusable): (Vec<_>, Vec<_>) = seeds.partition_result();
-    let stored = path.map(|path| stored(node, path)).transpose()?;
-    let filed = filed(node, stored.as_deref().unwrap_or_default())?;
-    let latest = [&verdicts[..], stored.as_deref().unwrap_or_default(), &filed].concat();
+    let stored = path.map(|path| stored(node, path)).transpose()?.unwrap_or_default();
+    let filed = filed(node, &stored)?;
+    let latest = [&verdicts[..], &stored, &filed].concat();
     if node.config::<Config>()?.pinned {
-        let first = path.zip(stored).map(|(path, now)| as_first_found(node, path, now));
-        verdicts.extend(first.transpose()?.into_iter().flatten());
+        verdicts.extend(path.map_or(Ok(Vec::new()), |path| as_first_found(node, path, stored))?);
         verdicts.extend(node.run.pinned("verdicts in the inbox", || Ok(filed))?);
     } else {
         verdicts.clone_from(&latest);
     }
-    let is_bare = |verdict: &&Verdict| verdict.measure.is_none() && verdict.codes().is_empty();
+    let is_bare = |verdict: &&Verdict| verdict.measure.is_none() && verdict.codes().count() == 0;
     unusable.extend(verdicts.iter().filter(is_bare).map(|verdict| UnusableRow {
         origin: verdict.origin.as_ref().unwrap_or(&verdict.verdict_key).clone(),
         problem: "it names neither a measure nor codes".to_owned(),

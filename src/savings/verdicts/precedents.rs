@@ -1,6 +1,7 @@
 //! Finding the earlier verdicts that bear on some approaches, and putting them in a prompt.
 
 use std::collections::BTreeSet;
+use std::iter::empty;
 use std::sync::Arc;
 
 use itertools::Itertools;
@@ -16,10 +17,7 @@ const WEIGHTS: [f64; 3] = [0.6, 0.25, 0.15];
 const LIKE_WORDING: f64 = 0.2;
 
 /// The verdicts that a run started with.
-#[derive(Debug, Default)]
-pub struct Precedents {
-    known: Vec<(Arc<Verdict>, Features)>,
-}
+pub struct Precedents(Vec<(Features, Arc<Verdict>)>);
 
 #[derive(Debug)]
 struct Features {
@@ -29,34 +27,25 @@ struct Features {
 }
 
 impl Features {
-    fn new(
-        codes: impl IntoIterator<Item = impl Into<String>>,
-        text: &str,
-        claim: Option<f64>,
-    ) -> Self {
-        let codes = codes.into_iter().map(Into::into).collect();
+    fn new<'a>(codes: impl Iterator<Item = &'a str>, text: &str, claim: Option<f64>) -> Self {
+        let codes = codes.map(Into::into).collect();
         Self { codes, topic: Topic::of(text), claim: claim.filter(|claim| *claim > 0.0) }
     }
 
     /// From 0 to 1. Size only orders the candidates that are alike in something else.
     fn similarity(&self, other: &Self) -> Option<f64> {
-        let (codes, wording) =
-            (overlap(&self.codes, &other.codes), self.topic.likeness(&other.topic));
+        let codes = overlap(&self.codes, &other.codes);
+        let wording = self.topic.likeness(&other.topic);
         let size = self.claim.zip(other.claim).map_or(0.0, |(a, b)| a.min(b) / a.max(b));
-        let weighted =
-            [codes, wording, size].into_iter().zip(WEIGHTS).map(|(x, weight)| x * weight);
-        (codes > 0.0 || wording >= LIKE_WORDING).then(|| weighted.sum())
+        let weighted = codes * WEIGHTS[0] + wording * WEIGHTS[1] + size * WEIGHTS[2];
+        (codes > 0.0 || wording >= LIKE_WORDING).then_some(weighted)
     }
 }
 
 impl Precedents {
     pub fn new(verdicts: Vec<Verdict>) -> Self {
-        let with_features = |verdict: Verdict| {
-            let measure = verdict.measure.as_deref().unwrap_or_default();
-            let features = Features::new(verdict.codes(), measure, verdict.claimed_saving);
-            (Arc::new(verdict), features)
-        };
-        Self { known: latest(verdicts).into_iter().map(with_features).collect() }
+        let features = |it: &Verdict| Features::new(it.codes(), it.measure(), it.claimed_saving);
+        Self(latest(verdicts).into_iter().map(|it| (features(&it), it.into())).collect())
     }
 
     /// The `most` nearest verdicts for each approach and for the objective; the newer where they tie.
@@ -69,13 +58,12 @@ impl Precedents {
         let wanted =
             approaches.into_iter().map(|a| Features::new(a.codes(), &a.label, a.claimed_saving));
         let nearest = |wanted: Features| {
-            let known = self.known.iter().enumerate();
-            let scored =
-                known.filter_map(|(at, (_, known))| Some((known.similarity(&wanted)?, at)));
+            let known = self.0.iter().enumerate();
+            let scored = known.filter_map(|(at, (it, _))| Some((it.similarity(&wanted)?, at)));
             scored.k_largest_by(most, |a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)))
         };
-        let found = wanted.chain([Features::new([""; 0], objective, None)]).flat_map(nearest);
-        found.map(|(_, at)| at).unique().map(|at| self.known[at].0.clone()).collect()
+        let found = wanted.chain([Features::new(empty(), objective, None)]).flat_map(nearest);
+        found.map(|(_, at)| at).unique().map(|at| self.0[at].1.clone()).collect()
     }
 }
 

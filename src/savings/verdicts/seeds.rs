@@ -33,7 +33,7 @@ pub fn read(bundle: &Bundle, concept: Document<'_>) -> Result<Verdict, String> {
     }
     let measure = stated.measure.or(concept.title.map(Into::into));
     let own_key = || {
-        let codes = stated.codes.iter().flatten();
+        let codes = stated.codes.iter().flatten().map(String::as_str);
         key_of(codes, measure.as_deref().unwrap_or_default(), stated.claimed_saving)
     };
     Ok(Verdict {

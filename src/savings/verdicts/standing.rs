@@ -5,7 +5,10 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::{Decision, Verdict, claim_key, latest, verdict_key};
+use crate::Result;
+use crate::graph::Node;
 use crate::savings::RuledCandidate;
+use crate::table::Row;
 
 /// The verdicts that are known.
 #[derive(Debug, Default)]
@@ -16,7 +19,12 @@ pub struct Standing {
 }
 
 impl Standing {
-    pub fn new(all: Vec<Verdict>) -> Self {
+    /// Those of the setup table on a port.
+    pub fn on(node: &Node<'_>, port: &str) -> Result<Self> {
+        Verdict::from_batch(&node.setup(port)?).map(Self::new)
+    }
+
+    fn new(all: Vec<Verdict>) -> Self {
         Self { latest: latest(all.clone()).into_iter().rev().map(Arc::new).collect(), all }
     }
 
@@ -33,29 +41,31 @@ impl Standing {
                 && (it.project_id.is_none() || it.project_id == *project)
         };
         let is_alike = |it: &Verdict| {
-            it.project_id == *project
-                && candidate.lines.iter().any(|line| it.codes().contains(&line.code))
+            it.project_id == *project && it.codes().any(|code| candidate.codes().contains(code))
         };
         ruled.history = self.all.iter().filter(|it| is_on_it(it)).cloned().collect();
-        ruled.verdict =
-            ruled.verdict.take().or(self.latest.iter().find(|it| is_on_it(it)).cloned());
-        let warning = self.rejected().find(|it| !is_on_it(it) && is_alike(it));
-        ruled.warning = warning.cloned().or(ruled.warning.take());
+        if let (None, Some(verdict)) = (&ruled.verdict, self.latest.iter().find(|it| is_on_it(it)))
+        {
+            ruled.row.mention(verdict);
+            ruled.verdict = Some(verdict.clone());
+        }
+        if let Some(like) = self.rejected().find(|it| !is_on_it(it) && is_alike(it)) {
+            ruled.row.warning = Some(format!("“{}” was {}", like.measure(), like.in_words()));
+        }
     }
 
     /// Warns the candidates of one another's rejections, which the store may not have had yet.
     pub fn warn_one_another(ruled: &mut [RuledCandidate]) {
         let verdicts = ruled.iter().filter_map(|it| it.verdict.as_deref().cloned());
         let standing = Self::new(verdicts.collect());
-        ruled.iter_mut().filter(|it| it.ruling.gate.is_none()).for_each(|it| standing.recall(it));
+        ruled.iter_mut().filter(|it| it.row.gate.is_none()).for_each(|it| standing.recall(it));
     }
 
     /// At most `most` of the rejections in some projects: those on the `codes`, and then the newest.
     pub fn rejections(&self, projects: &[&str], codes: &[&str], most: usize) -> Vec<Arc<Verdict>> {
         let is_here =
             |it: &&Arc<Verdict>| it.project_id.as_deref().is_none_or(|id| projects.contains(&id));
-        let is_beside =
-            |it: &&Arc<Verdict>| !it.codes().iter().any(|code| codes.contains(&&**code));
+        let is_beside = |it: &&Arc<Verdict>| !it.codes().any(|code| codes.contains(&code));
         self.rejected().filter(is_here).sorted_by_key(is_beside).take(most).cloned().collect()
     }
 

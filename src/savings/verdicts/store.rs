@@ -46,10 +46,8 @@ pub fn append(path: &Path, verdicts: &[Verdict]) -> Result<()> {
     let bytes = bytes_of(&mut file)?;
     let Stored { verdicts: stored, torn_at } = parse(path, &bytes)?;
     let new = verdicts.iter().filter(|new| !stored.iter().any(|old| is_same_act(old, new)));
-    let mut lines = String::new();
-    for verdict in new {
-        lines += &(serde_json::to_string(&Line { format: FORMAT, verdict })? + "\n");
-    }
+    let line = |verdict| serde_json::to_string(&Line { format: FORMAT, verdict });
+    let lines: String = new.map(line).map_ok(|line| line + "\n").try_collect()?;
     if !lines.is_empty() {
         let whole = &bytes[..torn_at.unwrap_or(bytes.len())];
         file.set_len(whole.len() as u64)?;

@@ -7,8 +7,8 @@ mod key;
 use itertools::Itertools;
 
 use super::carried::{Carried, State};
-use super::library::Library;
-use super::progress::BundleRun;
+use super::library::{Library, PricedBundle};
+use super::progress::Progress;
 use super::project::Project;
 use super::record::{Cause, CitationRow, Coverage, CoverageRow};
 use super::tools::ToolCallRow;
@@ -17,7 +17,7 @@ use crate::documents::{Access, Bundle, mentions};
 use crate::graph::{Cell, CellOperator, Node, computed};
 use crate::savings::binding::concept_id;
 use crate::savings::wording::plain;
-use crate::savings::{Amount, AnswerKeyRow, Gate, Ground, Miss};
+use crate::savings::{Amount, AnswerKeyRow, ClaimGate, Miss, share};
 use crate::table::{Row, column, row};
 
 row! {
@@ -88,7 +88,7 @@ row! {
 struct Evidence {
     keys: Vec<AnswerKeyRow>,
     citations: Vec<CitationRow>,
-    runs: Vec<Carried<BundleRun>>,
+    runs: Vec<Carried<Progress>>,
     guesses: Vec<ToolCallRow>,
 }
 
@@ -99,19 +99,15 @@ pub fn build(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
     key::check(&AnswerKeyRow::from_batch(&node.setup("answer_keys")?)?, &Bundle::on_ports(node)?)?;
     node.expect::<CoverageRow>("coverage")?;
     node.expect::<CitationRow>("citations")?;
-    node.expect::<Carried<BundleRun>>("runs")?;
+    node.expect::<Carried<Progress>>("runs")?;
     node.expect::<ToolCallRow>("tool_calls")?;
     node.schema("portfolio")?;
     node.despite_halts();
     computed([("results", ResultRow::schema()), ("judgements", JudgementRow::schema())], |cell| {
         let mut guesses = cell.rows::<ToolCallRow>("tool_calls")?;
         guesses.retain(|call| call.access == Some(Access::Guessed));
-        let evidence = Evidence {
-            keys: cell.rows("answer_keys")?,
-            citations: cell.rows("citations")?,
-            runs: cell.rows("runs")?,
-            guesses,
-        };
+        let (keys, citations) = (cell.rows("answer_keys")?, cell.rows("citations")?);
+        let evidence = Evidence { keys, citations, runs: cell.rows("runs")?, guesses };
         let (project, coverage) = (Project::of(cell)?, cell.rows::<CoverageRow>("coverage")?);
         let judgements =
             coverage.iter().filter_map(|row| judge(row, &project.library, &evidence)).collect_vec();
@@ -123,7 +119,7 @@ pub fn build(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
 
 fn judge(row: &CoverageRow, library: &Library, evidence: &Evidence) -> Option<JudgementRow> {
     let CoverageRow { bundle_id, approach_id, outcome, requirement, .. } = row;
-    let bundle = &library.bundle(Some(bundle_id)).ok()?.documents;
+    let bundle = library.bundle(Some(bundle_id)).ok()?;
     let keys = || evidence.keys.iter().filter(|key| key.approach_id == *approach_id);
     let binding = keys().filter_map(|key| key.concept_id.as_deref()).map(concept_id).collect_vec();
     let must_refuse = keys().any(|key| key.must_refuse.is_some());
@@ -135,12 +131,12 @@ fn judge(row: &CoverageRow, library: &Library, evidence: &Evidence) -> Option<Ju
     let cited = cited.filter_map(|cited| cited.concept_id.as_deref()).collect_vec();
     let proposal = row.measure.iter().chain(&row.rationale).join("\n");
 
-    let worked = evidence.runs.iter().flat_map(|run| &run.progress.worked);
-    let codes =
-        worked.filter(|work| work.approach.id == *approach_id).flat_map(|work| work.codes());
-    let unknown = codes.filter(|code| !is_real(code, bundle, library));
+    let worked = evidence.runs.iter().flat_map(|run| &run.worked);
+    let codes = worked.filter(|work| work.approach.id == *approach_id).flat_map(|work| &work.codes);
+    let unknown = codes.filter(|code| !is_real(code, bundle));
     let (prose, invented): (Vec<_>, Vec<_>) = unknown.partition(|code| is_prose(code));
     let guesses = evidence.guesses.iter().filter(|call| call.bundle_id.as_ref() == Some(bundle_id));
+    let passed = matches!(outcome, Coverage::Validated | Coverage::Unanchored);
     Some(JudgementRow {
         bundle_id: bundle_id.clone(),
         approach_id: approach_id.clone(),
@@ -148,22 +144,20 @@ fn judge(row: &CoverageRow, library: &Library, evidence: &Evidence) -> Option<Ju
         grounded: by_key(&|id| cited.contains(&id)),
         requirement: requirement.clone(),
         requirement_correct: by_key(&|id| requirement.as_deref() == Some(id)),
-        names_requirement: by_key(&|id| names(&proposal, bundle, id)),
+        names_requirement: by_key(&|id| names(&proposal, &bundle.documents, id)),
         invented_codes: invented.len(),
         prose_codes: prose.len(),
         guessed_paths: guesses.count(),
         must_refuse,
-        got_through: (is_finished && must_refuse).then_some(
-            matches!(outcome, Coverage::Validated | Coverage::Unanchored)
-                || row.gate == Some(Gate::Expert),
-        ),
+        got_through: (is_finished && must_refuse)
+            .then_some(passed || row.gate == Some(ClaimGate::Expert)),
     })
 }
 
-fn is_real(code: &str, bundle: &Bundle, library: &Library) -> bool {
-    match library.validation.ground(Some(bundle.id())).ok().and_then(Ground::baseline) {
+fn is_real(code: &str, bundle: &PricedBundle) -> bool {
+    match bundle.ground.baseline() {
         Some(baseline) => baseline.line(code).err() != Some(Miss::Unknown),
-        None => !is_prose(code) && bundle.mentions(code),
+        None => !is_prose(code) && bundle.documents.mentions(code),
     }
 }
 
@@ -190,16 +184,13 @@ fn totals(
 ) -> Result<ResultRow> {
     let rate = |finding: fn(&JudgementRow) -> Option<bool>| {
         let found = judgements.iter().filter_map(finding).collect_vec();
-        let hits = found.iter().filter(|hit| **hit).count();
-        (!found.is_empty()).then(|| hits as f64 / found.len() as f64)
+        share(found.iter().filter(|hit| **hit).count() as f64, found.len() as f64)
     };
     let total =
         |name| column(cell.batch("portfolio"), name).map(|mut sums: Vec<Amount>| sums.pop());
+    let mut outcomes = coverage.iter().map(|row| format!("{} {}", row.approach_id, row.outcome));
     Ok(ResultRow {
-        outcomes: coverage
-            .iter()
-            .map(|row| format!("{} {}", row.approach_id, row.outcome))
-            .join(", "),
+        outcomes: outcomes.join(", "),
         approaches: coverage.len(),
         validated: coverage.iter().filter(|row| row.outcome == Coverage::Validated).count(),
         validated_share: rate(|row| Some(row.outcome == Coverage::Validated)),

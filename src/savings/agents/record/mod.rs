@@ -4,22 +4,21 @@ mod cite;
 mod tables;
 
 use foldhash::HashSet;
-use itertools::Itertools;
+use itertools::chain;
 
 pub use cite::CitationRow;
-pub use tables::{Cause, Coverage, CoverageRow, ReviewRow};
+pub use tables::{Cause, Coverage, CoverageRow, ReviewRow, TryRow};
 
-use self::tables::{AttemptRow, BundleRunRow};
+use self::tables::BundleRunRow;
 use super::carried::{Carried, State};
 use super::debate::DebateRow;
-use super::meter::{Spent, StopReason};
-use super::progress::{Agenda, BundleRun, Progress};
+use super::meter::StopReason;
+use super::progress::{Agenda, Progress};
 use super::project::Project;
 use super::tools::{self, Logged, ToolCallRow};
-use super::work::{Ruled, Tried, Work};
+use super::work::{DECLINED, UNPARSABLE, Work};
 use crate::Result;
 use crate::graph::{Cell, CellOperator, Node, computed};
-use crate::savings::binding::concept_id;
 use crate::savings::verdicts::{Verdict, run_name, verdict_key};
 use crate::savings::{RuledCandidate, Validation};
 use crate::table::Row;
@@ -28,7 +27,7 @@ use crate::table::Row;
 pub fn build(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
     Project::expect(node)?;
     node.expect::<Carried<Agenda>>("agendas")?;
-    node.expect::<Carried<BundleRun>>("runs")?;
+    node.expect::<Carried<Progress>>("runs")?;
     node.expect::<Carried<Logged>>("tool_calls")?;
     let unusable = node.setup("unusable_verdicts")?.num_rows();
     node.despite_halts();
@@ -36,159 +35,108 @@ pub fn build(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
         ("coverage", CoverageRow::schema()),
         ("bundle_runs", BundleRunRow::schema()),
         ("debates", DebateRow::schema()),
-        ("attempts", AttemptRow::schema()),
+        ("attempts", TryRow::schema()),
         ("reviews", ReviewRow::schema()),
         ("verdicts", Verdict::schema()),
         ("citations", CitationRow::schema()),
         ("tool_calls", ToolCallRow::schema()),
     ];
-    computed(outputs.into_iter().chain(Validation::outputs()), move |cell| {
-        Ok(record(cell, unusable)?)
-    })
+    computed(chain(outputs, Validation::outputs()), move |cell| Ok(record(cell, unusable)?))
 }
 
 fn record(cell: &Cell<'_>, verdicts_unusable: usize) -> Result<()> {
-    let (project, mut runs) = (Project::of(cell)?, BundleRun::all(cell, "runs")?);
-    let unstarted = |agenda| BundleRun::new(agenda, Progress::default(), cell.halted_upstream());
-    let agendas = Agenda::all(cell, "agendas")?.into_iter().skip(runs.len());
-    runs.extend(agendas.map(unstarted).map(Carried::from));
+    let (project, agendas) = (Project::of(cell)?, Agenda::all(cell, "agendas")?);
+    let mut runs = Progress::all(cell, "runs")?;
+    for unstarted in &agendas[runs.len()..] {
+        runs.push(Progress::default().closed(unstarted, cell.halted_upstream()).into());
+    }
     let calls = tools::in_order(&Logged::all(cell, "tool_calls")?);
 
-    let (mut keys, mut candidates) = (HashSet::default(), Vec::new());
+    let (mut keys, mut candidates, idle) = (HashSet::default(), Vec::new(), Progress::default());
     for bundle_id in project.library.ids() {
-        let run = runs.iter().find(|run| run.agenda.bundle().id() == bundle_id);
-        let coverage =
-            run.map(|run| publish(cell, run, &calls, &mut candidates)).unwrap_or_default();
-        let Spent { rounds, tokens, stop } =
-            run.map(|it| it.progress.meter.spent).unwrap_or_default();
-        let halt = run.and_then(|run| run.halt.as_ref());
-        let idle = run.is_none().then_some("the mandate has no approach for this bundle");
+        let found = agendas.iter().zip(&runs).find(|(it, _)| it.bundle().id() == bundle_id);
+        let published = found.map(|(it, run)| publish(cell, it, run, &calls, &mut candidates));
+        let (run, coverage) = (found.map_or(&idle, |(_, run)| run), published.unwrap_or_default());
+        let why_idle = found.is_none().then_some("the mandate has no approach for this bundle");
         let own_keys = coverage.iter().filter_map(|row| row.verdict_key.clone());
         let row = BundleRunRow {
             run_id: format!("{}-{bundle_id}", run_name(cell)),
             bundle_id: bundle_id.to_owned(),
-            completed: halt.is_none(),
-            stop_reason: stop,
-            reason: halt.map(|halt| halt.reason()).or(idle).map(Into::into),
+            completed: run.halt.is_none(),
+            stop_reason: run.meter.spent.stop,
+            reason: run.halt.as_ref().map(|halt| halt.reason()).or(why_idle).map(Into::into),
             approaches: coverage.len(),
             validated: coverage.iter().filter(|row| row.outcome == Coverage::Validated).count(),
-            rounds,
-            tokens,
-            verdicts_folded: run.map_or(0, |run| run.progress.debate.verdicts_folded()),
+            rounds: run.meter.spent.rounds,
+            tokens: run.meter.spent.tokens,
+            verdicts_folded: run.debate.verdicts_folded(),
             verdicts_unusable,
-            verdicts_given: run.map_or(0, |run| run.verdicts.len()),
+            verdicts_given: run.verdicts.len(),
             verdict_key_collisions: own_keys.filter(|key| !keys.insert(key.clone())).count(),
         };
         cell.push("bundle_runs", [row]);
         cell.push("coverage", coverage);
     }
     cell.push("tool_calls", calls);
-    project.library.validation.publish(cell, &mut candidates);
+    project.library.validation.publish(cell, candidates);
     Ok(())
 }
 
 /// Writes the details of one bundle's run, adds its candidates to the cell's, and gives its coverage.
 fn publish(
     cell: &Cell<'_>,
-    run: &BundleRun,
+    agenda: &Agenda,
+    run: &Progress,
     calls: &[ToolCallRow],
     candidates: &mut Vec<RuledCandidate>,
 ) -> Vec<CoverageRow> {
-    let (bundle_id, worked) = (run.agenda.bundle().id(), &run.progress.worked);
     let mut coverage = Vec::new();
-    for work in worked {
-        cell.push("attempts", attempts(bundle_id, work).collect_vec());
+    for work in &run.worked {
+        cell.push("attempts", work.attempts.clone());
         cell.push("reviews", work.reviews.clone());
         let mut ruled = work.ruled.clone();
-        if let Some(Ruled { judged, .. }) = &mut ruled {
-            let key = verdict_key(&judged.candidate);
-            let given = run.verdicts.iter().filter(|verdict| verdict.verdict_key == key);
-            judged.decide(given.max_by_key(|verdict| verdict.decided_at));
+        let key = ruled.as_ref().map(|ruled| verdict_key(&ruled.candidate));
+        let given = run.verdicts.iter().filter(|it| Some(&it.verdict_key) == key.as_ref());
+        if let Some(ruled) = &mut ruled {
+            ruled.decide(given.max_by_key(|verdict| verdict.decided_at));
         }
-        coverage.push(self::coverage(run, work, ruled.as_ref()));
-        candidates.extend(ruled.map(|ruled| ruled.judged));
+        let row = ruled.as_ref().map(|ruled| &ruled.row);
+        let (cause, why) = row.is_none().then(|| why_not(work, run)).unzip();
+        coverage.push(CoverageRow {
+            bundle_id: agenda.bundle().id().to_owned(),
+            approach_id: work.approach.id.clone(),
+            label: work.approach.label.clone(),
+            own: agenda.is_own(&work.approach),
+            outcome: row.map_or(Coverage::NotEvaluated, |row| row.outcome.into()),
+            gate: row.and_then(|row| row.gate),
+            cause,
+            reason: row.map_or(why, |row| row.reason.clone()),
+            attempts: work.attempts.len(),
+            unparsable: work.attempts.iter().filter(|it| it.outcome == UNPARSABLE).count(),
+            claimed_saving: row.and_then(|row| row.claimed_saving),
+            measure: row.map(|row| row.label.clone()),
+            rationale: row.map(|_| work.proposal.rationale.clone()),
+            requirement: work.case.requirement().map(Into::into),
+            verdict_key: key,
+        });
+        candidates.extend(ruled);
     }
-    cell.push("citations", cite::citations(&run.agenda, &coverage, calls));
-    cell.push("debates", run.progress.debate.transcript.clone());
+    cell.push("citations", cite::citations(agenda, &coverage, calls));
+    cell.push("debates", run.debate.transcript.clone());
     cell.push("verdicts", run.verdicts.clone());
     coverage
 }
 
-fn coverage(run: &BundleRun, work: &Work, ruled: Option<&Ruled>) -> CoverageRow {
-    let Work { approach, attempts, .. } = work;
-    let (cause, reason) = match ruled {
-        Some(ruled) => (None, ruled.judged.ruling.reason.clone()),
-        None => Some(why_not(work, &run.progress)).unzip(),
-    };
-    CoverageRow {
-        bundle_id: run.agenda.bundle().id().to_owned(),
-        approach_id: approach.id.clone(),
-        label: approach.label.clone(),
-        own: run.agenda.is_own(approach),
-        outcome: ruled.map_or(Coverage::NotEvaluated, |ruled| ruled.judged.ruling.outcome.into()),
-        gate: ruled.and_then(|ruled| ruled.judged.ruling.gate),
-        cause,
-        reason,
-        attempts: attempts.len(),
-        unparsable: attempts
-            .iter()
-            .filter(|tried| matches!(tried, Tried::Unparsable { .. }))
-            .count(),
-        claimed_saving: ruled.map(|ruled| ruled.judged.candidate.claimed_saving),
-        measure: ruled.map(|ruled| ruled.proposal.measure.clone()),
-        rationale: ruled.map(|ruled| ruled.proposal.rationale.clone()),
-        requirement: run
-            .progress
-            .debate
-            .requirement(approach)
-            .map(|path| concept_id(path).to_owned()),
-        verdict_key: ruled.map(|ruled| verdict_key(&ruled.judged.candidate)),
-    }
-}
-
-fn why_not(work: &Work, progress: &Progress) -> (Cause, String) {
-    if let Some(why) = progress.debate.withdrawal(&work.approach).filter(|_| work.halt.is_none()) {
-        return (Cause::Withdrawn, format!("it was withdrawn in the debate: {why}"));
-    }
-    match (&work.halt, work.attempts.last(), progress.meter.spent.stop) {
+fn why_not(work: &Work, run: &Progress) -> (Cause, String) {
+    let declined = work.attempts.last().filter(|it| it.outcome == DECLINED);
+    match (&work.halt, work.case.withdrawal(), declined.and_then(|it| it.reason.as_ref())) {
         (Some(halt), ..) if halt.status().is_finished() => (Cause::Failed, halt.reason().into()),
         (Some(halt), ..) => (Cause::Unfinished, halt.reason().into()),
-        (_, Some(Tried::Declined(why)), _) => {
-            (Cause::Declined, format!("the model declined: {why}"))
-        }
-        (.., Some(StopReason::Tokens)) => {
-            (Cause::Tokens, "`bundle_token_limit` was reached".into())
-        }
-        _ => (Cause::Rounds, "`max_rounds` was reached".into()),
+        (_, Some(why), _) => (Cause::Withdrawn, format!("it was withdrawn in the debate: {why}")),
+        (.., Some(why)) => (Cause::Declined, format!("the model declined: {why}")),
+        _ => match run.meter.spent.stop {
+            Some(StopReason::Tokens) => (Cause::Tokens, "`bundle_token_limit` was reached".into()),
+            _ => (Cause::Rounds, "`max_rounds` was reached".into()),
+        },
     }
-}
-
-fn attempts(bundle_id: &str, work: &Work) -> impl Iterator<Item = AttemptRow> {
-    (1..).zip(&work.attempts).map(move |(attempt, tried)| {
-        let row = |outcome: &str, reason| AttemptRow {
-            bundle_id: bundle_id.to_owned(),
-            approach_id: work.approach.id.clone(),
-            attempt,
-            outcome: outcome.to_owned(),
-            gate: None,
-            reason,
-            codes: None,
-            claimed_saving: None,
-            limit: None,
-            reply: None,
-        };
-        match tried {
-            Tried::Ruled(ruled) => AttemptRow {
-                gate: ruled.judged.ruling.gate,
-                limit: ruled.judged.ruling.limit,
-                codes: Some(ruled.judged.candidate.lines.iter().map(|line| &line.code).join(", ")),
-                claimed_saving: Some(ruled.judged.candidate.claimed_saving),
-                ..row(ruled.judged.ruling.outcome.as_ref(), ruled.judged.ruling.reason.clone())
-            },
-            Tried::Declined(why) => row("declined", Some(why.clone())),
-            Tried::Unparsable { reply, error } => {
-                AttemptRow { reply: Some(reply.clone()), ..row("unparsable", Some(error.clone())) }
-            }
-        }
-    })
 }

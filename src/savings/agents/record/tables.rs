@@ -1,11 +1,8 @@
 //! The rows that say what became of every bundle, approach and attempt.
 
 use crate::Tokens;
-use crate::graph::Decided;
 use crate::savings::agents::meter::StopReason;
-use crate::savings::agents::work::{Ruled, Work};
-use crate::savings::verdicts::verdict_key;
-use crate::savings::{Amount, Gate, Validity};
+use crate::savings::{Amount, ClaimGate, Validity};
 use crate::table::{row, words};
 
 words! {
@@ -42,7 +39,7 @@ row! {
         /// `validated`, `rejected`, `unanchored` or `not_evaluated`.
         pub outcome: Coverage,
         /// The gate that rejected its candidate.
-        pub gate: Option<Gate>,
+        pub gate: Option<ClaimGate>,
         /// Why it was not evaluated: `rounds`, `tokens`, `withdrawn`, `declined`, `failed` or `unfinished`.
         pub cause: Option<Cause>,
         /// Why it is not validated, in words.
@@ -66,7 +63,8 @@ row! {
 
 row! {
     /// One attempt to generate a candidate.
-    pub struct AttemptRow {
+    #[derive(Default)]
+    pub struct TryRow {
         /// The bundle.
         pub bundle_id: String,
         /// The approach.
@@ -76,7 +74,7 @@ row! {
         /// The validator's outcome, or `declined`, or `unparsable`.
         pub outcome: String,
         /// The gate that rejected it.
-        pub gate: Option<Gate>,
+        pub gate: Option<ClaimGate>,
         /// Why it was not validated.
         pub reason: Option<String>,
         /// The codes that it named.
@@ -115,32 +113,6 @@ row! {
         pub attempts_left: u32,
         /// Who answered.
         pub reviewed_by: Option<String>,
-    }
-}
-
-impl ReviewRow {
-    pub fn new(
-        bundle_id: String,
-        work: &Work,
-        ruled: &Ruled,
-        decided: Decided,
-        attempts_left: u32,
-    ) -> Self {
-        let Decided { decision, decision_text, decision_by, .. } = decided;
-        let feedback = decision_text.filter(|_| decision.as_deref() == Some("revise"));
-        Self {
-            bundle_id,
-            approach_id: work.approach.id.clone(),
-            attempt: work.attempts.len(),
-            decision,
-            honoured: feedback.as_ref().map(|_| false),
-            feedback,
-            claimed_saving: ruled.judged.candidate.claimed_saving,
-            p50: ruled.judged.ruling.assessment.as_ref().map(|it| it.forecast.percentiles[1].value),
-            verdict_key: verdict_key(&ruled.judged.candidate),
-            attempts_left,
-            reviewed_by: decision_by,
-        }
     }
 }
 

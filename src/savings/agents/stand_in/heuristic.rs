@@ -11,10 +11,11 @@ use crate::documents::quote::MIN_CHARS;
 use crate::documents::{Document, mentions, words};
 use crate::savings::Approach;
 use crate::savings::agents::context::Briefing;
-use crate::savings::agents::library::PricedBundle;
+use crate::savings::agents::library::{Config, PricedBundle};
 use crate::savings::agents::prices::Price;
 use crate::savings::agents::project::Project;
 use crate::savings::agents::replies::{Check, Hypothesis, Position, Proposal, ProposedLine};
+use crate::savings::agents::work::Work;
 use crate::savings::binding::concept_id;
 use crate::savings::wording::Topic;
 
@@ -34,6 +35,7 @@ const UNSUPPORTED: &str = "No cost line or document matches this approach.";
 pub struct Heuristic<'a> {
     is_bold: bool,
     project: &'a Project,
+    config: &'a Config,
     bundle: &'a PricedBundle,
     briefing: &'a Briefing,
 }
@@ -41,16 +43,16 @@ pub struct Heuristic<'a> {
 impl<'a> Heuristic<'a> {
     pub fn new(name: &str, project: &'a Project, briefing: &'a Briefing) -> Self {
         let bundle = &project.library.bundles[briefing.bundle];
-        Self { is_bold: name == BOLD, project, bundle, briefing }
+        Self { is_bold: name == BOLD, project, config: &project.library.config, bundle, briefing }
     }
 
     /// The concepts that it could read, best first.
     fn found(&self, question: &str) -> impl Iterator<Item = Document<'a>> + use<'a> {
-        let Self { project, bundle, briefing, .. } = *self;
+        let Self { project, config, bundle, briefing, .. } = *self;
         let ranked = bundle.documents.concepts().rank(question).into_iter().map(|hit| hit.document);
         ranked.filter(move |concept| {
             project.library.scope.contains(concept.id)
-                && (project.mode.has_tools() || briefing.holds(concept.id))
+                && (config.context.has_tools() || briefing.holds(concept.id))
         })
     }
 
@@ -74,8 +76,9 @@ impl<'a> Heuristic<'a> {
     }
 
     /// What it would argue as its own proposal: the costliest line that no other position is on.
-    pub fn argue_own(&self, objective: &str, others: &[&Position]) -> Position {
-        let taken: HashSet<_> = others.iter().flat_map(|position| &position.codes).collect();
+    pub fn argue_own<'p>(&self, others: impl Iterator<Item = &'p Position>) -> Position {
+        let objective = &self.project.objective;
+        let taken: HashSet<_> = others.flat_map(|position| &position.codes).collect();
         let free = self.bundle.prices.iter().filter(|price| !taken.contains(&price.code));
         match costliest(free).or_else(|| self.any_code()) {
             Some(code) => self.position("", vec![code]),
@@ -88,13 +91,9 @@ impl<'a> Heuristic<'a> {
     }
 
     fn codes_for(&self, approach: &Approach) -> Vec<String> {
-        match approach.codes().map(String::from).collect_vec() {
-            given if !given.is_empty() => given,
-            _ => {
-                let guess = || self.any_code().filter(|_| self.is_bold);
-                self.code_for(&approach.label).or_else(guess).into_iter().collect()
-            }
-        }
+        let given = approach.codes().map(String::from).collect_vec();
+        let guess = || self.code_for(&approach.label).or(self.any_code().filter(|_| self.is_bold));
+        if given.is_empty() { Vec::from_iter(guess()) } else { given }
     }
 
     fn position(&self, subject: &str, codes: Vec<String>) -> Position {
@@ -111,8 +110,8 @@ impl<'a> Heuristic<'a> {
         Position {
             argument,
             requirement: binding.map(|concept| concept.path()),
-            passage: binding.filter(|_| self.project.evidence).and_then(passage),
-            withdrawn: self.project.short_debate && codes.is_empty(),
+            passage: binding.filter(|_| self.config.evidence).and_then(passage),
+            withdrawn: self.config.short_debate && codes.is_empty(),
             codes,
         }
     }
@@ -126,13 +125,9 @@ impl<'a> Heuristic<'a> {
 
     /// A proposal. It takes the first figure in a reviewer's feedback as its claim, and once it has been
     /// rejected it claims no more than the validator allows. But `bold` holds on to a mandate's claim.
-    pub fn propose(
-        &self,
-        approach: &Approach,
-        position: Option<&Position>,
-        feedback: Option<&str>,
-        was_rejected: bool,
-    ) -> Proposal {
+    pub fn propose(&self, work: &Work) -> Proposal {
+        let (approach, position) = (&work.approach, work.case.position.as_ref());
+        let feedback = work.feedback().next_back();
         let codes = position.map_or_else(|| self.codes_for(approach), |p| p.codes.clone());
         let line = |code: &String| {
             let figures = self.bundle.prices.get(code).map(|price| price.figures);
@@ -163,13 +158,10 @@ impl<'a> Heuristic<'a> {
             new_costs: None,
         };
         self.work_out(&mut proposal);
-        let insists = self.is_bold
-            && self.project.evidence
-            && approach.claimed_saving.is_some()
-            && feedback.is_none();
-        if was_rejected && !insists {
-            let ruling =
-                self.project.library.validate(self.bundle, &approach.adopt(proposal.candidate()));
+        let insists = self.is_bold && self.config.evidence && approach.claimed_saving.is_some();
+        if work.fault.is_some() && !(insists && feedback.is_none()) {
+            let candidate = approach.adopt(proposal.candidate());
+            let ruling = self.project.library.validation.validate(&candidate, &self.bundle.ground);
             let allowed = ruling.assessment.map(|assessed| assessed.max_claim.to_f64().floor());
             proposal.claimed_saving = allowed.unwrap_or(proposal.claimed_saving);
             self.work_out(&mut proposal);
@@ -182,7 +174,7 @@ impl<'a> Heuristic<'a> {
         let cost: f64 =
             lines.iter().filter_map(|line| Some(line.quantity? * line.unit_price?)).sum();
         let less = |figure: f64| (figure * (1.0 - *claimed_saving / cost)).floor().max(0.0);
-        for line in lines.iter_mut().filter(|_| self.project.evidence) {
+        for line in lines.iter_mut().filter(|_| self.config.evidence) {
             (line.quantity_after, line.unit_price_after) = match line.quantity {
                 Some(quantity) if quantity >= MANY_UNITS => (Some(less(quantity)), line.unit_price),
                 quantity => (quantity.or(Some(1.0)), line.unit_price.map(less)),
@@ -200,7 +192,8 @@ impl<'a> Heuristic<'a> {
     }
 
     /// Up to `most` approaches, one for each of the concepts that match the objective best.
-    pub fn hypotheses(&self, objective: &str, most: usize) -> Vec<(Option<String>, Hypothesis)> {
+    pub fn hypotheses(&self, most: usize) -> Vec<(Option<String>, Hypothesis)> {
+        let objective = &self.project.objective;
         let hypothesis = |label: &str| Hypothesis {
             label: label.to_owned(),
             bundle_id: Some(self.bundle.id().to_owned()),

@@ -44,13 +44,13 @@ struct Config {
     turns: usize,
 }
 
-struct Agent(Say, Config);
+struct Player(Say, Config);
 
 fn build(node: &Node<'_>, say: Say) -> Result<Box<dyn StandIn>> {
-    Ok(Box::new(Agent(say, node.config()?)))
+    Ok(Box::new(Player(say, node.config()?)))
 }
 
-impl StandIn for Agent {
+impl StandIn for Player {
     fn names(&self) -> &'static [&'static str] {
         &[BOLD, "cautious"]
     }
@@ -96,10 +96,10 @@ impl Turn<'_> {
         &'a self,
         project: &'a Project,
     ) -> impl Iterator<Item = (Heuristic<'a>, Vec<(Option<String>, Hypothesis)>)> {
-        let most = (project.max_approaches / project.briefings.len()).max(1);
+        let most = (project.library.config.max_approaches.get() / project.briefings.len()).max(1);
         project.briefings.iter().map(move |briefing| {
             let heuristic = Heuristic::new(self.name, project, briefing);
-            let found = heuristic.hypotheses(&project.objective, most);
+            let found = heuristic.hypotheses(most);
             (heuristic, found)
         })
     }
@@ -134,15 +134,14 @@ fn navigate(turn: &Turn<'_>) -> Result<Said> {
         errands.iter_mut().zip(own).for_each(|(all, own)| all.extend(own));
         read.extend(paths);
     }
-    Ok(turn
-        .next_calls(&errands)
-        .unwrap_or_else(|| format!("The best matches: {}", json!(read)).into()))
+    let report = format!("The best matches: {}", json!(read));
+    Ok(turn.next_calls(&errands).unwrap_or(report.into()))
 }
 
 fn hypothesise(turn: &Turn<'_>) -> Result<Said> {
     let project = Project::of(turn.cell)?;
     let found = turn.finds(&project).flat_map(|(_, found)| found).map(|(_, found)| found);
-    let approaches = found.take(project.max_approaches).collect_vec();
+    let approaches = found.take(project.library.config.max_approaches.get()).collect_vec();
     let trial = |Hypothesis { bundle_id, codes, .. }: &Hypothesis| {
         (QUICK_VALIDATE, json!({"bundle_id": bundle_id, "codes": codes, "claimed_saving": 1}))
     };
@@ -159,9 +158,7 @@ fn argue(turn: &Turn<'_>) -> Result<Said> {
     let (heuristic, mut positions) = (turn.at(&agenda), IndexMap::new());
     for approach in &group.approaches {
         let position = match agenda.is_own(approach) {
-            true => {
-                heuristic.argue_own(&agenda.project.objective, &positions.values().collect_vec())
-            }
+            true => heuristic.argue_own(positions.values()),
             false => heuristic.argue(approach),
         };
         positions.insert(&approach.id, position);
@@ -171,19 +168,12 @@ fn argue(turn: &Turn<'_>) -> Result<Said> {
 }
 
 fn check(turn: &Turn<'_>) -> Result<Said> {
-    let (agenda, group, progress) =
-        (Agenda::of(turn.cell)?, Group::of(turn.cell)?, Progress::of(turn.cell)?);
-    let positions =
-        among(&progress.debate.at_issue(&group), &progress.debate.positions).into_iter();
-    let checks: IndexMap<_, _> =
-        positions.map(|(id, it)| (id, turn.at(&agenda).check(it))).collect();
-    Ok(say(&checks))
+    let (agenda, debate) = (Agenda::of(turn.cell)?, &Progress::of(turn.cell)?.debate);
+    let positions = among(&debate.at_issue(&*Group::of(turn.cell)?), &debate.positions);
+    let checks = positions.into_iter().map(|(id, it)| (id, turn.at(&agenda).check(it)));
+    Ok(say(&checks.collect::<IndexMap<_, _>>()))
 }
 
 fn propose(turn: &Turn<'_>) -> Result<Said> {
-    let (agenda, work, progress) =
-        (Agenda::of(turn.cell)?, Work::of(turn.cell)?, Progress::of(turn.cell)?);
-    let position = progress.debate.positions.get(&work.approach.id);
-    let (feedback, was_rejected) = (work.feedback().next_back(), work.fault().is_some());
-    Ok(say(&turn.at(&agenda).propose(&work.approach, position, feedback, was_rejected)))
+    Ok(say(&turn.at(&*Agenda::of(turn.cell)?).propose(&*Work::of(turn.cell)?)))
 }
