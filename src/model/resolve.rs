@@ -8,7 +8,7 @@ use super::catalogue::{Catalogue, Seller};
 use super::code::{Code, Function, Service};
 use super::command::Program;
 use super::config::{Config, EMBEDDER, Settings, Target};
-use super::gate::{OPEN_LANE, Pace, Seat};
+use super::gate::{OPEN_LANE, Pace, Indexes};
 use super::http::Http;
 use super::lanes::Lanes;
 use super::price::{Pricing, Rates};
@@ -152,7 +152,7 @@ impl Resolver<'_> {
             provider: target.provider,
             output_limit: output_limit(&settings, &backend, context_window),
             fingerprint: backend.fingerprint(&target, &settings),
-            seat: Seat { lane, variant: index, model: self.models.len() },
+            indexes: Indexes { lane, variant: index, model: self.models.len() },
             learned: Learned::default(),
             name: target.name.clone(),
             context_window,

@@ -11,7 +11,7 @@ use super::account::{ModelId, Quote, StepId};
 use super::code::{Code, Parameter};
 use super::command::Program;
 use super::config::Settings;
-use super::gate::Seat;
+use super::gate::Indexes;
 use super::http::{Http, LONG_REPLY};
 use super::naming::same_model;
 use super::price::Pricing;
@@ -47,7 +47,7 @@ pub struct Model {
     pub(super) context_window: Option<Tokens>,
     pub(super) fingerprint: Hash,
     pub(super) pricing: Pricing,
-    pub(super) seat: Seat,
+    pub(super) indexes: Indexes,
     pub(super) learned: Learned,
 }
 

@@ -98,11 +98,11 @@ impl Sending<'_> {
                 }
                 // A wait that the server named is kept by the gate.
                 if fault.wait.is_none() {
-                    gate.pause(need.seat, backoff(faults - 1, LONGEST_BACKOFF)).await?;
+                    gate.pause(need.indexes, backoff(faults - 1, LONGEST_BACKOFF)).await?;
                 }
                 // A server that has answered later calls was not too busy for this one.
                 need.is_fresh &=
-                    fault.class != Class::Overload || gate.last_answered(need.seat) < serial;
+                    fault.class != Class::Overload || gate.last_answered(need.indexes) < serial;
             }
         }
     }
@@ -198,7 +198,7 @@ impl Sending<'_> {
         // Both are what a proxy says while the server behind it restarts.
         if fault.is_bare(502) && latency_ms.is_some_and(|ms| ms < TOO_QUICK_FOR_WORK_MS) {
             fault.maybe_billed = false;
-        } else if fault.is_bare(404) && models.gate.last_answered(need.seat) > 0 {
+        } else if fault.is_bare(404) && models.gate.last_answered(need.indexes) > 0 {
             fault.class = Class::Passing;
         }
         let mut reply = Reply { latency_ms, ..fault.reply(model, model.route, permit.reserved()) };

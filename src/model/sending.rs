@@ -40,7 +40,7 @@ impl Sending<'_> {
             None => (call.priority, 0),
         };
         Need {
-            seat: model.seat,
+            indexes: model.indexes,
             item: call.cell.item_id.clone(),
             turn: Turn { setbacks: u32::from(!is_fresh), group, prefix, item: call.priority },
             quote: model.quote(call),

@@ -68,7 +68,7 @@ impl Models {
             Reach::Variant => format!("variant `{}`", model.variant),
             Reach::Model | Reach::Endpoint => model.place(),
         };
-        self.gate.stop(model.seat, reach, &format!("{subject} was stopped: {cause}"), hint)
+        self.gate.stop(model.indexes, reach, &format!("{subject} was stopped: {cause}"), hint)
     }
 }
 

@@ -7,8 +7,8 @@ use parking_lot::{MappedMutexGuard, MutexGuard};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::desk::{self, SOURCE};
-use super::shelf::{Opened, Shelf};
+use super::answers::{self, SOURCE};
+use super::catalog::{Catalog, Opened};
 use crate::analysis::{Output, gradable, sample, shown_to_graders};
 use crate::journal::{Answer, RunFolder};
 use crate::run::Arguments;
@@ -64,15 +64,15 @@ pub struct Wanted {
 }
 
 /// The grades so far, and the output that is asked for or else the first that has none.
-pub fn next(run: &Arc<Opened>, _: &Shelf, wanted: Wanted) -> Result<Value> {
+pub fn next(run: &Arc<Opened>, _: &Catalog, wanted: Wanted) -> Result<Value> {
     let (metrics, outputs) = (metrics(&run.folder)?, outputs(run)?);
     let metric = find(&metrics, wanted.metric.as_deref())?;
     let outputs = match wanted.size.unwrap_or(USUAL_SIZE) {
         size @ ..=LARGEST_SIZE => &outputs[..size.min(outputs.len())],
         _ => bail!("`size` can be at most {LARGEST_SIZE}"),
     };
-    let mut desk = run.desk.lock();
-    let answers = desk.answers(&run.folder)?;
+    let mut stored = run.answers.lock();
+    let answers = stored.by_question(&run.folder)?;
     let grade = |it: &Output| answers.get(&grade_id(&it.cell, &metric.name, &it.fingerprint));
     let grades = outputs.iter().map(|it| grade(it).map(|it| &it.decision)).collect_vec();
     let at = wanted.at.or_else(|| grades.iter().position(Option::is_none));
@@ -97,7 +97,7 @@ pub struct Given {
     by: String,
 }
 
-pub fn grade(run: &Arc<Opened>, _: &Shelf, given: Given) -> Result<Value> {
+pub fn grade(run: &Arc<Opened>, _: &Catalog, given: Given) -> Result<Value> {
     let (metrics, outputs) = (metrics(&run.folder)?, outputs(run)?);
     let metric = find(&metrics, Some(&given.metric))?;
     let Some(output) = outputs.get(given.at).filter(|it| it.fingerprint == given.fingerprint)
@@ -108,12 +108,12 @@ pub fn grade(run: &Arc<Opened>, _: &Shelf, given: Given) -> Result<Value> {
     let answer = Answer {
         decision: given.grade.trim().to_lowercase(),
         text: String::new(),
-        by: desk::name(&given.by)?.to_owned(),
+        by: answers::name(&given.by)?.to_owned(),
         source: SOURCE.to_owned(),
         at: chrono::Utc::now(),
     };
-    let (mut desk, id) =
-        (run.desk.lock(), grade_id(&output.cell, &metric.name, &output.fingerprint));
-    desk.store(&run.folder, &desk::hold(&run.folder)?, (&output.cell, id), answer.clone())?;
+    let (mut stored, id) =
+        (run.answers.lock(), grade_id(&output.cell, &metric.name, &output.fingerprint));
+    stored.add(&run.folder, &answers::hold(&run.folder)?, (&output.cell, id), answer.clone())?;
     Ok(json!(answer))
 }

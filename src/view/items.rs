@@ -6,8 +6,8 @@ use foldhash::HashSet;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::catalog::{Catalog, Opened};
 use super::routes::Nothing;
-use super::shelf::{Opened, Shelf};
 use crate::analysis::Diff;
 use crate::browse::{Item, Items, Selection, Transcripts};
 use crate::report::Choices;
@@ -39,11 +39,11 @@ impl Window {
     }
 }
 
-pub fn choices(run: &Arc<Opened>, _: &Shelf, _: Nothing) -> Result<Value> {
+pub fn choices(run: &Arc<Opened>, _: &Catalog, _: Nothing) -> Result<Value> {
     Ok(json!(Choices::of(run.items()?)?))
 }
 
-pub fn page(run: &Arc<Opened>, shelf: &Shelf, query: Vec<(String, String)>) -> Result<Value> {
+pub fn page(run: &Arc<Opened>, catalog: &Catalog, query: Vec<(String, String)>) -> Result<Value> {
     let (mut selection, mut since, mut against) = (Selection::default(), Vec::new(), None);
     let (mut offset, mut limit) = (None, None);
     for (name, value) in query {
@@ -63,7 +63,7 @@ pub fn page(run: &Arc<Opened>, shelf: &Shelf, query: Vec<(String, String)>) -> R
     let mut found = items.select(&selection)?;
     for (metric, way) in &since {
         let Some(old) = &against else { bail!("`{SINCE}{metric}` needs `against`, the old run") };
-        let diff = run.diff_from(&shelf.open(old)?.folder)?;
+        let diff = run.diff_from(&catalog.open(old)?.folder)?;
         let changed = changed(&diff, selection.variant(), metric, way)?;
         found.retain(|item| changed.contains(items.id(*item)));
     }
@@ -100,7 +100,7 @@ pub struct Named {
 }
 
 /// An item that the run is still at work on, or has no tables for, is as the journal has it.
-pub fn one(run: &Arc<Opened>, _: &Shelf, Named { id }: Named) -> Result<Value> {
+pub fn one(run: &Arc<Opened>, _: &Catalog, Named { id }: Named) -> Result<Value> {
     let unknown = || Error::new(format!("the run has no item `{id}`"));
     let published = || {
         let items = run.items()?;

@@ -10,8 +10,8 @@ use itertools::Itertools;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::catalog::{Catalog, Opened};
 use super::routes::Nothing;
-use super::shelf::{Opened, Shelf};
 use crate::browse::{Item, Output};
 use crate::journal::{Event, Events, RunFolder};
 use crate::model::{Outcome, Reply};
@@ -131,7 +131,7 @@ impl Progress {
     }
 }
 
-pub fn progress(run: &Arc<Opened>, _: &Shelf, _: Nothing) -> Result<Value> {
+pub fn progress(run: &Arc<Opened>, _: &Catalog, _: Nothing) -> Result<Value> {
     let mut progress = run.progress.lock();
     let is_behind = progress.advance()?;
     let latest = progress.latest.iter().map(|(cell, reply)| {

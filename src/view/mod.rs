@@ -1,11 +1,12 @@
 //! `svep view`: a local web application over run folders.
 //!
-//! `guard` decides who may ask, and `routes` what can be asked. The `shelf` finds the runs and keeps
+//! `guard` decides who may ask, and `routes` what can be asked. The `catalog` finds the runs and keeps
 //! the latest few open. The answers come from `runs`, `items`, `live`, `questions` and
-//! `grading`, which are plain blocking functions; the last two store through the `desk`.
+//! `grading`, which are plain blocking functions; the last two store what people say through `answers`.
 //! The front end is in the repository's `web/`, and docs/api.md has the API.
 
-mod desk;
+mod answers;
+mod catalog;
 mod grading;
 mod guard;
 mod items;
@@ -13,13 +14,12 @@ mod live;
 mod questions;
 mod routes;
 mod runs;
-mod shelf;
 
 use std::net::{Ipv4Addr, TcpListener};
 use std::path::PathBuf;
 
+use catalog::Catalog;
 use guard::Token;
-use shelf::Shelf;
 
 use crate::{Error, Registry, Result};
 
@@ -27,19 +27,19 @@ use crate::{Error, Registry, Result};
 pub struct Viewer {
     listener: TcpListener,
     token: Token,
-    shelf: Shelf,
+    catalog: Catalog,
 }
 
 impl Viewer {
     /// Checks that the folders hold runs, and takes a port on loopback. Port 0 is any that is free.
     pub fn bind(dirs: Vec<PathBuf>, port: u16, registry: &Registry) -> Result<Self> {
-        let shelf = Shelf::new(dirs, registry.clone())?;
+        let catalog = Catalog::new(dirs, registry.clone())?;
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).map_err(|error| {
             Error::new(error)
                 .at(format_args!("port {port}"))
                 .hint("leave out --port to get a free one")
         })?;
-        Ok(Self { listener, token: Token::random(), shelf })
+        Ok(Self { listener, token: Token::random(), catalog })
     }
 
     /// What to open in a browser.
@@ -49,11 +49,11 @@ impl Viewer {
 
     /// Answers requests until the process is ended. Whatever is stored is on the disk before its answer goes.
     pub fn serve(self) -> Result<()> {
-        let Self { listener, token, shelf } = self;
+        let Self { listener, token, catalog } = self;
         listener.set_nonblocking(true)?;
         tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
             let guard = axum::middleware::from_fn_with_state(token, guard::guard);
-            let app = routes::router(shelf).layer(guard);
+            let app = routes::router(catalog).layer(guard);
             Ok(axum::serve(tokio::net::TcpListener::from_std(listener)?, app).await?)
         })
     }

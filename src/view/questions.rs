@@ -5,9 +5,9 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::desk::{self, SOURCE};
+use super::answers::{self, SOURCE};
+use super::catalog::{Catalog, Opened};
 use super::items::Window;
-use super::shelf::{Opened, Shelf};
 use crate::graph::QuestionRow;
 use crate::table::{Row, value_rows};
 use crate::{Hash, Result, bail};
@@ -19,9 +19,9 @@ pub struct Page {
 }
 
 /// The open questions, and how many have an answer that the run has yet to take up.
-pub fn open(run: &Arc<Opened>, _: &Shelf, Page { offset, limit }: Page) -> Result<Value> {
-    let mut desk = run.desk.lock();
-    let (answers, asked) = (desk.answers(&run.folder)?, QuestionRow::open_in(&run.folder)?);
+pub fn open(run: &Arc<Opened>, _: &Catalog, Page { offset, limit }: Page) -> Result<Value> {
+    let mut stored = run.answers.lock();
+    let (answers, asked) = (stored.by_question(&run.folder)?, QuestionRow::open_in(&run.folder)?);
     let (answered, open): (Vec<_>, Vec<_>) =
         asked.into_iter().partition(|question| answers.contains_key(&question.question_id));
     let page = QuestionRow::to_batch(Window::new(offset, limit)?.of(&open));
@@ -37,14 +37,15 @@ pub struct Given {
     by: String,
 }
 
-pub fn answer(run: &Arc<Opened>, _: &Shelf, given: Given) -> Result<Value> {
-    let (mut desk, id) = (run.desk.lock(), given.question_id);
-    let lock = desk::hold(&run.folder)?;
+pub fn answer(run: &Arc<Opened>, _: &Catalog, given: Given) -> Result<Value> {
+    let (mut stored, id) = (run.answers.lock(), given.question_id);
+    let lock = answers::hold(&run.folder)?;
     let asked = QuestionRow::open_in(&run.folder)?.into_iter().find(|it| it.question_id == id);
-    let (Some(question), false) = (asked, desk.answers(&run.folder)?.contains_key(&id)) else {
+    let (Some(question), false) = (asked, stored.by_question(&run.folder)?.contains_key(&id))
+    else {
         bail!("that question is not open: it may have been answered elsewhere")
     };
-    let answer = question.read_answer(&given.answer, desk::name(&given.by)?, SOURCE)?;
-    desk.store(&run.folder, &lock, (&question.cell(), id), answer.clone())?;
+    let answer = question.read_answer(&given.answer, answers::name(&given.by)?, SOURCE)?;
+    stored.add(&run.folder, &lock, (&question.cell(), id), answer.clone())?;
     Ok(json!(answer))
 }

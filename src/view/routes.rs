@@ -11,7 +11,7 @@ use axum::routing::{MethodRouter, get, post};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::shelf::{Opened, Shelf};
+use super::catalog::{Catalog, Opened};
 use super::{grading, items, live, questions, runs};
 use crate::Result;
 use crate::report::WEB;
@@ -19,13 +19,13 @@ use crate::report::WEB;
 /// Where the front end's files are.
 pub const FILES: &str = "/web/";
 
-type Shared = State<Arc<Shelf>>;
+type Shared = State<Arc<Catalog>>;
 
 /// The query of an address that takes none.
 #[derive(serde::Deserialize)]
 pub struct Nothing {}
 
-pub fn router(shelf: Shelf) -> Router {
+pub fn router(catalog: Catalog) -> Router {
     Router::new()
         .route("/", get(|| async { file("viewer/index.html") }))
         .route("/web/{*path}", get(|Path(path): Path<String>| async move { file(&path) }))
@@ -44,7 +44,7 @@ pub fn router(shelf: Shelf) -> Router {
         .route("/api/runs/{run}/sample", of_run(grading::next))
         .route("/api/runs/{run}/grades", storing(grading::grade))
         .fallback(|| async { refusal(StatusCode::NOT_FOUND, "there is nothing at this address") })
-        .with_state(Arc::new(shelf))
+        .with_state(Arc::new(catalog))
 }
 
 pub fn refusal(status: StatusCode, reason: impl Display) -> Response {
@@ -63,34 +63,36 @@ fn file(path: &str) -> Response {
     }
 }
 
-/// What is asked of one run, with the shelf for what concerns another.
-type Work<Asked> = fn(&Arc<Opened>, &Shelf, Asked) -> Result<Value>;
+/// What is asked of one run, with the catalog for what concerns another.
+type Work<Asked> = fn(&Arc<Opened>, &Catalog, Asked) -> Result<Value>;
 
 fn reading<Asked: DeserializeOwned + Send + 'static>(
-    work: fn(&Shelf, Asked) -> Result<Value>,
-) -> MethodRouter<Arc<Shelf>> {
-    get(move |State(shelf): Shared, Query(asked): Query<Asked>| {
-        blocking(move || respond(work(&shelf, asked)))
+    work: fn(&Catalog, Asked) -> Result<Value>,
+) -> MethodRouter<Arc<Catalog>> {
+    get(move |State(catalog): Shared, Query(asked): Query<Asked>| {
+        blocking(move || respond(work(&catalog, asked)))
     })
 }
 
-fn of_run<Asked: DeserializeOwned + Send + 'static>(work: Work<Asked>) -> MethodRouter<Arc<Shelf>> {
-    get(move |State(shelf): Shared, Path(run): Path<String>, Query(asked): Query<Asked>| {
-        blocking(move || with_run(&shelf, &run, work, asked))
+fn of_run<Asked: DeserializeOwned + Send + 'static>(
+    work: Work<Asked>,
+) -> MethodRouter<Arc<Catalog>> {
+    get(move |State(catalog): Shared, Path(run): Path<String>, Query(asked): Query<Asked>| {
+        blocking(move || with_run(&catalog, &run, work, asked))
     })
 }
 
 fn storing<Asked: DeserializeOwned + Send + 'static>(
     work: Work<Asked>,
-) -> MethodRouter<Arc<Shelf>> {
-    post(move |State(shelf): Shared, Path(run): Path<String>, Json(asked): Json<Asked>| {
-        blocking(move || with_run(&shelf, &run, work, asked))
+) -> MethodRouter<Arc<Catalog>> {
+    post(move |State(catalog): Shared, Path(run): Path<String>, Json(asked): Json<Asked>| {
+        blocking(move || with_run(&catalog, &run, work, asked))
     })
 }
 
-fn with_run<Asked>(shelf: &Shelf, run: &str, work: Work<Asked>, asked: Asked) -> Response {
-    match shelf.open(run) {
-        Ok(run) => respond(work(&run, shelf, asked)),
+fn with_run<Asked>(catalog: &Catalog, run: &str, work: Work<Asked>, asked: Asked) -> Response {
+    match catalog.open(run) {
+        Ok(run) => respond(work(&run, catalog, asked)),
         Err(error) => refusal(StatusCode::NOT_FOUND, error),
     }
 }

@@ -9,9 +9,9 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::catalog::{Catalog, Opened, open_within};
 use super::items::Window;
 use super::routes::Nothing;
-use super::shelf::{Opened, Shelf, open_within};
 use crate::analysis::{SummaryRow, gradable};
 use crate::browse::Items;
 use crate::graph::ITEM_ID;
@@ -22,8 +22,8 @@ use crate::table::{Row, array, column_names, text_at, value_rows};
 use crate::{Result, Status};
 
 /// Every run, the newest first, and why any could not be read.
-pub fn list(shelf: &Shelf, _: Nothing) -> Result<Value> {
-    let opened = shelf.list().into_iter().map(|dir: PathBuf| open_within(&dir));
+pub fn list(catalog: &Catalog, _: Nothing) -> Result<Value> {
+    let opened = catalog.list().into_iter().map(|dir: PathBuf| open_within(&dir));
     let (mut folders, unreadable): (Vec<_>, Vec<_>) = opened.partition_result();
     folders.sort_by_key(|folder| std::cmp::Reverse(folder.manifest.started_at));
     let entry = |(folder, name): (&RunFolder, String)| {
@@ -71,7 +71,7 @@ fn metrics(folder: &RunFolder) -> Result<Vec<Value>> {
 }
 
 /// A run's state, and which views it has.
-pub fn about(run: &Arc<Opened>, _: &Shelf, _: Nothing) -> Result<Value> {
+pub fn about(run: &Arc<Opened>, _: &Catalog, _: Nothing) -> Result<Value> {
     let (manifest, mut about) = (&run.folder.manifest, facts(&run.folder, &run.name));
     let is_published = manifest.published_at.is_some();
     let has_questions = is_published && run.folder.table("questions")?.num_rows()? > 0;
@@ -84,8 +84,9 @@ pub fn about(run: &Arc<Opened>, _: &Shelf, _: Nothing) -> Result<Value> {
     Ok(about)
 }
 
-pub fn overview(run: &Arc<Opened>, shelf: &Shelf, _: Nothing) -> Result<Value> {
-    let html = run.overview.get_or_init(|| overview_html(&run.folder, &run.name, &shelf.registry));
+pub fn overview(run: &Arc<Opened>, catalog: &Catalog, _: Nothing) -> Result<Value> {
+    let html =
+        run.overview.get_or_init(|| overview_html(&run.folder, &run.name, &catalog.registry));
     run.warm();
     Ok(json!({ "html": html.clone()? }))
 }
@@ -96,8 +97,8 @@ pub struct Pair {
     new: String,
 }
 
-pub fn diff(shelf: &Shelf, Pair { old, new }: Pair) -> Result<Value> {
-    let (before, after) = (shelf.open(&old)?, shelf.open(&new)?);
+pub fn diff(catalog: &Catalog, Pair { old, new }: Pair) -> Result<Value> {
+    let (before, after) = (catalog.open(&old)?, catalog.open(&new)?);
     let diff = after.diff_from(&before.folder)?;
     Ok(json!({
         "changes": value_rows(&Row::to_batch(&diff.changes)),
@@ -118,7 +119,7 @@ struct Spend {
     cost_usd: Option<f64>,
 }
 
-pub fn graph(run: &Arc<Opened>, _: &Shelf, _: Nothing) -> Result<Value> {
+pub fn graph(run: &Arc<Opened>, _: &Catalog, _: Nothing) -> Result<Value> {
     const NAMES: [&str; 3] = ["node", "variant", "phase"];
     let mut spends = IndexMap::<[String; 3], Spend>::new();
     for batch in run.folder.table("calls")?.scan(&[&NAMES[..], &Bill::COLUMNS].concat())? {
@@ -167,7 +168,7 @@ pub struct Rows {
 }
 
 /// A page of any table's rows.
-pub fn table(run: &Arc<Opened>, _: &Shelf, asked: Rows) -> Result<Value> {
+pub fn table(run: &Arc<Opened>, _: &Catalog, asked: Rows) -> Result<Value> {
     let table = run.folder.table(&asked.name)?;
     let schema = table.schema();
     let rows = match asked.item.as_deref().filter(|_| schema.index_of(ITEM_ID).is_ok()) {

@@ -24,7 +24,7 @@ use remote::Remote;
 use spool::Spool;
 
 use super::fault::{Class, Fault};
-use super::gate::{Need, OPEN_LANE, Seat};
+use super::gate::{Indexes, Need, OPEN_LANE};
 use super::sending::Sending;
 use super::{Config, Model, Models, Outcome, Reply, Route};
 use crate::{Halt, Hash, Result, Tokens, VariantName};
@@ -119,11 +119,11 @@ pub(super) fn waiting() -> Halt {
 impl Sending<'_> {
     pub async fn put_in_batch(&self) -> Result<Reply, Halt> {
         let Self { models, model, call, trail } = *self;
-        if let Some(halt) = models.gate.halt(model.seat) {
+        if let Some(halt) = models.gate.halt(model.indexes) {
             return Err(halt);
         }
-        let seat = Seat { lane: OPEN_LANE, ..model.seat };
-        let permit = models.gate.enter(Need { seat, ..self.need() }).await?;
+        let indexes = Indexes { lane: OPEN_LANE, ..model.indexes };
+        let permit = models.gate.enter(Need { indexes, ..self.need() }).await?;
         if !models.batches.backlog.lock().take(model.fingerprint, call.counted) {
             let full =
                 format!("the provider's queue has no room for more requests to `{}`", model.name);
@@ -140,7 +140,7 @@ impl Sending<'_> {
             trail.reply(&Reply { route: Route::Batch, ..Reply::bare(Outcome::Queued, Utc::now()) }),
         )?;
         let mut spools = models.batches.spools.lock();
-        let added = Spool::add(spools.entry(seat.model).or_default(), model, call, &body);
+        let added = Spool::add(spools.entry(indexes.model).or_default(), model, call, &body);
         drop(spools);
         self.recorded(added)?;
         permit.queue(call.key);

@@ -43,7 +43,7 @@ pub(super) const OPEN_LANE: usize = 0;
 
 /// A model's indexes at the gate.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Seat {
+pub(super) struct Indexes {
     pub lane: usize,
     pub variant: usize,
     pub model: usize,
@@ -52,7 +52,7 @@ pub(super) struct Seat {
 /// A call that asks to be let in.
 #[derive(Debug, Clone)]
 pub(super) struct Need {
-    pub seat: Seat,
+    pub indexes: Indexes,
     pub item: ItemId,
     pub turn: Turn,
     pub quote: Quote,
@@ -93,7 +93,7 @@ impl Gate {
         let notice = share_files(&mut paces[OPEN_LANE + 1..]);
         let mut names = IndexSet::from([(OPEN_LANE, "")]);
         let track_of =
-            models.iter().map(|model| names.insert_full((model.seat.lane, &*model.name)).0);
+            models.iter().map(|model| names.insert_full((model.indexes.lane, &*model.name)).0);
         let (track_of, now) = (track_of.collect(), Instant::now());
         let state = State {
             lanes: paces.into_iter().map(|pace| Lane::new(pace, now)).collect(),
@@ -118,20 +118,20 @@ impl Gate {
 
     /// Waits for the call's turn.
     pub async fn enter(self: &Arc<Self>, need: Need) -> Result<Permit, Halt> {
-        let ((verdict, awaited), seat) = (oneshot::channel(), need.seat);
+        let ((verdict, awaited), indexes) = (oneshot::channel(), need.indexes);
         {
             let mut state = self.state.lock();
-            if let Some(halt) = state.halt(seat) {
+            if let Some(halt) = state.halt(indexes) {
                 return Err(halt.clone());
             }
             state.arrivals += 1;
-            let (track, turn) = (state.track(seat), (need.turn, state.arrivals));
+            let (track, turn) = (state.track(indexes), (need.turn, state.arrivals));
             state.tracks[track].queue.insert(turn, Waiter { need, verdict });
             self.admit(state);
         }
         let permit = awaited.await.expect("every waiter gets a verdict")?;
         // Something may have been stopped between the verdict and this task's turn on a thread.
-        self.halt(seat).map_or(Ok(permit), Err)
+        self.halt(indexes).map_or(Ok(permit), Err)
     }
 
     /// Lets in whoever can go now, and sets a timer for those who wait on the clock.
@@ -157,22 +157,22 @@ impl Gate {
     }
 
     /// Why a model's calls may not be sent at all.
-    pub fn halt(&self, seat: Seat) -> Option<Halt> {
-        self.state.lock().halt(seat).cloned()
+    pub fn halt(&self, indexes: Indexes) -> Option<Halt> {
+        self.state.lock().halt(indexes).cloned()
     }
 
     /// The number of the model's latest call that was answered, or 0.
-    pub fn last_answered(&self, seat: Seat) -> u64 {
+    pub fn last_answered(&self, indexes: Indexes) -> u64 {
         let state = self.state.lock();
-        state.tracks[state.track(seat)].health.last_answered
+        state.tracks[state.track(indexes)].health.last_answered
     }
 
     /// Sleeps, unless the model's calls are halted first.
-    pub async fn pause(&self, seat: Seat, time: Duration) -> Result<(), Halt> {
+    pub async fn pause(&self, indexes: Indexes, time: Duration) -> Result<(), Halt> {
         let mut stops = self.stops.subscribe();
         let halted = async {
             loop {
-                if let Some(halt) = self.halt(seat) {
+                if let Some(halt) = self.halt(indexes) {
                     return halt;
                 }
                 _ = stops.changed().await;
@@ -182,13 +182,19 @@ impl Gate {
     }
 
     /// Stops calls for the rest of the process. The first cause is the one told.
-    pub fn stop(self: &Arc<Self>, seat: Seat, reach: Reach, reason: &str, hint: &str) -> Halt {
+    pub fn stop(
+        self: &Arc<Self>,
+        indexes: Indexes,
+        reach: Reach,
+        reason: &str,
+        hint: &str,
+    ) -> Halt {
         let mut state = self.state.lock();
-        let (halt, track) = (Halt::pending(reason), state.track(seat));
+        let (halt, track) = (Halt::pending(reason), state.track(indexes));
         let first = match reach {
-            Reach::Endpoint => state.lanes[seat.lane].stopped.get_or_insert(halt),
+            Reach::Endpoint => state.lanes[indexes.lane].stopped.get_or_insert(halt),
             Reach::Model => state.tracks[track].stopped.get_or_insert(halt),
-            Reach::Variant => state.stopped_variants.entry(seat.variant).or_insert(halt),
+            Reach::Variant => state.stopped_variants.entry(indexes.variant).or_insert(halt),
         };
         let first = first.clone();
         let notice = || Error::new(reason).hint(hint).to_string();
@@ -243,11 +249,11 @@ impl Gate {
             {
                 let state = self.state.lock();
                 let habits = &state.budget.account.habits;
-                let doubts = &state.tracks[state.track(need.seat)].doubts[&step];
+                let doubts = &state.tracks[state.track(need.indexes)].doubts[&step];
                 if habits.is_acquitted(step, wording) && !doubts.has(wording) {
                     return Ok(Blame::Request);
                 }
-                if let Some(halt) = state.halt(need.seat) {
+                if let Some(halt) = state.halt(need.indexes) {
                     return Err(halt.clone());
                 }
                 quiet = if state.is_idle() && state.arrivals == arrivals { quiet + 1 } else { 0 };

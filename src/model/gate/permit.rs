@@ -67,13 +67,13 @@ impl Permit {
         timeout: Duration,
         quota: Quota,
     ) -> bool {
-        let (Need { seat, quote, .. }, Place { serial, ticket, .. }) = (&self.need, self.place);
+        let (Need { indexes, quote, .. }, Place { serial, ticket, .. }) = (&self.need, self.place);
         let further = reply.usage.total().unwrap_or_default().saturating_sub(quote.counted);
         let (mut state, now) = (self.gate.state.lock(), Instant::now());
-        let index = state.track(*seat);
+        let index = state.track(*indexes);
         let State { lanes, tracks, budget, shards, .. } = &mut *state;
         let (lane, track, habits) =
-            (&mut lanes[seat.lane], &mut tracks[index], &mut budget.account.habits);
+            (&mut lanes[indexes.lane], &mut tracks[index], &mut budget.account.habits);
         lane.has_answered = true;
         lane.rates.charge(0, further.0, now);
         lane.window.answered(ticket, latency, timeout, now);
@@ -89,10 +89,10 @@ impl Permit {
 
     /// The request was turned away in these words. Says whether it is in doubt whose fault that is.
     pub fn rejected(&self, wording: Wording) -> bool {
-        let (Need { seat, quote, is_fresh, .. }, serial) = (&self.need, self.place.serial);
+        let (Need { indexes, quote, is_fresh, .. }, serial) = (&self.need, self.place.serial);
         let mut state = self.gate.state.lock();
         let is_doubted = !state.budget.account.habits.is_acquitted(quote.step, wording);
-        let index = state.track(*seat);
+        let index = state.track(*indexes);
         let track = &mut state.tracks[index];
         track.health.answered(serial);
         if is_doubted {
@@ -103,11 +103,11 @@ impl Permit {
 
     /// The call met a fault that may pass. Says whether its model is down.
     pub fn faulted(&self, fault: &Fault, quota: Quota) -> Option<Downtime> {
-        let (Need { seat, is_fresh, .. }, serial) = (&self.need, self.place.serial);
+        let (Need { indexes, is_fresh, .. }, serial) = (&self.need, self.place.serial);
         let (mut state, now) = (self.gate.state.lock(), Instant::now());
-        let (index, shards) = (state.track(*seat), state.shards);
+        let (index, shards) = (state.track(*indexes), state.shards);
         let State { lanes, tracks, .. } = &mut *state;
-        let (lane, track) = (&mut lanes[seat.lane], &mut tracks[index]);
+        let (lane, track) = (&mut lanes[indexes.lane], &mut tracks[index]);
         track.throttle.told(quota, shards, now);
         fault.wait.inspect(|wait| track.throttle.cool_down(now + *wait));
         match fault.class {

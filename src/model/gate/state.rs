@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 
 use super::track::{Lane, Track, Turn, Waiter};
 use super::tuner::Ticket;
-use super::{Need, Seat};
+use super::{Indexes, Need};
 use crate::Halt;
 use crate::model::Reservation;
 use crate::model::account::{Budget, Room};
@@ -49,18 +49,18 @@ pub(super) struct State {
 }
 
 impl State {
-    pub fn track(&self, seat: Seat) -> usize {
-        if seat.lane == super::OPEN_LANE { 0 } else { self.track_of[seat.model] }
+    pub fn track(&self, indexes: Indexes) -> usize {
+        if indexes.lane == super::OPEN_LANE { 0 } else { self.track_of[indexes.model] }
     }
 
     /// Why a call may not be sent at all.
-    pub fn halt(&self, seat: Seat) -> Option<&Halt> {
+    pub fn halt(&self, indexes: Indexes) -> Option<&Halt> {
         let stopped = [
             &self.interrupted,
-            &self.lanes[seat.lane].stopped,
-            &self.tracks[self.track(seat)].stopped,
+            &self.lanes[indexes.lane].stopped,
+            &self.tracks[self.track(indexes)].stopped,
         ];
-        stopped.into_iter().flatten().next().or_else(|| self.stopped_variants.get(&seat.variant))
+        stopped.into_iter().flatten().next().or_else(|| self.stopped_variants.get(&indexes.variant))
     }
 
     /// Takes out every waiter that has been halted.
@@ -68,7 +68,7 @@ impl State {
         let mut evicted = Vec::new();
         for track in 0..self.tracks.len() {
             for (turn, waiter) in std::mem::take(&mut self.tracks[track].queue) {
-                match self.halt(waiter.need.seat).cloned() {
+                match self.halt(waiter.need.indexes).cloned() {
                     Some(halt) => evicted.push((waiter, halt)),
                     None => drop(self.tracks[track].queue.insert(turn, waiter)),
                 }
@@ -163,8 +163,8 @@ impl State {
     }
 
     fn start(&mut self, need: &Need, reserved: Reservation, now: Instant) -> Place {
-        let index = self.track(need.seat);
-        let (lane, track) = (&mut self.lanes[need.seat.lane], &mut self.tracks[index]);
+        let index = self.track(need.indexes);
+        let (lane, track) = (&mut self.lanes[need.indexes.lane], &mut self.tracks[index]);
         track.starts += 1;
         track.in_flight += 1;
         track.doubts.entry(need.quote.step).or_default().in_flight += 1;
@@ -178,12 +178,12 @@ impl State {
     }
 
     pub fn end(&mut self, need: &Need, place: &Place) {
-        let index = self.track(need.seat);
+        let index = self.track(need.indexes);
         let track = &mut self.tracks[index];
         track.in_flight -= 1;
         track.doubts.entry(need.quote.step).or_default().in_flight -= 1;
         track.health.end(place.serial);
-        self.lanes[need.seat.lane].window.end(place.ticket);
+        self.lanes[need.indexes.lane].window.end(place.ticket);
         self.budget.release(&place.reserved);
         self.bytes -= need.bytes;
         self.in_flight -= 1;

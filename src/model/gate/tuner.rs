@@ -103,7 +103,7 @@ enum Phase {
         from: usize,
         by: Move,
         jury: Vec<Juror>,
-        seats: usize,
+        size: usize,
     },
 }
 
@@ -152,8 +152,8 @@ impl Tuner {
     pub fn start(&mut self, step: StepId, in_flight: usize, now: Instant) -> Ticket {
         let mut juror = None;
         // Only a call that meets the level in full can tell, and only if its step's pace is known.
-        if let Phase::Trial { jury, seats, .. } = &mut self.phase
-            && jury.iter().filter(|juror| !juror.is_void()).count() < *seats
+        if let Phase::Trial { jury, size, .. } = &mut self.phase
+            && jury.iter().filter(|juror| !juror.is_void()).count() < *size
             && 3 * in_flight > 2 * self.level
             && self.paces.get(&step).is_some_and(|pace| pace.before.count > 0.0)
         {
@@ -201,9 +201,9 @@ impl Tuner {
     }
 
     fn judge(&mut self, now: Instant) {
-        let Phase::Trial { from, by, ref jury, seats } = self.phase else { return };
+        let Phase::Trial { from, by, ref jury, size } = self.phase else { return };
         let (factor, one_in) = by.test();
-        let (mut in_time, mut late, needed) = (0, 0, seats.div_ceil(one_in));
+        let (mut in_time, mut late, needed) = (0, 0, size.div_ceil(one_in));
         for juror in jury.iter().filter(|juror| !juror.is_void()) {
             let due = self.paces[&juror.step].before.get().unwrap_or_default() + factor.ln();
             match logarithm(juror.latency.unwrap_or(now - juror.started)) > due {
@@ -212,7 +212,7 @@ impl Tuner {
             }
         }
         let has_passed = in_time >= needed;
-        if !has_passed && late <= seats - needed {
+        if !has_passed && late <= size - needed {
             return;
         }
         if has_passed == (by.0 == Way::Up) || self.round == 2 {
@@ -242,9 +242,8 @@ impl Tuner {
                 Way::Down => self.hold(with_margin(level).min(self.most), 1, Way::Up),
             };
         }
-        let seats =
-            if by.1 == Move::BOLD { (level / 2).clamp(11, 31) } else { level.clamp(15, 31) };
-        self.begin(level, Phase::Trial { from, by, jury: Vec::new(), seats });
+        let size = if by.1 == Move::BOLD { (level / 2).clamp(11, 31) } else { level.clamp(15, 31) };
+        self.begin(level, Phase::Trial { from, by, jury: Vec::new(), size });
     }
 
     fn hold(&mut self, level: usize, rounds: usize, way: Way) {

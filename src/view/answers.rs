@@ -10,22 +10,22 @@ pub const SOURCE: &str = "view";
 
 /// A run's answers so far, and the file that this viewer adds to them in.
 #[derive(Default)]
-pub struct Desk {
+pub struct Answers {
     /// With the journal's files as they were after the last answer.
     writing: Option<(Journal, Vec<String>)>,
     reading: Option<Events>,
-    answers: HashMap<Hash, Answer>,
+    by_question: HashMap<Hash, Answer>,
 }
 
-impl Desk {
+impl Answers {
     /// By question, the answers that have been given up to now, here or anywhere else.
-    pub fn answers(&mut self, run: &RunFolder) -> Result<&HashMap<Hash, Answer>> {
-        self.answers.extend(self.reading.get_or_insert_with(|| Events::new(run)).answers()?);
-        Ok(&self.answers)
+    pub fn by_question(&mut self, run: &RunFolder) -> Result<&HashMap<Hash, Answer>> {
+        self.by_question.extend(self.reading.get_or_insert_with(|| Events::new(run)).answers()?);
+        Ok(&self.by_question)
     }
 
     /// Puts an answer on the disk. If another process has written since the last, a new file keeps their order.
-    pub fn store(
+    pub fn add(
         &mut self,
         run: &RunFolder,
         _held: &Lock,

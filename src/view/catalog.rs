@@ -8,7 +8,7 @@ use ignore::WalkBuilder;
 use itertools::Itertools;
 use parking_lot::{Mutex, MutexGuard};
 
-use super::desk::Desk;
+use super::answers::Answers;
 use super::live::Progress;
 use crate::analysis::{Diff, Output};
 use crate::browse::Items;
@@ -20,7 +20,7 @@ const DEPTH: usize = 3;
 /// How many runs stay open. A diff needs two.
 const KEPT: usize = 3;
 
-pub struct Shelf {
+pub struct Catalog {
     roots: Vec<PathBuf>,
     pub registry: Registry,
     /// The runs' folders when they were last listed.
@@ -29,7 +29,7 @@ pub struct Shelf {
     opened: Mutex<VecDeque<Arc<Opened>>>,
 }
 
-impl Shelf {
+impl Catalog {
     pub fn new(dirs: Vec<PathBuf>, registry: Registry) -> Result<Self> {
         let roots = dirs.iter().map(fs_err::canonicalize).collect::<Result<Vec<_>, _>>()?;
         if let Some((dir, _)) =
@@ -94,7 +94,7 @@ pub struct Opened {
     pub folder: RunFolder,
     pub overview: OnceLock<Result<String>>,
     pub progress: Mutex<Progress>,
-    pub desk: Mutex<Desk>,
+    pub answers: Mutex<Answers>,
     /// The outputs that have been drawn for grading.
     pub sample: Mutex<Vec<Output>>,
     items: OnceLock<Result<Option<Items>>>,
@@ -110,7 +110,7 @@ impl Opened {
             name: name.to_owned(),
             overview: OnceLock::new(),
             progress: Progress::new(&folder).into(),
-            desk: Mutex::default(),
+            answers: Mutex::default(),
             sample: Mutex::default(),
             items: OnceLock::new(),
             journal: Directory::new(&folder).into(),
