@@ -1,6 +1,6 @@
 //! Two runs, paired by item.
 
-use arrow::array::Array;
+use arrow::array::{Array, RecordBatch};
 use foldhash::HashMap;
 use itertools::Itertools;
 use rayon::prelude::*;
@@ -10,11 +10,13 @@ use serde_json::Value;
 use super::measured::Measured;
 use super::stats::{ALPHA, Interval, Sample};
 use super::{Direction, Doubt, SummaryRow};
-use crate::graph::SHARED;
+use crate::graph::{ITEM_ID, SHARED};
 use crate::journal::RunFolder;
 use crate::score::{Unit, at, is_mean, is_yardstick, mean};
 use crate::table::{array, json_at, row, text_at};
 use crate::{Error, Result, Status, VariantName};
+
+const TRUTH: &str = "truth";
 
 row! {
     /// One metric of one variant, in two runs.
@@ -91,6 +93,14 @@ pub(super) fn paired_variants(old: &Measured, new: &Measured) -> Vec<[VariantNam
 impl Diff {
     /// Pairs the items by id, and the variants by name.
     pub fn new(old: &RunFolder, new: &RunFolder) -> Result<Self> {
+        let (diff, truths) =
+            rayon::join(|| Self::of_metrics(old, new), || changed_truths(old, new));
+        let mut diff = diff?;
+        diff.cautions.extend(truths?);
+        Ok(diff)
+    }
+
+    fn of_metrics(old: &RunFolder, new: &RunFolder) -> Result<Self> {
         let (before, after) = rayon::join(|| Measured::read(old), || Measured::read(new));
         let runs @ [before, after] = &[before?, after?];
         let (variants, common) = (paired_variants(before, after), before.common_items(after));
@@ -130,8 +140,7 @@ impl Diff {
             })
             .collect_vec();
         let is_whole = items[1..] == [0, 0] && stopped.is_empty();
-        let cautions =
-            itertools::chain!(unfinished, stopped, unpaired, changed_truths(old, new)?).collect();
+        let cautions = itertools::chain!(unfinished, stopped, unpaired).collect();
         let mut diff = Self {
             variants: Vec::new(),
             items,
@@ -183,25 +192,22 @@ impl Diff {
 
 /// A caution if items were given another right answer, which moves their scores whatever the model does.
 fn changed_truths(old: &RunFolder, new: &RunFolder) -> Result<Option<String>> {
-    let (old, new) = (truths(old)?, truths(new)?);
-    let changed =
-        new.iter().filter(|(id, truth)| old.get(*id).is_some_and(|it| it != *truth)).count();
+    let read = |run: &RunFolder| {
+        let table = run.table_with("comparison", &[ITEM_ID, TRUTH])?;
+        table.map(|table| table.select(&[ITEM_ID, TRUTH])).transpose()
+    };
+    let (Some(old), Some(new)) = (read(old)?, read(new)?) else { return Ok(None) };
+    let known: HashMap<_, _> = truths(&old)?.collect();
+    let changed = truths(&new)?.filter(|(id, truth)| known.get(id).is_some_and(|it| it != truth));
+    let changed = changed.count();
     Ok((changed > 0).then(|| format!("the truth itself has changed for {changed} of the items")))
 }
 
-/// Each item's right answer, if the run has any.
-fn truths(run: &RunFolder) -> Result<HashMap<String, Value>> {
-    let (table, mut truths) = (run.table("comparison")?, HashMap::default());
-    if table.schema().column_with_name("truth").is_none() {
-        return Ok(truths);
-    }
-    for batch in table.scan(&["item_id", "truth"])? {
-        let batch = batch?;
-        let (ids, values) = (array(&batch, "item_id")?, array(&batch, "truth")?);
-        let entry = |row| Some((text_at(ids, row)?.to_owned(), json_at(values, row)));
-        truths.extend((0..batch.num_rows()).filter_map(entry));
-    }
-    Ok(truths)
+/// Each item's right answer, from a table in which an item's cells stand together.
+fn truths(cells: &RecordBatch) -> Result<impl Iterator<Item = (&str, Value)>> {
+    let (ids, values) = (array(cells, ITEM_ID)?, array(cells, TRUTH)?);
+    let rows = (0..cells.num_rows()).rev().filter_map(|row| Some((text_at(ids, row)?, row)));
+    Ok(rows.dedup_by(|a, b| a.0 == b.0).map(|(id, row)| (id, json_at(values, row))))
 }
 
 /// One variant in the old run and in the new.
