@@ -215,7 +215,12 @@ impl Index {
     /// Every try that was sent under `key`, oldest first.
     pub fn exchanges(&self, key: Hash) -> Result<Vec<Exchange>> {
         let tries: Vec<_> = self.calls.chain(self.calls.last_sent.get(&key).copied()).collect();
-        tries.into_iter().rev().map(|sent| self.exchange(sent)).collect()
+        // An exchange is large, and most calls have one try.
+        let mut exchanges = Vec::with_capacity(tries.len());
+        for sent in tries.into_iter().rev() {
+            exchanges.push(self.exchange(sent)?);
+        }
+        Ok(exchanges)
     }
 
     /// Whether this request was sent by this run, or copied into it.

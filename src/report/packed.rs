@@ -1,6 +1,9 @@
 //! The items that a page carries, compressed, for its script to list and open.
 
-use base64::Engine;
+use std::io::{BufWriter, IntoInnerError};
+
+use base64::engine::general_purpose::STANDARD;
+use base64::write::EncoderStringWriter;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use indexmap::IndexMap;
@@ -26,8 +29,8 @@ struct Room {
 
 /// A run that fits in this is held whole.
 const WHOLE: Room = Room { items: 8_000, cells: 64_000, bytes: 64 << 20 };
-/// Of a larger one, this much is drawn at random.
-const SAMPLE: Room = Room { items: 1_000, cells: 4_000, bytes: 16 << 20 };
+/// Of a larger one, this much is drawn at random, so that the page can still be mailed.
+const SAMPLE: Room = Room { items: 1_000, cells: 4_000, bytes: 4 << 20 };
 /// A sample seldom meets a rare failure, so up to this many items with one are added to it.
 const MOST_FAILED: usize = 50;
 
@@ -114,9 +117,10 @@ impl Pack {
         };
         // The page of a whole run is worth making small. A sample must not slow a large run down.
         let level = if drawn == items.count() { Compression::new(3) } else { Compression::fast() };
-        let mut gzip = GzEncoder::new(Vec::new(), level);
-        std::io::Write::write_all(&mut gzip, &serde_json::to_vec(&packed)?)?;
-        let data = base64::engine::general_purpose::STANDARD.encode(gzip.finish()?);
+        let gzip = GzEncoder::new(EncoderStringWriter::new(&STANDARD), level);
+        let mut json = BufWriter::with_capacity(1 << 17, gzip);
+        serde_json::to_writer(&mut json, &packed)?;
+        let data = json.into_inner().map_err(IntoInnerError::into_error)?.finish()?.into_inner();
         Ok(Self { data, drawn, failed: chosen.len() - drawn, transcribed })
     }
 }
