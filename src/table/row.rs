@@ -170,13 +170,9 @@ macro_rules! native_column {
             }
 
             fn to_array<'a>(values: impl Iterator<Item = Option<&'a Self>> + Clone) -> ArrayRef {
-                Arc::new(
-                    values
-                        .map(Option::<&Self>::copied)
-                        .collect::<Vec<_>>()
-                        .into_iter()
-                        .collect::<$array>(),
-                )
+                let mut builder = <$array>::builder(values.size_hint().0);
+                builder.extend(values.map(Option::<&Self>::copied));
+                Arc::new(builder.finish())
             }
 
             fn read(array: &dyn Array, row: usize) -> Option<Self> {

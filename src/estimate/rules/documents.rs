@@ -4,7 +4,7 @@ use chrono::NaiveDate;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::text::without_marker;
+use super::text::{place_in, without_marker};
 use crate::Hash;
 
 /// A section's heading, and the headings that documents in Swedish have for it.
@@ -176,18 +176,25 @@ pub(crate) fn title(document: &str) -> Option<&str> {
 
 /// The text under a heading, up to the next heading.
 pub(crate) fn section(document: &str, heading: Heading) -> Option<&str> {
-    let (mut start, mut offset) = (None, 0);
-    for line in document.split_inclusive('\n') {
-        match (heading_of(line), start) {
-            (Some(_), Some(start)) => return Some(document[start..offset].trim()),
-            (Some(name), None) if heading.iter().any(|h| h.eq_ignore_ascii_case(name)) => {
-                start = Some(offset + line.len());
-            }
-            _ => {}
-        }
-        offset += line.len();
-    }
-    start.map(|start| document[start..].trim())
+    section_among(sections(document), heading)
+}
+
+/// The same among [`sections`] that have been found already.
+pub(crate) fn section_among<'a>(
+    sections: impl IntoIterator<Item = (&'a str, &'a str)>,
+    heading: Heading,
+) -> Option<&'a str> {
+    let is_it = |name: &str| heading.iter().any(|it| it.eq_ignore_ascii_case(name));
+    sections.into_iter().find(|(name, _)| is_it(name)).map(|(_, text)| text)
+}
+
+/// Each heading's name, with the text under it.
+pub(crate) fn sections(document: &str) -> impl Iterator<Item = (&str, &str)> {
+    let lines = document.split_inclusive('\n');
+    let headings = lines.filter_map(|line| Some((heading_of(line)?, place_in(document, line))));
+    let end = ("", document.len()..document.len());
+    let pairs = headings.chain([end]).tuple_windows();
+    pairs.map(|((name, own), (_, next))| (name, document[own.end..next.start].trim()))
 }
 
 /// The name in a line like `## Problem` or `**Problem**`.
@@ -198,7 +205,7 @@ fn heading_of(line: &str) -> Option<&str> {
 
 /// Agents' text goes on one line, so that it can never open a section of its own.
 fn one_line(text: &str) -> String {
-    let line = text.split_whitespace().join(" ");
+    let line = text.split_whitespace().collect_vec().join(" ");
     if heading_of(&line).is_some() { line.trim_matches(['#', '*', ' ']).to_owned() } else { line }
 }
 

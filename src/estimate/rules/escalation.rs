@@ -2,10 +2,11 @@
 
 use std::sync::LazyLock;
 
-use regex::Regex;
+use itertools::Itertools;
+use regex::RegexSet;
 use strum::VariantArray;
 
-use super::text::cue;
+use super::text::cues;
 use crate::table::words;
 
 words! {
@@ -24,16 +25,11 @@ words! {
     }
 }
 
-static CUES: LazyLock<Vec<Regex>> =
-    LazyLock::new(|| Risk::VARIANTS.iter().map(|risk| cue(risk.pattern())).collect());
+static CUES: LazyLock<RegexSet> =
+    LazyLock::new(|| cues(Risk::VARIANTS.iter().map(|risk| risk.pattern())));
 
 impl Risk {
-    /// Whether a text, in English or Swedish, speaks of this risk.
-    pub(crate) fn is_in(self, text: &str) -> bool {
-        CUES[self as usize].is_match(text)
-    }
-
-    fn pattern(self) -> &'static str {
+    pub(crate) const fn pattern(self) -> &'static str {
         match self {
             Self::Payment => concat!(
                 r"\b(payments?|refunds?|invoic(e|es|ing)|billing|credit cards?|gift cards?|",
@@ -63,10 +59,10 @@ impl Risk {
     }
 }
 
-/// The risks that a ticket speaks of. Any of them escalates it.
+/// The risks that a ticket speaks of, in English or Swedish. Any of them escalates it.
 pub(crate) fn risks(title: &str, text: &str) -> Vec<Risk> {
-    let risks = Risk::VARIANTS.iter().copied();
-    risks.filter(|risk| risk.is_in(title) || risk.is_in(text)).collect()
+    let found = [title, text].into_iter().flat_map(|it| CUES.matches(it));
+    found.sorted().dedup().map(|index| Risk::VARIANTS[index]).collect()
 }
 
 #[cfg(test)]

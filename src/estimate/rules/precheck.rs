@@ -2,28 +2,30 @@
 
 use std::sync::LazyLock;
 
+use itertools::Itertools;
 use regex::Regex;
 
 use super::documents::{
     ASSUMPTIONS, CONTRADICTIONS, DEPENDENCIES, DONE_WHEN, FAILURE, Heading, NOT_INCLUDED,
     OPEN_CHOICES, PROBLEM, SOLUTION, SPEC_HASH, SPLITTING, SplitPart, TOUCHED, VERIFICATION,
-    document_hash, section, split_rulings, title,
+    document_hash, section_among, sections, split_rulings, title,
 };
 use super::protocol::Protocol;
 use super::text::{cue, is_numbered, sentences};
 
 /// The defects of a spec that was written from `request`, which may be empty if it is not at hand.
 pub fn spec_defects(spec: &str, request: &str, protocol: Protocol) -> Vec<String> {
-    let mut defects = missing("spec", spec, &[PROBLEM, SOLUTION, DONE_WHEN, NOT_INCLUDED]);
+    let found = sections(spec).collect_vec();
+    let section = |heading| section_among(found.iter().copied(), heading);
+    let mut defects = missing("spec", &found, &[PROBLEM, SOLUTION, DONE_WHEN, NOT_INCLUDED]);
     if title(spec).is_none() {
         defects.push("the spec has no title".to_owned());
     }
-    let points =
-        section(spec, DONE_WHEN).map(|text| text.lines().filter(|l| is_numbered(l)).count());
+    let points = section(DONE_WHEN).map(|text| text.lines().filter(|l| is_numbered(l)).count());
     if let Some(points) = points.filter(|points| !(2..=5).contains(points)) {
         defects.push(format!("\"Done when\" needs 2 to 5 numbered points, not {points}"));
     }
-    for heading in [ASSUMPTIONS, OPEN_CHOICES].into_iter().filter(|h| section(spec, h).is_some()) {
+    for heading in [ASSUMPTIONS, OPEN_CHOICES].into_iter().filter(|h| section(h).is_some()) {
         defects
             .push(format!("\"{}\" belongs in the reviewer's block, not in the spec", heading[0]));
     }
@@ -36,9 +38,9 @@ pub fn spec_defects(spec: &str, request: &str, protocol: Protocol) -> Vec<String
 
 /// The defects of an analysis of `spec`.
 pub fn impact_defects(impact: &str, spec: &str, protocol: Protocol) -> Vec<String> {
-    let sections =
+    let needed =
         [TOUCHED, VERIFICATION, SPLITTING, FAILURE, ASSUMPTIONS, DEPENDENCIES, CONTRADICTIONS];
-    let mut defects = missing("analysis", impact, &sections);
+    let mut defects = missing("analysis", &sections(impact).collect_vec(), &needed);
     // What a reviewer rules is quoted as it was said.
     let (impact, _) = split_rulings(impact);
     let expected = document_hash(spec);
@@ -75,8 +77,10 @@ pub(crate) fn parts_defects(parts: &[SplitPart], spec: &str, protocol: Protocol)
     defects
 }
 
-fn missing(name: &str, document: &str, headings: &[Heading]) -> Vec<String> {
-    let is_missing = |heading: &&Heading| section(document, heading).is_none_or(str::is_empty);
+fn missing(name: &str, found: &[(&str, &str)], headings: &[Heading]) -> Vec<String> {
+    let is_missing = |heading: &&Heading| {
+        section_among(found.iter().copied(), heading).is_none_or(str::is_empty)
+    };
     let defect = |heading: &Heading| format!("the {name} has nothing under \"{}\"", heading[0]);
     headings.iter().filter(is_missing).map(defect).collect()
 }

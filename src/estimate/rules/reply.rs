@@ -3,7 +3,7 @@
 //! A reply holds only what takes judgement. The ticket's id, the mode, the questions' ids, the outcome
 //! and the text of a cited sentence are added here. The answer is what the contract judges and a run keeps.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -37,8 +37,9 @@ words! {
 }
 
 #[derive(Deserialize)]
-struct ClassReply {
-    questions: HashMap<String, QuestionReply>,
+struct ClassReply<'a> {
+    #[serde(borrow)]
+    questions: BTreeMap<&'a str, QuestionReply>,
     base_class: Class,
 }
 
@@ -62,24 +63,20 @@ impl Asked<'_> {
             return Ok(None);
         }
         let numbered = &Numbered::new(self.sources);
-        let mut answer = json!({"request_id": self.id, "mode": MODE});
-        match axis {
-            Axis::Class => add_class(reply, self.sources, numbered, &mut answer),
-            Axis::Score => add_score(reply, numbered, &mut answer),
+        let own = match axis {
+            Axis::Class => of_class(reply, self.sources, numbered),
+            Axis::Score => of_score(reply, numbered),
         }?;
-        if let Some(deviation) = reply.get("deviation") {
-            answer["deviation"] = deviation.clone();
-        }
-        Ok(Some(answer))
+        let about = [("request_id", self.id.into()), ("mode", MODE.into())];
+        let deviation = reply.get("deviation").map(|it| ("deviation", it.clone()));
+        Ok(Some(itertools::chain!(about, own, deviation).collect()))
     }
 }
 
-fn add_class(
-    reply: &Value,
-    sources: &Quotable,
-    numbered: &Numbered,
-    answer: &mut Value,
-) -> Result<(), String> {
+/// Some of an answer's keys, with their values. These are moved into it, where `json!` would copy them.
+type Fields = Vec<(&'static str, Value)>;
+
+fn of_class(reply: &Value, sources: &Quotable, numbered: &Numbered) -> Result<Fields, String> {
     let ClassReply { questions: replies, base_class } = ClassReply::deserialize(reply)
         .map_err(|error| format!("the answer has the wrong shape: {error}"))?;
     // Evidence is free text to the contract, unless it stands in quotation marks.
@@ -104,21 +101,28 @@ fn add_class(
             }
         };
         questions.push(Question { id, answer: Some(choice), confidence: Some(*confidence) });
-        let answer = choice.to_string();
-        written.push(
-            json!({"id": id, "answer": answer, "confidence": confidence, "evidence": evidence}),
-        );
+        written.push(Value::from_iter([
+            ("id", json!(id)),
+            ("answer", choice.to_string().into()),
+            ("confidence", json!(confidence)),
+            ("evidence", evidence.into()),
+        ]));
     }
     let said =
         Classification { outcome: base_class.into(), base_class: Some(base_class), questions };
     let outcome = stop(reply)?.map_or_else(|| class_that_follows(&said), Ok)?;
-    answer["classification"] =
-        json!({"outcome": outcome, "base_class": base_class, "questions": written});
-    answer["customer"] = reply["customer"].clone();
-    Ok(())
+    let classification = [
+        ("outcome", json!(outcome)),
+        ("base_class", json!(base_class)),
+        ("questions", written.into()),
+    ];
+    Ok(vec![
+        ("classification", Value::from_iter(classification)),
+        ("customer", reply["customer"].clone()),
+    ])
 }
 
-fn add_score(reply: &Value, numbered: &Numbered, answer: &mut Value) -> Result<(), String> {
+fn of_score(reply: &Value, numbered: &Numbered) -> Result<Fields, String> {
     // Only an anchor that is said to be null is none. One that is left out must not split the job.
     let bound = |side| match reply["bracket"].get(side) {
         Some(bound) if bound.is_null() || bound.get("anchor") == Some(&Value::Null) => Ok(None),
@@ -134,14 +138,14 @@ fn add_score(reply: &Value, numbered: &Numbered, answer: &mut Value) -> Result<(
         Ok(json!({"claim": driver["claim"], "quote": cited(&driver["evidence"], numbered)?}))
     };
     let drivers = reply["drivers"].as_array().into_iter().flatten().map(driver);
-    answer["outcome"] = json!(outcome);
-    answer["score"] = json!(Some(&reply["score"]).filter(|_| outcome == Conclusion::Scored));
-    answer["drivers"] = drivers.collect::<Result<_, String>>()?;
-    answer["bracket"] = json!({"floor": floor, "ceiling": ceiling});
-    for key in ["confidence", "conditions", "customer_rationale"] {
-        answer[key] = reply[key].clone();
-    }
-    Ok(())
+    let derived = [
+        ("outcome", json!(outcome)),
+        ("score", json!(Some(&reply["score"]).filter(|_| outcome == Conclusion::Scored))),
+        ("drivers", drivers.collect::<Result<_, String>>()?),
+        ("bracket", json!({"floor": floor, "ceiling": ceiling})),
+    ];
+    let kept = ["confidence", "conditions", "customer_rationale"];
+    Ok(derived.into_iter().chain(kept.map(|key| (key, reply[key].clone()))).collect())
 }
 
 fn stop(reply: &Value) -> Result<Option<Conclusion>, String> {

@@ -1,15 +1,23 @@
 //! Words and sentences of plain or Markdown text.
 
 use itertools::Itertools;
-use regex::Regex;
+use regex::{Regex, RegexSet};
 
 pub(crate) use crate::documents::quote::{place_in, words};
 
 /// Compiles a pattern that ignores letter case. `\b` in it is the ASCII word boundary, which keeps
 /// the search on the fast automaton when a text holds other letters.
 pub(crate) fn cue(pattern: &str) -> Regex {
-    Regex::new(&format!("(?i){}", pattern.replace(r"\b", r"(?-u:\b)")))
-        .expect("the pattern is a valid constant")
+    Regex::new(&spelt_out(pattern)).expect("the pattern is a valid constant")
+}
+
+/// Several [`cue`]s, which one pass over a text looks for.
+pub(crate) fn cues<'a>(patterns: impl IntoIterator<Item = &'a str>) -> RegexSet {
+    RegexSet::new(patterns.into_iter().map(spelt_out)).expect("the patterns are valid constants")
+}
+
+fn spelt_out(pattern: &str) -> String {
+    format!("(?i){}", pattern.replace(r"\b", r"(?-u:\b)"))
 }
 
 /// The sentences, without the marks that open a heading, a quotation or a list entry.

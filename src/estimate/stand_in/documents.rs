@@ -3,12 +3,12 @@
 use std::sync::LazyLock;
 
 use itertools::Itertools;
-use regex::Regex;
+use regex::{Regex, RegexSet};
 
 use super::subject;
 use crate::estimate::rules::documents::{Impact, Spec, Specs, SplitPart, SplitParts};
-use crate::estimate::rules::text::{clip, cue, is_numbered, sentences, without_marker};
-use crate::estimate::rules::{Protocol, Risk};
+use crate::estimate::rules::text::{clip, cue, cues, is_numbered, sentences, without_marker};
+use crate::estimate::rules::{Protocol, Risk, risks};
 
 const TITLE_CHARS: usize = 120;
 const PROBLEM_CHARS: usize = 480;
@@ -16,7 +16,8 @@ const PROBLEM_CHARS: usize = 480;
 /// One spec, or one for each numbered line of a request that says it holds several.
 pub fn specs(title: &str, text: &str, request: &str) -> Specs {
     let listed = text.lines().map(str::trim).filter(|line| is_numbered(line)).collect_vec();
-    let several = (2..=6).contains(&listed.len()) && Risk::SeveralRequests.is_in(request);
+    let several =
+        (2..=6).contains(&listed.len()) && risks("", request).contains(&Risk::SeveralRequests);
     let specs = match several {
         true => listed.into_iter().map(|line| spec("", without_marker(line), request)).collect(),
         false => vec![spec(title, text, request)],
@@ -29,8 +30,8 @@ fn spec(title: &str, text: &str, request: &str) -> Spec {
         [Protocol::First, Protocol::Current].iter().all(|it| it.estimates(text, request).is_empty())
     };
     let extract = |text: &str, chars| {
-        let line = clip(text, chars).split_whitespace().join(" ");
-        let kept = sentences(&line).filter(|s| passes(s)).join(" ");
+        let line = clip(text, chars).split_whitespace().collect_vec().join(" ");
+        let kept = sentences(&line).filter(|s| passes(s)).collect_vec().join(" ");
         let usable = kept.contains(char::is_alphanumeric) && passes(&kept);
         usable.then_some(kept)
     };
@@ -55,19 +56,19 @@ fn spec(title: &str, text: &str, request: &str) -> Spec {
 
 /// Lists what the job's own words say that it touches.
 pub fn impact(spec: &str, part: Option<&str>) -> Impact {
-    static TOUCHED: LazyLock<[Regex; 5]> = LazyLock::new(|| {
-        [
-            r"\b[a-z0-9_/-]+\.(rs|py|java|cpp|hpp|js|ts|xml|json|ya?ml|sh|sql|css|html)\b",
-            r"\b(databases?|tables?|fields?|records?|cache|storage|databas|fält)\b",
-            r"\b(api|webhooks?|erp|crm|feeds?|integration|kafka|hdfs|docker)\b",
-            r"\b(checkout|log.?in|sign.?up|search|export|import|deployment|returns?|kassan?)\b",
-            r"\b(pages?|forms?|buttons?|menu|endpoints?|admin|e-?mails?|sidan?|formulär(et)?)\b",
-        ]
-        .map(cue)
-    });
-    let subject = subject(spec, part);
-    let [files, data, integrations, flows, interfaces] = TOUCHED.each_ref().map(|cue| {
-        let found = subject.iter().flat_map(|text| cue.find_iter(text));
+    const TOUCHED: [&str; 5] = [
+        r"\b[a-z0-9_/-]+\.(rs|py|java|cpp|hpp|js|ts|xml|json|ya?ml|sh|sql|css|html)\b",
+        r"\b(databases?|tables?|fields?|records?|cache|storage|databas|fält)\b",
+        r"\b(api|webhooks?|erp|crm|feeds?|integration|kafka|hdfs|docker)\b",
+        r"\b(checkout|log.?in|sign.?up|search|export|import|deployment|returns?|kassan?)\b",
+        r"\b(pages?|forms?|buttons?|menu|endpoints?|admin|e-?mails?|sidan?|formulär(et)?)\b",
+    ];
+    static ANY: LazyLock<RegexSet> = LazyLock::new(|| cues(TOUCHED));
+    static EACH: LazyLock<[Regex; 5]> = LazyLock::new(|| TOUCHED.map(cue));
+    let subject = subject(spec, part).map(|text| (text, ANY.matches(text)));
+    let [files, data, integrations, flows, interfaces] = std::array::from_fn(|kind| {
+        let telling = subject.iter().filter(|(_, kinds)| kinds.matched(kind));
+        let found = telling.flat_map(|(text, _)| EACH[kind].find_iter(text));
         found.map(|word| word.as_str().to_lowercase()).sorted().dedup().take(4).collect_vec()
     });
     Impact {

@@ -2,11 +2,11 @@
 
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::RegexSet;
 use serde_json::{Value, json};
 
 use super::subject;
-use crate::estimate::rules::text::cue;
+use crate::estimate::rules::text::cues;
 use crate::estimate::rules::{
     Class, Conclusion, Confidence, Evidence, Lexicon, Numbered, QUESTIONS, QuestionId, Quotable,
     Risk, Scale, terms,
@@ -44,67 +44,72 @@ impl<'a> Job<'a> {
     }
 }
 
-struct Cues {
-    unknown_cause: Regex,
-    undecided: Regex,
-    untestable: Regex,
-    whole_system: Regex,
-    classes: [(Class, Regex); 3],
+/// What some words of a ticket tell.
+#[derive(Clone, Copy, PartialEq)]
+enum Sign {
+    Yes(QuestionId),
+    Base(Class),
 }
 
-static CUES: LazyLock<Cues> = LazyLock::new(|| Cues {
-    unknown_cause: cue(
+/// The largest class that the words give goes first.
+const SIGNS: [(Sign, &str); 11] = [
+    (
+        Sign::Base(Class::Quote),
+        r"(rebuild|rewrite|replace) the (whole|entire)|replatform|bygga om hela",
+    ),
+    (Sign::Base(Class::Large), r"\b(integrat|synchroni|new flow|self-service|koppl|nytt flöde)"),
+    (
+        Sign::Base(Class::Medium),
+        r"\b(store[ds]?|saved?|new field|database|schedul|import|spara|nytt fält)",
+    ),
+    (
+        Sign::Base(Class::Tiny),
+        r"\b(typo|wording|spelling|rename|opening hours|setting|stavfel|öppettid)",
+    ),
+    (
+        Sign::Yes(QuestionId::S2),
         r"no idea why|(do not|don.t) know why|cause is (unknown|unclear)|vet inte varför",
     ),
-    undecided: cue(r"open to ideas|(have not|haven.t) decided (how|what)|vet inte riktigt hur"),
-    untestable: cue(r"no (test environment|sandbox)|(ingen|saknar) testmiljö"),
-    whole_system: cue(r"(rebuild|rewrite|replace) the (whole|entire)|replatform|bygga om hela"),
-    classes: [
-        (Class::Large, cue(r"\b(integrat|synchroni|new flow|self-service|koppl|nytt flöde)")),
-        (
-            Class::Medium,
-            cue(r"\b(store[ds]?|saved?|new field|database|schedul|import|spara|nytt fält)"),
-        ),
-        (
-            Class::Tiny,
-            cue(r"\b(typo|wording|spelling|rename|opening hours|setting|stavfel|öppettid)"),
-        ),
-    ],
-});
+    (
+        Sign::Yes(QuestionId::S3),
+        r"open to ideas|(have not|haven.t) decided (how|what)|vet inte riktigt hur",
+    ),
+    (Sign::Yes(QuestionId::B1), Risk::IrreversibleData.pattern()),
+    (Sign::Yes(QuestionId::B2), Risk::Payment.pattern()),
+    (Sign::Yes(QuestionId::B2), Risk::Permissions.pattern()),
+    (Sign::Yes(QuestionId::B2), Risk::PersonalData.pattern()),
+    (Sign::Yes(QuestionId::B3), r"no (test environment|sandbox)|(ingen|saknar) testmiljö"),
+];
+
+fn signs(text: &str) -> Vec<Sign> {
+    static CUES: LazyLock<RegexSet> = LazyLock::new(|| cues(SIGNS.map(|(_, pattern)| pattern)));
+    CUES.matches(text).into_iter().map(|index| SIGNS[index].0).collect()
+}
 
 /// The class reply of the stand-in called `model`.
 pub fn class(model: &str, job: Job) -> Value {
-    let (subject, reads) = (job.subject(), model != TYPICAL);
-    let evidence = |says: &dyn Fn(&str) -> bool| {
-        let telling = subject.into_iter().find(|text| says(text))?;
-        job.sentences().find(|(sentence, _)| telling.contains(sentence) && says(sentence))
+    let (subject, reads) = (job.subject().map(|text| (text, signs(text))), model != TYPICAL);
+    let telling = |sign| subject.iter().find(|(_, signs)| signs.contains(&sign));
+    let found = |id| {
+        let heeds = reads || QuestionId::RAISING.contains(&id);
+        let (text, _) = telling(Sign::Yes(id)).filter(|_| heeds)?;
+        job.sentences().find(|(it, _)| text.contains(it) && signs(it).contains(&Sign::Yes(id)))
     };
-    let found = |id| match id {
-        QuestionId::S2 => evidence(&|text| reads && CUES.unknown_cause.is_match(text)),
-        QuestionId::S3 => evidence(&|text| reads && CUES.undecided.is_match(text)),
-        QuestionId::B1 => evidence(&|text| Risk::IrreversibleData.is_in(text)),
-        QuestionId::B2 => evidence(&|text| {
-            [Risk::Payment, Risk::Permissions, Risk::PersonalData].iter().any(|it| it.is_in(text))
-        }),
-        QuestionId::B3 => evidence(&|text| CUES.untestable.is_match(text)),
-        QuestionId::S1 | QuestionId::Base => None,
-    };
-    let says = |cue: &Regex| subject.iter().any(|text| cue.is_match(text));
-    let base = match reads {
-        true if says(&CUES.whole_system) => Class::Quote,
-        true => CUES.classes.iter().find(|(_, cue)| says(cue)).map_or(Class::Small, |cued| cued.0),
-        false => Class::Medium,
-    };
+    let told = SIGNS.iter().find_map(|&(sign, _)| match sign {
+        Sign::Base(class) => telling(sign).map(|_| class),
+        Sign::Yes(_) => None,
+    });
+    let base = if reads { told.unwrap_or(Class::Small) } else { Class::Medium };
     let questions = QUESTIONS.map(|(id, key)| match found(id) {
         Some(sentence) => (key, json!({"answer": {"yes": job.cite(sentence)}, "confidence": 0.8})),
         None => (key, json!({"answer": "no", "confidence": 0.6})),
     });
-    json!({
-        "questions": Value::from_iter(questions),
-        "base_class": base,
-        "stop": null,
-        "customer": {"rationale": RATIONALE, "conditions": [], "dependencies": []},
-    })
+    Value::from_iter([
+        ("questions", Value::from_iter(questions)),
+        ("base_class", json!(base)),
+        ("stop", Value::Null),
+        ("customer", json!({"rationale": RATIONALE, "conditions": [], "dependencies": []})),
+    ])
 }
 
 /// Scores jobs on one scale.
@@ -128,21 +133,21 @@ impl Scorer {
         let (score, confidence) = sized.unwrap_or((self.scale.median(), Confidence::Low));
         let stop = sized.err().filter(|outcome| outcome.stops());
         let driver = |it| json!({"claim": "This is asked for.", "evidence": job.cite(it)});
-        json!({
-            "drivers": job.sentences().take(2).map(driver).collect::<Value>(),
-            "bracket": self.bracket(sized.is_ok().then_some(score)),
-            "score": score,
-            "confidence": confidence,
-            "stop": stop,
-            "conditions": [],
-            "customer_rationale": RATIONALE,
-        })
+        Value::from_iter([
+            ("drivers", job.sentences().take(2).map(driver).collect()),
+            ("bracket", self.bracket(sized.is_ok().then_some(score))),
+            ("score", json!(score)),
+            ("confidence", json!(confidence)),
+            ("stop", json!(stop)),
+            ("conditions", json!([])),
+            ("customer_rationale", json!(RATIONALE)),
+        ])
     }
 
     /// The mean of the nearest anchors' points, weighted by their squared similarity.
     fn by_words(&self, job: Job) -> Result<(f64, Confidence), Conclusion> {
         let subject = job.subject();
-        if subject.iter().any(|text| CUES.whole_system.is_match(text)) {
+        if subject.iter().any(|text| signs(text).contains(&Sign::Base(Class::Quote))) {
             return Err(Conclusion::Split);
         }
         let terms = terms(subject);
@@ -165,10 +170,10 @@ impl Scorer {
         let above = |score| anchors.partition_point(|anchor| anchor.points <= score);
         let ceiling = score.map(|score| above(score).min(anchors.len() - 1));
         let bound = |index: Option<usize>, why| json!({"anchor": index.map(|i| &anchors[i].id), "why": why});
-        json!({
-            "floor": bound(ceiling.and_then(|ceiling| ceiling.checked_sub(1)), "The next below."),
-            "ceiling": bound(ceiling, "The next above."),
-        })
+        Value::from_iter([
+            ("floor", bound(ceiling.and_then(|ceiling| ceiling.checked_sub(1)), "The next below.")),
+            ("ceiling", bound(ceiling, "The next above.")),
+        ])
     }
 }
 
