@@ -190,6 +190,12 @@ impl Function {
                 "abs" | "round" | "int" | "float" if is_blank(subject) => return Ok(().into()),
                 "abs" | "round" | "int" | "float" => *subject = Number::needed(subject)?.into(),
                 "sum" | "min" | "max" => *subject = numbers(subject).unwrap_or(subject.clone()),
+                "sort" if let Some(keyed) = keyed_by_number(subject) => {
+                    *subject = keyed;
+                    let sorted = self.call(&arguments).and_then(|it| it.try_iter());
+                    let sorted = sorted.map_err(|error| describe(&error))?;
+                    return Ok(sorted.flat_map(|pair| pair.get_item_by_index(1)).collect());
+                }
                 _ => {}
             }
         }
@@ -214,4 +220,13 @@ impl Function {
 fn numbers(list: &Value) -> Option<Value> {
     let members = list.try_iter().ok().filter(|_| list.as_str().is_none())?;
     members.filter(|member| !is_null(member)).map(|member| Number::needed(&member).ok()).collect()
+}
+
+/// Each member after its number, by which it then sorts, if all but the nulls are numbers or spell one.
+fn keyed_by_number(list: &Value) -> Option<Value> {
+    let keyed = |member: Value| {
+        let number = if is_null(&member) { ().into() } else { Number::of(&member)?.into() };
+        Some(Value::from(vec![number, member]))
+    };
+    list.try_iter().ok().filter(|_| list.as_str().is_none())?.map(keyed).collect()
 }
