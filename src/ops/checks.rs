@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::answer::Shape;
 use super::confidence;
-use crate::graph::{Cell, Checked, Formula, ITEMS, Node, Placed, Plugin, Rule};
+use crate::graph::{Cell, Checked, Formula, ITEMS, Node, Placed, Plugin, RowView, Rule, Template};
 use crate::model::Said;
 use crate::table::{Column, Rows, union_schema};
 use crate::{Error, Result};
@@ -21,13 +21,20 @@ struct CheckConfig {
     message: Option<String>,
 }
 
+/// An expression that must hold, and what the model is told where it does not.
+struct Demand {
+    that: Formula,
+    message: Option<Template>,
+}
+
 pub(super) struct Checks {
     pub shape: Shape,
     /// The shape's columns, unless a rule reads the reply in its place.
     answer: Option<SchemaRef>,
     pub rules: Vec<Box<dyn Rule>>,
-    /// Each with what the model is told where it does not hold.
-    conditions: Vec<(Formula, String)>,
+    conditions: Vec<Demand>,
+    /// What their messages see: the row with its answer, and the item.
+    view: (RowView, SchemaRef),
     /// All that an accepted reply adds to its row.
     pub columns: SchemaRef,
 }
@@ -57,16 +64,19 @@ impl Checks {
         let columns = union_schema(answer.iter().cloned().chain(read))?;
 
         let schemas = [node.beside(&columns)?, node.schema(ITEMS)?];
+        let view = RowView::new(&schemas);
+        let placed = |value| Placed { value, place: node.place_of(KEY).clone() };
         let condition = |CheckConfig { that, message }| {
-            let message = message.unwrap_or_else(|| format!("it must hold that {that}"));
-            Ok((
-                node.formula(&Placed { value: that, place: node.place_of(KEY).clone() }, &schemas)?,
-                message,
-            ))
+            let message = message.map(|it| node.template_of(&placed(it), &view.names()));
+            Ok(Demand {
+                that: node.formula(&placed(that), &schemas)?,
+                message: message.transpose()?,
+            })
         };
         let (conditions, errors): (Vec<_>, Vec<Error>) =
             written.into_iter().map(condition).partition_result();
-        Error::all(errors).map(|()| Self { shape, answer, rules, conditions, columns })
+        let view = (view, schemas[0].clone());
+        Error::all(errors).map(|()| Self { shape, answer, rules, conditions, view, columns })
     }
 
     /// Whether there is more to it than the shape.
@@ -104,12 +114,20 @@ impl Checks {
         // A plan's made-up reply cannot be expected to be right.
         if !self.conditions.is_empty() && checked.errors.is_empty() && !cell.is_guessed() {
             let row = checked.row.iter().cloned().fold(cell.current().clone(), Rows::beside);
-            let broken = self
-                .conditions
-                .iter()
-                .filter(|(condition, _)| !condition.holds(&row, cell.item()).unwrap_or(false));
-            checked.errors.extend(broken.map(|(_, message)| message.clone()));
+            for Demand { that, message } in &self.conditions {
+                if !that.holds(&row, cell.item()).unwrap_or(false) {
+                    checked.errors.push(match message {
+                        Some(message) => self.told(message, &row, cell.item())?,
+                        None => format!("it must hold that {}", that.expression().source()),
+                    });
+                }
+            }
         }
         Ok(checked)
+    }
+
+    fn told(&self, message: &Template, row: &Rows, item: &RecordBatch) -> Result<String> {
+        let (view, columns) = &self.view;
+        message.render_text(&view.variables(message, &[(&row.to_batch(columns)?, 0), (item, 0)]))
     }
 }
