@@ -8,7 +8,7 @@ use itertools::Itertools;
 use serde_json::Value;
 
 use super::{Formula, Node, Placed, ValueType};
-use crate::table::{Column, Rows, SCHEMA, field, with_metadata};
+use crate::table::{Column, Rows, SCHEMA, bare, field, is_bare, with_metadata};
 use crate::{Error, Halt, Result};
 
 /// A list may have this many members, unless its node says otherwise.
@@ -26,6 +26,8 @@ pub(crate) struct ListColumn {
     limit: usize,
     /// The most members that a plan must reckon with.
     most: usize,
+    /// Whether an expression makes the list, which finds nothing in a plan's made-up reply.
+    is_computed: bool,
 }
 
 /// The members of one row's list.
@@ -76,6 +78,7 @@ impl ListColumn {
         let stated: Value = stated.unwrap_or_default();
         let member_type = ValueType::of_json_name(stated["items"]["type"].as_str());
         let member = member_type.field(&name, &format!("A member of `{}`.", column.value));
+        let member = if source.is_some_and(is_bare) { bare(member) } else { member };
         let columns: [Field; 3] = [
             with_metadata(member, SCHEMA, stated["items"].to_string()),
             field::<usize>(&format!("{name}_number"), "Its place in the list, from 1."),
@@ -84,7 +87,8 @@ impl ListColumn {
         let limit = checked_max(node, max)?.unwrap_or(USUAL_MEMBERS);
         let most = stated["maxItems"].as_u64().map_or(limit, |most| limit.min(most as usize));
         let columns = Schema::new(columns.to_vec()).into();
-        Ok(Self { list, name: name.into(), member_type, columns, limit, most })
+        let is_computed = source.is_none();
+        Ok(Self { list, name: name.into(), member_type, columns, limit, most, is_computed })
     }
 
     /// A null has no members.
@@ -100,10 +104,8 @@ impl ListColumn {
             (Err(_), _) => vec![Value::Null],
         };
         if certainty != Certainty::Known {
-            members.resize(
-                members.len().max(usize::from(certainty == Certainty::Highest)).min(self.most),
-                Value::Null,
-            );
+            let least = usize::from(certainty == Certainty::Highest || self.is_computed);
+            members.resize(members.len().max(least).min(self.most), Value::Null);
         }
         if members.len() > self.limit {
             return Err(Halt::failed(format!(

@@ -9,7 +9,7 @@ use minijinja::Value;
 use minijinja::value::{Enumerator, Object, ObjectRepr, Serde, ValueKind};
 use serde::Serialize;
 
-use crate::table::{json_at, nested_value, text_at};
+use crate::table::{nested_value, text_at, value_at};
 use crate::tokens::Block;
 
 /// What a template's variable stands for. Whatever it holds is text, and is never run as a template.
@@ -33,7 +33,9 @@ impl Variable {
 
     /// A column's value in one row.
     pub fn at(field: &Field, array: &dyn Array, row: usize) -> Self {
-        let Some(text) = text_at(array, row) else { return Self::data(json_at(array, row)) };
+        let Some(text) = text_at(array, row) else {
+            return Self::data(value_at(field, array, row));
+        };
         match nested_value(field, text) {
             Some(value) => {
                 Self::Nested(Nested { text: text.into(), value: Serde(value).into() }.into())

@@ -22,7 +22,7 @@ pub use rows::Rows;
 pub(crate) use stored::parquet_reader;
 pub use stored::{Table, TableWriter, column_names};
 pub use values::{
-    SCHEMA, is_nested, json_at, json_pointer, json_rows, nested, nested_value, text_of, value_at,
-    value_rows, with_metadata,
+    SCHEMA, bare, is_bare, is_nested, json_at, json_pointer, json_rows, nested, nested_value,
+    text_of, value_at, value_rows, with_metadata,
 };
 pub use views::without_views;

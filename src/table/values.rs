@@ -9,6 +9,7 @@ use serde_json::{Map, Value};
 /// look up: `type`, and where they apply `enum`, `properties`, `items` and `maxItems`.
 pub const SCHEMA: &str = "schema";
 const NESTED: &str = "nested";
+const BARE: &str = "bare";
 
 /// Marks a text column as one that holds lists or objects, written as JSON. Other values may stand
 /// among them as plain text.
@@ -19,6 +20,16 @@ pub fn nested(field: Field) -> Field {
 /// Whether the column is marked as [`nested`].
 pub fn is_nested(field: &Field) -> bool {
     field.metadata().contains_key(NESTED)
+}
+
+/// Marks a column of fractions, or of lists of them, whose whole numbers were written with no `.0`.
+pub fn bare(field: Field) -> Field {
+    with_metadata(field, BARE, "whole numbers".into())
+}
+
+/// Whether the column is marked as [`bare`].
+pub fn is_bare(field: &Field) -> bool {
+    field.metadata().contains_key(BARE)
 }
 
 /// The field with one more entry in its metadata.
@@ -32,10 +43,12 @@ pub fn nested_value(field: &Field, text: &str) -> Option<Value> {
     (text.starts_with(['[', '{']) && is_nested(field)).then(|| serde_json::from_str(text).ok())?
 }
 
-/// As [`json_at`], with a [`nested`] column's lists and objects as such.
+/// As [`json_at`], with a [`nested`] column's lists and objects as such, and [`bare`] numbers as written.
 pub fn value_at(field: &Field, array: &dyn Array, row: usize) -> Value {
     let nested = super::text_at(array, row).and_then(|text| nested_value(field, text));
-    nested.unwrap_or_else(|| json_at(array, row))
+    let value = nested.unwrap_or_else(|| json_at(array, row));
+    let whole = value.as_f64().filter(|it| *it == *it as i64 as f64 && is_bare(field));
+    whole.map_or(value, |whole| (whole as i64).into())
 }
 
 /// The value at `row`. Types that JSON lacks, such as dates, come as text.

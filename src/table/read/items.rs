@@ -10,8 +10,8 @@ use itertools::Itertools;
 use serde_json::Value;
 
 use super::grid::{Cells, Kind};
-use super::{Columns, Grid, Sheet, ids, json, trackers, typed};
-use crate::table::nested;
+use super::typed::{self, Unnamed, plain};
+use super::{Columns, Grid, Sheet, ids, json, trackers};
 use crate::{Error, Result, bail};
 
 /// The roles that `--column` can choose a header for, in a file of items.
@@ -58,7 +58,7 @@ fn items_in(grids: Vec<Grid>, kind: ItemKind, columns: &Columns) -> Result<Items
         return Err(Error::new("there are no rows below the header").at(sheet.name()));
     }
     let mut table = Named::default();
-    table.push("item_id", Arc::new(item_ids(&mut sheet, kind)?));
+    table.push("item_id", plain(Arc::new(item_ids(&mut sheet, kind)?)));
     match kind {
         ItemKind::Tickets => tickets(&mut sheet, &mut table),
         ItemKind::Rows => rows(&mut sheet, &mut table),
@@ -101,9 +101,9 @@ fn tickets(sheet: &mut Sheet, table: &mut Named) -> Result<()> {
             .hint("give it one, or remove the row")
     }))?;
     let titles = sheet.rows().map(|row| cell(row, title));
-    table.push("title", Arc::new(StringArray::from_iter_values(titles)));
+    table.push("title", plain(Arc::new(StringArray::from_iter_values(titles))));
     let texts = text.map(|column| take(sheet, column)).unwrap_or_default();
-    table.push("text", typed::text(texts, &sheet.rows, false)?);
+    table.push("text", plain(typed::text(texts, &sheet.rows, false)?));
     for column in (0..sheet.headers.len()).filter(|&at| ![id, title, text].contains(&Some(at))) {
         table.push_own(sheet, column)?;
     }
@@ -114,12 +114,12 @@ fn rows(sheet: &mut Sheet, table: &mut Named) -> Result<()> {
     let is_item_id = |&column: &usize| sheet.headers[column].eq_ignore_ascii_case("item_id");
     let mut placed = Vec::from_iter(sheet.column("id").filter(is_item_id));
     let roles = ["title", "text"].map(|role| Some((role, sheet.column(role)?)));
-    let mut copies: Vec<(usize, ArrayRef)> = Vec::new();
+    let mut copies: Vec<(usize, Unnamed)> = Vec::new();
     for (role, column) in roles.into_iter().flatten() {
         let array = match copies.iter().find(|(copied, _)| *copied == column) {
             Some((_, array)) => array.clone(),
-            None if is_nested(sheet, column) => table.take_nested(sheet, column)?,
-            None => typed::text(take(sheet, column), &sheet.rows, false)?,
+            None if is_nested(sheet, column) => typed::column(take(sheet, column), &sheet.rows)?,
+            None => plain(typed::text(take(sheet, column), &sheet.rows, false)?),
         };
         table.push(role, array.clone());
         if sheet.headers[column].eq_ignore_ascii_case(role) {
@@ -147,23 +147,21 @@ fn is_nested(sheet: &Sheet, column: usize) -> bool {
 /// Columns whose names are unique in any letter case.
 #[derive(Default)]
 struct Named {
-    columns: Vec<(String, ArrayRef)>,
+    columns: Vec<(Field, ArrayRef)>,
     /// How often each name has been asked for.
     taken: HashMap<String, usize>,
-    /// The arrays that hold lists or objects.
-    nested: Vec<ArrayRef>,
 }
 
 impl Named {
     /// A name that is taken gets `_2`, `_3` and so on.
-    fn push(&mut self, name: &str, array: ArrayRef) {
+    fn push(&mut self, name: &str, (field, array): Unnamed) {
         let mut unique = name.to_owned();
         while let Some(count) = self.taken.get_mut(&unique.to_lowercase()) {
             *count += 1;
             unique = format!("{unique}_{count}");
         }
         self.taken.insert(unique.to_lowercase(), 1);
-        self.columns.push((unique, array));
+        self.columns.push((field.with_name(unique), array));
     }
 
     /// Adds a column under its own header, or under its position if it has values and no header.
@@ -173,26 +171,12 @@ impl Named {
             "" => format!("column_{}", column + 1),
             header => header.to_owned(),
         };
-        let array = match is_nested(sheet, column) {
-            true => self.take_nested(sheet, column)?,
-            false => typed::array(take(sheet, column), &sheet.rows)?,
-        };
-        self.push(&name, array);
+        self.push(&name, typed::column(take(sheet, column), &sheet.rows)?);
         Ok(())
     }
 
-    fn take_nested(&mut self, sheet: &mut Sheet, column: usize) -> Result<ArrayRef> {
-        let array = typed::text(take(sheet, column), &sheet.rows, true)?;
-        Ok(self.nested.push_mut(array).clone())
-    }
-
     fn into_batch(self) -> Result<RecordBatch> {
-        let field = |(name, array): &(String, ArrayRef)| {
-            let field = Field::new(name, array.data_type().clone(), array.null_count() > 0);
-            if self.nested.iter().any(|it| Arc::ptr_eq(it, array)) { nested(field) } else { field }
-        };
-        let schema = Schema::new(self.columns.iter().map(field).collect_vec());
-        let arrays = self.columns.into_iter().map(|(_, array)| array).collect();
-        Ok(RecordBatch::try_new(schema.into(), arrays)?)
+        let (fields, arrays): (Vec<_>, _) = self.columns.into_iter().unzip();
+        Ok(RecordBatch::try_new(Schema::new(fields).into(), arrays)?)
     }
 }

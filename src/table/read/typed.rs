@@ -4,25 +4,59 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BooleanArray, Float64Array, Int64Array, StringArray, UInt64Array};
 use arrow::buffer::{NullBuffer, OffsetBuffer};
+use arrow::datatypes::Field;
+use serde_json::{Value, json};
 
 use super::grid::{Cells, Kind};
 use crate::Result;
+use crate::table::{SCHEMA, bare, nested, with_metadata};
 
 /// More digits than this make an id, and a spreadsheet or a float would round them.
 const MOST_DIGITS: usize = 15;
 
-/// The given rows as numbers or booleans where that loses nothing, and otherwise as text.
-pub fn array(cells: Cells, rows: &[usize]) -> Result<ArrayRef> {
+/// A column that has yet to get its name.
+pub type Unnamed = (Field, ArrayRef);
+
+/// A column of which no more is known than its values.
+pub fn plain(array: ArrayRef) -> Unnamed {
+    (Field::new("", array.data_type().clone(), array.null_count() > 0), array)
+}
+
+/// The given rows as lists, numbers or booleans where that loses nothing, and otherwise as text.
+pub fn column(cells: Cells, rows: &[usize]) -> Result<Unnamed> {
     let boolean = |kind, text: &str| (kind == Kind::Boolean).then(|| text == "true");
-    if let Some(values) = every(&cells, rows, integer) {
-        Ok(Arc::new(Int64Array::from(values)))
+    if cells.kinds.contains(&Kind::Nested) {
+        lists(cells, rows)
+    } else if let Some(values) = every(&cells, rows, integer) {
+        Ok(plain(Arc::new(Int64Array::from(values))))
     } else if let Some(values) = every(&cells, rows, float) {
-        Ok(Arc::new(Float64Array::from(values)))
+        let has_points = rows.iter().any(|&row| cells.get(row).1.trim().ends_with(".0"));
+        let (field, array) = plain(Arc::new(Float64Array::from(values)));
+        Ok((if has_points { field } else { bare(field) }, array))
     } else if let Some(values) = every(&cells, rows, boolean) {
-        Ok(Arc::new(BooleanArray::from(values)))
+        Ok(plain(Arc::new(BooleanArray::from(values))))
     } else {
-        text(cells, rows, true)
+        text(cells, rows, true).map(plain)
     }
+}
+
+/// Lists and objects as their JSON. Lists of numbers or of booleans say so, for those who take them apart.
+fn lists(cells: Cells, rows: &[usize]) -> Result<Unnamed> {
+    let hold = |is_one: fn(&Value) -> bool| {
+        let has_members = |_, text: &str| {
+            let members: Vec<Option<Value>> = serde_json::from_str(text).ok()?;
+            members.iter().flatten().all(is_one).then(|| members.iter().any(Option::is_some))
+        };
+        every(&cells, rows, has_members).is_some_and(|all| all.contains(&Some(true)))
+    };
+    let is_number = |it: &Value| it.is_number() && float(Kind::Number, &it.to_string()).is_some();
+    let kinds: [(_, fn(&Value) -> bool); _] =
+        [("integer", Value::is_i64), ("number", is_number), ("boolean", Value::is_boolean)];
+    let member = kinds.into_iter().find(|(_, is_one)| hold(*is_one));
+    let (field, array) = plain(text(cells, rows, true)?);
+    let Some((member, _)) = member else { return Ok((nested(field), array)) };
+    let stated = json!({"type": "array", "items": {"type": member}});
+    Ok((with_metadata(bare(nested(field)), SCHEMA, stated.to_string()), array))
 }
 
 /// The given rows as text, where a missing value is null or else empty.
