@@ -104,6 +104,11 @@ impl Cell<'_> {
         self.upstream
     }
 
+    /// For such a node: the nodes after it are not held back by this row's members that have halted.
+    pub(crate) fn leave_out_halted_members(&self) {
+        self.trace.lock().leaves_out_members = true;
+    }
+
     /// This cell's rows on a port. A setup table gives its item's rows if it has an `item_id`, else all.
     ///
     /// # Panics

@@ -65,6 +65,13 @@ impl Path {
             || fork.is_some_and(|(a, b)| a.node == b.node)
     }
 
+    /// Whether it has come of `parent` by a fan-out.
+    pub fn is_member_of(&self, parent: &Self) -> bool {
+        (self.variant, self.repeat) == (parent.variant, parent.repeat)
+            && self.marks().len() > parent.marks().len()
+            && self.marks().starts_with(parent.marks())
+    }
+
     /// The path that a row from outside has when it is read at `outer`.
     pub fn within(&self, outer: &Self) -> Self {
         let (own, outers) = (self.marks(), outer.marks());

@@ -8,7 +8,7 @@ use super::catalogue::{Catalogue, Seller};
 use super::code::{Code, Function, Service};
 use super::command::Program;
 use super::config::{Config, EMBEDDER, Settings, Target};
-use super::gate::{OPEN_LANE, Pace, Indexes};
+use super::gate::{Indexes, OPEN_LANE, Pace};
 use super::http::Http;
 use super::lanes::Lanes;
 use super::price::{Pricing, Rates};

@@ -52,6 +52,7 @@ fn build(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
         // A list that lacks members which are still to come would have what follows paid for twice.
         if cell.halted_upstream().is_none_or(|halt| halt.status().is_finished()) {
             cell.push_beside(ROWS, collected(cell, &formulas, &lists)?);
+            cell.leave_out_halted_members();
         }
         Ok(())
     })

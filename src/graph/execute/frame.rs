@@ -134,12 +134,25 @@ impl<'a> Frame<'a> {
         before: &[Arc<RowHalt>],
         path: &Path,
     ) -> bool {
-        let Some(halt) = RowHalt::gravest_at(before, path) else { return false };
+        let Some(RowHalt { path: at, halt, .. }) = RowHalt::gravest_at(before, path) else {
+            return false;
+        };
         if self.walk.scope != Scope::Cell && path.variant.is_none() {
-            run.halts
-                .push(RowHalt { path: path.clone(), halt: halt.clone(), raised_in: None }.into());
+            let whose = at.variant.and(self.label(&Path::new(at.variant, at.repeat)));
+            let halt = whose.into_iter().fold(halt.clone(), Halt::of);
+            run.halts.push(RowHalt { path: path.clone(), halt, raised_in: None }.into());
         }
         true
+    }
+
+    /// Whether a row that an item's cells share goes on without those that have failed or stopped.
+    /// It does while any is left, so that no variant fails for another's fault.
+    pub(super) fn outlives(&self, before: &[Arc<RowHalt>], path: &Path) -> bool {
+        let is_left = |cell: &Walk| RowHalt::gravest_at(before, &cell.path).is_none();
+        let mut halts = before.iter().filter(|halt| !halt.path.is_apart(path));
+        path.variant.is_none()
+            && halts.all(|halt| halt.ends_one_variant())
+            && self.partition.walks_of(&Scope::Cell).iter().any(is_left)
     }
 
     async fn run_operator(
@@ -165,7 +178,8 @@ impl<'a> Frame<'a> {
         };
         let (mut cells, mut passed) = (Vec::with_capacity(turns.len()), Vec::new());
         for (path, rows) in turns {
-            if !instance.always && self.holds_back(run, &before, &path) {
+            let is_free = instance.always || grain == Grain::Row && self.outlives(&before, &path);
+            if !is_free && self.holds_back(run, &before, &path) {
                 continue;
             }
             match self.around(instance, &rows, run.doubt) {
@@ -202,7 +216,7 @@ impl<'a> Frame<'a> {
                 node: &self.pass.sweep.graph.cell_nodes[index],
                 instance,
                 inputs,
-                upstream: RowHalt::gravest_at(&before, &path),
+                upstream: RowHalt::gravest_at(&before, &path).map(|it| &it.halt),
                 path,
                 outputs: Default::default(),
                 trace: Trace { doubt: Guesswork::inherited(doubt), ..Trace::default() }.into(),
@@ -225,6 +239,9 @@ impl<'a> Frame<'a> {
             trace.calls.sort_by_key(|call| {
                 (phases.get_index_of(&call.phase), call.part.clone(), call.round, call.run)
             });
+            if trace.leaves_out_members {
+                run.leave_out_members(&cell.path);
+            }
             run.doubt = run.doubt.max(trace.doubt.total());
             run.trace.get_mut().append(trace);
             run.add_outputs(cell.outputs.into_inner());

@@ -1,5 +1,6 @@
 //! What a node leaves behind.
 
+use std::borrow::Borrow;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -19,6 +20,8 @@ pub(super) struct NodeRun {
     pub outputs: Vec<(usize, Piece)>,
     /// Its own halts, and those of the nodes before it.
     pub halts: Vec<Arc<RowHalt>>,
+    /// Those of members that a row has gone on without. They count against the cell, and hold nothing back.
+    pub left_out: Vec<Arc<RowHalt>>,
     /// If a plan has guessed replies on the way here: by how many tokens they could be longer.
     pub doubt: Option<Tokens>,
     pub trace: Mutex<Trace>,
@@ -42,15 +45,22 @@ impl NodeRun {
         }
     }
 
+    /// Lets the row at `path` go on without its members that have halted.
+    pub fn leave_out_members(&mut self, path: &Path) {
+        self.left_out.extend(self.halts.extract_if(.., |halt| halt.path.is_member_of(path)));
+    }
+
     /// Nothing waits for work that has been superseded, and no fault of it counts.
     pub fn close(&mut self) {
         self.halts.clear();
+        self.left_out.clear();
         self.trace.get_mut().questions.retain(|question| question.answered_at.is_some());
     }
 
     /// Adds what the same node did in another round. Its halts are the loop's affair.
     pub fn append(&mut self, other: Self) {
         self.add_outputs(other.outputs);
+        append(&mut self.left_out, other.left_out);
         self.doubt = self.doubt.max(other.doubt);
         self.trace.get_mut().append(other.trace.into_inner());
     }
@@ -66,8 +76,19 @@ pub(super) struct RowHalt {
 
 impl RowHalt {
     /// The gravest of the halts that hold a row back.
-    pub fn gravest_at<'h>(halts: &'h [Arc<Self>], path: &Path) -> Option<&'h Halt> {
-        Halt::gravest(halts.iter().filter(|it| !it.path.is_apart(path)).map(|it| &it.halt))
+    pub fn gravest_at<'h>(halts: &'h [Arc<Self>], path: &Path) -> Option<&'h Self> {
+        Halt::gravest(halts.iter().map(AsRef::as_ref).filter(|it: &&Self| !it.path.is_apart(path)))
+    }
+
+    /// Whether it has ended the work of one variant, which says nothing of the others'.
+    pub fn ends_one_variant(&self) -> bool {
+        self.path.variant.is_some() && self.halt.status().is_finished()
+    }
+}
+
+impl Borrow<Halt> for &RowHalt {
+    fn borrow(&self) -> &Halt {
+        &self.halt
     }
 }
 
@@ -81,6 +102,8 @@ pub(in crate::graph) struct Trace {
     pub keys: Vec<Hash>,
     /// See [`Cell::is_reading_accepted`](crate::graph::Cell::is_reading_accepted).
     pub is_reading_accepted: bool,
+    /// See [`Cell::leave_out_halted_members`](crate::graph::Cell::leave_out_halted_members).
+    pub leaves_out_members: bool,
     pub guesses: Vec<Guess>,
     pub doubt: Guesswork,
     /// Whether the cell's first try, which failed, made one of the same calls.

@@ -262,7 +262,10 @@ impl Walk {
         let counts = |halt: &&RowHalt| {
             self.scope == Scope::Cell || halt.raised_in.as_ref() == Some(&self.scope)
         };
-        self.runs().flat_map(|run| &run.halts).map(AsRef::as_ref).filter(counts)
+        self.runs()
+            .flat_map(|run| run.halts.iter().chain(&run.left_out))
+            .map(AsRef::as_ref)
+            .filter(counts)
     }
 
     /// Its rows of a gathered table, each with the cell that it is about if that is another.

@@ -1,6 +1,6 @@
 //! Running a loop: each row goes round by itself.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use arrow::array::RecordBatch;
 use arrow::compute::cast;
@@ -64,7 +64,9 @@ impl Frame<'_> {
             _ => Vec::new(),
         };
         let before = run.halts.clone();
-        rows.retain(|row| !self.holds_back(run, &before, &row.path));
+        rows.retain(|row| {
+            self.outlives(&before, &row.path) || !self.holds_back(run, &before, &row.path)
+        });
 
         let mut all = Rounds::none(run.doubt);
         let each = rows.into_iter().map(|row| self.go_round(looping, row, &table, run.doubt));
@@ -245,7 +247,11 @@ impl Frame<'_> {
             // Calls and questions are listed round by round.
             end.trace.get_mut().append(run.trace.get_mut().take());
             end.add_halts(run.halts.iter().cloned());
+            end.left_out.append(&mut run.left_out);
             end.doubt = end.doubt.max(run.doubt);
+        }
+        if !given.is_empty() {
+            end.halts.retain(|halt| !end.left_out.iter().any(|it| Arc::ptr_eq(it, halt)));
         }
         let next = match given.is_empty() && end.halts.is_empty() {
             true => Next::Unchanged(start),
