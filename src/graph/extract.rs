@@ -8,10 +8,12 @@ const MAX_STARTS: usize = 64;
 /// The reply without the `<think>` text that some models put first, and without white space around it.
 pub fn without_thinking(reply: &str) -> &str {
     let reply = reply.trim();
-    match (reply.starts_with("<think>"), reply.split_once("</think>")) {
-        (true, closed) => closed.map_or("", |(_, answer)| answer.trim_start()),
+    const CLOSING: &str = "</think>";
+    let closed = memchr::memmem::find(reply.as_bytes(), CLOSING.as_bytes());
+    match (reply.starts_with("<think>"), closed.map(|at| &reply[at + CLOSING.len()..])) {
+        (true, answer) => answer.unwrap_or_default().trim_start(),
         // Some chat templates put the opening tag in the prompt. Then the closing one ends a line.
-        (false, Some((_, answer))) if answer.starts_with(['\n', '\r']) => answer.trim_start(),
+        (false, Some(answer)) if answer.starts_with(['\n', '\r']) => answer.trim_start(),
         (false, _) => reply,
     }
 }

@@ -65,8 +65,8 @@ impl KeyedTable {
 
 fn pieces(batch: &RecordBatch, rows: &[(Path, u32)]) -> Result<Vec<Piece>> {
     let piece = |alike: &[(Path, u32)]| {
-        let taken = match alike.len() == batch.num_rows() {
-            true => batch.clone(),
+        let taken = match alike.is_sorted_by(|a, b| a.1 + 1 == b.1) {
+            true => batch.slice(alike[0].1 as usize, alike.len()),
             false => take_record_batch(
                 batch,
                 &UInt32Array::from_iter_values(alike.iter().map(|it| it.1)),

@@ -18,7 +18,7 @@ pub fn cell_value(field: &Field, array: &dyn Array, row: usize) -> Value {
 
 /// Finds each variable in the first of several tables that has it, such as a node's rows and then its item.
 #[derive(Debug)]
-pub struct RowView(IndexMap<String, Found>);
+pub struct RowView(IndexMap<String, Found, foldhash::fast::RandomState>);
 
 #[derive(Debug, Clone, Copy)]
 enum Found {
