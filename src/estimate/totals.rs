@@ -63,13 +63,19 @@ fn add_up(total: &mut Estimate, pieces: &[&Estimate]) {
     let score =
         |piece: &&Estimate| piece.score.filter(|_| !piece.outcome.is_some_and(Conclusion::stops));
     let scale = pieces.iter().map(|piece| piece.scale_hash).all_equal_value();
-    total.score = pieces.iter().map(score).sum::<Option<f64>>().filter(|_| scale.is_ok());
+    let scores: Option<Vec<_>> = pieces.iter().map(score).collect();
+    total.score = scores.filter(|_| scale.is_ok()).map(sum);
     total.scale_hash = scale.ok().flatten().or(total.scale_hash);
     let texts =
         pieces.iter().map(|piece| piece.customer_text.as_deref()).collect::<Option<Vec<_>>>();
     total.customer_text =
         texts.map(|texts| texts.into_iter().flat_map(str::lines).unique().join("\n"));
     total.parts = Some(pieces.iter().map(|piece| in_a_line(piece)).join("\n"));
+}
+
+/// Adds scores as decimals, so that 0.1 and 0.2 make 0.3.
+pub(super) fn sum(scores: impl IntoIterator<Item = f64>) -> f64 {
+    (scores.into_iter().sum::<f64>() * 1e9).round() / 1e9
 }
 
 fn in_a_line(piece: &Estimate) -> String {
@@ -119,6 +125,12 @@ mod tests {
         );
         assert_eq!((rows[0].outcome, rows[0].quote_repairs), (Some(Conclusion::Split), Some(4)));
         assert_eq!(rows[0].customer_text.as_deref(), Some("about 9\nabout 12\nabout 0.25"));
+    }
+
+    #[test]
+    fn tenths_add_up_to_tenths() {
+        let spec = |number, score| job(Some(number), None, Conclusion::Scored, Some(score));
+        assert_eq!(with_totals(vec![spec(1, 0.1), spec(2, 0.2)])[0].score, Some(0.3));
     }
 
     #[test]

@@ -163,7 +163,11 @@ impl Sizer {
             confidence: scoring.and_then(|scoring| scoring.confidence),
             quote_repairs: Some(made.len() as u32),
             customer_text: Some(customer_entries(&value).filter_map(Value::as_str).join("\n")),
-            answer: Some(if is_untouched { json.to_owned() } else { serde_json::to_string(&value).expect("it was read from JSON") }),
+            answer: Some(if is_untouched {
+                json.to_owned()
+            } else {
+                serde_json::to_string(&value).expect("it was read from JSON")
+            }),
         };
         let row = |repair| RepairRow { job: job.id(), axis, round: cell.round(), run, repair };
         cell.push(REPAIRS, made.into_iter().map(row).collect_vec());

@@ -10,6 +10,7 @@ use crate::estimate::price::{APPROVAL, APPROVE, CORRECTION, Price, PriceState, R
 use crate::estimate::stored::{ByCell, Key};
 use crate::estimate::tables::Estimate;
 use crate::estimate::tickets::Ticket;
+use crate::estimate::totals;
 use crate::graph::{ITEMS, QuestionRow};
 use crate::journal::{Answer, Index, Journal, RunFolder};
 use crate::{CellKey, Hash, ItemId, Result};
@@ -65,7 +66,7 @@ fn offer(jobs: &[Price], index: &Index) -> Offer {
     });
     let total = |prices: Vec<(f64, &str)>| {
         let text = prices.iter().flat_map(|(_, text)| text.lines()).unique().join("\n");
-        (prices.iter().map(|(score, _)| score).sum(), text)
+        (totals::sum(prices.iter().map(|(score, _)| *score)), text)
     };
     Offer {
         spec: Some((subject, jobs.iter().map(|job| &job.spec).join("\n"))),
