@@ -30,9 +30,9 @@ pub fn column(cells: Cells, rows: &[usize]) -> Result<Unnamed> {
     } else if let Some(values) = every(&cells, rows, integer) {
         Ok(plain(Arc::new(Int64Array::from(values))))
     } else if let Some(values) = every(&cells, rows, float) {
-        let has_points = rows.iter().any(|&row| cells.get(row).1.trim().ends_with(".0"));
+        let is_bare = rows.iter().all(|&row| !has_idle_point(cells.get(row).1));
         let (field, array) = plain(Arc::new(Float64Array::from(values)));
-        Ok((if has_points { field } else { bare(field) }, array))
+        Ok((if is_bare { bare(field) } else { field }, array))
     } else if let Some(values) = every(&cells, rows, boolean) {
         Ok(plain(Arc::new(BooleanArray::from(values))))
     } else {
@@ -53,10 +53,12 @@ fn lists(cells: Cells, rows: &[usize]) -> Result<Unnamed> {
     let kinds: [(_, fn(&Value) -> bool); _] =
         [("integer", Value::is_i64), ("number", is_number), ("boolean", Value::is_boolean)];
     let member = kinds.into_iter().find(|(_, is_one)| hold(*is_one));
+    let is_bare = member.is_some() && hold(|it| !has_idle_point(&it.to_string()));
     let (field, array) = plain(text(cells, rows, true)?);
-    let Some((member, _)) = member else { return Ok((nested(field), array)) };
+    let field = nested(if is_bare { bare(field) } else { field });
+    let Some((member, _)) = member else { return Ok((field, array)) };
     let stated = json!({"type": "array", "items": {"type": member}});
-    Ok((with_metadata(bare(nested(field)), SCHEMA, stated.to_string()), array))
+    Ok((with_metadata(field, SCHEMA, stated.to_string()), array))
 }
 
 /// The given rows as text, where a missing value is null or else empty.
@@ -107,6 +109,11 @@ fn float(kind: Kind, text: &str) -> Option<f64> {
         _ => false,
     };
     is_lossless.then_some(number)
+}
+
+/// Whether it is a whole number that is written as a fraction, such as `3.0`.
+fn has_idle_point(text: &str) -> bool {
+    text.contains(['.', 'e', 'E']) && text.trim().parse().is_ok_and(|it: f64| it.fract() == 0.0)
 }
 
 fn is_short(integer: &str) -> bool {
