@@ -65,9 +65,9 @@ impl Path {
             || fork.is_some_and(|(a, b)| a.node == b.node)
     }
 
-    /// Whether it has come of `parent` by a fan-out.
+    /// Whether it has come of `parent` by a fan-out, which may be one that several cells share.
     pub fn is_member_of(&self, parent: &Self) -> bool {
-        (self.variant, self.repeat) == (parent.variant, parent.repeat)
+        self.variant.is_none_or(|_| (self.variant, self.repeat) == (parent.variant, parent.repeat))
             && self.marks().len() > parent.marks().len()
             && self.marks().starts_with(parent.marks())
     }

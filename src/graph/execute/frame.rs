@@ -133,10 +133,11 @@ impl<'a> Frame<'a> {
         run: &mut NodeRun,
         before: &[Arc<RowHalt>],
         path: &Path,
+        grain: Grain,
     ) -> bool {
-        let Some(RowHalt { path: at, halt, .. }) = RowHalt::gravest_at(before, path) else {
-            return false;
-        };
+        let gravest = RowHalt::gravest_at(before, path);
+        let binding = gravest.filter(|_| !(grain == Grain::Row && self.outlives(before, path)));
+        let Some(RowHalt { path: at, halt, .. }) = binding else { return false };
         if self.walk.scope != Scope::Cell && path.variant.is_none() {
             let whose = at.variant.and(self.label(&Path::new(at.variant, at.repeat)));
             let halt = whose.into_iter().fold(halt.clone(), Halt::of);
@@ -178,8 +179,7 @@ impl<'a> Frame<'a> {
         };
         let (mut cells, mut passed) = (Vec::with_capacity(turns.len()), Vec::new());
         for (path, rows) in turns {
-            let is_free = instance.always || grain == Grain::Row && self.outlives(&before, &path);
-            if !is_free && self.holds_back(run, &before, &path) {
+            if !instance.always && self.holds_back(run, &before, &path, grain) {
                 continue;
             }
             match self.around(instance, &rows, run.doubt) {

@@ -9,9 +9,10 @@ use itertools::Itertools;
 
 use super::frame::{Frame, InLoop};
 use super::node_run::NodeRun;
-use crate::graph::checked::{Loop, LoopInstance, Over};
+use crate::graph::checked::{Feed, Loop, LoopInstance, Over};
 use crate::graph::engine_tables::Round;
 use crate::graph::list::{Certainty, MOST_ROWS, Members};
+use crate::graph::operator::Grain;
 use crate::graph::path::{Mark, Piece, one_by_one};
 use crate::table::Rows;
 use crate::{Halt, Result, Tokens};
@@ -64,9 +65,7 @@ impl Frame<'_> {
             _ => Vec::new(),
         };
         let before = run.halts.clone();
-        rows.retain(|row| {
-            self.outlives(&before, &row.path) || !self.holds_back(run, &before, &row.path)
-        });
+        rows.retain(|row| !self.holds_back(run, &before, &row.path, Grain::Row));
 
         let mut all = Rounds::none(run.doubt);
         let each = rows.into_iter().map(|row| self.go_round(looping, row, &table, run.doubt));
@@ -243,6 +242,11 @@ impl Frame<'_> {
         if is_closed && !self.is_closed() {
             body.iter_mut().for_each(NodeRun::close);
         }
+        let outputs = instance.next.feeds.iter().filter_map(|(feed, _)| match feed {
+            Feed::Cell { node, .. } => body.get(node.checked_sub(inner.body.start)?),
+            _ => None,
+        });
+        let in_the_way = outputs.flat_map(|run| run.halts.clone()).collect_vec();
         for run in &mut body {
             // Calls and questions are listed round by round.
             end.trace.get_mut().append(run.trace.get_mut().take());
@@ -250,10 +254,11 @@ impl Frame<'_> {
             end.left_out.append(&mut run.left_out);
             end.doubt = end.doubt.max(run.doubt);
         }
-        if !given.is_empty() {
-            end.halts.retain(|halt| !end.left_out.iter().any(|it| Arc::ptr_eq(it, halt)));
-        }
-        let next = match given.is_empty() && end.halts.is_empty() {
+        let is_among =
+            |halts: &[Arc<_>], halt: &Arc<_>| halts.iter().any(|it| Arc::ptr_eq(it, halt));
+        end.halts.retain(|halt| !is_among(&end.left_out, halt) || is_among(&in_the_way, halt));
+        let is_free = end.halts.is_empty() || self.outlives(&end.halts, &row.path);
+        let next = match given.is_empty() && is_free {
             true => Next::Unchanged(start),
             false => {
                 let next = |Piece { path, rows }| Piece {
