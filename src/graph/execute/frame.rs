@@ -1,6 +1,6 @@
 //! Running nodes, each on its rows: those of a cell, or those of one round of a loop.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
 use arrow::datatypes::SchemaRef;
 use futures::FutureExt;
@@ -8,7 +8,8 @@ use futures::future::join_all;
 use itertools::Itertools;
 
 use super::guess::Guesswork;
-use super::node_run::{NodeRun, RowHalt, Trace};
+use super::halts::RowHalt;
+use super::node_run::{NodeRun, Trace};
 use super::partition::{Partition, Walk};
 use super::{Branches, Mode, Pass};
 use crate::graph::checked::{CellNode, Feed, Instance, Port, Waves, Work};
@@ -19,7 +20,7 @@ use crate::graph::path::{Path, Piece, one_by_one};
 use crate::graph::scope::Scope;
 use crate::graph::{Cell, Condition, MEMBERS};
 use crate::table::Rows;
-use crate::{Halt, Result, Tokens};
+use crate::{Result, Tokens};
 
 /// Some nodes as they run for one caller, and all that they can read.
 pub(in crate::graph) struct Frame<'a> {
@@ -114,46 +115,6 @@ impl<'a> Frame<'a> {
             run.doubt = run.doubt.max(before.doubt);
         }
         run
-    }
-
-    /// Gives a row a halt of this frame's own making.
-    pub(super) fn halt(&self, run: &mut NodeRun, path: &Path, halt: Halt) {
-        let halt = match self.label(path) {
-            Some(label) => halt.of(label),
-            None => halt,
-        };
-        run.halts.push(
-            RowHalt { path: path.clone(), halt, raised_in: Some(self.walk.scope.clone()) }.into(),
-        );
-    }
-
-    /// Whether a halt holds this row back. One cell's halt then spreads to all whose row it is.
-    pub(super) fn holds_back(
-        &self,
-        run: &mut NodeRun,
-        before: &[Arc<RowHalt>],
-        path: &Path,
-        grain: Grain,
-    ) -> bool {
-        let gravest = RowHalt::gravest_at(before, path);
-        let binding = gravest.filter(|_| !(grain == Grain::Row && self.outlives(before, path)));
-        let Some(RowHalt { path: at, halt, .. }) = binding else { return false };
-        if self.walk.scope != Scope::Cell && path.variant.is_none() {
-            let whose = at.variant.and(self.label(&Path::new(at.variant, at.repeat)));
-            let halt = whose.into_iter().fold(halt.clone(), Halt::of);
-            run.halts.push(RowHalt { path: path.clone(), halt, raised_in: None }.into());
-        }
-        true
-    }
-
-    /// Whether a row that an item's cells share goes on without those that have failed or stopped.
-    /// It does while any is left, so that no variant fails for another's fault.
-    pub(super) fn outlives(&self, before: &[Arc<RowHalt>], path: &Path) -> bool {
-        let is_left = |cell: &Walk| RowHalt::gravest_at(before, &cell.path).is_none();
-        let mut halts = before.iter().filter(|halt| !halt.path.is_apart(path));
-        path.variant.is_none()
-            && halts.all(|halt| halt.ends_one_variant())
-            && self.partition.walks_of(&Scope::Cell).iter().any(is_left)
     }
 
     async fn run_operator(

@@ -12,6 +12,7 @@ mod embed;
 mod frame;
 mod gather;
 mod guess;
+mod halts;
 mod node_run;
 mod partition;
 mod publish;

@@ -1,17 +1,16 @@
 //! What a node leaves behind.
 
-use std::borrow::Borrow;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 
 use super::guess::{Guess, Guesswork};
+use super::halts::RowHalt;
 use crate::graph::engine_tables::CallRow;
 use crate::graph::path::{Path, Piece};
 use crate::graph::people::QuestionRow;
-use crate::graph::scope::Scope;
 use crate::graph::token_tables::Prompt;
-use crate::{Halt, Hash, Tokens};
+use crate::{Hash, Tokens};
 
 /// How one node went for one caller.
 #[derive(Default)]
@@ -63,32 +62,6 @@ impl NodeRun {
         append(&mut self.left_out, other.left_out);
         self.doubt = self.doubt.max(other.doubt);
         self.trace.get_mut().append(other.trace.into_inner());
-    }
-}
-
-/// Why one row goes no further.
-pub(super) struct RowHalt {
-    pub path: Path,
-    pub halt: Halt,
-    /// The scope of the node that raised it; `None` if it only passes on another.
-    pub raised_in: Option<Scope>,
-}
-
-impl RowHalt {
-    /// The gravest of the halts that hold a row back.
-    pub fn gravest_at<'h>(halts: &'h [Arc<Self>], path: &Path) -> Option<&'h Self> {
-        Halt::gravest(halts.iter().map(AsRef::as_ref).filter(|it: &&Self| !it.path.is_apart(path)))
-    }
-
-    /// Whether it has ended the work of one variant, which says nothing of the others'.
-    pub fn ends_one_variant(&self) -> bool {
-        self.path.variant.is_some() && self.halt.status().is_finished()
-    }
-}
-
-impl Borrow<Halt> for &RowHalt {
-    fn borrow(&self) -> &Halt {
-        &self.halt
     }
 }
 

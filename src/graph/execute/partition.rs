@@ -8,7 +8,8 @@ use itertools::Itertools;
 
 use super::frame::Frame;
 use super::guess::Guess;
-use super::node_run::{NodeRun, RowHalt, Trace};
+use super::halts::RowHalt;
+use super::node_run::{NodeRun, Trace};
 use super::{Mode, Pass, SHARED, Sweep};
 use crate::graph::ITEM_ID;
 use crate::graph::checked::Gathered;

@@ -6,7 +6,8 @@ use foldhash::HashMap;
 use itertools::Itertools;
 
 use super::gather::keyed;
-use super::node_run::{NodeRun, RowHalt};
+use super::halts::RowHalt;
+use super::node_run::NodeRun;
 use super::partition::Partition;
 use super::{Pass, Sweep};
 use crate::graph::checked::{StageTable, Whole};
