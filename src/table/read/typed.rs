@@ -50,13 +50,13 @@ fn lists(cells: Cells, rows: &[usize]) -> Result<Unnamed> {
         every(&cells, rows, has_members).is_some_and(|all| all.contains(&Some(true)))
     };
     let is_number = |it: &Value| it.is_number() && float(Kind::Number, &it.to_string()).is_some();
-    let kinds: [(_, fn(&Value) -> bool); _] =
-        [("integer", Value::is_i64), ("number", is_number), ("boolean", Value::is_boolean)];
-    let member = kinds.into_iter().find(|(_, is_one)| hold(*is_one));
+    let member = (hold(Value::is_i64).then_some("integer"))
+        .or_else(|| hold(is_number).then_some("number"))
+        .or_else(|| hold(Value::is_boolean).then_some("boolean"));
     let is_bare = member.is_some() && hold(|it| !has_idle_point(&it.to_string()));
     let (field, array) = plain(text(cells, rows, true)?);
     let field = nested(if is_bare { bare(field) } else { field });
-    let Some((member, _)) = member else { return Ok((field, array)) };
+    let Some(member) = member else { return Ok((field, array)) };
     let stated = json!({"type": "array", "items": {"type": member}});
     Ok((with_metadata(field, SCHEMA, stated.to_string()), array))
 }
