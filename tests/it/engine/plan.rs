@@ -184,12 +184,17 @@ fn the_range_goes_through_every_round_and_the_longest_list() {
         reads = 'each'
         prompt = '{{ answer }}'",
     );
-    let plan = sandbox
-        .svep(&format!("plan own.toml --tickets t.csv {} --format json", parrot().variant("a")));
-    let plan = plan.exits(0).json();
-    let calls =
-        |phase: usize| json!(["calls_low", "calls", "calls_high"].map(|end| &plan[phase][end]));
-    assert_eq!([calls(0), calls(1)], [json!([2, 2, 6]), json!([0, 2, 14])]);
+    let written = sandbox.read("own.toml");
+    // The expression finds nothing in a made-up reply, and would in a real one.
+    for list in ["'answer'", r#""answer | extract_all('[0-9]+')""#] {
+        let explode = format!("column = {list}\nas = 'answer'");
+        sandbox.write("own.toml", written.replace("column = 'answer'", &explode));
+        let plan = format!("plan own.toml --tickets t.csv {} --format json", parrot().variant("a"));
+        let plan = sandbox.svep(&plan).exits(0).json();
+        let calls =
+            |phase: usize| json!(["calls_low", "calls", "calls_high"].map(|end| &plan[phase][end]));
+        assert_eq!([calls(0), calls(1)], [json!([2, 2, 6]), json!([0, 2, 14])]);
+    }
 }
 
 #[test]
