@@ -31,7 +31,7 @@ jobs:
         with:
           target: ${{ matrix.target }}
           manylinux: "2_28"
-          args: --locked --out dist
+          args: --locked --compression-level 9 --out dist
       - name: Install it, and run a sweep outside the checkout
         run: |
           pip install dist/*.whl
