@@ -112,7 +112,7 @@ impl Error {
     }
 }
 
-fn nearest<'a>(name: &str, known: &'a [String]) -> Option<&'a String> {
+pub(crate) fn nearest<'a>(name: &str, known: &'a [String]) -> Option<&'a String> {
     let name = name.to_lowercase();
     // Jaro-Winkler favours a shared start, but misses two swapped letters in a short name.
     let similarity = |other: &str| {

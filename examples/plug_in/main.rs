@@ -6,16 +6,12 @@
 //! ```
 
 use std::process::ExitCode;
-use std::sync::Arc;
 
-use arrow::array::{RecordBatch, StringArray};
-use arrow::datatypes::Schema;
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use serde::Deserialize;
-use svep::graph::{Node, Operator, ROWS, Tables};
+use svep::graph::{CellOperator, Node, Operator, ROWS, computed};
 use svep::model::{CustomProvider, Request, Said, Usage};
-use svep::table::{column, field};
+use svep::table::{Row, row};
 use svep::{Registry, Result};
 
 fn main() -> ExitCode {
@@ -23,29 +19,38 @@ fn main() -> ExitCode {
 }
 
 fn registry() -> Registry {
-    const INITIALS: Operator = Operator::table("initials", initials);
+    const INITIALS: Operator = Operator::row("initials", initials);
     let mut registry = Registry::engine();
     registry.add(&INITIALS).add(&CustomProvider { name: "case", answer: change_case });
     registry
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Keys {
-    column: String,
+row! {
+    struct Titled {
+        title: String,
+    }
 }
 
-/// Adds `initials`: the first letter of each word in a column.
-fn initials(node: &Node<'_>) -> Result<Tables> {
-    let keys: Keys = node.config()?;
-    let rows = node.table(ROWS)?.load()?;
-    let of_text = |text: String| text.split(' ').filter_map(|word| word.chars().next()).collect();
-    let initials = column(&rows, &keys.column)?.into_iter().map(of_text).collect::<Vec<String>>();
+row! {
+    struct Initials {
+        /// The first letter of each word in the title.
+        initials: String,
+    }
+}
 
-    let added = field::<String>("initials", "The first letter of each word.");
-    let schema = Schema::new([&rows.schema().fields()[..], &[added.into()]].concat());
-    let columns = [rows.columns(), &[Arc::new(StringArray::from(initials))]].concat();
-    Ok(vec![("rows", RecordBatch::try_new(schema.into(), columns)?)])
+/// Adds `initials` to each row, with the key `separator` between the letters.
+fn initials(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
+    let separator: String = node.key_or_default("separator")?;
+    node.expect::<Titled>(ROWS)?;
+    computed([(ROWS, node.beside(&Initials::schema())?)], move |cell| {
+        let Titled { title } = cell.row()?;
+        let letters = title.split(' ').filter_map(|word| word.chars().next().map(String::from));
+        cell.push_beside(
+            ROWS,
+            vec![Initials { initials: Vec::from_iter(letters).join(&separator) }],
+        );
+        Ok(())
+    })
 }
 
 /// Gives the prompt back: `case:upper` in capitals, and any other model in small letters.
@@ -63,6 +68,7 @@ fn change_case<'a>(model: &'a str, request: Request<'a>) -> BoxFuture<'a, Result
 #[test]
 fn the_operator_and_the_provider_work_in_a_run_that_can_be_replayed() -> Result<()> {
     use svep::run::{Arguments, Run};
+    use svep::table::column;
 
     let folder = tempfile::tempdir()?;
     let (tickets, out) = (folder.path().join("tickets.csv"), folder.path().join("out"));
@@ -77,7 +83,7 @@ fn the_operator_and_the_provider_work_in_a_run_that_can_be_replayed() -> Result<
     let run = || open(registry())?.start()?.execute(&());
 
     let answers: Vec<String> = column(&run()?.folder.table("results")?.load()?, "answer")?;
-    assert_eq!(answers, ["FTL", "ftl"]);
+    assert_eq!(answers, ["F.T.L", "f.t.l"]);
     assert_eq!((run()?.sent, run()?.replayed), (0, 2));
     let without = open(Registry::engine()).err().expect("it lacks the operator").to_string();
     assert!(without.contains("unknown operator `initials`"), "{without}");

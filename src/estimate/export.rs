@@ -10,10 +10,9 @@ use serde_json::{Value, json};
 
 use super::job::JobId;
 use super::price::{Price, Standing, Version};
-use super::stored::{ByCell, Key, each_row};
 use super::tables::{AnswerRow, Document, DocumentKind, Estimate, Ruling};
 use super::tickets::{Ticket, request};
-use crate::graph::CellRow;
+use crate::graph::{ByCell, CellRow, KeyRow};
 use crate::journal::RunFolder;
 use crate::table::row;
 use crate::{Error, Hash, ItemId, Result, VariantName};
@@ -44,7 +43,7 @@ pub fn export(run: &RunFolder, out: &Path) -> Result<usize> {
     let requests = tickets.into_iter().map(|t| (t.item_id, request([&t.title, &t.text]))).collect();
     let versions = ByCell::read(run, "versions")?;
     write_documents(run, &requests, &versions, &folders)?;
-    each_row(run, "answers", |(cell, row, standing): (Key, AnswerRow, Standing)| {
+    run.table("answers")?.each_row(|(cell, row, standing): (KeyRow, AnswerRow, Standing)| {
         let pretty = serde_json::from_str::<Value>(&row.answer).map(|json| format!("{json:#}\n"));
         let name = format!("{}.json", row.answer_id);
         folders.write(&cell, (row.job, standing.past()), &name, &pretty.unwrap_or(row.answer))
@@ -66,7 +65,7 @@ fn write_documents(
         _ => (it.kind, it.standing.revision.and(Some(it.job)), None),
     };
     let editions = ByCell::<Edition>::read(run, "documents")?;
-    each_row(run, "documents", |(cell, own, Document { text, .. }): (Key, Edition, _)| {
+    run.table("documents")?.each_row(|(cell, own, Document { text, .. }): (KeyRow, Edition, _)| {
         let (Edition { job, kind, version, standing }, (.., past)) = (&own, series(&own));
         let write =
             |name: &str, text: &str| folders.write(&cell, (*job, past), name, &without_html(text));
@@ -114,7 +113,7 @@ fn write_states(run: &RunFolder, versions: &ByCell<Version>, folders: &Folders) 
     let estimates = ByCell::<Estimate>::read(run, "estimates")?;
     let rulings = ByCell::<(Ruling, Standing)>::read(run, "rulings")?;
     let prices = ByCell::<Price>::read(run, "prices")?;
-    each_row(run, "cells", |(cell, CellRow { status, reason, .. }): (Key, _)| {
+    run.table("cells")?.each_row(|(cell, CellRow { status, reason, .. }): (KeyRow, _)| {
         // A request has come as far as the last of its jobs.
         let price = prices.of(&cell).iter().min_by_key(|price| price.state);
         let rulings = rulings.of(&cell).iter().filter(|(_, standing)| standing.past().is_none());
@@ -153,7 +152,7 @@ impl Folders<'_> {
     /// `past` is the revision, if it is superseded.
     fn write(
         &self,
-        cell: &Key,
+        cell: &KeyRow,
         (job, past): (JobId, Option<u32>),
         name: &str,
         text: &str,

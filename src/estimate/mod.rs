@@ -3,7 +3,7 @@
 //! The order of the steps is in `pipelines/estimate`. Here, `rules` holds the protocol as plain
 //! functions. `agents` lends them to the `model` nodes as contracts, with tools and a `stand_in` each.
 //! The `operators` keep the books: a `job` has a `record` of its rounds, `totals` adds the jobs up to
-//! the ticket's result, and `tables` is what a run leaves, read again as `stored`.
+//! the ticket's result, and `tables` is what a run leaves.
 //! `price` adds a job's life among people.
 
 mod agents;
@@ -16,7 +16,6 @@ mod price;
 mod record;
 mod rules;
 mod stand_in;
-mod stored;
 mod tables;
 mod tickets;
 mod totals;

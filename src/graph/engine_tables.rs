@@ -12,7 +12,8 @@ use crate::{Hash, ItemId, Status, Tokens, Usd, VariantName};
 
 row! {
     /// The columns that stand first in every table of a cell node.
-    pub(super) struct KeyRow {
+    #[derive(Eq, PartialOrd, Ord, Hash)]
+    pub struct KeyRow {
         /// The item.
         pub item_id: ItemId,
         /// The variant, or `shared` for a node that runs once for all of them.

@@ -79,6 +79,10 @@ pub(super) fn to_json(value: &toml::Value) -> Value {
     serde_json::to_value(value).expect("TOML has only text keys")
 }
 
+pub(super) fn missing(key: &str) -> Error {
+    Error::new(format!("the key `{key}` is missing")).hint(format!("add `{key} = ...`"))
+}
+
 /// serde's message in a pipeline author's words, with the nearest name for a misspelt one.
 pub(super) fn explain(error: &impl std::fmt::Display, key: Option<&str>) -> Error {
     let message = error.to_string();
@@ -88,9 +92,7 @@ pub(super) fn explain(error: &impl std::fmt::Display, key: Option<&str>) -> Erro
         (Some("unknown variant"), Some(name), _) => {
             Error::unknown(key.unwrap_or("value"), name, quoted)
         }
-        (Some("missing field"), Some(name), _) => {
-            Error::new(format!("the key `{name}` is missing")).hint(format!("add `{name} = ...`"))
-        }
+        (Some("missing field"), Some(name), _) => missing(name),
         (_, _, Some(key)) => Error::new(format!("`{key}`: {message}")),
         _ => Error::new(message),
     }

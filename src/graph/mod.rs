@@ -18,6 +18,8 @@
 mod agent;
 mod attach;
 mod attempts;
+mod by_cell;
+mod carried;
 mod cell;
 mod checked;
 mod compile;
@@ -63,9 +65,11 @@ use crate::table::{column_names, without_columns};
 
 pub use agent::{Agent, Attempt, Conversation, ERRORS, REFUSAL, Retry};
 pub use attempts::{AttemptRow, Ending};
+pub use by_cell::ByCell;
+pub use carried::{Carried, State};
 pub use cell::Cell;
 pub use context::{Context, Variant};
-pub use engine_tables::{CallRow, CellRow};
+pub use engine_tables::{CallRow, CellRow, KeyRow};
 pub use execute::{Progress, SHARED};
 pub use expression::{Expression, ValueType, no_params};
 pub use extract::{Extracted, extract_json, json_values, without_thinking};
@@ -85,6 +89,7 @@ pub use variable::{Nested, Variable};
 
 pub(crate) use attach::Attached;
 pub(crate) use attempts::Tries;
+pub(crate) use carried::carried;
 pub(crate) use checked::Graph;
 pub(crate) use compile::compile;
 pub(crate) use execute::{Branches, CellRun, Guess, Mode, Pass, Referee, Sink, Sweep, TableSink};

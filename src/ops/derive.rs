@@ -6,10 +6,12 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::variables::further_ports;
 use crate::graph::{
-    CellOperator, Formula, ITEMS, Node, Operator, Placed, ROWS, Tables, computed, hide_truth,
+    Cell, CellOperator, Formula, ITEMS, Node, Operator, Placed, ROWS, Tables, ValueType, computed,
+    hide_truth,
 };
-use crate::table::{Rows, assemble, text_of, with_columns};
+use crate::table::{Rows, assemble, text_array, text_of, value_rows, with_columns};
 use crate::{Error, Result};
 
 pub const OPERATOR: Operator = Operator::row_or_table("derive", build, run);
@@ -64,14 +66,18 @@ fn run(node: &Node<'_>) -> Result<Tables> {
 }
 
 fn build(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
-    let formulas = formulas(node, node.config()?, vec![node.schema(ROWS)?, node.schema(ITEMS)?])?;
+    let config = node.config()?;
+    let list = |port: &str| ValueType::List.field(port, "The rows on this port.");
+    let lists = SchemaRef::from(Schema::new(Vec::from_iter(further_ports(node).map(list))));
+    let schemas = vec![with_columns(&*node.schema(ROWS)?, &lists), node.schema(ITEMS)?];
+    let formulas = formulas(node, config, schemas)?;
     let added = formulas
         .iter()
         .fold(Schema::empty().into(), |all: SchemaRef, (column, _)| with_columns(&all, column));
     computed([(ROWS, node.beside(&added)?)], move |cell| {
-        let mut added = Rows::blank();
+        let (given, mut added) = (with_lists(cell, &lists)?, Rows::blank());
         for (column, formula) in &formulas {
-            let row = cell.current().clone().beside(added.clone());
+            let row = given.clone().beside(added.clone());
             let value = match formula.array(&row, Some(cell.item())) {
                 Err(_) if cell.is_guessed() => new_null_array(column.field(0).data_type(), 1),
                 value => value?,
@@ -82,4 +88,16 @@ fn build(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
         cell.push_beside(ROWS, added);
         Ok(())
     })
+}
+
+/// The cell's row, with the rows on each of these ports as a list.
+fn with_lists(cell: &Cell<'_>, ports: &SchemaRef) -> Result<Rows> {
+    if ports.fields().is_empty() {
+        return Ok(cell.current().clone());
+    }
+    let list = |port: &str| {
+        let json = serde_json::to_string(&value_rows(cell.batch(port))).ok();
+        Some(text_array(std::iter::once(json.as_deref())))
+    };
+    Ok(cell.current().clone().beside(assemble(ports, 1, list)?))
 }

@@ -7,6 +7,11 @@ use crate::Result;
 use crate::graph::{Cell, ITEMS, Node, ROWS, RowView, Template, Variable};
 use crate::table::value_rows;
 
+/// A node's ports besides its rows and its item.
+pub(super) fn further_ports<'n>(node: &'n Node<'_>) -> impl Iterator<Item = &'n str> {
+    node.ports().filter(|port| ![ROWS, ITEMS].contains(port) && node.has(port))
+}
+
 /// In the order in which a name is looked up: what rules give and offer, each further port as a list
 /// of rows, the row's columns, and the item's.
 pub(super) struct Variables {
@@ -21,8 +26,7 @@ pub(super) struct Variables {
 impl Variables {
     pub fn new(node: &Node<'_>, given: Vec<&'static str>) -> Result<Self> {
         let schemas = [node.schema(ROWS)?, node.schema(ITEMS)?];
-        let is_list = |port: &&str| ![ROWS, ITEMS].contains(port) && node.has(port);
-        let lists = node.ports().filter(is_list).map(String::from).collect();
+        let lists = further_ports(node).map(String::from).collect();
         Ok(Self { given, offered: node.offered(), lists, view: RowView::new(&schemas), schemas })
     }
 

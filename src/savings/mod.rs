@@ -49,8 +49,3 @@ fn share(part: impl Into<f64>, whole: impl Into<f64>) -> Option<f64> {
     let whole = whole.into();
     (whole > 0.0).then(|| part.into() / whole)
 }
-
-/// The keys of a node that has none.
-#[derive(serde::Deserialize)]
-#[serde(deny_unknown_fields)]
-struct NoKeys {}

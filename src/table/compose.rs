@@ -79,7 +79,7 @@ macro_rules! tuple {
             }
 
             fn build(rows: &[&Self], index: usize) -> ArrayRef {
-                super::build_column!(rows, index, $($at: $row),+)
+                crate::__build_column!(rows, index, $($at: $row),+)
             }
 
             fn from_batch(batch: &RecordBatch) -> Result<Vec<Self>> {
@@ -94,16 +94,17 @@ tuple!(A 0, B 1, C 2);
 tuple!(A 0, B 1, C 2, D 3);
 
 /// [`Row::build`], for rows that have these members.
-macro_rules! build_column {
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __build_column {
     ($rows:ident, $index:ident, $($member:tt: $type:ty),+) => {{
         let index = $index;
-        $(let Some(index) = index.checked_sub(<$type as $crate::table::Member<_>>::COLUMNS) else {
-            return $crate::table::Member::array($rows.iter().map(|row| &row.$member), index);
+        $(let Some(index) = index.checked_sub(<$type as $crate::table::expanded::Member<_>>::COLUMNS) else {
+            return $crate::table::expanded::Member::array($rows.iter().map(|row| &row.$member), index);
         };)+
         panic!("the column is {index} past the last")
     }};
 }
-pub(crate) use build_column;
 
 #[cfg(test)]
 mod tests {

@@ -15,9 +15,8 @@ pub use combine::{
     assemble, conform, no_columns, rows_where, stack, stack_all, union_schema, with_columns,
     without_columns,
 };
-pub(crate) use compose::{Member, build_column};
-pub use row::{Column, DESCRIPTION, Row, array, column, field, text_array, text_at};
-pub(crate) use row::{column_as, row, text_column, words};
+pub use row::{Column, DESCRIPTION, Row, array, column, field, row, text_array, text_at};
+pub(crate) use row::{column_as, text_column, words};
 pub use rows::Rows;
 pub(crate) use stored::parquet_reader;
 pub use stored::{Table, TableWriter, column_names};
@@ -26,3 +25,12 @@ pub use values::{
     text_of, value_at, value_rows, with_metadata,
 };
 pub use views::without_views;
+
+/// What [`row!`] expands to.
+#[doc(hidden)]
+pub mod expanded {
+    pub use arrow::array::{ArrayRef, RecordBatch};
+    pub use arrow::datatypes::{Schema, SchemaRef};
+
+    pub use super::compose::Member;
+}

@@ -238,7 +238,22 @@ pub fn column<T: Column>(batch: &RecordBatch, name: &str) -> Result<Vec<T>> {
 
 /// Declares a struct and implements [`Row`] for it. A field's doc comment is the column's documentation.
 /// A field that is itself a row stands for all its columns.
-macro_rules! row {
+///
+/// ```
+/// use svep::table::{Row, column_names, row};
+///
+/// row! {
+///     struct Length {
+///         /// The text's length in characters.
+///         characters: usize,
+///     }
+/// }
+///
+/// assert_eq!(column_names(&Length::schema()), ["characters"]);
+/// ```
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __row {
     (
         $(#[$meta:meta])*
         $vis:vis struct $name:ident {
@@ -252,13 +267,13 @@ macro_rules! row {
         }
 
         impl $crate::table::Row for $name {
-            const WIDTH: usize = 0 $(+ <$type as $crate::table::Member<_>>::COLUMNS)+;
+            const WIDTH: usize = 0 $(+ <$type as $crate::table::expanded::Member<_>>::COLUMNS)+;
 
-            fn schema() -> ::arrow::datatypes::SchemaRef {
-                use ::arrow::datatypes::{Schema, SchemaRef};
+            fn schema() -> $crate::table::expanded::SchemaRef {
+                use $crate::table::expanded::{Schema, SchemaRef};
                 static SCHEMA: ::std::sync::LazyLock<SchemaRef> = ::std::sync::LazyLock::new(|| {
                     let fields = [$(
-                        <$type as $crate::table::Member<_>>::fields(stringify!($field), concat!($($doc),*))
+                        <$type as $crate::table::expanded::Member<_>>::fields(stringify!($field), concat!($($doc),*))
                     ),+];
                     Schema::new(fields.concat()).into()
                 });
@@ -266,21 +281,22 @@ macro_rules! row {
             }
 
             fn required() -> Vec<&'static str> {
-                [$(<$type as $crate::table::Member<_>>::needed(stringify!($field))),+].concat()
+                [$(<$type as $crate::table::expanded::Member<_>>::needed(stringify!($field))),+].concat()
             }
 
-            fn build(rows: &[&Self], index: usize) -> ::arrow::array::ArrayRef {
-                $crate::table::build_column!(rows, index, $($field: $type),+)
+            fn build(rows: &[&Self], index: usize) -> $crate::table::expanded::ArrayRef {
+                $crate::__build_column!(rows, index, $($field: $type),+)
             }
 
-            fn from_batch(batch: &::arrow::array::RecordBatch) -> $crate::Result<Vec<Self>> {
-                $(let mut $field = <$type as $crate::table::Member<_>>::values(batch, stringify!($field))?.into_iter();)+
+            fn from_batch(batch: &$crate::table::expanded::RecordBatch) -> $crate::Result<Vec<Self>> {
+                $(let mut $field = <$type as $crate::table::expanded::Member<_>>::values(batch, stringify!($field))?.into_iter();)+
                 Ok(::std::iter::from_fn(|| Some(Self { $($field: $field.next()?),+ })).collect())
             }
         }
     };
 }
-pub(crate) use row;
+#[doc(inline)]
+pub use __row as row;
 
 #[cfg(test)]
 mod tests {

@@ -10,6 +10,7 @@ use parquet::arrow::{ArrowWriter, ProjectionMask};
 use parquet::basic::Compression;
 use parquet::file::metadata::ParquetMetaData;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
+use rayon::prelude::*;
 
 use super::views::{plain_schema, with_views};
 use super::{Row, conform};
@@ -120,6 +121,13 @@ impl Table {
             rows.append(&mut R::from_batch(&conform(batch?, &wanted)?)?);
         }
         Ok(rows)
+    }
+
+    /// Visits the rows side by side, with one batch of them in memory at a time.
+    pub fn each_row<R: Row>(&self, visit: impl Fn(R) -> Result<()> + Sync) -> Result<()> {
+        let rows = |batch: Result<RecordBatch>| R::from_batch(&conform(batch?, &R::schema())?);
+        let mut batches = self.scan(&column_names(&self.schema()))?;
+        batches.try_for_each(|batch| rows(batch)?.into_par_iter().try_for_each(&visit))
     }
 }
 

@@ -6,8 +6,7 @@ mod tools;
 mod writers;
 
 pub(super) use sizers::Sizing;
-pub(super) use tools::reading;
-pub(super) use writers::{Config, Draft};
+pub(super) use writers::Draft;
 
 use crate::graph::{Plugin, Rule, Toolbox};
 

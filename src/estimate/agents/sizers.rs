@@ -5,11 +5,10 @@ use std::sync::OnceLock;
 
 use arrow::datatypes::SchemaRef;
 use itertools::Itertools;
-use serde::Deserialize;
 use serde_json::Value;
 
 use crate::estimate::job::Job;
-use crate::estimate::operators::scale;
+use crate::estimate::operators::{protocol, scale};
 use crate::estimate::rules::{
     Asked, Axis, Conclusion, Confidence, Contract, Decision, Evidence, Numbered, Plainness,
     Protocol, Quotable, Scale, customer_entries, first_class_schema, first_score_schema, repair,
@@ -24,20 +23,6 @@ use crate::{Error, Halt, Result};
 
 const REPAIRS: &str = "repairs";
 const REQUEST_ID: &str = "request_id";
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Config {
-    axis: Axis,
-    scale: String,
-    run: u32,
-    #[serde(default)]
-    repair: Plainness,
-    #[serde(default)]
-    evidence: Evidence,
-    #[serde(default)]
-    protocol: Protocol,
-}
 
 row! {
     /// What an accepted answer says, as the columns of `answers` do. Of a rejected one all is null.
@@ -54,33 +39,38 @@ row! {
 }
 
 struct Sizer {
-    config: Config,
+    axis: Axis,
+    run: u32,
+    repair: Plainness,
+    evidence: Evidence,
+    protocol: Protocol,
     scale: Scale,
     /// By the number of sentences to point to, which is 0 with quotes. Most jobs find theirs here.
     schemas: [OnceLock<OutputSchema>; 64],
 }
 
 pub fn build(node: &Node<'_>) -> Result<Box<dyn Rule>> {
-    let config: Config = node.config()?;
-    let scale = config.protocol.scale(scale(node, &config.scale)?);
-    let Plainness { similarity, lead } = config.repair;
+    let (axis, run, protocol) = (node.key("axis")?, node.key("run")?, protocol(node)?);
+    let (scale, evidence) = (protocol.scale(scale(node)?), node.key_or_default("evidence")?);
+    let repair @ Plainness { similarity, lead } = node.key_or_default("repair")?;
     if ![similarity, lead].iter().all(|share| (0.0..=1.0).contains(share)) {
         return Err(Error::new("the similarity and the lead of a repair are from 0 to 1")
             .at(node.place_of("repair")));
     }
-    if (config.protocol, config.evidence) == (Protocol::First, Evidence::Pointers) {
+    if (protocol, evidence) == (Protocol::First, Evidence::Pointers) {
         return Err(Error::new("protocol 1, which a run of 0.1.0 keeps, has no pointers")
             .at(node.place_of("evidence"))
             .hint("leave `evidence` as it is, or start a new run"));
     }
     node.expect::<Job>(ROWS)?;
-    if config.axis == Axis::Score {
+    if axis == Axis::Score {
         let mut anchors =
             scale.anchors().iter().map(|a| format!("- {} ({} points): {}", a.id, a.points, a.task));
         node.offer("scale", Block::new("scale", anchors.join("\n")).shared());
         node.offer("scores", Block::new("scale", scale.legal_scores()).shared());
     }
-    Ok(Box::new(Sizer { config, scale, schemas: [const { OnceLock::new() }; _] }))
+    let schemas = [const { OnceLock::new() }; _];
+    Ok(Box::new(Sizer { axis, run, repair, evidence, protocol, scale, schemas }))
 }
 
 impl Rule for Sizer {
@@ -100,7 +90,7 @@ impl Rule for Sizer {
         let id = Value::from(&*cell.key().item_id).to_string();
         brief.variables.push((REQUEST_ID, Variable::data(id)));
         let (job, mut sentences) = (cell.row::<Job>()?, 0);
-        if self.config.evidence == Evidence::Pointers {
+        if self.evidence == Evidence::Pointers {
             let sources = Quotable::new(&job.spec, &job.impact);
             let numbered = Numbered::new(&sources);
             let documents = numbered.documents().map(|text| Variable::Text(text.into()));
@@ -121,7 +111,7 @@ impl Rule for Sizer {
 
 impl Sizer {
     fn schema(&self, sentences: usize) -> OutputSchema {
-        let Config { axis, evidence, protocol, .. } = self.config;
+        let &Self { axis, evidence, protocol, .. } = self;
         let evidence = match evidence {
             Evidence::Pointers => schema::pointer(sentences),
             Evidence::Quotes => schema::quote(),
@@ -136,7 +126,7 @@ impl Sizer {
     }
 
     fn accept(&self, cell: &Cell<'_>, job: &Job, reply: &str) -> Result<Sizing, Vec<String>> {
-        let Config { axis, run, protocol, .. } = self.config;
+        let &Self { axis, run, protocol, .. } = self;
         let Extracted { value, json, .. } = extract_json(reply).map_err(|error| vec![error])?;
         let (id, sources) = (&*cell.key().item_id, &Quotable::new(&job.spec, &job.impact));
         let completed = match protocol {
@@ -147,7 +137,7 @@ impl Sizer {
         let contract = Contract { id: Some(id), sources, scale: &self.scale };
         let (mut breaches, mut made) = (contract.breaches(axis, &value), Vec::new());
         if !breaches.is_empty() {
-            made = repair(&mut value, sources, self.config.repair).unwrap_or_default();
+            made = repair(&mut value, sources, self.repair).unwrap_or_default();
             breaches = contract.breaches(axis, &value);
         }
         if !breaches.is_empty() && !cell.is_reading_accepted() {

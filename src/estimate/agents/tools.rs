@@ -3,12 +3,9 @@
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use futures::future::BoxFuture;
-use itertools::Itertools;
-use serde::Deserialize;
 
 use crate::documents::{FileTools, Repository, Source};
-use crate::estimate::operators::NoKeys;
-use crate::graph::{Cell, CellOperator, Node, ROWS, Toolbox, computed};
+use crate::graph::{Cell, Node, Toolbox};
 use crate::model::{Step, Tool, ToolCall};
 use crate::table::{Row, row};
 use crate::tokens::Block;
@@ -25,20 +22,6 @@ row! {
     }
 }
 
-row! {
-    struct Reading {
-        /// The files that the specifier read, a line each.
-        read: Option<String>,
-    }
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Config {
-    /// With none, the prompt does not speak of the sources either.
-    turns: u32,
-}
-
 /// The files on the node's port `sources`, if it has one.
 pub fn repository(node: &Node<'_>) -> Result<Repository> {
     let none = || Ok(RecordBatch::new_empty(Source::schema()));
@@ -46,7 +29,8 @@ pub fn repository(node: &Node<'_>) -> Result<Repository> {
 }
 
 pub fn build(node: &Node<'_>) -> Result<Box<dyn Toolbox>> {
-    let (Config { turns }, repository) = (node.config()?, repository(node)?);
+    let (turns, repository) = (node.key::<u32>("turns")?, repository(node)?);
+    // With no turns, the prompt does not speak of the sources either.
     let roots = if turns == 0 { String::new() } else { repository.roots() };
     node.embeds();
     node.offer(SOURCES, Block::new(SOURCES, roots).shared());
@@ -77,16 +61,4 @@ impl Toolbox for Sources {
     fn outputs(&self) -> Vec<(&'static str, SchemaRef)> {
         vec![(OPENED, Opened::schema())]
     }
-}
-
-/// `estimate.reading`: notes on a draft which files its specifier read, for the assessor to start from.
-pub fn reading(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
-    node.config::<NoKeys>()?;
-    node.expect::<Opened>(OPENED)?;
-    computed([(ROWS, node.beside(&Reading::schema())?)], |cell| {
-        let opened = cell.rows::<Opened>(OPENED)?;
-        let read = opened.iter().map(|it| format!("- {}", it.path)).unique().join("\n");
-        cell.push_beside(ROWS, vec![Reading { read: Some(read).filter(|read| !read.is_empty()) }]);
-        Ok(())
-    })
 }

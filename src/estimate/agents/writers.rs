@@ -5,13 +5,12 @@ use std::borrow::Cow;
 
 use arrow::datatypes::SchemaRef;
 use itertools::Itertools;
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::estimate::board::unreadable;
 use crate::estimate::job::{Job, JobId};
-use crate::estimate::operators::DOCUMENTS;
+use crate::estimate::operators::{DOCUMENTS, protocol};
 use crate::estimate::rules::documents::{
     Impact, Spec, SpecReply, Specs, SplitParts, document_hash,
 };
@@ -22,13 +21,6 @@ use crate::graph::{Brief, Cell, Checked, ITEMS, Node, ROWS, Rule, Variable, extr
 use crate::model::OutputSchema;
 use crate::table::{Row, row};
 use crate::{Halt, Hash, Result};
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Config {
-    #[serde(default)]
-    pub protocol: Protocol,
-}
 
 row! {
     /// What else the specifier is told, where its row has it.
@@ -81,7 +73,7 @@ struct Specifier {
 }
 
 pub fn spec(node: &Node<'_>) -> Result<Box<dyn Rule>> {
-    let Config { protocol } = node.config()?;
+    let protocol = protocol(node)?;
     node.expect::<Ticket>(ITEMS)?;
     let manifest_hash = super::tools::repository(node)?.hash();
     let schema = OutputSchema::new("specs", schema::specs(protocol));
@@ -170,7 +162,7 @@ impl<R: Row> Writer<R> {
         schema: fn(Protocol) -> Value,
         read: Read<R>,
     ) -> Result<Box<dyn Rule>> {
-        let Config { protocol } = node.config()?;
+        let protocol = protocol(node)?;
         node.expect::<Job>(ROWS)?;
         Ok(Box::new(Self { schema: OutputSchema::new(name, schema(protocol)), protocol, read }))
     }

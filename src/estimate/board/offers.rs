@@ -7,11 +7,10 @@ use itertools::Itertools;
 
 use super::rules::{Offer, SOURCE};
 use crate::estimate::price::{APPROVAL, APPROVE, CORRECTION, Price, PriceState, REJECT, RESPEC};
-use crate::estimate::stored::{ByCell, Key};
 use crate::estimate::tables::Estimate;
 use crate::estimate::tickets::Ticket;
 use crate::estimate::totals;
-use crate::graph::{ITEMS, QuestionRow};
+use crate::graph::{ByCell, ITEMS, KeyRow, QuestionRow};
 use crate::journal::{Answer, Index, Journal, RunFolder};
 use crate::{CellKey, Hash, ItemId, Result};
 
@@ -34,7 +33,7 @@ pub fn tickets(run: &RunFolder, index: &Index) -> Result<IndexMap<ItemId, Offere
         // Jobs that are priced on different scales have no sum.
         let is_unsummed = |it: &Estimate| it.job().label().is_none() && it.score.is_none();
         offer.price.take_if(|_| estimates.of(&cell).iter().any(is_unsummed));
-        let Key { item_id, variant, repeat } = cell;
+        let KeyRow { item_id, variant, repeat } = cell;
         let cell = CellKey { item_id, variant, repeat };
         tickets.insert(cell.item_id.clone(), Offered { offer, cell, jobs });
     }

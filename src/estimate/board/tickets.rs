@@ -22,14 +22,8 @@ const SCHEME: &str = "asana:";
 /// The column that says why a ticket could not be read.
 const UNREADABLE: &str = "unreadable";
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Config {
-    input: String,
-}
-
 fn run(node: &Node<'_>) -> Result<Tables> {
-    let Config { input } = node.config()?;
+    let input: String = node.key("input")?;
     let [path] = node.input(&input).map_err(|error| error.at(node.place_of("input")))? else {
         bail!("tickets come from one source, so the input `{input}` must be given once");
     };

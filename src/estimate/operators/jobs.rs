@@ -5,7 +5,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::rounds::Dispute;
-use super::{ANSWERS, JOBS, NoKeys};
+use super::{ANSWERS, JOBS};
 use crate::estimate::agents::Sizing;
 use crate::estimate::job::{Axes, Job, JobId};
 use crate::estimate::rules::Trigger;
@@ -39,7 +39,6 @@ row! {
 
 /// `estimate.job`: a spec, or a part of one, becomes a job.
 pub fn first_round(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
-    node.config::<NoKeys>()?;
     node.expect::<Spec>(ROWS)?;
     computed([(JOBS, Job::schema())], |cell| {
         let Spec { spec, spec_number, manifest_hash } = cell.row()?;
@@ -71,7 +70,6 @@ pub fn trigger(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
 
 /// `estimate.ruling`: a person's answer to a dispute gives the job another round.
 pub fn ruling(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
-    node.config::<NoKeys>()?;
     node.expect::<(Job, Dispute, Decided)>(ROWS)?;
     computed([(JOBS, Job::schema()), (RULINGS, Ruling::schema())], |cell| {
         let Decided { decision, decision_text, decision_by, decision_at, .. } = cell.row()?;

@@ -6,17 +6,13 @@ mod results;
 mod rounds;
 mod setup;
 
-use serde::Deserialize;
-
-use super::agents;
-use super::rules::Scale;
+use super::rules::{Protocol, Scale};
 use crate::Result;
 use crate::graph::{Node, Operator, Removed};
 
 pub const OPERATORS: &[Operator] = &[
     Operator::table("estimate.manifest", setup::manifest),
     Operator::table("estimate.escalation", setup::escalation),
-    Operator::row("estimate.reading", agents::reading),
     Operator::row("estimate.job", jobs::first_round),
     Operator::row("estimate.trigger", jobs::trigger),
     Operator::row("estimate.stamp", rounds::build),
@@ -51,12 +47,12 @@ const ANSWERS: &str = "answers";
 pub(super) const DOCUMENTS: &str = "documents";
 pub(super) const ESTIMATES: &str = "estimates";
 
-/// The keys of a node that has none.
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct NoKeys {}
-
 /// The scale under a node's key `scale`.
-pub fn scale(node: &Node<'_>, text: &str) -> Result<Scale> {
-    Scale::parse(text).map_err(|error| error.at(node.place_of("scale")))
+pub fn scale(node: &Node<'_>) -> Result<Scale> {
+    Scale::parse(&node.key::<String>("scale")?).map_err(|error| error.at(node.place_of("scale")))
+}
+
+/// The protocol under a node's key `protocol`.
+pub fn protocol(node: &Node<'_>) -> Result<Protocol> {
+    node.key_or_default("protocol")
 }

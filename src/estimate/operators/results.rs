@@ -1,9 +1,8 @@
 //! What a whole ticket has come to, however far its jobs have come.
 
 use itertools::Itertools;
-use serde::Deserialize;
 
-use super::{ESTIMATES, NoKeys, scale};
+use super::{ESTIMATES, scale};
 use crate::estimate::job::{Axes, JobId};
 use crate::estimate::rules::deviation;
 use crate::estimate::tables::{Deviation, Estimate};
@@ -24,7 +23,6 @@ row! {
 
 /// `estimate.deviations`: what agents reported in their attempts, the rejected ones too.
 pub fn deviations(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
-    node.config::<NoKeys>()?;
     node.expect::<AttemptRow>(ROWS)?;
     node.despite_halts();
     computed([(DEVIATIONS, Deviation::schema())], |cell| {
@@ -42,13 +40,7 @@ pub fn deviations(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
 
 /// `estimate.gate`: each job's latest result goes into the ticket's, and any stop outcome stops the cell.
 pub fn gate(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
-    #[derive(Deserialize)]
-    #[serde(deny_unknown_fields)]
-    struct Config {
-        scale: String,
-    }
-
-    let scale = scale(node, &node.config::<Config>()?.scale)?;
+    let scale = scale(node)?;
     node.expect::<Estimate>(ROWS)?;
     node.despite_halts();
     let anchors = scale.anchors().iter().filter_map(|anchor| anchor.ticket.clone()).collect_vec();

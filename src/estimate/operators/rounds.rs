@@ -1,7 +1,6 @@
 //! `estimate.stamp`: records a job's round, compares its runs, and gives the job its result.
 
 use itertools::Itertools;
-use serde::Deserialize;
 
 use super::{ANSWERS, DOCUMENTS, ESTIMATES, JOBS};
 use crate::estimate::agents::Sizing;
@@ -18,16 +17,6 @@ const ASSESSED: &str = "assessed";
 const DISAGREEMENTS: &str = "disagreements";
 const DISPUTES: &str = "disputes";
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Config {
-    scale: String,
-    /// The role whose answers are classes. All others are scores.
-    classifier: String,
-    classify_prompt: String,
-    score_prompt: String,
-}
-
 row! {
     /// A double run that differs.
     pub struct Dispute {
@@ -39,14 +28,14 @@ row! {
 }
 
 pub fn build(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
-    let Config { scale, classifier, classify_prompt, score_prompt } = node.config()?;
-    let scale = super::scale(node, &scale)?;
+    // The role whose answers are classes. All others are scores.
+    let (classifier, scale) = (node.key::<String>("classifier")?, super::scale(node)?);
     node.expect::<Job>(ROWS).and(node.expect::<Job>(ASSESSED))?;
     node.expect::<(AttemptRow, Sizing)>(ANSWERS)?;
     node.despite_halts();
     let scale_hash = Some(scale.hash());
-    let references = [(classify_prompt, None), (score_prompt, scale_hash)];
-    let references = references.map(|it| Hash::of_json(&it));
+    let reference = |key, scale| node.key::<String>(key).map(|it| Hash::of_json(&(it, scale)));
+    let references = [reference("classify_prompt", None)?, reference("score_prompt", scale_hash)?];
     let outputs = [
         (JOBS, Job::schema()),
         (ESTIMATES, Estimate::schema()),

@@ -4,9 +4,7 @@ use std::path::Path;
 
 use itertools::Itertools;
 use rayon::prelude::*;
-use serde::Deserialize;
 
-use super::NoKeys;
 use crate::documents::{Inventory, Listed, Repository, Source};
 use crate::estimate::rules::risks;
 use crate::estimate::tables::Escalation;
@@ -20,14 +18,8 @@ const OVERRIDE: &str = "escalate";
 
 /// Reads the folders that were given for the `inputs`.
 pub fn manifest(node: &Node<'_>) -> Result<Tables> {
-    #[derive(Deserialize)]
-    #[serde(deny_unknown_fields)]
-    struct Config {
-        inputs: Vec<String>,
-    }
-
     let mut roots: Vec<(String, &Path)> = Vec::new();
-    for input in node.config::<Config>()?.inputs {
+    for input in node.key::<Vec<String>>("inputs")? {
         // Folders go by their input's name, so that moving one changes no prompt.
         for (path, number) in node.input(&input)?.iter().zip(1..) {
             let name = if number == 1 { input.clone() } else { format!("{input}-{number}") };
@@ -55,7 +47,6 @@ pub fn manifest(node: &Node<'_>) -> Result<Tables> {
 
 /// Decides for each ticket whether it is escalated.
 pub fn escalation(node: &Node<'_>) -> Result<Tables> {
-    node.config::<NoKeys>()?;
     let tickets = node.setup(ROWS)?;
     let (titles, texts) = (array(&tickets, "title")?, array(&tickets, "text")?);
     let overrides = cells(&tickets, OVERRIDE).unwrap_or_default();

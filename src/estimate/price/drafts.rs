@@ -8,7 +8,7 @@ use super::case::{
 };
 use crate::estimate::agents::Draft;
 use crate::estimate::board::inherited;
-use crate::estimate::operators::{DOCUMENTS, NoKeys};
+use crate::estimate::operators::DOCUMENTS;
 use crate::estimate::rules::documents::{document_hash, title};
 use crate::estimate::tables::{Document, DocumentKind};
 use crate::estimate::tickets::{self, ticket};
@@ -52,7 +52,6 @@ row! {
 
 /// `estimate.open`: a ticket starts as one job with no draft.
 pub fn open(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
-    node.config::<NoKeys>()?;
     node.schema(ROWS)?;
     if node.run.variants.len() > 1 || node.run.repeats > 1 {
         return Err(Error::new("a ticket has one price, so this takes one variant and no repeats")
@@ -66,7 +65,6 @@ pub fn open(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
 
 /// `estimate.request`: notes how the ticket stands as a draft is begun. It is kept, and so outlasts edits.
 pub fn request(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
-    node.config::<NoKeys>()?;
     node.expect::<Case>(ROWS).and(node.expect::<Concerns>(ESCALATIONS))?;
     let inherited = inherited(node.run)?;
     computed([(ROWS, <(Case, Concerns, Source)>::schema())], move |cell| {
@@ -89,7 +87,6 @@ pub fn request(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
 
 /// `estimate.drafted`: the specs of a draft that are this job's.
 pub fn drafted(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
-    node.config::<NoKeys>()?;
     node.expect::<(Case, Draft)>(ROWS).and(node.expect::<Document>(DOCUMENTS))?;
     let outputs = [
         (ROWS, node.beside(&Drafted::schema())?),
@@ -138,7 +135,6 @@ fn whole_draft(cell: &Cell<'_>, case: &Case) -> Result<String> {
 
 /// `estimate.proposal`: one job of a draft, as it is put to a person.
 pub fn proposal(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
-    node.config::<NoKeys>()?;
     node.expect::<(Case, Source, Drafted, Position)>(ROWS)?;
     computed([(ROWS, node.beside(&Proposal::schema())?)], |cell| {
         let (Drafted { specs, reviewer_blocks }, Position { spec_number }) = cell.row()?;
@@ -178,7 +174,6 @@ fn propose(
 
 /// `estimate.answered`: what a person's answer to a draft leads to.
 pub fn answered(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
-    node.config::<NoKeys>()?;
     node.expect::<(Case, Proposal, Decided)>(ROWS)?;
     computed([(ROWS, node.beside(&Case::schema())?)], |cell| {
         let (case, Proposal { spec, .. }, decided): (Case, _, _) = cell.row()?;

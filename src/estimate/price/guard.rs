@@ -1,17 +1,15 @@
 //! A later check of a price: its job is sized again, on the documents and the scale that it was priced on.
 
 use itertools::Itertools;
-use serde::Deserialize;
 
 use super::tables::{Price, PriceState, Standing};
 use crate::estimate::job::{Job, JobId};
-use crate::estimate::operators::{DOCUMENTS, ESTIMATES, JOBS, NoKeys, scale};
+use crate::estimate::operators::{DOCUMENTS, ESTIMATES, JOBS, scale};
 use crate::estimate::rules::documents::{document_hash, split_rulings};
 use crate::estimate::rules::{Class, Conclusion, are_close};
-use crate::estimate::stored::ByCell;
 use crate::estimate::tables::{Document, DocumentKind, Estimate};
 use crate::estimate::tickets::Ticket;
-use crate::graph::{CellOperator, ITEMS, Node, ROWS, Tables, computed};
+use crate::graph::{ByCell, CellOperator, ITEMS, Node, ROWS, Tables, computed};
 use crate::journal::RunFolder;
 use crate::table::{Row, row, words};
 use crate::{Error, Hash, ItemId, Result, bail};
@@ -77,15 +75,7 @@ row! {
 
 /// `estimate.priced`: the priced jobs of a run, each ready to be sized. A split job comes as its parts.
 pub fn priced(node: &Node<'_>) -> Result<Tables> {
-    #[derive(Deserialize)]
-    #[serde(deny_unknown_fields)]
-    struct Config {
-        input: String,
-        scale: String,
-    }
-
-    let config: Config = node.config()?;
-    let (input, scale) = (&config.input, scale(node, &config.scale)?.hash());
+    let (input, scale) = (&node.key::<String>("input")?, scale(node)?.hash());
     let [dir] = node.input(input)? else { bail!("`{input}` must be given once") };
     let run = RunFolder::open(dir)?;
     let jobs = jobs_of(&run, scale)?;
@@ -150,7 +140,6 @@ fn jobs_of(run: &RunFolder, scale: Hash) -> Result<Vec<Priced>> {
 
 /// `estimate.moves`: what each job was priced at, beside what it gets now.
 pub fn moves(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
-    node.config::<NoKeys>()?;
     node.expect::<(Job, Then)>(ROWS).and(node.expect::<Estimate>(ESTIMATES))?;
     node.despite_halts();
     computed([(MOVES, Move::schema())], |cell| {

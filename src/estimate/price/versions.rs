@@ -9,7 +9,7 @@ use super::tables::{Price, PriceState, Standing, Version};
 use crate::Result;
 use crate::estimate::agents::Draft;
 use crate::estimate::job::Job;
-use crate::estimate::operators::{DOCUMENTS, ESTIMATES, JOBS, NoKeys};
+use crate::estimate::operators::{DOCUMENTS, ESTIMATES, JOBS};
 use crate::estimate::rules::documents::document_hash;
 use crate::estimate::tables::{Document, DocumentKind, Estimate};
 use crate::estimate::totals::{latest, with_totals};
@@ -23,7 +23,6 @@ const RECORDS: [&str; 4] = ["answers", "repairs", "disagreements", "rulings"];
 
 /// `estimate.reopen`: a person's word gives a job its next revision.
 pub fn reopen(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
-    node.config::<NoKeys>()?;
     node.expect::<(Case, Proposal, Decided, Reopening)>(ROWS).and(node.expect::<Job>(JOBS))?;
     computed([(ROWS, node.beside(&<(Case, Decided)>::schema())?)], |cell| {
         let Some(Word { decision, text, at, .. }) = Word::of_revision(cell.row()?) else {
@@ -51,7 +50,6 @@ pub fn reopen(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
 /// `estimate.price`: a version of a job, with its price once nothing stands in the way. With no further
 /// ports, its rows are drafts that have not been approved.
 pub fn price(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
-    node.config::<NoKeys>()?;
     node.expect::<(Case, Proposal, Decided, (Draft, Source))>(ROWS)?;
     node.despite_halts();
     let (is_settled, mut records) = (node.has(ESTIMATES), Vec::new());
@@ -141,7 +139,6 @@ fn price_of(cell: &Cell<'_>, case: &Case, rounds: &[Estimate], is_assessed: bool
 /// `estimate.current`: the last version of each job. One that is not yet sized also gets an empty row of
 /// `estimates`, so that the ticket's sum is unknown and not too low.
 pub fn current(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
-    node.config::<NoKeys>()?;
     node.expect::<Version>(ROWS)?;
     node.despite_halts();
     computed([(PRICES, Price::schema()), (ESTIMATES, Estimate::schema())], |cell| {

@@ -6,15 +6,14 @@
 mod documents;
 mod sizing;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::Value;
 
 use self::sizing::Scorer;
-use super::agents::Config;
 use super::job::Job;
-use super::operators::{NoKeys, scale};
+use super::operators::{protocol, scale};
 use super::rules::documents::{PROBLEM, SpecReply, section, title};
-use super::rules::{Asked, Axis, Evidence, Protocol, Quotable};
+use super::rules::{Asked, Axis, Protocol, Quotable};
 use super::tickets::{request, ticket};
 use crate::Result;
 use crate::graph::{Cell, Node, Plugin, ROWS, StandIn};
@@ -47,32 +46,18 @@ fn spec(node: &Node<'_>) -> Result<Box<dyn StandIn>> {
         documents::specs(title, text, &request([title, text]))
     };
     let reply = move |cell: &Cell<'_>, name: &str| SpecReply::from(specs(cell, name));
-    Ok(match node.config::<Config>()?.protocol {
+    Ok(match protocol(node)? {
         Protocol::First => Box::new(Answers(specs)),
         Protocol::Current => Box::new(Answers(reply)),
     })
 }
 
 fn impact(node: &Node<'_>) -> Result<Box<dyn StandIn>> {
-    node.config::<NoKeys>()?;
     of_job(node, |_, _, job| documents::impact(&job.spec, job.part.as_deref()))
 }
 
 fn parts(node: &Node<'_>) -> Result<Box<dyn StandIn>> {
-    node.config::<NoKeys>()?;
     of_job(node, |_, _, job| documents::parts(&job.spec))
-}
-
-/// The keys of a stand-in that sizes.
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct SizerKeys {
-    #[serde(default)]
-    scale: String,
-    #[serde(default)]
-    evidence: Evidence,
-    #[serde(default)]
-    protocol: Protocol,
 }
 
 fn class(node: &Node<'_>) -> Result<Box<dyn StandIn>> {
@@ -80,8 +65,7 @@ fn class(node: &Node<'_>) -> Result<Box<dyn StandIn>> {
 }
 
 fn score(node: &Node<'_>) -> Result<Box<dyn StandIn>> {
-    let config: SizerKeys = node.config()?;
-    let scorer = Scorer::new(config.protocol.scale(scale(node, &config.scale)?));
+    let scorer = Scorer::new(protocol(node)?.scale(scale(node)?));
     sizer(node, Axis::Score, move |name, job| scorer.score(name, job))
 }
 
@@ -90,7 +74,7 @@ fn sizer(
     axis: Axis,
     reply: impl Fn(&str, sizing::Job<'_>) -> Value + Send + Sync + 'static,
 ) -> Result<Box<dyn StandIn>> {
-    let SizerKeys { evidence, protocol, .. } = node.config()?;
+    let (evidence, protocol) = (node.key_or_default("evidence")?, protocol(node)?);
     of_job(node, move |cell, name, Job { spec, impact, part, .. }| {
         let (id, sources) = (&*cell.key().item_id, &Quotable::new(spec, impact));
         let reply = reply(name, sizing::Job { sources, part: part.as_deref(), evidence });

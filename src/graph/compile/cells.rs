@@ -125,7 +125,7 @@ impl Compiler<'_> {
         implied: &[String],
     ) -> Result<Arc<Built>> {
         let node = self.node(index, variant)?.with_ports(views.clone(), &[]);
-        let operator = build(&node)?;
+        let operator = node.built(build)?;
         let seen = node.into_seen();
         Self::check_ports(views, &seen, implied)?;
         Ok(Built { operator, declarations: seen.declarations, params: seen.params.used }.into())

@@ -58,7 +58,7 @@ impl Compiler<'_> {
 
         let phases: Vec<_> = self.phases.iter().cloned().collect();
         let node = self.node(index, 0)?.with_ports(views.clone(), &phases);
-        let (names, batches): (Vec<_>, Vec<_>) = run(&node)?.into_iter().unzip();
+        let (names, batches): (Vec<_>, Vec<_>) = node.built(run)?.into_iter().unzip();
         let seen = node.into_seen();
         Self::check_ports(&views, &seen, implied)?;
         self.check_same_for_all(&declared.name, &seen.params.used)?;

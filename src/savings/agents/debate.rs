@@ -5,10 +5,10 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::carried::{Carried, carried};
 use super::progress::Agenda;
 use super::replies::{Check, Position};
 use super::tools::Logged;
+use crate::graph::{Carried, carried};
 use crate::savings::binding::{Binding, concept_id};
 use crate::savings::verdicts::Verdict;
 use crate::savings::{Approach, ClaimGate};

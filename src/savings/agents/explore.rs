@@ -4,15 +4,13 @@ use std::borrow::Cow;
 
 use arrow::datatypes::SchemaRef;
 use itertools::Itertools;
-use serde::Deserialize;
 
-use super::carried::{Carried, State, carried};
 use super::library::Library;
 use super::project::Project;
 use super::replies::{self, Hypotheses, Hypothesis, Next, Route, json_line};
 use crate::graph::{
-    Brief, Cell, CellOperator, Checked, Decided, Node, Plugin, ROWS, Rule, Variable, computed,
-    without_thinking,
+    Brief, Cell, CellOperator, Checked, Decided, Node, Plugin, ROWS, Rule, State, Variable,
+    carried, computed, without_thinking,
 };
 use crate::savings::Approach;
 use crate::table::{Rows, array, row, text_at};
@@ -103,20 +101,16 @@ enum Task {
     Hypothesise,
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Config {
+struct Contract {
+    task: Task,
     /// For an agent that speaks when the manager's rounds are over, how many those could be.
     after_rounds: Option<u32>,
 }
 
-struct Contract(Task, Config);
-
 impl Contract {
     fn build(node: &Node<'_>, task: Task) -> Result<Box<dyn Rule>> {
-        let config = node.config()?;
-        node.expect::<Carried<Search>>(ROWS)?;
-        Ok(Box::new(Self(task, config)))
+        Search::expect(node)?;
+        Ok(Box::new(Self { task, after_rounds: node.key("after_rounds")? }))
     }
 }
 
@@ -144,7 +138,7 @@ impl Rule for Contract {
         let (project, search) = (Project::of(cell)?, Search::of(cell)?);
         let Project { library, objective, briefings } = &*project;
         let max_approaches = library.config.max_approaches.get();
-        match self.0 {
+        match self.task {
             Task::Plan => brief.step.part = Some("plan".into()),
             Task::Route => brief.schema = Some(Cow::Owned(replies::schema::<Route>())),
             Task::Read => brief.opening.extend(briefings.iter().map(|it| it.block.clone())),
@@ -155,7 +149,7 @@ impl Rule for Contract {
         }
         project.tell(cell, brief, briefings, &[]);
         let mut instruction = search.route.as_ref().map_or("", |route| &route.instruction);
-        if let Some(rounds) = self.1.after_rounds {
+        if let Some(rounds) = self.after_rounds {
             (brief.step.round, instruction) = (rounds + 1, "");
         }
 
@@ -181,7 +175,7 @@ impl Rule for Contract {
 
     fn check(&self, cell: &Cell<'_>, reply: &str) -> Result<Checked> {
         let (project, mut search) = (Project::of(cell)?, Search::copy(cell)?);
-        Ok(match search.hear(&self.0, reply, &project.library) {
+        Ok(match search.hear(&self.task, reply, &project.library) {
             Ok(()) => Checked { row: Some(search.shown()), errors: Vec::new() },
             Err(errors) => Checked::reject(errors),
         })

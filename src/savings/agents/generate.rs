@@ -5,14 +5,13 @@ use std::borrow::Cow;
 use arrow::datatypes::SchemaRef;
 use itertools::Itertools;
 
-use super::carried::{Carried, State};
 use super::meter::{Spent, StopReason};
 use super::progress::{Agenda, is_open};
 use super::replies::{self, Offer, json_line, stated};
 use super::work::{Shown, Work};
 use crate::graph::{
-    AttemptRow, Brief, Cell, CellOperator, Checked, Decided, Ending, Node, Plugin, ROWS, Retry,
-    Rule, Variable, computed,
+    AttemptRow, Brief, Carried, Cell, CellOperator, Checked, Decided, Ending, Node, Plugin, ROWS,
+    Retry, Rule, State, Variable, computed,
 };
 use crate::model::{Outcome, OutputSchema};
 use crate::savings::ClaimGate;

@@ -9,9 +9,8 @@
 //! | `debate`, `sides`, `generate`, `work` | The case for each approach, and its candidate as it is validated and reviewed |
 //! | `record`, `judge` | The tables, and how the work measures up to the answer key |
 //!
-//! Their state goes from node to node as a `carried` value.
+//! Their state goes from node to node as a [`Carried`](crate::graph::Carried) value.
 
-mod carried;
 mod context;
 mod debate;
 mod dimension;

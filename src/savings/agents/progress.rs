@@ -5,9 +5,7 @@ use std::num::{NonZeroU32, NonZeroUsize};
 use std::sync::Arc;
 
 use itertools::Itertools;
-use serde::Deserialize;
 
-use super::carried::{Carried, State, carried};
 use super::context::Briefing;
 use super::debate::{Debate, Group};
 use super::explore::Search;
@@ -15,11 +13,13 @@ use super::library::{Config, Library, PricedBundle};
 use super::meter::Meter;
 use super::project::Project;
 use super::work::Work;
-use crate::graph::{Brief, Cell, CellOperator, Decided, Node, ROWS, computed};
+use crate::graph::{
+    Brief, Carried, Cell, CellOperator, Decided, Node, ROWS, State, carried, computed,
+};
 use crate::savings::verdicts::{Precedents, Verdict};
 use crate::savings::{Approach, ApproachRow};
 use crate::table::{Row, row};
-use crate::{Halt, Result, Tokens};
+use crate::{Halt, Result};
 
 /// The approaches for one bundle.
 pub struct Agenda {
@@ -136,20 +136,6 @@ pub fn is_open(halt: Option<&Halt>) -> bool {
 struct Wave(Vec<Approach>);
 carried!(Wave, "wave");
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Terms {
-    debate_size: NonZeroUsize,
-    similar_verdicts: usize,
-    max_attempts: NonZeroU32,
-    max_rounds: Option<u32>,
-    token_limit: Option<Tokens>,
-    #[serde(default)]
-    expert_verdict: bool,
-    /// The input that may name a verdict store.
-    store: String,
-}
-
 row! {
     struct Scheduled {
         /// Whether verdicts are kept, and so are worth asking for even if the run does not wait for them.
@@ -158,13 +144,19 @@ row! {
 }
 
 /// Starts a bundle's run, and divides its agenda into the `groups` that are debated and the `waves`
-/// that are worked out. The port `verdicts` has what earlier runs have taught.
+/// that are worked out. The port `verdicts` has what earlier runs have taught, and the key `store`
+/// names the input that may give a verdict store.
 pub fn schedule(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
-    let config: Terms = node.config()?;
-    node.expect::<Carried<Agenda>>(ROWS)?;
+    let (debate_size, similar) = (node.key("debate_size")?, node.key("similar_verdicts")?);
+    let max_attempts = node.key::<NonZeroU32>("max_attempts")?.get();
+    let (max_rounds, max_tokens) = (node.key("max_rounds")?, node.key("token_limit")?);
+    let meter = Meter { max_attempts, max_rounds, max_tokens, ..Meter::default() };
+    let (expert_verdict, store) =
+        (node.key_or_default("expert_verdict")?, node.key::<String>("store")?);
+    Agenda::expect(node)?;
     let precedents = Precedents::new(Verdict::from_batch(&node.setup("verdicts")?)?);
-    let has_store = !node.input(&config.store)?.is_empty() || node.run.inbox.is_some();
-    if config.expert_verdict && !has_store {
+    let has_store = !node.input(&store)?.is_empty() || node.run.inbox.is_some();
+    if expert_verdict && !has_store {
         node.run.notice("without --verdicts FILE, no later run will see this run's verdicts");
     }
     let outputs = [
@@ -173,13 +165,11 @@ pub fn schedule(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
         ("waves", Carried::<Wave>::schema()),
     ];
     computed(outputs, move |cell| {
-        let Terms { max_rounds, token_limit: max_tokens, expert_verdict, .. } = config;
         let agenda = Agenda::of(cell)?;
         let awaited = Progress::of(cell).map(|before| before.awaited.clone()).unwrap_or_default();
-        for (number, approaches) in (1..).zip(groups(&agenda.approaches, config.debate_size)) {
+        for (number, approaches) in (1..).zip(groups(&agenda.approaches, debate_size)) {
             let given = approaches.iter().filter(|approach| !agenda.is_own(approach));
-            let mut verdicts =
-                precedents.similar_to(&agenda.project.objective, given, config.similar_verdicts);
+            let mut verdicts = precedents.similar_to(&agenda.project.objective, given, similar);
             verdicts.extend(awaited.clone());
             let group = Group { number, approaches: approaches.to_vec(), verdicts };
             cell.push("groups", [Carried::from(group)]);
@@ -189,8 +179,6 @@ pub fn schedule(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
         let size = if max_rounds.is_some() || max_tokens.is_some() { 1 } else { usize::MAX };
         let waves = agenda.approaches.chunks(size).map(|wave| Carried::from(Wave(wave.to_vec())));
         cell.push("waves", waves.collect_vec());
-        let max_attempts = config.max_attempts.get();
-        let meter = Meter { max_attempts, max_rounds, max_tokens, ..Meter::default() };
         let progress = Progress { expert_verdict, awaited, meter, ..Progress::default() };
         cell.push_beside(ROWS, progress.into_row_with(Scheduled { has_store }));
         Ok(())

@@ -6,11 +6,12 @@ use arrow::datatypes::SchemaRef;
 use futures::future::BoxFuture;
 use itertools::Itertools;
 
-use super::carried::{State, carried};
 use super::context::{Briefing, Contexts, CutRow, Mode};
 use super::explore::Search;
 use super::library::{Config, Library};
-use crate::graph::{Brief, Cell, CellOperator, ITEM_ID, ITEMS, Node, ROWS, Variable};
+use crate::graph::{
+    Brief, Cell, CellOperator, ITEM_ID, ITEMS, Node, ROWS, State, Variable, carried,
+};
 use crate::model::Step;
 use crate::savings::MandateRow;
 use crate::savings::verdicts::fold;

@@ -10,8 +10,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::carried::carried;
-use crate::graph::{Variable, extract_json};
+use crate::graph::{Variable, carried, extract_json};
 use crate::model::OutputSchema;
 use crate::savings::wording::plain;
 use crate::savings::{AffectedLine, Approach, Band, Candidate, NewCost};

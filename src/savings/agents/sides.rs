@@ -6,15 +6,14 @@ use arrow::datatypes::SchemaRef;
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::carried::{Carried, State};
 use super::debate::{Group, Side, Speech, among};
 use super::meter::Spent;
 use super::progress::{Agenda, Progress};
 use super::replies::{Check, Position, json_line, read_each, schema_each, stated};
 use super::tools::Logged;
 use crate::graph::{
-    Brief, Cell, CellOperator, Checked, Ending, INSTRUCTIONS, Node, Plugin, ROWS, Rule, Variable,
-    computed,
+    Brief, Carried, Cell, CellOperator, Checked, Ending, INSTRUCTIONS, Node, Plugin, ROWS, Rule,
+    State, Variable, computed,
 };
 use crate::savings::{Approach, verdicts};
 use crate::table::{Row, Rows, row};

@@ -5,13 +5,12 @@ use futures::future::BoxFuture;
 use itertools::Itertools;
 use serde_json::json;
 
-use super::carried::{Carried, State, carried};
 use super::library::Library;
 use super::progress::Agenda;
 use super::project::Project;
 use super::replies::Hypothesis;
 use crate::documents::{Access, FileTools};
-use crate::graph::{Cell, Plugin, REFUSAL, Toolbox};
+use crate::graph::{Carried, Cell, Plugin, REFUSAL, State, Toolbox, carried};
 use crate::model::{Step, Tool, ToolCall};
 use crate::table::{Row, row};
 use crate::tokens::Block;

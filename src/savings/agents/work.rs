@@ -3,13 +3,12 @@
 use indexmap::IndexSet;
 use itertools::Itertools;
 
-use super::carried::{State, carried};
 use super::debate::Case;
 use super::meter::{Meter, Spent};
 use super::progress::{Agenda, Progress};
 use super::record::{ReviewRow, TryRow};
 use super::replies::{Offer, Proposal};
-use crate::graph::Decided;
+use crate::graph::{Decided, State, carried};
 use crate::savings::verdicts::{About, verdict_key};
 use crate::savings::{Approach, RuledCandidate, Validity};
 use crate::table::{Rows, row};

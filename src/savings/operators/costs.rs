@@ -8,7 +8,7 @@ use serde::Deserialize;
 use crate::documents::Bundle;
 use crate::graph::{Node, Tables};
 use crate::savings::costs::no_table;
-use crate::savings::{COST_ROLES, CostLine, CostNote, NoKeys, Schedule};
+use crate::savings::{COST_ROLES, CostLine, CostNote, Schedule};
 use crate::table::read::Columns;
 use crate::table::{Row, Rows, row, with_columns};
 use crate::{Error, Result};
@@ -143,7 +143,6 @@ row! {
 
 /// Gives the table on the port `bundles` one more column: how many priced lines each bundle offers.
 pub fn count(node: &Node<'_>) -> Result<Tables> {
-    let NoKeys {} = node.config()?;
     let (table, columns) = (node.setup("bundles")?, columns(node));
     let count = |bundle: &Bundle| {
         let unknown = |error| node.run.notice(format!("the cost lines were not counted: {error}"));

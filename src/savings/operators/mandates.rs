@@ -5,22 +5,12 @@ use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 use rayon::prelude::*;
-use serde::Deserialize;
 
 use super::costs::ProjectRow;
 use crate::graph::{Node, Tables};
 use crate::savings::{AnswerKey, Approach, ApproachRow, MANDATE_ROLES, Mandate};
 use crate::table::{Row, column, row};
 use crate::{Error, ItemId, Result};
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Config {
-    /// The input that names the mandates.
-    input: String,
-    /// It goes before the mandates' own.
-    currency: Option<String>,
-}
 
 row! {
     /// A mandate, as an item of the sweep.
@@ -62,10 +52,10 @@ row! {
 }
 
 /// Gives `items`, `approaches` and `answer_keys`. The ports `mounts` and `projects` are optional.
+/// The key `currency` goes before the mandates' own.
 pub fn read(node: &Node<'_>) -> Result<Tables> {
-    let Config { input, currency } = node.config()?;
     let columns = node.run.columns_for(&MANDATE_ROLES.map(|role| role.name));
-    let paths = node.input(&input)?;
+    let (paths, currency) = (node.input(&node.key::<String>("input")?)?, node.key("currency")?);
     let read = Error::each(paths.iter().map(|path| Mandate::read(path, columns)))?;
     let (mut mandates, notices): (Vec<_>, Vec<_>) = read.into_iter().unzip();
     notices.into_iter().flatten().for_each(|notice| node.run.notice(notice));

@@ -4,30 +4,22 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use rayon::prelude::*;
-use serde::Deserialize;
 
 use super::{RuledCandidate, Site, Validation};
 use crate::graph::{Cell, CellOperator, Decided, ITEM_ID, Node, Question, computed, question_id};
 use crate::savings::binding::Binding;
 use crate::savings::verdicts::{About, KIND, Verdict, verdict_key};
-use crate::savings::{Amount, Approach, ApproachRow, ClaimGate, Rules, Validity};
+use crate::savings::{Amount, Approach, ApproachRow, ClaimGate, Validity};
 use crate::table::{Row, column};
 use crate::{Error, Result};
 
 const APPROACHES: &str = "approaches";
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Config {
-    rules: Rules,
-    keep_draws: Option<usize>,
-    /// The input that may name a verdict store. With one, or with an inbox, verdicts are asked for.
-    store: Option<String>,
-}
-
 /// Reads the setup table on the port `approaches`, besides what a [`Validation`] reads.
 pub fn build(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
-    let Config { rules, keep_draws, store } = node.config()?;
+    let (rules, keep_draws) = (node.key("rules")?, node.key("keep_draws")?);
+    // The input that may name a verdict store. With one, or with an inbox, verdicts are asked for.
+    let store: Option<String> = node.key("store")?;
     let has_store = store.map_or(Ok(&[][..]), |input| node.input(&input))?.len() == 1;
     let asks = has_store || node.run.inbox.is_some();
     node.expect::<ApproachRow>(APPROACHES)?;

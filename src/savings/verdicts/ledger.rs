@@ -4,7 +4,6 @@ use std::iter::zip;
 use std::sync::Arc;
 
 use itertools::Itertools;
-use serde::Deserialize;
 
 use super::{Decision, Verdict, latest};
 use crate::graph::{Node, ROWS, Tables};
@@ -12,13 +11,6 @@ use crate::savings::operators::{CandidateLineRow, CandidateRow, Workings};
 use crate::savings::{Amount, Validity};
 use crate::table::{Row, row};
 use crate::{Error, Result};
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Config {
-    /// The id of the only project that is wanted.
-    project: Option<String>,
-}
 
 row! {
     /// An approval.
@@ -47,8 +39,9 @@ row! {
 
 /// Takes the latest verdict on each candidate among its `rows`. It gives the approvals as `ledger`, each
 /// project's `totals`, and all as the `candidates` and `candidate_lines` that a validator gives.
+/// The key `project` picks one project by its id.
 pub fn build(node: &Node<'_>) -> Result<Tables> {
-    let Config { project } = node.config()?;
+    let project: Option<String> = node.key("project")?;
     node.expect::<Verdict>(ROWS)?;
     let mut verdicts = latest(node.table(ROWS)?.rows()?);
     if let Some(project) = &project {

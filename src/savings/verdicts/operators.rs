@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
-use serde::Deserialize;
 
 use super::{KIND, Verdict, seeds, store};
 use crate::graph::{CellOperator, Form, Node, ROWS, Tables, computed};
@@ -11,28 +10,14 @@ use crate::savings::operators::bundles;
 use crate::table::{Row, row};
 use crate::{Error, Halt, Result};
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Config {
-    /// The input that may name the store.
-    input: String,
-    /// Whether a store that does not exist is a mistake, and not a new one.
-    #[serde(default)]
-    must_exist: bool,
-    /// Whether the verdicts go into prompts, which must not change when the run continues.
-    #[serde(default)]
-    pinned: bool,
-}
-
-impl Config {
-    fn store<'a>(node: &Node<'a>) -> Result<Option<&'a Path>> {
-        let Self { input, must_exist, .. } = node.config()?;
-        match node.input(&input)?.first() {
-            Some(path) if must_exist && !path.exists() => {
-                Err(Error::new("there is no such verdict store").at(path.display()))
-            }
-            path => Ok(path.map(PathBuf::as_path)),
+/// The store that the input under the key `input` names. One that does not exist is new, unless it `must_exist`.
+fn store_of<'a>(node: &Node<'a>) -> Result<Option<&'a Path>> {
+    let must_exist = node.key_or_default("must_exist")?;
+    match node.input(&node.key::<String>("input")?)?.first() {
+        Some(path) if must_exist && !path.exists() => {
+            Err(Error::new("there is no such verdict store").at(path.display()))
         }
+        path => Ok(path.map(PathBuf::as_path)),
     }
 }
 
@@ -49,7 +34,7 @@ row! {
 /// Gives `verdicts`: the seeds of the bundles on the optional ports `mounts` and `documents`, the store
 /// and the inbox. If they are `pinned`, only `latest` has those that came after the run began. `unusable` lists those that can teach nothing.
 pub fn read(node: &Node<'_>) -> Result<Tables> {
-    let path = Config::store(node)?;
+    let path = store_of(node)?;
     let bundles = bundles(node)?;
     let seeds = bundles.iter().flat_map(|bundle| {
         bundle.verdicts().iter().map(move |concept| {
@@ -61,7 +46,8 @@ pub fn read(node: &Node<'_>) -> Result<Tables> {
     let stored = path.map(|path| stored(node, path)).transpose()?.unwrap_or_default();
     let filed = filed(node, &stored)?;
     let latest = [&verdicts[..], &stored, &filed].concat();
-    if node.config::<Config>()?.pinned {
+    // Verdicts that go into prompts must not change when the run continues.
+    if node.key_or_default("pinned")? {
         verdicts.extend(path.map_or(Ok(Vec::new()), |path| as_first_found(node, path, stored))?);
         verdicts.extend(node.run.pinned("verdicts in the inbox", || Ok(filed))?);
     } else {
@@ -131,7 +117,7 @@ fn as_first_found(node: &Node<'_>, path: &Path, now: Vec<Verdict>) -> Result<Vec
 
 /// Appends the verdicts on its port `rows` to the store, if there is one.
 pub fn keep(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
-    let path = Config::store(node)?.map(PathBuf::from);
+    let path = store_of(node)?.map(PathBuf::from);
     node.expect::<Verdict>(ROWS)?;
     node.despite_halts();
     computed([("verdicts", Verdict::schema())], move |cell| {

@@ -82,6 +82,11 @@ impl Default for Cells {
 }
 
 impl Cells {
+    /// Whether any is a list or an object.
+    pub fn are_nested(&self) -> bool {
+        self.kinds.contains(&Kind::Nested)
+    }
+
     pub(super) fn get(&self, row: usize) -> (Kind, &str) {
         self.kinds.get(row).map_or((Kind::Missing, ""), |&kind| {
             (kind, &self.text[self.offsets[row] as usize..self.offsets[row + 1] as usize])

@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use itertools::Itertools;
 use serde_json::Value;
 
-use super::grid::{Cells, Kind};
+use super::grid::Cells;
 use super::typed::{self, Unnamed, plain};
 use super::{Columns, Grid, Sheet, ids, json, trackers};
 use crate::{Error, Result, bail};
@@ -118,7 +118,9 @@ fn rows(sheet: &mut Sheet, table: &mut Named) -> Result<()> {
     for (role, column) in roles.into_iter().flatten() {
         let array = match copies.iter().find(|(copied, _)| *copied == column) {
             Some((_, array)) => array.clone(),
-            None if is_nested(sheet, column) => typed::column(take(sheet, column), &sheet.rows)?,
+            None if sheet.grid.columns[column].are_nested() => {
+                typed::column(take(sheet, column), &sheet.rows)?
+            }
             None => plain(typed::text(take(sheet, column), &sheet.rows, false)?),
         };
         table.push(role, array.clone());
@@ -138,10 +140,6 @@ fn rows(sheet: &mut Sheet, table: &mut Named) -> Result<()> {
 
 fn take(sheet: &mut Sheet, column: usize) -> Cells {
     std::mem::take(&mut sheet.grid.columns[column])
-}
-
-fn is_nested(sheet: &Sheet, column: usize) -> bool {
-    sheet.grid.columns[column].kinds.contains(&Kind::Nested)
 }
 
 /// Columns whose names are unique in any letter case.

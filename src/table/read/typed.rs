@@ -25,7 +25,7 @@ pub fn plain(array: ArrayRef) -> Unnamed {
 /// The given rows as lists, numbers or booleans where that loses nothing, and otherwise as text.
 pub fn column(cells: Cells, rows: &[usize]) -> Result<Unnamed> {
     let boolean = |kind, text: &str| (kind == Kind::Boolean).then(|| text == "true");
-    if cells.kinds.contains(&Kind::Nested) {
+    if cells.are_nested() {
         lists(cells, rows)
     } else if let Some(values) = every(&cells, rows, integer) {
         Ok(plain(Arc::new(Int64Array::from(values))))
@@ -42,23 +42,55 @@ pub fn column(cells: Cells, rows: &[usize]) -> Result<Unnamed> {
 
 /// Lists and objects as their JSON. Lists of numbers or of booleans say so, for those who take them apart.
 fn lists(cells: Cells, rows: &[usize]) -> Result<Unnamed> {
-    let hold = |is_one: fn(&Value) -> bool| {
-        let has_members = |_, text: &str| {
-            let members: Vec<Option<Value>> = serde_json::from_str(text).ok()?;
-            members.iter().flatten().all(is_one).then(|| members.iter().any(Option::is_some))
-        };
-        every(&cells, rows, has_members).is_some_and(|all| all.contains(&Some(true)))
+    let of_list = |_, text: &str| {
+        let members: Vec<Option<Value>> = serde_json::from_str(text).ok()?;
+        Some(members.iter().flatten().map(Members::of).reduce(Members::and))
     };
-    let is_number = |it: &Value| it.is_number() && float(Kind::Number, &it.to_string()).is_some();
-    let member = (hold(Value::is_i64).then_some("integer"))
-        .or_else(|| hold(is_number).then_some("number"))
-        .or_else(|| hold(Value::is_boolean).then_some("boolean"));
-    let is_bare = member.is_some() && hold(|it| !has_idle_point(&it.to_string()));
+    let each = every(&cells, rows, of_list).into_iter().flatten().flatten().flatten();
+    let members = each.reduce(Members::and).unwrap_or_default();
+    let member = members.json_type();
+    let is_bare = member.is_some() && members.are_bare;
     let (field, array) = plain(text(cells, rows, true)?);
     let field = nested(if is_bare { bare(field) } else { field });
     let Some(member) = member else { return Ok((field, array)) };
     let stated = json!({"type": "array", "items": {"type": member}});
     Ok((with_metadata(field, SCHEMA, stated.to_string()), array))
+}
+
+/// What holds for all the members of some lists.
+#[derive(Default)]
+struct Members {
+    are_integers: bool,
+    are_numbers: bool,
+    are_booleans: bool,
+    are_bare: bool,
+}
+
+impl Members {
+    fn of(member: &Value) -> Self {
+        let number = member.as_number().map(ToString::to_string).unwrap_or_default();
+        Self {
+            are_integers: member.is_i64(),
+            are_numbers: float(Kind::Number, &number).is_some(),
+            are_booleans: member.is_boolean(),
+            are_bare: !has_idle_point(&number),
+        }
+    }
+
+    fn and(self, other: Self) -> Self {
+        Self {
+            are_integers: self.are_integers && other.are_integers,
+            are_numbers: self.are_numbers && other.are_numbers,
+            are_booleans: self.are_booleans && other.are_booleans,
+            are_bare: self.are_bare && other.are_bare,
+        }
+    }
+
+    fn json_type(&self) -> Option<&'static str> {
+        (self.are_integers.then_some("integer"))
+            .or(self.are_numbers.then_some("number"))
+            .or(self.are_booleans.then_some("boolean"))
+    }
 }
 
 /// The given rows as text, where a missing value is null or else empty.

@@ -189,3 +189,23 @@ fn splitting_goes_one_level_deep() {
     );
     assert_eq!(story.calls_of("splitter"), 1);
 }
+
+#[test]
+fn a_key_that_an_operator_does_not_ask_for_is_refused() {
+    let sandbox = crate::support::Sandbox::new();
+    sandbox.svep("init estimate").exits(0);
+    let (file, run) = (
+        "pipelines/estimate/estimate.toml",
+        "run pipelines/estimate/estimate.toml --tickets t.csv",
+    );
+    sandbox.write("t.csv", "id,title\n1,Add a filter\n");
+    let shipped = sandbox.read(file);
+    for (written, changed, error) in [
+        ("op = \"estimate.job\"", "op = \"estimate.job\"\nmax = 2", "unknown key `max`"),
+        ("scale = \"$scale\"", "scales = \"$scale\"", "`scales`\n  hint: did you mean `scale`?"),
+        ("scale = \"$scale\"", "", "the key `scale` is missing"),
+    ] {
+        sandbox.write(file, shipped.replace(written, changed));
+        sandbox.svep(run).exits(2).says(error);
+    }
+}

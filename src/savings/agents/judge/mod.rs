@@ -6,7 +6,6 @@ mod key;
 
 use itertools::Itertools;
 
-use super::carried::{Carried, State};
 use super::library::{Library, PricedBundle};
 use super::progress::Progress;
 use super::project::Project;
@@ -14,7 +13,7 @@ use super::record::{Cause, CitationRow, Coverage, CoverageRow};
 use super::tools::ToolCallRow;
 use crate::Result;
 use crate::documents::{Access, Bundle, mentions};
-use crate::graph::{Cell, CellOperator, Node, computed};
+use crate::graph::{Carried, Cell, CellOperator, Node, State, computed};
 use crate::savings::binding::concept_id;
 use crate::savings::wording::plain;
 use crate::savings::{Amount, AnswerKeyRow, ClaimGate, Miss, share};

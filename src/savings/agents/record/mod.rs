@@ -10,7 +10,6 @@ pub use cite::CitationRow;
 pub use tables::{Cause, Coverage, CoverageRow, ReviewRow, TryRow};
 
 use self::tables::BundleRunRow;
-use super::carried::{Carried, State};
 use super::debate::DebateRow;
 use super::meter::StopReason;
 use super::progress::{Agenda, Progress};
@@ -18,7 +17,7 @@ use super::project::Project;
 use super::tools::{self, Logged, ToolCallRow};
 use super::work::{DECLINED, UNPARSABLE, Work};
 use crate::Result;
-use crate::graph::{Cell, CellOperator, Node, computed};
+use crate::graph::{Carried, Cell, CellOperator, Node, State, computed};
 use crate::savings::verdicts::{Verdict, run_name, verdict_key};
 use crate::savings::{RuledCandidate, Validation};
 use crate::table::Row;

@@ -8,11 +8,10 @@ mod heuristic;
 
 use indexmap::IndexMap;
 use itertools::Itertools;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::json;
 
 use self::heuristic::{BOLD, Errand, Heuristic};
-use super::carried::State;
 use super::debate::{Group, among};
 use super::explore::Search;
 use super::progress::{Agenda, Progress};
@@ -21,7 +20,7 @@ use super::replies::{Hypotheses, Hypothesis, Next, Route};
 use super::tools::QUICK_VALIDATE;
 use super::work::Work;
 use crate::Result;
-use crate::graph::{Cell, ERRORS, Node, Plugin, StandIn};
+use crate::graph::{Cell, ERRORS, Node, Plugin, StandIn, State};
 use crate::model::{Message, Said, Speaker, ToolCall};
 
 pub const STAND_INS: &[Plugin<dyn StandIn>] = &[
@@ -36,18 +35,11 @@ pub const STAND_INS: &[Plugin<dyn StandIn>] = &[
 
 type Say = fn(&Turn<'_>) -> Result<Said>;
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Config {
-    /// How many turns of tool calls it may take.
-    #[serde(default)]
-    turns: usize,
-}
-
-struct Player(Say, Config);
+/// What it says, and how many turns of tool calls it may take.
+struct Player(Say, usize);
 
 fn build(node: &Node<'_>, say: Say) -> Result<Box<dyn StandIn>> {
-    Ok(Box::new(Player(say, node.config()?)))
+    Ok(Box::new(Player(say, node.key_or_default("turns")?)))
 }
 
 impl StandIn for Player {
@@ -57,7 +49,7 @@ impl StandIn for Player {
 
     /// On a row that lacks what it needs, it says so, which no rule accepts.
     fn say(&self, cell: &Cell<'_>, name: &str, messages: &[Message]) -> Said {
-        let turn = Turn { cell, name, messages, turns: self.1.turns };
+        let turn = Turn { cell, name, messages, turns: self.1 };
         self.0(&turn).unwrap_or_else(|error| error.to_string().into())
     }
 }

@@ -6,13 +6,13 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, RecordBatch};
 use arrow::datatypes::{Schema, SchemaRef};
 
-use crate::graph::{Cell, Node, ROWS};
-use crate::savings::NoKeys;
+use super::{Cell, Node, ROWS};
 use crate::table::{Row, Rows, field, text_array, with_columns};
 use crate::{Result, bail};
 
 /// A value that a row can hold in one column. Templates and SQL see that column as empty.
 pub trait State: Send + Sync + Sized + 'static {
+    /// The name of that column.
     const COLUMN: &'static str;
 
     /// The one in the cell's row.
@@ -33,9 +33,8 @@ pub trait State: Send + Sync + Sized + 'static {
         cell.rows(port)
     }
 
-    /// Checks a node that has no keys, and whose rows must hold this.
+    /// Checks that a node's rows hold it.
     fn expect(node: &Node<'_>) -> Result<()> {
-        let NoKeys {} = node.config()?;
         node.expect::<Carried<Self>>(ROWS)
     }
 
@@ -53,12 +52,12 @@ pub trait State: Send + Sync + Sized + 'static {
 /// Makes a type a [`State`], in the column of this name.
 macro_rules! carried {
     ($type:ty, $column:literal) => {
-        impl $crate::savings::agents::carried::State for $type {
+        impl $crate::graph::State for $type {
             const COLUMN: &'static str = $column;
         }
     };
 }
-pub(super) use carried;
+pub(crate) use carried;
 
 /// A [`State`] as a row. Cloning copies none of it.
 pub struct Carried<T>(Arc<T>);
