@@ -151,6 +151,18 @@ impl Items {
         self.ids.iter().position(|it| it == Some(id))
     }
 
+    /// The positions of the items that the run started first. It starts them in a random order, so they
+    /// are a fair sample, and have their results even if it stopped early.
+    pub fn first_started(&self, count: usize) -> Result<Vec<usize>> {
+        if count == self.count() {
+            return Ok((0..count).collect());
+        }
+        let cells = (0..count * self.width()).collect_vec();
+        let cells = self.folder.table("cells")?.pick(&[ITEM_ID], &cells)?;
+        let ids: foldhash::HashSet<_> = array(&cells, ITEM_ID)?.as_string::<i32>().iter().collect();
+        Ok(self.ids.iter().positions(|id| ids.contains(&id)).collect())
+    }
+
     /// Why each item is worth a look.
     pub fn interest(&self) -> &[Interest] {
         &self.interest

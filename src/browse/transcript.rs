@@ -20,6 +20,9 @@ pub struct Transcripts {
     pub calls: IndexMap<ItemId, Vec<Call>>,
     /// The text of each block that they cite.
     pub blocks: IndexMap<Hash, String>,
+    /// How many more calls they made, which are not in the journal as far as it has been read.
+    #[serde(skip)]
+    pub missing: usize,
 }
 
 /// One request, and what came of it.
@@ -55,7 +58,6 @@ impl Call {
             variant: row.variant,
             repeat: row.repeat,
             node: row.node,
-
             model: row.model_reported.unwrap_or(row.model_requested),
             messages: intent.messages,
             outcome: row.outcome,
@@ -86,7 +88,9 @@ impl Transcripts {
             let own = left.iter().position(|it| it.reply.as_ref().map(|it| it.at) == row.at)?;
             Some(Call::new(row, left.remove(own)))
         };
-        Self::of(rows.into_iter().filter_map(call), journal)
+        let made = rows.len();
+        let found = rows.into_iter().filter_map(call).collect_vec();
+        Ok(Self { missing: made - found.len(), ..Self::of(found.into_iter(), journal)? })
     }
 
     /// The calls with these keys, of a run whose tables do not have them yet.
@@ -105,7 +109,7 @@ impl Transcripts {
             messages.flat_map(|it| &it.blocks).map(|(_, hash)| *hash).unique().collect_vec();
         let index = journal.part(cited.iter().copied())?;
         let texts: Vec<_> = cited.par_iter().map(|it| index.block(*it)).collect::<Result<_>>()?;
-        Ok(Self { calls, blocks: cited.into_iter().zip(texts).collect() })
+        Ok(Self { calls, blocks: cited.into_iter().zip(texts).collect(), missing: 0 })
     }
 }
 

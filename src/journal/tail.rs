@@ -84,16 +84,22 @@ impl Directory {
 
     /// Takes in the lines that have been added.
     pub fn refresh(&mut self) -> Result<()> {
+        self.take_in(u64::MAX)
+    }
+
+    /// Takes in those that start within the next so many bytes.
+    pub fn take_in(&mut self, bytes: u64) -> Result<()> {
         let place = |offset, line: &[u8]| Some((filed_under(unchecked(line)?)?.to_u64(), offset));
-        let (found, _) = self.tail.advance(u64::MAX, place)?;
+        let (found, _) = self.tail.advance(bytes, place)?;
         self.lines.resize(self.tail.files.len(), Vec::new());
         found.into_iter().for_each(|(file, lines)| self.lines[file].extend(lines));
         Ok(())
     }
 
-    /// The size of the journal.
-    pub fn bytes(&self) -> u64 {
-        self.tail.files.iter().map(|(_, done)| done).sum()
+    /// The bytes in a run's journal.
+    pub fn size(run: &RunFolder) -> Result<u64> {
+        let files = files_in(&run.dir.join(JOURNAL))?;
+        files.iter().map(|path| Ok(fs_err::metadata(path)?.len())).sum()
     }
 
     /// The part of the journal that has these calls or blocks.

@@ -22,6 +22,7 @@ use indexmap::IndexMap;
 pub use listings::check;
 pub(crate) use metric::label as metric_label;
 pub(crate) use packed::Choices;
+use rayon::prelude::*;
 pub(crate) use render::WEB;
 use run::RunView;
 use sections::{
@@ -165,8 +166,10 @@ impl<'a> Report<'a> {
     fn compose(&self, sections: &[Section], depth: Depth) -> Result<Vec<Part>> {
         let runs = self.read(depth)?;
         let mut parts = if runs.len() > 1 { metrics::across_runs(&runs) } else { Vec::new() };
-        for (run, section) in itertools::iproduct!(&runs, sections) {
-            parts.extend(section(run).map_err(|error| error.at(run.folder.dir.display()))?);
+        for run in &runs {
+            for section in sections.par_iter().map(|section| section(run)).collect::<Vec<_>>() {
+                parts.extend(section.map_err(|error| error.at(run.folder.dir.display()))?);
+            }
         }
         Ok(parts)
     }

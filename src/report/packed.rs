@@ -1,23 +1,23 @@
 //! The items that a page carries, compressed, for its script to list and open.
 
-use std::io::{BufWriter, IntoInnerError};
+use std::io::Write;
 
 use base64::engine::general_purpose::STANDARD;
 use base64::write::EncoderStringWriter;
 use flate2::Compression;
 use flate2::write::GzEncoder;
+use foldhash::HashMap;
 use indexmap::IndexMap;
 use itertools::Itertools;
-use rand::SeedableRng;
-use rand::rngs::StdRng;
+use rayon::prelude::*;
 use serde::Serialize;
 
 use super::run::RunView;
 use crate::browse::{Facets, Interest, Item, Items, Transcripts};
-use crate::journal::{Directory, NodeRecord};
+use crate::journal::{Directory, NodeRecord, RunFolder};
 use crate::report::metric::label;
 use crate::score::Unit;
-use crate::{Result, Status};
+use crate::{Hash, Result, Status};
 
 /// What a page has room for, which the runs on it share.
 struct Room {
@@ -29,10 +29,12 @@ struct Room {
 
 /// A run that fits in this is held whole.
 const WHOLE: Room = Room { items: 8_000, cells: 64_000, bytes: 64 << 20 };
-/// Of a larger one, this much is drawn at random, so that the page can still be mailed.
+/// Of a larger one, this much is held, so that the page can still be mailed.
 const SAMPLE: Room = Room { items: 1_000, cells: 4_000, bytes: 4 << 20 };
 /// A sample seldom meets a rare failure, so up to this many items with one are added to it.
 const MOST_FAILED: usize = 50;
+/// So many bytes are compressed by themselves, side by side with the others.
+const PIECE_BYTES: usize = 512 << 10;
 
 /// What can be asked of a run's items.
 #[derive(Serialize)]
@@ -66,16 +68,18 @@ struct Packed<'a> {
     nodes: &'a [NodeRecord],
     choices: Choices<'a>,
     /// In the input's order.
-    items: Vec<Item>,
+    items: &'a [Item],
     /// Their positions, with what is most worth a look first.
     order: Vec<usize>,
     groups: Facets,
     transcripts: Transcripts,
+    /// The blocks that are an item's own text, as its position and the column.
+    inputs: Vec<(Hash, (usize, &'a str))>,
     /// How many of the first in `order` have their calls here.
     transcribed: usize,
 }
 
-/// Some of a run's items as gzipped JSON in base 64, and which they are.
+/// Some of a run's items, and which they are. `data` is JSON in pieces, each gzipped and in base 64.
 pub struct Pack {
     pub data: String,
     pub drawn: usize,
@@ -92,35 +96,67 @@ impl Pack {
             run.most(1, alone).min(items.count())
         };
         let room = if fitting(&WHOLE) == items.count() { WHOLE } else { SAMPLE };
-        let drawn = fitting(&room);
-        let sample = rand::seq::index::sample(&mut StdRng::seed_from_u64(0), items.count(), drawn);
+        let sample = items.first_started(fitting(&room))?;
+        let drawn = sample.len();
         let failed = items.facets()?.cells("outcome", Status::Failed.as_ref())?.iter();
         let failed = failed.map(|cell| *cell as usize / items.width()).dedup().take(MOST_FAILED);
         let chosen = sample.into_iter().chain(failed).sorted_unstable().dedup().collect_vec();
 
         let interest = |place: &usize| -> Interest { items.interest()[chosen[*place]] };
         let order = (0..chosen.len()).sorted_by_key(interest).collect_vec();
-        let mut journal = Directory::new(run.folder);
-        journal.refresh()?;
-        let journal_each = (journal.bytes() as usize / items.count()).max(1);
+        let journal_each = (Directory::size(run.folder)? as usize / items.count()).max(1);
         let transcribed = run.most(0, room.bytes / journal_each).min(chosen.len());
         let ids = order[..transcribed].iter().map(|place| items.id(chosen[*place])).collect_vec();
+        // Later items start while the last of these are still at work, so twice their share is read.
+        let head = if chosen.len() == drawn { 2 * drawn * journal_each } else { usize::MAX };
+        let (loaded, transcripts) =
+            rayon::join(|| items.load(&chosen), || transcripts(run.folder, &ids, head));
+        let (loaded, mut transcripts) = (loaded?, transcripts?);
         let packed = Packed {
             variants: run.variants(),
             nodes: &run.folder.manifest.nodes,
             choices: Choices::of(items)?,
-            items: items.load(&chosen)?,
+            inputs: take_inputs(&mut transcripts, &loaded),
+            items: &loaded,
             groups: items.facets()?.among(&chosen, items.width()),
-            transcripts: Transcripts::published(run.folder, &journal, &ids)?,
+            transcripts,
             order,
             transcribed,
         };
         // The page of a whole run is worth making small. A sample must not slow a large run down.
         let level = if drawn == items.count() { Compression::new(3) } else { Compression::fast() };
-        let gzip = GzEncoder::new(EncoderStringWriter::new(&STANDARD), level);
-        let mut json = BufWriter::with_capacity(1 << 17, gzip);
-        serde_json::to_writer(&mut json, &packed)?;
-        let data = json.into_inner().map_err(IntoInnerError::into_error)?.finish()?.into_inner();
+        let data = compressed(&serde_json::to_vec(&packed)?, level)?;
         Ok(Self { data, drawn, failed: chosen.len() - drawn, transcribed })
     }
+}
+
+/// The calls of items that started early are mostly within the `first` bytes of a large journal.
+fn transcripts(run: &RunFolder, ids: &[&str], first: usize) -> Result<Transcripts> {
+    let mut journal = Directory::new(run);
+    journal.take_in(first as u64)?;
+    let found = Transcripts::published(run, &journal, ids)?;
+    if found.missing == 0 {
+        return Ok(found);
+    }
+    journal.refresh()?;
+    Transcripts::published(run, &journal, ids)
+}
+
+/// Takes out the blocks that the items hold already, and says where.
+fn take_inputs<'a>(from: &mut Transcripts, items: &'a [Item]) -> Vec<(Hash, (usize, &'a str))> {
+    let texts = items.iter().enumerate().flat_map(|(place, item)| {
+        item.input.iter().filter_map(move |(name, it)| Some((it.as_str()?, (place, name.as_str()))))
+    });
+    let texts: HashMap<_, _> = texts.collect();
+    let held = from.blocks.extract_if(.., |_, text| texts.contains_key(text.as_str()));
+    held.map(|(hash, text)| (hash, texts[text.as_str()])).collect()
+}
+
+fn compressed(json: &[u8], level: Compression) -> Result<String> {
+    let piece = |bytes| {
+        let mut gzip = GzEncoder::new(EncoderStringWriter::new(&STANDARD), level);
+        gzip.write_all(bytes)?;
+        Ok(gzip.finish()?.into_inner())
+    };
+    Ok(json.par_chunks(PIECE_BYTES).map(piece).collect::<Result<Vec<_>>>()?.join(" "))
 }

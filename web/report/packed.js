@@ -3,11 +3,12 @@
 import { sum, text } from "../shared/format.js";
 import { searchWords } from "../shared/search.js";
 
-/** `data` is gzipped JSON in base 64. */
+/** `data` is JSON in pieces, each gzipped and in base 64. */
 export async function unpack(name, data) {
-  const bytes = Uint8Array.from(atob(data), (letter) => letter.charCodeAt(0));
-  const json = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
-  const run = await new Response(json).json();
+  const pieces = await Promise.all(data.split(" ").map(decompressed));
+  const run = await new Response(new Blob(pieces)).json();
+  for (const [hash, [place, column]] of run.inputs)
+    run.transcripts.blocks[hash] = run.items[place].input[column];
   return {
     name,
     variants: run.variants,
@@ -31,6 +32,12 @@ export async function unpack(name, data) {
       };
     },
   };
+}
+
+function decompressed(piece) {
+  const bytes = Uint8Array.from(atob(piece), (letter) => letter.charCodeAt(0));
+  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
+  return new Response(stream).arrayBuffer();
 }
 
 /** The positions of the items that hold all the words, and have a cell with all the values. */

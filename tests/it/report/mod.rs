@@ -1,5 +1,6 @@
 //! What the report says. How it behaves in a browser is tested in tests/browser/.
 
+use std::collections::HashSet;
 use std::io::{BufRead, BufReader};
 
 use base64::Engine;
@@ -19,8 +20,9 @@ fn assert_holds(text: &str, pieces: &[&str]) {
 /// The items that a page carries for its script.
 fn packed(page: &str) -> Value {
     let data = page.split("data-items=\"").nth(1).unwrap().split('"').next().unwrap();
-    let gzip = base64::engine::general_purpose::STANDARD.decode(data).unwrap();
-    serde_json::from_reader(flate2::read::GzDecoder::new(&gzip[..])).unwrap()
+    let decode = |piece| base64::engine::general_purpose::STANDARD.decode(piece).unwrap();
+    let gzip: Vec<u8> = data.split(' ').flat_map(decode).collect();
+    serde_json::from_reader(flate2::read::MultiGzDecoder::new(&gzip[..])).unwrap()
 }
 
 #[test]
@@ -55,6 +57,27 @@ fn answers_stay_text_in_every_format() {
     sandbox.svep("report out").exits(0);
     assert_holds(&sandbox.read("out/report.html"), &["&lt;img src=x&gt;"]);
     assert_holds(&sandbox.read("out/comparison.md"), &[r"\<img src=x\> \| !\[b\](c)"]);
+}
+
+#[test]
+fn a_large_run_shows_the_items_that_started_first_with_their_calls_of_every_pass() {
+    let sandbox = sweep(&["a"; 8_001], &[], &[]);
+    sandbox.write("big.jsonl", r#"{"reply": "a"}"#);
+    sandbox.write("small.jsonl", r#"{"reply": "b"}"#);
+    let (big_alone, _) = RUN.rsplit_once("--variant").unwrap();
+    sandbox.svep(&format!("{big_alone} --out out")).exits(0);
+    sandbox.svep(&format!("{RUN} --out out")).exits(0);
+
+    let packed = packed(&sandbox.read("out/report.html"));
+    let items = packed["items"].as_array().unwrap();
+    let shown: HashSet<_> = items.iter().map(|item| item["id"].clone()).collect();
+    let first = sandbox.column("out", "cells", "item_id").into_iter().take(2_000);
+    assert_eq!(shown, first.collect());
+    let calls = packed["transcripts"]["calls"].as_object().unwrap();
+    assert_eq!(calls.values().flat_map(|it| it.as_array().unwrap()).count(), 2 * items.len());
+    // Each ticket's text stands once, in its item.
+    assert_eq!(packed["transcripts"]["blocks"].as_object().unwrap().len(), 1);
+    assert_eq!(packed["inputs"].as_array().unwrap().len(), items.len());
 }
 
 #[test]
