@@ -79,8 +79,9 @@ pub(super) fn to_json(value: &toml::Value) -> Value {
     serde_json::to_value(value).expect("TOML has only text keys")
 }
 
-pub(super) fn missing(key: &str) -> Error {
-    Error::new(format!("the key `{key}` is missing")).hint(format!("add `{key} = ...`"))
+pub(super) fn missing(key: &str, near: Option<&String>) -> Error {
+    let or = near.map(|near| format!(", unless `{near}` is meant as that")).unwrap_or_default();
+    Error::new(format!("the key `{key}` is missing")).hint(format!("add `{key} = ...`{or}"))
 }
 
 /// serde's message in a pipeline author's words, with the nearest name for a misspelt one.
@@ -92,7 +93,7 @@ pub(super) fn explain(error: &impl std::fmt::Display, key: Option<&str>) -> Erro
         (Some("unknown variant"), Some(name), _) => {
             Error::unknown(key.unwrap_or("value"), name, quoted)
         }
-        (Some("missing field"), Some(name), _) => missing(name),
+        (Some("missing field"), Some(name), _) => missing(name, None),
         (_, _, Some(key)) => Error::new(format!("`{key}`: {message}")),
         _ => Error::new(message),
     }

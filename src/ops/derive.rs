@@ -3,6 +3,7 @@
 use arrow::array::{RecordBatch, new_null_array};
 use arrow::datatypes::{Schema, SchemaRef};
 use indexmap::IndexMap;
+use itertools::Itertools;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -71,6 +72,10 @@ fn build(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
     let lists = SchemaRef::from(Schema::new(Vec::from_iter(further_ports(node).map(list))));
     let schemas = vec![with_columns(&*node.schema(ROWS)?, &lists), node.schema(ITEMS)?];
     let formulas = formulas(node, config, schemas)?;
+    let used = formulas.iter().flat_map(|(_, it)| it.expression().variables()).collect_vec();
+    if let Some(port) = further_ports(node).find(|port| !used.contains(port)) {
+        return Err(Error::new(format!("none of the `columns` uses the port `{port}`")));
+    }
     let added = formulas
         .iter()
         .fold(Schema::empty().into(), |all: SchemaRef, (column, _)| with_columns(&all, column));

@@ -46,18 +46,18 @@ impl Node<'_> {
     fn missing(&self, key: &str) -> Error {
         let asked = &self.asked.lock().names;
         let others = self.keys.entries.keys().filter(|it| !asked.contains(*it)).cloned();
-        match nearest(key, &Vec::from_iter(others)) {
-            Some(misspelt) => Error::unknown("key", misspelt, asked).at(self.place_of(misspelt)),
-            None => missing(key).at(&self.keys.place),
-        }
+        missing(key, nearest(key, &Vec::from_iter(others))).at(&self.keys.place)
     }
 
     /// What `build` makes of the node, unless it has left one of its keys unread.
     pub(in crate::graph) fn built<T>(&self, build: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
         let built = build(self)?;
         let Asked { all, names } = &*self.asked.lock();
+        if *all {
+            return Ok(built);
+        }
         let given = self.keys.entries.iter().filter(|(_, entry)| !entry.value.is_null());
-        let unread = given.filter(|(key, _)| !all && !names.contains(*key));
+        let unread = given.filter(|(key, _)| !names.contains(*key));
         Error::all(unread.map(|(key, entry)| Error::unknown("key", key, names).at(&entry.place)))?;
         Ok(built)
     }

@@ -44,6 +44,10 @@ fn all_of_a_pipelines_errors_come_together_each_with_its_line() {
         ("op = 'count_tokens'", ""),
         ("column = 'text'", ""),
         ("reads = { rows = 'items', other = 'items' }", "unknown port `other`"),
+        ("[nodes.k]", "none of the `columns` uses the port `other`"),
+        ("op = 'derive'", ""),
+        ("columns = { one = 1 }", ""),
+        ("reads = { rows = 'items', other = 'items' }", ""),
     ];
     sandbox.write("own.toml", lines.map(|(line, _)| line).join("\n"));
     let mut output = sandbox

@@ -202,7 +202,11 @@ fn a_key_that_an_operator_does_not_ask_for_is_refused() {
     let shipped = sandbox.read(file);
     for (written, changed, error) in [
         ("op = \"estimate.job\"", "op = \"estimate.job\"\nmax = 2", "unknown key `max`"),
-        ("scale = \"$scale\"", "scales = \"$scale\"", "`scales`\n  hint: did you mean `scale`?"),
+        (
+            "scale = \"$scale\"",
+            "scales = \"$scale\"",
+            "add `scale = ...`, unless `scales` is meant",
+        ),
         ("scale = \"$scale\"", "", "the key `scale` is missing"),
     ] {
         sandbox.write(file, shipped.replace(written, changed));
