@@ -4,19 +4,20 @@ mod comparisons;
 mod splitter;
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use indexmap::IndexSet;
 use itertools::Itertools;
 use minijinja::value::Serde;
 use minijinja::{Environment, ErrorKind, UndefinedBehavior, Value};
 
-use self::splitter::{Constants, Context, Layout, Splitter};
+use self::splitter::{Constant, Constants, Context, Layout, Splitter};
 use super::expression::{self, PARAMS};
 use super::keys::Placed;
 use super::media::{self, MARK};
 use super::source::Place;
 use super::variable::Variable;
-use crate::tokens::{Block, BlockCache, Text};
+use crate::tokens::{BlockCache, Text};
 use crate::{Error, Result};
 
 pub use splitter::INSTRUCTIONS;
@@ -80,10 +81,11 @@ impl Template {
                 .extend(outcome.err().map(|error| error.at(source.place.below(line.unwrap_or(0)))));
         }
         let params = params.into_iter().map(|(name, value)| match value {
-            serde_json::Value::String(text) => (
-                name,
-                template.constants.params.push_mut(Block::new(INSTRUCTIONS, text)).text().into(),
-            ),
+            serde_json::Value::String(text) => {
+                let text = Arc::<str>::from(text);
+                template.constants.params.push(Constant::new(&text));
+                (name, text.into())
+            }
             other => (name, Value::from(Serde(other))),
         });
         let params = Value::from_pairs(params);
@@ -99,13 +101,18 @@ impl Template {
     /// Puts in the source's place one that compares as expressions do, and marks its blocks.
     fn rewrite(&mut self, source: &str) -> Result<(), minijinja::Error> {
         let source = edited(source, comparisons::edits(source));
-        let tree = minijinja::machinery::parse(&source, NAME, self.environment.syntax().clone())?;
-        let layout = Layout::of(&tree);
-        let words = layout.words.iter().unique().map(|words| Block::new(INSTRUCTIONS, *words));
-        self.constants.words = words.collect();
-        let marks = layout.edits(|name| self.variables.contains(name)).collect();
+        let marks = self.layout(&source)?.edits(|name| self.variables.contains(name)).collect();
         self.environment.add_function(comparisons::FUNCTION, comparisons::compared);
-        self.environment.add_template_owned(NAME, edited(&source, marks))
+        self.environment.add_template_owned(NAME, edited(&source, marks))?;
+        let words =
+            self.layout(self.compiled().source())?.words.into_iter().map(Constant::new).collect();
+        self.constants.words = words;
+        Ok(())
+    }
+
+    fn layout<'s>(&self, source: &'s str) -> Result<Layout<'s>, minijinja::Error> {
+        let tree = minijinja::machinery::parse(source, NAME, self.environment.syntax().clone())?;
+        Ok(Layout::of(&tree))
     }
 
     /// Renders with each of these sets of variables, to find the mistakes that minijinja sees only when it
@@ -224,9 +231,8 @@ fn edited(text: &str, mut edits: Vec<(Range<usize>, String)>) -> String {
 
 #[cfg(test)]
 mod tests {
-    use std::sync::Arc;
-
     use super::*;
+    use crate::tokens::Block;
 
     fn compile(source: &str) -> Result<Template> {
         let source = Placed { value: source.to_owned(), place: Place::start_of("p.md") };

@@ -152,8 +152,28 @@ impl Object for Mark {
 /// The texts that live as long as a template does, as blocks: its own words, and its parameters.
 #[derive(Debug, Default)]
 pub(super) struct Constants {
-    pub words: Vec<Block>,
-    pub params: Vec<Block>,
+    pub words: Vec<Constant>,
+    pub params: Vec<Constant>,
+}
+
+/// One of them.
+#[derive(Debug)]
+pub(super) struct Constant {
+    block: Block,
+    /// Where the template holds the text, by which even megabytes are known again at once.
+    address: usize,
+}
+
+impl Constant {
+    /// `text` must stay where it is for as long as this does.
+    pub fn new(text: &str) -> Self {
+        Self { block: Block::new(INSTRUCTIONS, text), address: text.as_ptr().addr() }
+    }
+
+    fn is(&self, piece: &[u8]) -> bool {
+        let text = self.block.text().as_bytes();
+        (self.address, text.len()) == (piece.as_ptr().addr(), piece.len()) || text == piece
+    }
 }
 
 /// What has been written since the last block.
@@ -207,7 +227,7 @@ impl<'a> Splitter<'a> {
         if piece.starts_with(MARK.as_bytes()) {
             self.end_instructions();
         }
-        let among = |blocks: &'a [Block]| blocks.iter().find(|it| it.text().as_bytes() == piece);
+        let among = |all: &'a [Constant]| all.iter().find(|it| it.is(piece)).map(|it| &it.block);
         let own = among(&self.constants.words);
         self.fixed &= own.is_some();
         let words = || str::from_utf8(piece).expect("templates write text");
