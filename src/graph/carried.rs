@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch};
 use arrow::datatypes::{Schema, SchemaRef};
+use serde_json::Value;
 
 use super::{Cell, Node, ROWS};
 use crate::table::{Row, Rows, field, text_array, with_columns};
@@ -75,6 +76,10 @@ impl<T: State> Row for Carried<T> {
 
     fn build(rows: &[&Self], _: usize) -> ArrayRef {
         text_array(rows.iter().map(|_| None::<&str>))
+    }
+
+    fn stored(&self, name: &str) -> Option<Value> {
+        (name == T::COLUMN).then_some(Value::Null)
     }
 
     fn from_batch(_: &RecordBatch) -> Result<Vec<Self>> {

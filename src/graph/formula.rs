@@ -9,7 +9,7 @@ use rayon::prelude::*;
 
 use super::expression::{Expression, is_true};
 use super::keys::Placed;
-use super::row_view::RowView;
+use super::row_view::{RowAt, RowView};
 use crate::Result;
 use crate::table::Rows;
 
@@ -20,9 +20,6 @@ const PARALLEL_ROWS: usize = 4096;
 #[derive(Debug)]
 pub struct Formula {
     expression: Expression,
-
-    /// The columns that it uses, which are all that typed rows have to be turned into.
-    used: SchemaRef,
     view: RowView,
 }
 
@@ -35,11 +32,7 @@ impl Formula {
     ) -> Result<Self> {
         let view = RowView::new(schemas);
         let expression = Expression::compile(source, &view.types(), param)?;
-        let is_used = |&column: &usize| expression.variables().any(|name| view.reads(name, column));
-        let used = (0..schemas[0].fields().len()).filter(is_used).collect_vec();
-        let used = SchemaRef::from(schemas[0].project(&used)?);
-        let view = RowView::new(&[std::slice::from_ref(&used), &schemas[1..]].concat());
-        Ok(Self { expression, used, view })
+        Ok(Self { expression, view })
     }
 
     /// The expression itself.
@@ -53,27 +46,31 @@ impl Formula {
     }
 
     /// Its value in each row, or why that row has none.
-    pub fn values(&self, rows: &Rows, beside: Option<&RecordBatch>) -> Result<Vec<Result<Value>>> {
-        let rows = &rows.to_batch(&self.used)?;
-        let value = |row| {
-            let tables = [(rows, row), (beside.unwrap_or(rows), 0)];
-            let tables = &tables[..1 + usize::from(beside.is_some())];
-            self.expression.evaluate(|name| self.view.value(name, tables))
-        };
-        Ok(match rows.num_rows() {
+    pub fn values(&self, rows: &Rows, item: Option<&RecordBatch>) -> Vec<Result<Value>> {
+        let value = |row| self.at(RowAt { rows, row, item });
+        match rows.len() {
             few @ ..PARALLEL_ROWS => (0..few).map(value).collect(),
             many => (0..many).into_par_iter().map(value).collect(),
-        })
+        }
+    }
+
+    /// Its value for one row.
+    pub fn value(&self, row: &Rows, item: &RecordBatch) -> Result<Value> {
+        self.at(RowAt::only(row, item))
+    }
+
+    fn at(&self, at: RowAt<'_>) -> Result<Value> {
+        self.expression.evaluate(|name| self.view.value(name, at))
     }
 
     /// Whether it holds for one row.
-    pub fn holds(&self, row: &Rows, beside: &RecordBatch) -> Result<bool> {
-        self.values(row, Some(beside))?.remove(0).map(|value| is_true(&value))
+    pub fn holds(&self, row: &Rows, item: &RecordBatch) -> Result<bool> {
+        self.value(row, item).map(|value| is_true(&value))
     }
 
     /// Its values as a column.
-    pub fn array(&self, rows: &Rows, beside: Option<&RecordBatch>) -> Result<ArrayRef> {
-        let values: Vec<_> = self.values(rows, beside)?.into_iter().try_collect()?;
+    pub fn array(&self, rows: &Rows, item: Option<&RecordBatch>) -> Result<ArrayRef> {
+        let values: Vec<_> = self.values(rows, item).into_iter().try_collect()?;
         let array = self.expression.value_type().array(&values);
         array.map_err(|error| error.at(self.expression.place()))
     }
@@ -98,8 +95,8 @@ impl Condition {
     }
 
     /// Which of the rows it holds for.
-    pub fn test(&self, rows: &Rows, beside: Option<&RecordBatch>) -> Result<Vec<bool>> {
-        self.formula.values(rows, beside)?.into_iter().map_ok(|value| is_true(&value)).collect()
+    pub fn test(&self, rows: &Rows, item: Option<&RecordBatch>) -> Result<Vec<bool>> {
+        self.formula.values(rows, item).into_iter().map_ok(|value| is_true(&value)).collect()
     }
 
     /// The rows that it holds for, if there are any.

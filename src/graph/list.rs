@@ -132,7 +132,7 @@ impl ListColumn {
     }
 
     fn read(&self, row: &Rows, item: &RecordBatch) -> Result<Vec<Value>> {
-        let value = match serde_json::to_value(self.list.values(row, Some(item))?.remove(0)?)? {
+        let value = match serde_json::to_value(self.list.value(row, item)?)? {
             Value::String(text) => serde_json::from_str(&text).unwrap_or(Value::String(text)),
             other => other,
         };

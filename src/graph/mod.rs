@@ -99,7 +99,7 @@ pub(crate) use params::{Input, Param};
 pub(crate) use pipeline::Pipeline;
 pub(crate) use python_check::PythonCheck;
 pub(crate) use reuse::Reuse;
-pub(crate) use row_view::{RowView, cell_value, snake_case};
+pub(crate) use row_view::{RowAt, RowView, cell_value, snake_case};
 pub(crate) use scoring::{JUDGE, ReadingOption, Scoring, start_rank};
 pub(crate) use standard_tables::EngineTable;
 

@@ -9,16 +9,39 @@ use minijinja::Value;
 use super::expression::{ValueType, WHOLE_ROW};
 use super::template::Template;
 use super::variable::Variable;
-use crate::table::value_rows;
+use crate::table::{Rows, as_written, value_rows};
 
 /// A column's value in one row, for an [`Expression`](super::Expression).
 pub fn cell_value(field: &Field, array: &dyn Array, row: usize) -> Value {
     Variable::at(field, array, row).value()
 }
 
-/// Finds each variable in the first of several tables that has it, such as a node's rows and then its item.
+/// Finds each variable in a node's row, or else in its item.
 #[derive(Debug)]
-pub struct RowView(IndexMap<String, Found, foldhash::fast::RandomState>);
+pub struct RowView {
+    variables: IndexMap<String, Found, foldhash::fast::RandomState>,
+    /// Those of the row.
+    columns: SchemaRef,
+}
+
+/// One of some rows, and any item that they are about.
+#[derive(Clone, Copy)]
+pub struct RowAt<'a> {
+    pub rows: &'a Rows,
+    pub row: usize,
+    pub item: Option<&'a RecordBatch>,
+}
+
+impl<'a> RowAt<'a> {
+    /// The only row.
+    pub fn only(rows: &'a Rows, item: &'a RecordBatch) -> Self {
+        Self { rows, row: 0, item: Some(item) }
+    }
+
+    fn stored(self, field: &Field) -> serde_json::Value {
+        self.rows.stored(field.name(), self.row).unwrap_or_default()
+    }
+}
 
 #[derive(Debug, Clone, Copy)]
 enum Found {
@@ -27,6 +50,7 @@ enum Found {
 }
 
 impl RowView {
+    /// `schemas` are the row's and any item's.
     /// A column goes by its own name, and by that name in snake case: `Story Points` is `story_points` too.
     pub fn new(schemas: &[SchemaRef]) -> Self {
         let columns = || {
@@ -40,12 +64,13 @@ impl RowView {
         let exact = columns().map(|(name, found)| (name.to_owned(), found));
         let aliases = columns().map(|(name, found)| (snake_case(name), found));
         let all = exact.chain(aliases).chain([(WHOLE_ROW.to_owned(), Found::WholeRow)]);
-        Self(all.unique_by(|(name, _)| name.clone()).collect())
+        let variables = all.unique_by(|(name, _)| name.clone()).collect();
+        Self { variables, columns: schemas[0].clone() }
     }
 
     /// The names that a template can use, in any letter case.
     pub fn names(&self) -> Vec<&str> {
-        self.0.keys().map(String::as_str).collect()
+        self.variables.keys().map(String::as_str).collect()
     }
 
     /// Whether a template can use this name.
@@ -59,46 +84,39 @@ impl RowView {
             Found::Column { value_type, .. } => value_type,
             Found::WholeRow => ValueType::Object,
         };
-        self.0.iter().map(|(name, found)| (name.as_str(), value_type(found))).collect()
+        self.variables.iter().map(|(name, found)| (name.as_str(), value_type(found))).collect()
     }
 
     fn find(&self, name: &str) -> Option<Found> {
-        self.0.get(name).or_else(|| self.0.get(&name.to_lowercase())).copied()
+        self.variables.get(name).or_else(|| self.variables.get(&name.to_lowercase())).copied()
     }
 
-    /// Whether the variable `name` reads this column of the first table.
-    pub fn reads(&self, name: &str, wanted: usize) -> bool {
-        self.find(name).is_some_and(|found| match found {
-            Found::Column { table, column, .. } => (table, column) == (0, wanted),
-            Found::WholeRow => true,
-        })
+    /// The variables that `template` uses.
+    pub fn variables<'t>(&self, template: &'t Template, at: RowAt<'_>) -> Vec<(&'t str, Variable)> {
+        template.variables().filter_map(|name| Some((name, self.variable(name, at)?))).collect()
     }
 
-    /// The variables that `template` uses, from one row of each table.
-    pub fn variables<'t>(
-        &self,
-        template: &'t Template,
-        rows: &[(&RecordBatch, usize)],
-    ) -> Vec<(&'t str, Variable)> {
-        template.variables().filter_map(|name| Some((name, self.variable(name, rows)?))).collect()
+    /// The value of a name.
+    pub fn value(&self, name: &str, at: RowAt<'_>) -> Value {
+        self.variable(name, at).map_or(Value::UNDEFINED, |variable| variable.value())
     }
 
-    /// The value of a name, from one row of each table.
-    pub fn value(&self, name: &str, rows: &[(&RecordBatch, usize)]) -> Value {
-        self.variable(name, rows).map_or(Value::UNDEFINED, |variable| variable.value())
-    }
-
-    /// The variable of that name, from one row of each table.
-    pub fn variable(&self, name: &str, rows: &[(&RecordBatch, usize)]) -> Option<Variable> {
+    /// The variable of that name.
+    pub fn variable(&self, name: &str, at: RowAt<'_>) -> Option<Variable> {
         Some(match self.find(name)? {
-            Found::Column { table, column, .. } => {
-                let (batch, row) = rows[table];
-                Variable::at(batch.schema_ref().field(column), batch.column(column), row)
+            Found::Column { table: 0, column, .. } => {
+                let field = self.columns.field(column);
+                Variable::of(field, at.stored(field))
+            }
+            Found::Column { column, .. } => {
+                Variable::at(at.item?.schema_ref().field(column), at.item?.column(column), 0)
             }
             Found::WholeRow => {
-                let objects =
-                    rows.iter().rev().flat_map(|(batch, row)| value_rows(&batch.slice(*row, 1)));
-                Variable::data(objects.flatten().collect::<serde_json::Map<_, _>>())
+                let own = self.columns.fields().iter();
+                let own =
+                    own.map(|field| (field.name().clone(), as_written(field, at.stored(field))));
+                let all = at.item.into_iter().flat_map(value_rows).flatten().chain(own);
+                Variable::data(all.collect::<serde_json::Map<_, _>>())
             }
         })
     }

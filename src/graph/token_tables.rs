@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use foldhash::HashSet;
+use foldhash::{HashSet, fast::RandomState};
 use indexmap::IndexMap;
 
 use super::INSTRUCTIONS;
@@ -152,18 +152,18 @@ struct BlockTally {
 }
 
 /// Adds calls up into `tokens` and `blocks`.
-pub(super) struct TokenTables(IndexMap<(VariantName, Arc<str>), Account>);
+pub(super) struct TokenTables(IndexMap<(VariantName, Arc<str>), Account, RandomState>);
 
 /// One variant's phase.
 struct Account {
     row: TokensRow,
-    blocks: IndexMap<Arc<str>, BlockTally>,
+    blocks: IndexMap<Arc<str>, BlockTally, RandomState>,
 }
 
 impl TokenTables {
     /// Starts with a row for each of these, so that a phase with no calls shows.
     pub fn new(rows: impl Iterator<Item = (VariantName, Arc<str>)>) -> Self {
-        let mut totals = Self(IndexMap::new());
+        let mut totals = Self(IndexMap::default());
         for (variant, phase) in rows {
             totals.account(&variant, &phase);
         }
@@ -173,7 +173,7 @@ impl TokenTables {
     fn account(&mut self, variant: &VariantName, phase: &Arc<str>) -> &mut Account {
         let row = || TokensRow::new(variant.clone(), phase.clone());
         let entry = self.0.entry((variant.clone(), phase.clone()));
-        entry.or_insert_with(|| Account { row: row(), blocks: IndexMap::new() })
+        entry.or_insert_with(|| Account { row: row(), blocks: IndexMap::default() })
     }
 
     pub fn add_call(&mut self, call: &CallRow) {
@@ -189,7 +189,10 @@ impl TokenTables {
     ) {
         let tallies = &mut self.account(owner.as_ref().unwrap_or(variant), phase).blocks;
         for (position, (name, hash, tokens)) in blocks.iter().enumerate() {
-            let tally = tallies.entry(name.clone()).or_default();
+            let tally = match tallies.get_index_of(name) {
+                Some(known) => &mut tallies[known],
+                None => tallies.entry(name.clone()).or_default(),
+            };
             tally.sent += *tokens;
             tally.largest = tally.largest.max(*tokens);
             tally.times_sent +=

@@ -4,12 +4,12 @@ use std::fmt;
 use std::sync::Arc;
 
 use arrow::array::Array;
-use arrow::datatypes::Field;
+use arrow::datatypes::{DataType, Field};
 use minijinja::Value;
 use minijinja::value::{Enumerator, Object, ObjectRepr, Serde, ValueKind};
 use serde::Serialize;
 
-use crate::table::{nested_value, text_at, value_at};
+use crate::table::{as_written, json_at, nested_value, text_at};
 use crate::tokens::Block;
 
 /// What a template's variable stands for. Whatever it holds is text, and is never run as a template.
@@ -33,9 +33,21 @@ impl Variable {
 
     /// A column's value in one row.
     pub fn at(field: &Field, array: &dyn Array, row: usize) -> Self {
-        let Some(text) = text_at(array, row) else {
-            return Self::data(value_at(field, array, row));
-        };
+        match text_at(array, row) {
+            Some(text) => Self::of_text(field, text),
+            None => Self::of(field, json_at(array, row)),
+        }
+    }
+
+    /// A value that a column stores.
+    pub(super) fn of(field: &Field, stored: serde_json::Value) -> Self {
+        match stored.as_str().filter(|_| *field.data_type() == DataType::Utf8) {
+            Some(text) => Self::of_text(field, text),
+            None => Self::data(as_written(field, stored)),
+        }
+    }
+
+    fn of_text(field: &Field, text: &str) -> Self {
         match nested_value(field, text) {
             Some(value) => {
                 Self::Nested(Nested { text: text.into(), value: Serde(value).into() }.into())

@@ -7,7 +7,9 @@ use serde::Deserialize;
 
 use super::answer::Shape;
 use super::confidence;
-use crate::graph::{Cell, Checked, Formula, ITEMS, Node, Placed, Plugin, RowView, Rule, Template};
+use crate::graph::{
+    Cell, Checked, Formula, ITEMS, Node, Placed, Plugin, RowAt, RowView, Rule, Template,
+};
 use crate::model::Said;
 use crate::table::{Column, Rows, union_schema};
 use crate::{Error, Result};
@@ -34,7 +36,7 @@ pub(super) struct Checks {
     pub rules: Vec<Box<dyn Rule>>,
     conditions: Vec<Demand>,
     /// What their messages see: the row with its answer, and the item.
-    view: (RowView, SchemaRef),
+    view: RowView,
     /// All that an accepted reply adds to its row.
     pub columns: SchemaRef,
 }
@@ -75,7 +77,6 @@ impl Checks {
         };
         let (conditions, errors): (Vec<_>, Vec<Error>) =
             written.into_iter().map(condition).partition_result();
-        let view = (view, schemas[0].clone());
         Error::all(errors).map(|()| Self { shape, answer, rules, conditions, view, columns })
     }
 
@@ -127,7 +128,6 @@ impl Checks {
     }
 
     fn told(&self, message: &Template, row: &Rows, item: &RecordBatch) -> Result<String> {
-        let (view, columns) = &self.view;
-        message.render_text(&view.variables(message, &[(&row.to_batch(columns)?, 0), (item, 0)]))
+        message.render_text(&self.view.variables(message, RowAt::only(row, item)))
     }
 }

@@ -61,8 +61,8 @@ fn build(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
 fn collected(cell: &Cell<'_>, formulas: &[Formula], columns: &SchemaRef) -> Result<RecordBatch> {
     let list = |formula: &Formula| {
         let values =
-            cell.pieces(MEMBERS).iter().map(|rows| formula.values(rows, Some(cell.item())));
-        let values = values.flatten_ok().map(|value| match value? {
+            cell.pieces(MEMBERS).iter().flat_map(|rows| formula.values(rows, Some(cell.item())));
+        let values = values.map(|value| match value {
             Err(_) if cell.is_guessed() => Ok(Value::from(())),
             value => value,
         });

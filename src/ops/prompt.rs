@@ -1,14 +1,13 @@
 //! What the `model` operator sends: a system message, a row's own conversation, and the prompt's turns.
 
 use arrow::array::RecordBatch;
-use arrow::datatypes::SchemaRef;
 use indexmap::IndexMap;
 use itertools::Itertools;
 use serde_json::Value;
 
 use super::turn::Turn;
 use super::variables::Variables;
-use crate::graph::{Brief, Cell, Formula, ITEMS, Node, Placed, ROWS, RowView, Template};
+use crate::graph::{Brief, Cell, Formula, ITEMS, Node, Placed, ROWS, RowAt, Template};
 use crate::model::{COLUMNS, Message, Model, Speaker};
 use crate::table::Rows;
 use crate::{Error, Result, bail};
@@ -26,8 +25,6 @@ pub(super) struct Prompt {
     messages: Option<Formula>,
     turns: Vec<(Speaker, Template)>,
     variables: Variables,
-    /// All the row's columns, any of which a user's own code may ask for.
-    columns: (SchemaRef, RowView),
 }
 
 impl Prompt {
@@ -51,9 +48,8 @@ impl Prompt {
         let others = [system.as_ref().err(), messages.as_ref().err()];
         Error::all(others.into_iter().flatten().cloned().chain(errors))?;
 
-        let columns = (schemas[0].clone(), RowView::new(&schemas));
-        node.gives_columns(&columns.1.names());
-        let prompt = Self { system: system?, messages: messages?, turns, variables, columns };
+        node.gives_columns(&variables.view.names());
+        let prompt = Self { system: system?, messages: messages?, turns, variables };
         if !node.is_trial()
             && prompt.messages.is_none()
             && prompt.templates().all(|it| it.variables().next().is_none())
@@ -66,9 +62,7 @@ impl Prompt {
         if prompt.variables.are_the_items() {
             prompt.rehearse(node, &node.table(ROWS)?.load()?)?;
         }
-        let Self { system, messages, turns, variables, columns } = prompt;
-        let variables = variables.only_for(system.iter().chain(turns.iter().map(|(_, it)| it)))?;
-        Ok(Self { system, messages, turns, variables, columns })
+        Ok(prompt)
     }
 
     fn templates(&self) -> impl Iterator<Item = &Template> {
@@ -92,9 +86,10 @@ impl Prompt {
 
     /// Tries it on the items, to find before any call what would fail in a cell.
     fn rehearse(&self, node: &Node<'_>, items: &RecordBatch) -> Result<()> {
-        let rows = || (0..items.num_rows()).map(|row| [(items, row); 2]);
+        let rows = &Rows::from(items.clone());
+        let each = || (0..rows.len()).map(|row| RowAt { rows, row, item: None });
         for template in self.templates().filter(|template| !template.is_plain()) {
-            template.rehearse(rows().map(|rows| self.variables.view.variables(template, &rows)))?;
+            template.rehearse(each().map(|at| self.variables.view.variables(template, at)))?;
         }
         for row in (0..items.num_rows()).take_while(|_| self.messages.is_some()) {
             let place = || format!("{}, row {}", node.place_of("messages"), row + 1);
@@ -107,7 +102,7 @@ impl Prompt {
     /// The messages for the cell's row.
     pub fn render(&self, cell: &Cell<'_>, brief: &Brief<'_>) -> Result<Vec<Message>> {
         let render = |speaker, template: &Template| {
-            let variables = self.variables.of(cell, template, &brief.variables)?;
+            let variables = self.variables.of(cell, template, &brief.variables);
             Ok(Message::new(speaker, cell.render(template, &variables)?))
         };
         let system = self.system.iter().map(|template| render(Speaker::System, template));
@@ -126,13 +121,13 @@ impl Prompt {
 
     /// The message that gives a user's own code the columns that it asks for.
     fn columns_for(&self, cell: &Cell<'_>, model: &Model) -> Result<Option<Message>> {
-        let (schema, view) = &self.columns;
+        let view = &self.variables.view;
         let mut names = model.columns().map(|it| &it.name).filter(|name| view.has(name)).peekable();
         if names.peek().is_none() {
             return Ok(None);
         }
-        let rows = [(&cell.current().to_batch(schema)?, 0), (cell.item(), 0)];
-        let values: IndexMap<_, _> = names.map(|name| (name, view.value(name, &rows))).collect();
+        let at = RowAt::only(cell.current(), cell.item());
+        let values: IndexMap<_, _> = names.map(|name| (name, view.value(name, at))).collect();
         Ok(Some(Message::new(
             Speaker::System,
             cell.block(COLUMNS, serde_json::to_string(&values)?),
@@ -141,7 +136,7 @@ impl Prompt {
 
     fn conversation(&self, row: &Rows, item: &RecordBatch) -> Result<Vec<Turn>> {
         let Some(messages) = &self.messages else { return Ok(Vec::new()) };
-        let turns = match serde_json::to_value(messages.values(row, Some(item))?.remove(0)?)? {
+        let turns = match serde_json::to_value(messages.value(row, item)?)? {
             Value::String(text) => serde_json::from_str(&text).unwrap_or(Value::String(text)),
             other => other,
         };

@@ -95,8 +95,7 @@ fn build(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
     let columns = node.beside(&renamed.clone().unwrap_or_else(Decided::schema))?;
     let review = Review {
         kind: config.kind.unwrap_or_else(|| node.name().to_owned()),
-        variables: variables
-            .only_for([&question].into_iter().chain(&subject).chain(&about).chain(&waiting))?,
+        variables,
         waits: config.wait.unwrap_or(true),
         assumed: config.assume,
         default: config.default,
@@ -148,7 +147,7 @@ impl Review {
                     (QUESTION_HASH, Variable::data(Hash::of(text).to_string())),
                     (ROW_PATH, Variable::data(cell.label().unwrap_or_default())),
                 ];
-                subject.render_text(&self.variables.of(cell, subject, &given)?)?
+                subject.render_text(&self.variables.of(cell, subject, &given))?
             }
             // With the hash, an answer never settles a question that the person has not seen.
             None => {

@@ -65,7 +65,7 @@ fn build(node: &Node<'_>) -> Result<Box<dyn CellOperator>> {
         scope: Scope::new(&folders, &bundles)?,
         bundles,
         limit: limit.map_or(LIMIT, Into::into),
-        variables: variables.only_for([&query].into_iter())?,
+        variables,
         query,
         step: Step::new(node.own_name(), EMBEDDER),
         columns: node.beside(&added)?,

@@ -3,7 +3,9 @@
 
 use arrow::array::{ArrayRef, RecordBatch};
 use arrow::datatypes::{FieldRef, Schema, SchemaRef};
+use serde_json::Value;
 
+use super::row::column_name;
 use super::{Column, Row, column, field};
 use crate::Result;
 
@@ -21,6 +23,9 @@ pub trait Member<const IS_ROW: bool>: Sized + 'static {
     /// Builds one of them.
     fn array<'a>(values: impl Iterator<Item = &'a Self> + Clone, index: usize) -> ArrayRef;
 
+    /// What the `wanted` column would store, if it is one of them.
+    fn named(&self, name: &str, wanted: &str) -> Option<Value>;
+
     /// Its value in each row.
     fn values(batch: &RecordBatch, name: &str) -> Result<Vec<Self>>;
 }
@@ -33,11 +38,16 @@ impl<T: Column + 'static> Member<false> for T {
     }
 
     fn needed(name: &'static str) -> Vec<&'static str> {
-        Vec::from_iter((!T::IS_OPTIONAL).then_some(name.trim_start_matches("r#")))
+        Vec::from_iter((!T::IS_OPTIONAL).then_some(column_name(name)))
     }
 
     fn array<'a>(values: impl Iterator<Item = &'a Self> + Clone, _: usize) -> ArrayRef {
         T::to_array(values.map(Some))
+    }
+
+    #[inline]
+    fn named(&self, name: &str, wanted: &str) -> Option<Value> {
+        (column_name(name) == wanted).then(|| self.stored())
     }
 
     fn values(batch: &RecordBatch, name: &str) -> Result<Vec<Self>> {
@@ -60,6 +70,10 @@ impl<R: Row> Member<true> for R {
         R::build(&Vec::from_iter(values), index)
     }
 
+    fn named(&self, _: &str, wanted: &str) -> Option<Value> {
+        self.stored(wanted)
+    }
+
     fn values(batch: &RecordBatch, _: &str) -> Result<Vec<Self>> {
         R::from_batch(batch)
     }
@@ -80,6 +94,10 @@ macro_rules! tuple {
 
             fn build(rows: &[&Self], index: usize) -> ArrayRef {
                 crate::__build_column!(rows, index, $($at: $row),+)
+            }
+
+            fn stored(&self, name: &str) -> Option<Value> {
+                None$(.or_else(|| self.$at.stored(name)))+
             }
 
             fn from_batch(batch: &RecordBatch) -> Result<Vec<Self>> {

@@ -21,8 +21,8 @@ pub use rows::Rows;
 pub(crate) use stored::parquet_reader;
 pub use stored::{Table, TableWriter, column_names};
 pub use values::{
-    SCHEMA, bare, is_bare, is_nested, json_at, json_pointer, json_rows, nested, nested_value,
-    text_of, value_at, value_rows, with_metadata,
+    SCHEMA, as_written, bare, is_bare, is_nested, json_at, json_pointer, json_rows, nested,
+    nested_value, text_of, value_at, value_rows, with_metadata,
 };
 pub use views::without_views;
 
@@ -31,6 +31,7 @@ pub use views::without_views;
 pub mod expanded {
     pub use arrow::array::{ArrayRef, RecordBatch};
     pub use arrow::datatypes::{Schema, SchemaRef};
+    pub use serde_json::Value;
 
     pub use super::compose::Member;
 }

@@ -11,6 +11,7 @@ use arrow::datatypes::{
 };
 use chrono::{DateTime, Utc};
 use rayon::prelude::*;
+use serde_json::Value;
 
 use crate::{Error, Hash, ItemId, Result, Status, Tokens, Usd, VariantName};
 
@@ -32,6 +33,9 @@ pub trait Row: Clone + Send + Sync + 'static {
 
     /// Builds the column that stands at `index` in the schema.
     fn build(rows: &[&Self], index: usize) -> ArrayRef;
+
+    /// What the column of this name would store, if it has such a column.
+    fn stored(&self, name: &str) -> Option<Value>;
 
     /// Turns rows into columns.
     fn to_batch(rows: &[Self]) -> RecordBatch {
@@ -68,6 +72,11 @@ pub trait Column: Sized {
 
     /// The value at `row` of an array of [`Self::data_type`], or `None` if this type cannot hold it.
     fn read(array: &dyn Array, row: usize) -> Option<Self>;
+
+    /// What its column would store. It can be had faster than by building that column.
+    fn stored(&self) -> Value {
+        super::json_at(&Self::to_array(std::iter::once(Some(self))), 0)
+    }
 }
 
 impl<T: Column> Column for Option<T> {
@@ -86,6 +95,10 @@ impl<T: Column> Column for Option<T> {
 
     fn read(array: &dyn Array, row: usize) -> Option<Self> {
         if array.is_null(row) { Some(None) } else { T::read(array, row).map(Some) }
+    }
+
+    fn stored(&self) -> Value {
+        self.as_ref().map_or(Value::Null, T::stored)
     }
 }
 
@@ -107,6 +120,10 @@ macro_rules! column_as {
             fn read(array: &dyn ::arrow::array::Array, row: usize) -> Option<Self> {
                 <$stored>::read(array, row).and_then($load)
             }
+
+            fn stored(&self) -> ::serde_json::Value {
+                <Option<$stored>>::stored(&Some(self).map($store))
+            }
         }
     };
 }
@@ -126,6 +143,10 @@ macro_rules! text_column {
 
             fn read(array: &dyn ::arrow::array::Array, row: usize) -> Option<Self> {
                 $crate::table::text_at(array, row)?.try_into().ok()
+            }
+
+            fn stored(&self) -> ::serde_json::Value {
+                AsRef::<str>::as_ref(self).into()
             }
         }
     )*};
@@ -178,6 +199,10 @@ macro_rules! native_column {
             fn read(array: &dyn Array, row: usize) -> Option<Self> {
                 array.is_valid(row).then(|| $downcast(array).value(row))
             }
+
+            fn stored(&self) -> Value {
+                (*self).into()
+            }
         }
     };
 }
@@ -210,10 +235,16 @@ impl Column for DateTime<Utc> {
     }
 }
 
+/// The column of a struct's field, which may be a keyword such as `r#type`.
+#[inline]
+pub(super) fn column_name(field: &str) -> &str {
+    field.strip_prefix("r#").unwrap_or(field)
+}
+
 /// A nullable field for a column of `T`, with its documentation.
 pub fn field<T: Column>(name: &str, description: &str) -> Field {
     let metadata = [(DESCRIPTION.to_owned(), description.trim().to_owned())];
-    Field::new(name.trim_start_matches("r#"), T::data_type(), true)
+    Field::new(column_name(name), T::data_type(), true)
         .with_metadata(std::collections::HashMap::from(metadata))
 }
 
@@ -225,7 +256,7 @@ pub fn array<'a>(batch: &'a RecordBatch, name: &str) -> Result<&'a ArrayRef> {
 
 /// All the values of one column.
 pub fn column<T: Column>(batch: &RecordBatch, name: &str) -> Result<Vec<T>> {
-    let name = name.trim_start_matches("r#");
+    let name = column_name(name);
     let array = array(batch, name)?;
     if *array.data_type() != T::data_type() {
         let (found, needed) = (array.data_type(), T::data_type());
@@ -233,7 +264,11 @@ pub fn column<T: Column>(batch: &RecordBatch, name: &str) -> Result<Vec<T>> {
     }
     let unusable =
         |row| Error::new(format!("column `{name}` has no usable value in row {}", row + 1));
-    (0..array.len()).map(|row| T::read(array, row).ok_or_else(|| unusable(row))).collect()
+    let mut values = Vec::with_capacity(array.len());
+    for row in 0..array.len() {
+        values.push(T::read(array, row).ok_or_else(|| unusable(row))?);
+    }
+    Ok(values)
 }
 
 /// Declares a struct and implements [`Row`] for it. A field's doc comment is the column's documentation.
@@ -288,9 +323,14 @@ macro_rules! __row {
                 $crate::__build_column!(rows, index, $($field: $type),+)
             }
 
+            fn stored(&self, name: &str) -> Option<$crate::table::expanded::Value> {
+                None$(.or_else(|| $crate::table::expanded::Member::named(&self.$field, stringify!($field), name)))+
+            }
+
             fn from_batch(batch: &$crate::table::expanded::RecordBatch) -> $crate::Result<Vec<Self>> {
                 $(let mut $field = <$type as $crate::table::expanded::Member<_>>::values(batch, stringify!($field))?.into_iter();)+
-                Ok(::std::iter::from_fn(|| Some(Self { $($field: $field.next()?),+ })).collect())
+                let row = |_| Self { $($field: $field.next().expect("the columns are of one length")),+ };
+                Ok((0..batch.num_rows()).map(row).collect())
             }
         }
     };

@@ -6,14 +6,16 @@
 
 use std::any::Any;
 use std::borrow::Cow;
+use std::cell::LazyCell;
 use std::sync::{Arc, LazyLock};
 
 use arrow::array::{ArrayRef, RecordBatch};
 use arrow::datatypes::{Schema, SchemaRef};
 use foldhash::{HashMap, HashSet};
 use itertools::{Either, Itertools};
+use serde_json::Value;
 
-use super::{Row, assemble, conform, stack};
+use super::{Row, assemble, conform, json_at, stack};
 use crate::Result;
 
 /// Some rows of a table. Cloning copies none of them.
@@ -38,6 +40,8 @@ trait Typed: Any + Send + Sync {
 
     fn row(&self, index: usize) -> Rows;
 
+    fn stored(&self, name: &str, row: usize) -> Option<Value>;
+
     /// Stacks `pieces`, which are all of this type.
     fn stack(&self, pieces: &[Rows], schema: &SchemaRef) -> Result<RecordBatch>;
 }
@@ -57,6 +61,10 @@ impl<R: Row> Typed for Vec<R> {
 
     fn row(&self, index: usize) -> Rows {
         vec![self[index].clone()].into()
+    }
+
+    fn stored(&self, name: &str, row: usize) -> Option<Value> {
+        self[row].stored(name)
     }
 
     fn stack(&self, pieces: &[Rows], schema: &SchemaRef) -> Result<RecordBatch> {
@@ -98,10 +106,18 @@ impl Rows {
 
     /// The same, with no copy if they were made as `R`.
     pub fn view<R: Row>(&self) -> Result<Cow<'_, [R]>> {
-        match self.typed().or_else(|| self.typed_layer()) {
+        match self.typed_layer() {
             Some(rows) => Ok(rows.into()),
             None => R::from_batch(&self.to_batch(&R::schema())?).map(Cow::Owned),
         }
+    }
+
+    /// One value as its column stores it, if they have that column. None is built.
+    pub fn stored(&self, name: &str, row: usize) -> Option<Value> {
+        self.layers().find_map(|layer| match &layer.0 {
+            Form::Typed(rows) => rows.stored(name, row),
+            _ => Some(json_at(layer.as_batch()?.column_by_name(name)?, row)),
+        })
     }
 
     /// The columns, if the rows already are in that form.
@@ -171,14 +187,15 @@ impl Rows {
 
     /// What has been laid side by side, the latest first.
     fn layers(&self) -> impl Iterator<Item = &Self> {
-        let mut pending = vec![self];
+        // What is added is seldom made of layers itself, so `later` mostly stays empty.
+        let (mut next, mut later) = (Some(self), Vec::new());
         std::iter::from_fn(move || {
-            loop {
-                match pending.pop()? {
-                    Self(Form::Beside(pair)) => pending.extend(&**pair),
-                    layer => return Some(layer),
-                }
+            let mut rows = next.take().or_else(|| later.pop())?;
+            while let Form::Beside(pair) = &rows.0 {
+                later.extend(next.replace(&pair[0]));
+                rows = &pair[1];
             }
+            Some(rows)
         })
     }
 
@@ -200,13 +217,9 @@ impl Rows {
 
     /// The layer of this type, unless a later one has replaced any of its columns.
     fn typed_layer<R: Row>(&self) -> Option<&[R]> {
-        let own = R::schema();
+        let own = LazyCell::new(R::schema);
         let replaces = |layer: &Self| {
-            layer
-                .layer_schema()
-                .fields()
-                .iter()
-                .any(|field| own.fields().find(field.name()).is_some())
+            !layer.is_empty() && own.fields().iter().any(|it| layer.stored(it.name(), 0).is_some())
         };
         self.layers().find(|layer| layer.typed::<R>().is_some() || replaces(layer))?.typed()
     }
@@ -304,6 +317,18 @@ mod tests {
         assert_eq!((second.layers().count(), second.compact().layers().count()), (3, 2));
         assert_eq!(second.compact().to_vec::<Wide>().unwrap(), [wide(5)]);
         assert_eq!(second.compact().to_vec::<Narrow>().unwrap(), [narrow(5, Some("new"))]);
+    }
+
+    #[test]
+    fn a_single_value_is_what_its_column_would_store() {
+        let added = Rows::from(Narrow::to_batch(&[narrow(3, Some("a")), narrow(4, Some("b"))]));
+        let added = added.beside(vec![narrow(5, None), narrow(6, Some("c"))]);
+        let rows = Rows::from(vec![wide(1), wide(2)]).beside(added);
+        let columns = rows.to_batch(&<(Wide, Narrow)>::schema()).unwrap();
+        for (name, row) in ["name", "size", "note"].into_iter().cartesian_product(0..2) {
+            assert_eq!(rows.stored(name, row), Some(json_at(&columns[name], row)), "{name}");
+        }
+        assert_eq!((rows.stored("size", 1), rows.stored("other", 1)), (Some(6.into()), None));
     }
 
     #[test]

@@ -43,12 +43,16 @@ pub fn nested_value(field: &Field, text: &str) -> Option<Value> {
     (text.starts_with(['[', '{']) && is_nested(field)).then(|| serde_json::from_str(text).ok())?
 }
 
-/// As [`json_at`], with a [`nested`] column's lists and objects as such, and [`bare`] numbers as written.
+/// As [`json_at`], and [`as_written`].
 pub fn value_at(field: &Field, array: &dyn Array, row: usize) -> Value {
-    let nested = super::text_at(array, row).and_then(|text| nested_value(field, text));
-    let value = nested.unwrap_or_else(|| json_at(array, row));
-    let whole = value.as_f64().filter(|it| *it == *it as i64 as f64 && is_bare(field));
-    whole.map_or(value, |whole| (whole as i64).into())
+    as_written(field, json_at(array, row))
+}
+
+/// A stored value with a [`nested`] column's lists and objects as such, and [`bare`] numbers as written.
+pub fn as_written(field: &Field, stored: Value) -> Value {
+    let nested = stored.as_str().and_then(|text| nested_value(field, text));
+    let whole = stored.as_f64().filter(|it| *it == *it as i64 as f64 && is_bare(field));
+    nested.or(whole.map(|whole| (whole as i64).into())).unwrap_or(stored)
 }
 
 /// The value at `row`. Types that JSON lacks, such as dates, come as text.
