@@ -59,8 +59,10 @@ impl FromStr for Hash {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        match u128::from_str_radix(text, 16) {
-            Ok(bits) if text.len() == Self::DIGITS => Ok(Self(bits)),
+        // Digits of 64 bits are read several times as fast as those of 128.
+        let half = |at| u64::from_str_radix(text.get(at)?, 16).ok().map(u128::from);
+        match (half(0..16), half(16..text.len())) {
+            (Some(high), Some(low)) if text.len() == Self::DIGITS => Ok(Self(high << 64 | low)),
             _ => Err(Error::new(format!("`{text}` is not a hash of 32 hexadecimal digits"))),
         }
     }

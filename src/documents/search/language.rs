@@ -82,6 +82,12 @@ impl Language {
         Stemmer::create(self.stemmer).stem(word)
     }
 
+    /// Whether a word in lower case has this stem. Stemming is slow, and changes no first letter of a to z.
+    pub fn has_stem(self, word: &str, stem: &str) -> bool {
+        let first = word.bytes().next().filter(u8::is_ascii_lowercase);
+        first.is_none_or(|first| stem.bytes().next() == Some(first)) && self.stem(word) == stem
+    }
+
     /// Whether it joins words as it pleases.
     pub fn forms_compounds(self) -> bool {
         self.stemmer != Algorithm::English

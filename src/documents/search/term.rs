@@ -52,12 +52,13 @@ impl Term {
 
     /// `is_word` tells whether the documents have some word in lower case on its own.
     pub fn kinship(&self, spelling: &str, is_word: impl Fn(&str) -> bool) -> Option<Kinship> {
-        let is_inflection = |word: &str| self.stems.iter().any(|(it, stem)| it.stem(word) == *stem);
+        let is_inflection =
+            |word: &str| self.stems.iter().any(|(it, stem)| it.has_stem(word, stem));
         let word = lower(spelling);
         if is_inflection(&word) {
             return Some(Kinship::Inflection);
         }
-        let humps = humps(spelling);
+        let humps = if spelling == word { Vec::new() } else { humps(spelling) };
         let is_part = (humps.len() > 1 && humps.iter().any(|hump| is_inflection(&lower(hump))))
             || self.stems.iter().any(|(it, stem)| is_part_of(stem, &word, *it, &is_word));
         is_part.then_some(Kinship::Compound)

@@ -4,7 +4,7 @@ use chrono::NaiveDate;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::text::{place_in, without_marker};
+use super::text::{place_in, single_spaced, without_marker};
 use crate::Hash;
 
 /// A section's heading, and the headings that documents in Swedish have for it.
@@ -205,8 +205,8 @@ fn heading_of(line: &str) -> Option<&str> {
 
 /// Agents' text goes on one line, so that it can never open a section of its own.
 fn one_line(text: &str) -> String {
-    let line = text.split_whitespace().collect_vec().join(" ");
-    if heading_of(&line).is_some() { line.trim_matches(['#', '*', ' ']).to_owned() } else { line }
+    let line = single_spaced(text);
+    heading_of(&line).map_or(&*line, |_| line.trim_matches(['#', '*', ' '])).to_owned()
 }
 
 fn entries(list: &[String]) -> impl Iterator<Item = String> {

@@ -5,8 +5,8 @@ use itertools::Itertools;
 
 use super::text::words;
 
-/// The first five letters of a word, which is a crude stem in any language.
-type Term = [char; 5];
+/// The first five letters of a word, which is a crude stem in any language. As one number they sort fast.
+type Term = u128;
 
 /// An inverted index of the tasks, weighted by how rare each term is among them.
 #[derive(Debug)]
@@ -56,8 +56,8 @@ pub(crate) fn terms<'a>(texts: impl IntoIterator<Item = &'a str>) -> Vec<Term> {
     let tells =
         |word: &&str| word.len() > 2 && !FILLERS.iter().any(|f| f.eq_ignore_ascii_case(word));
     let term = |word: &str| {
-        let mut letters = word.trim_end_matches('s').chars().flat_map(char::to_lowercase);
-        std::array::from_fn(|_| letters.next().unwrap_or(' '))
+        let letters = word.trim_end_matches('s').chars().flat_map(char::to_lowercase);
+        letters.pad_using(5, |_| ' ').take(5).fold(0, |term, it| term << 24 | Term::from(it))
     };
     let all = texts.into_iter().flat_map(words).map(|(_, word)| word);
     all.filter(tells).map(term).sorted_unstable().dedup().collect()

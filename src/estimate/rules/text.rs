@@ -1,5 +1,8 @@
 //! Words and sentences of plain or Markdown text.
 
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
 use itertools::Itertools;
 use regex::{Regex, RegexSet};
 
@@ -74,6 +77,12 @@ pub(crate) fn is_numbered(line: &str) -> bool {
         && (rest.starts_with(". ") || rest.starts_with(") "))
 }
 
+/// The words, with one space between them.
+pub(crate) fn single_spaced(text: &str) -> Cow<'_, str> {
+    static ODD_SPACE: LazyLock<Regex> = LazyLock::new(|| cue(r"\s{2,}|[\s--\x20]"));
+    ODD_SPACE.replace_all(text.trim(), " ")
+}
+
 /// At most `chars` characters, ending with a whole word where there is one.
 pub(crate) fn clip(text: &str, chars: usize) -> &str {
     match text.char_indices().nth(chars) {
@@ -108,6 +117,11 @@ mod tests {
         let text = "## Done\n\n1. It shows 2.5 kg, e.g. Here. Åter är det så!\r\n- Last";
         let expected = ["Done", "It shows 2.5 kg, e.g. Here.", "Åter är det så!", "Last"];
         assert_eq!(sentences(text).collect::<Vec<_>>(), expected);
+    }
+
+    #[test]
+    fn any_white_space_becomes_one_space() {
+        assert_eq!(single_spaced(" a b  c\nd\u{a0}e \t\u{2028}f\r\n"), "a b c d e f");
     }
 
     #[test]

@@ -7,7 +7,9 @@ use regex::{Regex, RegexSet};
 
 use super::subject;
 use crate::estimate::rules::documents::{Impact, Spec, Specs, SplitPart, SplitParts};
-use crate::estimate::rules::text::{clip, cue, cues, is_numbered, sentences, without_marker};
+use crate::estimate::rules::text::{
+    clip, cue, cues, is_numbered, sentences, single_spaced, without_marker,
+};
 use crate::estimate::rules::{Protocol, Risk, risks};
 
 const TITLE_CHARS: usize = 120;
@@ -30,7 +32,7 @@ fn spec(title: &str, text: &str, request: &str) -> Spec {
         [Protocol::First, Protocol::Current].iter().all(|it| it.estimates(text, request).is_empty())
     };
     let extract = |text: &str, chars| {
-        let line = clip(text, chars).split_whitespace().collect_vec().join(" ");
+        let line = single_spaced(clip(text, chars));
         let kept = sentences(&line).filter(|s| passes(s)).collect_vec().join(" ");
         let usable = kept.contains(char::is_alphanumeric) && passes(&kept);
         usable.then_some(kept)

@@ -2,11 +2,11 @@
 
 use std::sync::LazyLock;
 
-use regex::RegexSet;
+use regex::{Regex, RegexSet};
 use serde_json::{Value, json};
 
 use super::subject;
-use crate::estimate::rules::text::cues;
+use crate::estimate::rules::text::{cue, cues};
 use crate::estimate::rules::{
     Class, Conclusion, Confidence, Evidence, Lexicon, Numbered, QUESTIONS, QuestionId, Quotable,
     Risk, Scale, terms,
@@ -51,12 +51,10 @@ enum Sign {
     Base(Class),
 }
 
+const EVERYTHING: &str = r"(rebuild|rewrite|replace) the (whole|entire)|replatform|bygga om hela";
 /// The largest class that the words give goes first.
 const SIGNS: [(Sign, &str); 11] = [
-    (
-        Sign::Base(Class::Quote),
-        r"(rebuild|rewrite|replace) the (whole|entire)|replatform|bygga om hela",
-    ),
+    (Sign::Base(Class::Quote), EVERYTHING),
     (Sign::Base(Class::Large), r"\b(integrat|synchroni|new flow|self-service|koppl|nytt flöde)"),
     (
         Sign::Base(Class::Medium),
@@ -146,8 +144,9 @@ impl Scorer {
 
     /// The mean of the nearest anchors' points, weighted by their squared similarity.
     fn by_words(&self, job: Job) -> Result<(f64, Confidence), Conclusion> {
+        static TOO_LARGE: LazyLock<Regex> = LazyLock::new(|| cue(EVERYTHING));
         let subject = job.subject();
-        if subject.iter().any(|text| signs(text).contains(&Sign::Base(Class::Quote))) {
+        if subject.iter().any(|text| TOO_LARGE.is_match(text)) {
             return Err(Conclusion::Split);
         }
         let terms = terms(subject);

@@ -72,7 +72,7 @@ impl Schedule {
         let entries = entries(sheet)?;
         let parents: HashSet<&str> =
             entries.iter().flat_map(|entry| parents_of(entry.code)).collect();
-        let mut reader = Reader::default();
+        let mut reader = Reader { lines: Vec::with_capacity(entries.len()), ..Reader::default() };
         for entry in &entries {
             if entry.is_line(parents.contains(entry.code.trim_end_matches('.'))) {
                 reader.add_line(entry)?;
