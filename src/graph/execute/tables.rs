@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use itertools::Itertools;
+use rayon::prelude::*;
 
 use super::gather::Gatherer;
 use super::{CellRun, Sink, Sweep};
@@ -90,7 +91,12 @@ impl TableSink {
 
 impl Sink for TableSink {
     fn take(&mut self, mut cells: Vec<CellRun>) -> Result<()> {
-        self.gathered.iter_mut().try_for_each(|table| table.take(&self.sweep.graph, &cells))?;
+        let take = |table: &mut Gatherer| table.take(&self.sweep.graph, &cells);
+        // Where there are other items, they keep the cores busy, and the sink must not queue behind them.
+        match self.sweep.item_count() {
+            1 => self.gathered.par_iter_mut().try_for_each(take),
+            _ => self.gathered.iter_mut().try_for_each(take),
+        }?;
         let mut calls = Vec::with_capacity(cells.iter().map(|cell| cell.calls.len()).sum());
         let (mut rows, mut questions) = (Vec::with_capacity(cells.len()), Vec::new());
         for cell in &mut cells {
