@@ -31,12 +31,16 @@ impl Cell<'_> {
         request: Request<'_>,
     ) -> Result<Reply, Halt> {
         let model = self.model(step);
+        let (counted, priority) = (request.counted_tokens(), self.caller.priority);
+        // There is nothing to look up, so its key need not be worked out.
+        if self.pass.sweep.is_fresh_plan(self.pass.mode) && !self.frame.is_closed() {
+            return Ok(self.guess(model, step, request, counted));
+        }
         let mut intent = self.intent(model, step, &request);
         if let Some(owner) = owner {
             (intent.cell, intent.node, intent.generation) = (owner.clone(), step.role.clone(), 0);
         }
         let key = call_key(model.fingerprint(), &intent, &request);
-        let (counted, priority) = (request.counted_tokens(), self.caller.priority);
         let call =
             Call { key, cell: &intent.cell, node: &intent.node, step, request, counted, priority };
 
@@ -48,7 +52,7 @@ impl Cell<'_> {
                 tries[position].reply.iter_mut().for_each(|reply| model.price(reply));
             }
             (None, _) if self.frame.is_closed() => return Err(Halt::stopped("it is closed")),
-            (None, Mode::Plan(_)) => return Ok(self.guess(model, &call)),
+            (None, Mode::Plan(_)) => return Ok(self.guess(model, step, request, counted)),
             (None, _) if self.is_in_batch(&tries) => {
                 halt = Some(Halt::waiting("in a provider's batch"));
             }

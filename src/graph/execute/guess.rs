@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use crate::Tokens;
 use crate::graph::{Cell, Certainty};
-use crate::model::{Call, Model, Outcome, Reply, Request, Step};
+use crate::model::{Model, Outcome, Reply, Request, Step};
 use crate::tokens::count;
 
 /// A call that a run would make.
@@ -60,8 +60,14 @@ impl Guesswork {
 }
 
 impl Cell<'_> {
-    pub(super) fn guess(&self, model: &Model, call: &Call<'_>) -> Reply {
-        let Request { messages, schema, tools, stand_in } = call.request;
+    pub(super) fn guess(
+        &self,
+        model: &Model,
+        step: &Step,
+        request: Request<'_>,
+        prompt: Tokens,
+    ) -> Reply {
+        let Request { messages, schema, tools, stand_in } = request;
         let said = stand_in(
             model
                 .builtin()
@@ -75,12 +81,12 @@ impl Cell<'_> {
         let framing = schema.map(|schema| schema.tokens()).into_iter().chain(tool_tokens).sum();
 
         let mut trace = self.trace.lock();
-        let growth = trace.doubt.about(call.step);
-        trace.doubt.0.push((Some(call.step.clone()), output_limit.saturating_sub(output)));
+        let growth = trace.doubt.about(step);
+        trace.doubt.0.push((Some(step.clone()), output_limit.saturating_sub(output)));
         trace.guesses.push(Guess {
-            step: call.step.clone(),
+            step: step.clone(),
             certain: growth.is_none(),
-            prompt: call.counted,
+            prompt,
             growth: growth.unwrap_or_default(),
             framing,
             output,

@@ -11,13 +11,18 @@ use crate::graph::scope::Scope;
 const MODEL_COLUMNS: [&str; 2] = ["model", "effort"];
 
 impl Sweep {
+    /// Whether the pass is a plan, and no journal holds a reply for it.
+    pub(super) fn is_fresh_plan(&self, mode: Mode) -> bool {
+        matches!(mode, Mode::Plan(_))
+            && self.run.journal.index().has_no_cells()
+            && self.reuse.earlier.is_empty()
+    }
+
     /// For each variant, the first one whose cells would be guessed alike. `None` if every cell must go
     /// its own way: the journal may hold replies for some, or the pipeline can tell them apart.
     pub(super) fn twins(&self, mode: Mode) -> Option<Vec<usize>> {
-        let is_fresh_plan = matches!(mode, Mode::Plan(_))
-            && self.run.journal.index().has_no_cells()
-            && self.reuse.earlier.is_empty();
-        if !is_fresh_plan || self.graph.cell_nodes.iter().any(|node| self.tells_cells_apart(node)) {
+        let tells_apart = |node| self.tells_cells_apart(node);
+        if !self.is_fresh_plan(mode) || self.graph.cell_nodes.iter().any(tells_apart) {
             return None;
         }
         let all = (0..self.run.variants.len()).map(|variant| self.likeness(variant)).collect_vec();
