@@ -50,16 +50,6 @@ pub trait State: Send + Sync + Sized + 'static {
     }
 }
 
-/// Makes a type a [`State`], in the column of this name.
-macro_rules! carried {
-    ($type:ty, $column:literal) => {
-        impl $crate::graph::State for $type {
-            const COLUMN: &'static str = $column;
-        }
-    };
-}
-pub(crate) use carried;
-
 /// A [`State`] as a row. Cloning copies none of it.
 pub struct Carried<T>(Arc<T>);
 

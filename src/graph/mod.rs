@@ -89,7 +89,6 @@ pub use variable::{Nested, Variable};
 
 pub(crate) use attach::Attached;
 pub(crate) use attempts::Tries;
-pub(crate) use carried::carried;
 pub(crate) use checked::Graph;
 pub(crate) use compile::compile;
 pub(crate) use execute::{Branches, CellRun, Guess, Mode, Pass, Referee, Sink, Sweep, TableSink};

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use super::progress::Agenda;
 use super::replies::{Check, Position};
 use super::tools::Logged;
-use crate::graph::{Carried, carried};
+use crate::graph::{Carried, State};
 use crate::savings::binding::{Binding, concept_id};
 use crate::savings::verdicts::Verdict;
 use crate::savings::{Approach, ClaimGate};
@@ -28,7 +28,9 @@ pub struct Group {
     /// The earlier verdicts that the proposer is given.
     pub verdicts: Vec<Arc<Verdict>>,
 }
-carried!(Group, "group");
+impl State for Group {
+    const COLUMN: &'static str = "group";
+}
 
 /// What has been said of some approaches.
 pub fn among<'a, T>(
@@ -177,4 +179,6 @@ pub enum Speech {
     Positions(IndexMap<String, Position>),
     Checks(IndexMap<String, Check>),
 }
-carried!(Speech, "speech");
+impl State for Speech {
+    const COLUMN: &'static str = "speech";
+}

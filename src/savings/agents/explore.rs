@@ -10,7 +10,7 @@ use super::project::Project;
 use super::replies::{self, Hypotheses, Hypothesis, Next, Route, json_line};
 use crate::graph::{
     Brief, Cell, CellOperator, Checked, Decided, Node, Plugin, ROWS, Rule, State, Variable,
-    carried, computed, without_thinking,
+    computed, without_thinking,
 };
 use crate::savings::Approach;
 use crate::table::{Rows, array, row, text_at};
@@ -35,7 +35,9 @@ pub struct Search {
     /// The hypothesiser's latest list.
     pub approaches: Vec<Approach>,
 }
-carried!(Search, "search");
+impl State for Search {
+    const COLUMN: &'static str = "search";
+}
 
 row! {
     struct Shown {

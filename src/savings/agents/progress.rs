@@ -13,9 +13,7 @@ use super::library::{Config, Library, PricedBundle};
 use super::meter::Meter;
 use super::project::Project;
 use super::work::Work;
-use crate::graph::{
-    Brief, Carried, Cell, CellOperator, Decided, Node, ROWS, State, carried, computed,
-};
+use crate::graph::{Brief, Carried, Cell, CellOperator, Decided, Node, ROWS, State, computed};
 use crate::savings::verdicts::{Precedents, Verdict};
 use crate::savings::{Approach, ApproachRow};
 use crate::table::{Row, row};
@@ -28,7 +26,9 @@ pub struct Agenda {
     /// The last one is the model's own.
     pub approaches: Vec<Approach>,
 }
-carried!(Agenda, "agenda");
+impl State for Agenda {
+    const COLUMN: &'static str = "agenda";
+}
 
 impl Agenda {
     pub fn library(&self) -> &Library {
@@ -103,7 +103,9 @@ pub struct Progress {
     /// What closed it before its end.
     pub halt: Option<Halt>,
 }
-carried!(Progress, "progress");
+impl State for Progress {
+    const COLUMN: &'static str = "progress";
+}
 
 impl Progress {
     /// A copy for the next node to add to.
@@ -134,7 +136,9 @@ pub fn is_open(halt: Option<&Halt>) -> bool {
 
 /// Approaches that are worked out side by side.
 struct Wave(Vec<Approach>);
-carried!(Wave, "wave");
+impl State for Wave {
+    const COLUMN: &'static str = "wave";
+}
 
 row! {
     struct Scheduled {

@@ -9,9 +9,7 @@ use itertools::Itertools;
 use super::context::{Briefing, Contexts, CutRow, Mode};
 use super::explore::Search;
 use super::library::{Config, Library};
-use crate::graph::{
-    Brief, Cell, CellOperator, ITEM_ID, ITEMS, Node, ROWS, State, Variable, carried,
-};
+use crate::graph::{Brief, Cell, CellOperator, ITEM_ID, ITEMS, Node, ROWS, State, Variable};
 use crate::model::Step;
 use crate::savings::MandateRow;
 use crate::savings::verdicts::fold;
@@ -27,7 +25,9 @@ pub struct Project {
     pub objective: String,
     pub briefings: Vec<Briefing>,
 }
-carried!(Project, "project");
+impl State for Project {
+    const COLUMN: &'static str = "project";
+}
 
 impl Project {
     /// Adds what every agent is told: the `objective`, the `dimension`, and the savings that experts

@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::graph::{Variable, carried, extract_json};
+use crate::graph::{State, Variable, extract_json};
 use crate::model::OutputSchema;
 use crate::savings::wording::plain;
 use crate::savings::{AffectedLine, Approach, Band, Candidate, NewCost};
@@ -125,7 +125,9 @@ pub enum Offer {
     Declined(String),
     Unreadable { reply: String, error: String },
 }
-carried!(Offer, "offer");
+impl State for Offer {
+    const COLUMN: &'static str = "offer";
+}
 
 impl Offer {
     /// A reply that declines need not have the rest of the form. A model that is held to no schema may

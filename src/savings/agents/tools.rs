@@ -10,7 +10,7 @@ use super::progress::Agenda;
 use super::project::Project;
 use super::replies::Hypothesis;
 use crate::documents::{Access, FileTools};
-use crate::graph::{Carried, Cell, Plugin, REFUSAL, State, Toolbox, carried};
+use crate::graph::{Carried, Cell, Plugin, REFUSAL, State, Toolbox};
 use crate::model::{Step, Tool, ToolCall};
 use crate::table::{Row, row};
 use crate::tokens::Block;
@@ -71,7 +71,9 @@ pub struct Logged {
     pub call: ToolCallRow,
     pub result: Block,
 }
-carried!(Logged, "tool_call");
+impl State for Logged {
+    const COLUMN: &'static str = "tool_call";
+}
 
 /// The calls in the order in which they were made, given that each round's are in that order.
 pub fn in_order(logged: &[Carried<Logged>]) -> Vec<ToolCallRow> {

@@ -8,7 +8,7 @@ use super::meter::{Meter, Spent};
 use super::progress::{Agenda, Progress};
 use super::record::{ReviewRow, TryRow};
 use super::replies::{Offer, Proposal};
-use crate::graph::{Decided, State, carried};
+use crate::graph::{Decided, State};
 use crate::savings::verdicts::{About, verdict_key};
 use crate::savings::{Approach, RuledCandidate, Validity};
 use crate::table::{Rows, row};
@@ -40,7 +40,9 @@ pub struct Work {
     pub meter: Meter,
     pub halt: Option<Halt>,
 }
-carried!(Work, "work");
+impl State for Work {
+    const COLUMN: &'static str = "work";
+}
 
 impl Work {
     pub fn on(approach: &Approach, agenda: &Agenda, progress: &Progress) -> Self {
