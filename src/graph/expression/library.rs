@@ -7,8 +7,8 @@ use minijinja::value::Object;
 use minijinja::{Environment, ErrorKind, Value};
 use regex::Regex;
 
-use super::ValueType;
 use super::operators::{Comparison, Number, is_blank, is_null, parsed, shown, text};
+use super::{ValueType, ordering};
 use crate::{Error, Result};
 
 /// The filters whose first argument is a regular expression.
@@ -41,6 +41,7 @@ pub fn environment() -> Environment<'static> {
     });
     environment.add_filter("words", |value: &Value| crate::tokens::words(&text(value)));
     environment.add_filter("tokens", |value: &Value| crate::tokens::count(&text(value)).0);
+    ordering::add_filters(&mut environment);
 
     // `select` and its like compare through these.
     for (comparison, names) in [
@@ -190,12 +191,6 @@ impl Function {
                 "abs" | "round" | "int" | "float" if is_blank(subject) => return Ok(().into()),
                 "abs" | "round" | "int" | "float" => *subject = Number::needed(subject)?.into(),
                 "sum" | "min" | "max" => *subject = numbers(subject).unwrap_or(subject.clone()),
-                "sort" if let Some(keyed) = keyed_by_number(subject) => {
-                    *subject = keyed;
-                    let sorted = self.call(&arguments).and_then(|it| it.try_iter());
-                    let sorted = sorted.map_err(|error| describe(&error))?;
-                    return Ok(sorted.flat_map(|pair| pair.get_item_by_index(1)).collect());
-                }
                 _ => {}
             }
         }
@@ -216,17 +211,8 @@ impl Function {
     }
 }
 
-/// The list without its nulls, if all the rest are numbers or spell one.
+/// The list without its blanks, if all the rest are numbers or spell one.
 fn numbers(list: &Value) -> Option<Value> {
     let members = list.try_iter().ok().filter(|_| list.as_str().is_none())?;
-    members.filter(|member| !is_null(member)).map(|member| Number::needed(&member).ok()).collect()
-}
-
-/// Each member after its number, by which it then sorts, if all but the nulls are numbers or spell one.
-fn keyed_by_number(list: &Value) -> Option<Value> {
-    let keyed = |member: Value| {
-        let number = if is_null(&member) { ().into() } else { Number::of(&member)?.into() };
-        Some(Value::from(vec![number, member]))
-    };
-    list.try_iter().ok().filter(|_| list.as_str().is_none())?.map(keyed).collect()
+    members.filter(|member| !is_blank(member)).map(|member| Number::needed(&member).ok()).collect()
 }

@@ -7,6 +7,7 @@
 mod compile;
 mod library;
 mod operators;
+mod ordering;
 mod types;
 
 use indexmap::IndexSet;

@@ -324,6 +324,31 @@ mod tests {
     }
 
     #[test]
+    fn text_that_spells_a_number_is_ordered_as_that_number_and_stays_text() {
+        let notes =
+            r#"[{"by": "b", "n": "10"}, {"by": "A", "n": "9.50"}, {"by": "a", "n": "007"}]"#;
+        let render = |filters: &str| {
+            let source = format!("{{{{ ticket | fromjson | {filters} }}}}");
+            compile(&source)?.render_text(&[("ticket", notes.into())])
+        };
+        for (filters, expected) in [
+            ("map(attribute='n') | sort | join(' ')", "007 9.50 10"),
+            ("map(attribute='n') | max", "10"),
+            ("map(attribute='n') | list | batch(4, none) | first | min", "007"),
+            ("map(attribute='by') | sort | join", "Aab"),
+            ("map(attribute='by') | sort(case_sensitive=true, reverse=true) | join", "baA"),
+            ("sort(attribute='n', reverse=true) | map(attribute='by') | join", "bAa"),
+            ("sort(attribute='by, n') | map(attribute='by') | join", "aAb"),
+            ("max(attribute='n') | attr('by')", "b"),
+            ("map('tojson') | min(attribute='n') | fromjson | attr('by')", "a"),
+        ] {
+            assert_eq!(render(filters).as_deref(), Ok(expected), "{filters}");
+        }
+        let error = render("max(attribute='m')").unwrap_err().to_string();
+        assert!(error.contains("no member of the list has a field `m`"), "{error}");
+    }
+
+    #[test]
     fn null_renders_as_nothing() {
         let text = compile("[{{ n }}]").unwrap().render_text(&[("n", Variable::data(()))]);
         assert_eq!(text.unwrap(), "[]");
