@@ -7,7 +7,8 @@ use minijinja::machinery::ast::{BinOpKind, CallArg, CompareOpKind, Expr, UnaryOp
 use minijinja::machinery::parse_expr;
 use minijinja::value::{Kwargs, Serde};
 
-use super::library::{Function, describe};
+use super::function::Function;
+use super::library::describe;
 use super::operators::{Arithmetic, Comparison, Number, is_null};
 use super::{Expression, PARAMS, Term, ValueType, WHOLE_ROW};
 use crate::graph::keys::Placed;

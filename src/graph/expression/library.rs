@@ -1,27 +1,25 @@
-//! The filters and tests that expressions and templates share, and how an expression applies them.
+//! The filters and tests that expressions and templates share.
 
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use minijinja::value::Object;
-use minijinja::{Environment, ErrorKind, Value};
+use minijinja::{Environment, ErrorKind, State, Value};
 use regex::Regex;
 
 use super::operators::{Comparison, Number, is_blank, is_null, parsed, shown, text};
-use super::{ValueType, ordering};
+use super::ordering;
 use crate::{Error, Result};
 
-/// The filters whose first argument is a regular expression.
-const PATTERN_FILTERS: &[&str] = &["matches", "extract", "extract_all"];
 /// The filters that have something to say of a null.
 const NULL_FILTERS: &[&str] = &["default", "d", "tojson", "bool"];
 
 /// How much work one template or filter may do: a step is an instruction, or 64 bytes of text.
 const MOST_STEPS: u64 = 10_000_000;
 
-static SHARED: LazyLock<Environment<'static>> = LazyLock::new(environment);
+pub(super) static SHARED: LazyLock<Environment<'static>> = LazyLock::new(environment);
 
-type Applied<T = Value> = Result<T, minijinja::Error>;
+pub(super) type Applied<T = Value> = Result<T, minijinja::Error>;
 
 /// minijinja's filters and tests, and svep's own.
 pub fn environment() -> Environment<'static> {
@@ -39,6 +37,12 @@ pub fn environment() -> Environment<'static> {
     environment.add_test("json", |value: &Value| {
         !is_null(value) && serde_json::from_str::<serde::de::IgnoredAny>(&text(value)).is_ok()
     });
+    environment.add_test("startingwith", |value: &Value, start: Cow<'_, str>| {
+        !is_null(value) && value.to_string().starts_with(&*start)
+    });
+    environment.add_test("endingwith", |value: &Value, end: Cow<'_, str>| {
+        !is_null(value) && value.to_string().ends_with(&*end)
+    });
     environment.add_filter("words", |value: &Value| crate::tokens::words(&text(value)));
     environment.add_filter("tokens", |value: &Value| crate::tokens::count(&text(value)).0);
     ordering::add_filters(&mut environment);
@@ -51,6 +55,7 @@ pub fn environment() -> Environment<'static> {
         (Comparison::AtMost, &["<=", "le"]),
         (Comparison::Greater, &[">", "gt", "greaterthan"]),
         (Comparison::AtLeast, &[">=", "ge"]),
+        (Comparison::In, &["in"]),
     ] {
         for name in names {
             environment.add_test(*name, move |a: &Value, b: &Value| -> Applied<bool> {
@@ -83,6 +88,10 @@ struct Pattern(Regex);
 
 impl Object for Pattern {}
 
+pub(super) fn compiled_pattern(pattern: &Value) -> Applied {
+    Ok(Value::from_object(Pattern(regex(pattern)?.into_owned())))
+}
+
 fn regex(pattern: &Value) -> Applied<Cow<'_, Regex>> {
     if let Some(Pattern(regex)) = pattern.downcast_object_ref() {
         return Ok(Cow::Borrowed(regex));
@@ -110,109 +119,59 @@ fn from_json(value: &Value) -> Applied {
     parsed(text).ok_or_else(|| invalid(format!("{} holds no JSON", shown(value))))
 }
 
-/// Something that an expression calls by name.
-#[derive(Debug)]
-pub(super) enum Function {
-    Filter(String),
-    Test(String),
-    Global(Value),
-    /// `[start:stop:step]`.
-    Slice,
+/// Applies a filter to the first of its arguments. A null goes through, and text that spells a number
+/// serves as one.
+pub fn filtered(state: &mut State, name: &str, mut arguments: Vec<Value>) -> Applied {
+    let Some((subject, rest)) = arguments.split_first_mut() else {
+        return state.apply_filter(name, &[]);
+    };
+    let members = |list: &Value| minijinja::filters::list(state, list.clone())?.try_iter();
+    match (name, rest) {
+        ("default" | "d", _) if is_null(subject) => *subject = Value::UNDEFINED,
+        _ if NULL_FILTERS.contains(&name) => {}
+        // They have been told what to make of anything else.
+        ("int" | "float", [_, ..]) if is_blank(subject) => *subject = "".into(),
+        ("int" | "float", [_, ..]) => {}
+        _ if is_null(subject) => return Ok(().into()),
+        ("abs" | "round" | "int" | "float", _) if is_blank(subject) => return Ok(().into()),
+        ("abs" | "round" | "int" | "float", _) => {
+            *subject = Number::needed(subject).map_err(invalid)?.into();
+        }
+        ("sum", _) => *subject = numbers(subject).unwrap_or(subject.clone()),
+        ("join", _) => *subject = members(subject)?.map(|member| or_empty(&member)).collect(),
+        ("format", values) => values.iter_mut().for_each(|value| *value = or_empty(value)),
+        ("map", [inner, rest @ ..]) if let Some(inner) = inner.as_str() => {
+            let each = members(subject)?.map(|member| [&[member], &*rest].concat());
+            return each.map(|arguments| filtered(state, inner, arguments)).collect();
+        }
+        _ => {}
+    }
+    state.apply_filter(name, &arguments)
 }
 
-impl Function {
-    /// What `name(...)` calls: a function such as `range`, or else the filter.
-    pub fn named(name: &str) -> Self {
-        let global = SHARED.globals().find(|(global, _)| *global == name);
-        global.map_or_else(|| Self::Filter(name.to_owned()), |(_, global)| Self::Global(global))
+/// A text or a list, and the start, stop and step of a slice of it. That of a null is null.
+pub fn sliced(arguments: &[Value]) -> Applied {
+    static SLICE: LazyLock<minijinja::Expression<'static, 'static>> = LazyLock::new(|| {
+        SHARED.compile_expression("it[0][it[1]:it[2]:it[3]]").expect("the syntax is right")
+    });
+    if arguments.first().is_none_or(is_null) {
+        return Ok(().into());
     }
+    SLICE.eval(Value::from_pairs([("it", Value::from(arguments))]))
+}
 
-    /// A constant argument, made ready for use on every row.
-    pub fn prepare(&self, position: usize, constant: Value) -> Result<Value> {
-        match self {
-            Self::Filter(name) | Self::Test(name)
-                if position == 1 && PATTERN_FILTERS.contains(&&**name) =>
-            {
-                let regex = regex(&constant).map_err(|error| describe(&error))?;
-                Ok(Value::from_object(Pattern(regex.into_owned())))
-            }
-            _ => Ok(constant),
-        }
-    }
+/// Among words, a null is no text.
+pub fn or_empty(value: &Value) -> Value {
+    if value.is_none() { "".into() } else { value.clone() }
+}
 
-    /// Calls it on samples, to find a wrong name or a wrong number of arguments.
-    pub fn rehearse(&self, samples: &[Value]) -> Result<()> {
-        use ErrorKind::{MissingArgument, TooManyArguments, UnknownFilter, UnknownTest};
-        let (Self::Filter(name) | Self::Test(name)) = self else { return Ok(()) };
-        let Err(error) = self.call(samples) else { return Ok(()) };
-        let hint =
-            "there are Jinja's own, and matches, extract, extract_all, fromjson, words and tokens";
-        match error.kind() {
-            UnknownFilter | UnknownTest if error.detail().is_none() => {
-                Err(Error::new(format!("{} `{name}`", error.kind())).hint(hint))
-            }
-            UnknownFilter | UnknownTest | MissingArgument | TooManyArguments => {
-                Err(Error::new(format!("`{name}`: {}", describe(&error))))
-            }
-            _ => Ok(()),
-        }
-    }
-
-    /// What it gives for arguments of these types.
-    pub fn value_type(&self, arguments: &[ValueType]) -> ValueType {
-        use ValueType::{Any, Bool, Integer, List, Number, Text};
-        let name = match self {
-            Self::Filter(name) => name.as_str(),
-            Self::Test(_) => return Bool,
-            Self::Slice => return arguments[0],
-            Self::Global(_) => return Any,
-        };
-        match (name, arguments) {
-            ("matches" | "bool", _) => Bool,
-            ("length" | "count" | "words" | "tokens" | "int", _) => Integer,
-            ("abs" | "round", [Integer, ..]) => Integer,
-            ("abs" | "round" | "float" | "sum", _) => Number,
-            ("lower" | "upper" | "title" | "capitalize" | "trim" | "replace" | "indent", _) => Text,
-            ("string" | "join" | "format" | "tojson" | "extract", _) => Text,
-            ("extract_all" | "split" | "lines" | "list" | "sort" | "unique" | "map", _) => List,
-            ("select" | "reject" | "selectattr" | "rejectattr", _) => List,
-            ("default" | "d", [given, fallback, ..]) => given.or(*fallback),
-            _ => Any,
-        }
-    }
-
-    pub fn apply(&self, mut arguments: Vec<Value>) -> Result<Value> {
-        let name = if let Self::Filter(name) = self { name.as_str() } else { "" };
-        if let Some(subject) = arguments.first_mut() {
-            match name {
-                "default" | "d" if is_null(subject) => *subject = Value::UNDEFINED,
-                _ if matches!(self, Self::Test(_)) || NULL_FILTERS.contains(&name) => {}
-                _ if is_null(subject) => return Ok(().into()),
-                "abs" | "round" | "int" | "float" if is_blank(subject) => return Ok(().into()),
-                "abs" | "round" | "int" | "float" => *subject = Number::needed(subject)?.into(),
-                "sum" | "min" | "max" => *subject = numbers(subject).unwrap_or(subject.clone()),
-                _ => {}
-            }
-        }
-        self.call(&arguments).map_err(|error| describe(&error))
-    }
-
-    fn call(&self, arguments: &[Value]) -> Applied {
-        static SLICE: LazyLock<minijinja::Expression<'static, 'static>> = LazyLock::new(|| {
-            SHARED.compile_expression("it[0][it[1]:it[2]:it[3]]").expect("the syntax is right")
-        });
-        let state = &mut SHARED.empty_state();
-        match self {
-            Self::Filter(name) => state.apply_filter(name, arguments),
-            Self::Test(name) => state.perform_test(name, arguments).map(Value::from),
-            Self::Global(function) => function.call(state, arguments),
-            Self::Slice => SLICE.eval(Value::from_pairs([("it", Value::from(arguments))])),
-        }
-    }
+/// A number, or the one that a text spells.
+pub fn number(value: &Value) -> Option<Value> {
+    Number::of(value).map(Value::from)
 }
 
 /// The list without its blanks, if all the rest are numbers or spell one.
-fn numbers(list: &Value) -> Option<Value> {
+pub(super) fn numbers(list: &Value) -> Option<Value> {
     let members = list.try_iter().ok().filter(|_| list.as_str().is_none())?;
     members.filter(|member| !is_blank(member)).map(|member| Number::needed(&member).ok()).collect()
 }

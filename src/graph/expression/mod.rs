@@ -5,6 +5,7 @@
 //! comparison and arithmetic mean.
 
 mod compile;
+mod function;
 mod library;
 mod operators;
 mod ordering;
@@ -18,7 +19,7 @@ use self::operators::{Arithmetic, Comparison, is_null};
 use super::keys::Placed;
 use crate::{Error, Result};
 
-pub(super) use library::{describe, environment};
+pub(super) use library::{describe, environment, filtered, number, or_empty, sliced};
 pub(super) use operators::is_true;
 pub use types::ValueType;
 
@@ -59,7 +60,7 @@ enum Term {
     If(Box<[Term; 3]>),
     Compare(Comparison, Box<[Term; 2]>),
     Calculate(Arithmetic, Box<[Term; 2]>),
-    Apply(library::Function, Vec<Term>),
+    Apply(function::Function, Vec<Term>),
     /// The named arguments of a function.
     Keywords(Vec<(String, Term)>),
 }

@@ -1,9 +1,12 @@
 //! Prompt templates, which render to named blocks.
 
-mod comparisons;
+mod names;
+mod operators;
+mod rewrite;
 mod splitter;
+#[cfg(test)]
+mod tests;
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use indexmap::IndexSet;
@@ -11,6 +14,7 @@ use itertools::Itertools;
 use minijinja::value::Serde;
 use minijinja::{Environment, ErrorKind, UndefinedBehavior, Value};
 
+use self::rewrite::Edit;
 use self::splitter::{Constant, Constants, Context, Layout, Splitter};
 use super::expression::{self, PARAMS};
 use super::keys::Placed;
@@ -53,8 +57,9 @@ impl Template {
             template.error(&error).hint("templates are Jinja; write {{ '{{' }} for plain braces")
         })?;
 
-        let mut used: Vec<_> = template.compiled().undeclared_variables(true).into_iter().collect();
-        used.sort();
+        template.rewrite(&source.value).map_err(|error| template.error(&error))?;
+
+        let used = names::used(&template.compiled());
         let (mut params, mut problems) = (serde_json::Map::new(), Vec::new());
         for path in &used {
             let mut names = path.split('.');
@@ -91,18 +96,22 @@ impl Template {
         let params = Value::from_pairs(params);
         template.environment.add_global(PARAMS, params);
         Error::all(problems)?;
-        template.rewrite(&source.value).map_err(|error| template.error(&error))?;
+        template.mark_blocks().map_err(|error| template.error(&error))?;
         let samples = template.variables().map(|name| (name, "x".into())).collect_vec();
         let trial = template.compiled().render(context(&samples, false));
         trial.map(drop).or_else(|error| template.refuse_if_hopeless(&error))?;
         Ok(template)
     }
 
-    /// Puts in the source's place one that compares as expressions do, and marks its blocks.
+    /// Puts in the source's place one that takes nulls and numbers as expressions do.
     fn rewrite(&mut self, source: &str) -> Result<(), minijinja::Error> {
-        let source = edited(source, comparisons::edits(source));
+        let edits = rewrite::edits(source, |name| operators::adopt(&mut self.environment, name));
+        self.environment.add_template_owned(NAME, edited(source, edits))
+    }
+
+    fn mark_blocks(&mut self) -> Result<(), minijinja::Error> {
+        let source = self.compiled().source().to_owned();
         let marks = self.layout(&source)?.edits(|name| self.variables.contains(name)).collect();
-        self.environment.add_function(comparisons::FUNCTION, comparisons::compared);
         self.environment.add_template_owned(NAME, edited(&source, marks))?;
         let words =
             self.layout(self.compiled().source())?.words.into_iter().map(Constant::new).collect();
@@ -206,6 +215,7 @@ fn environment() -> Environment<'static> {
     environment.set_syntax(syntax.expect("the default delimiters are valid"));
     environment.set_undefined_behavior(UndefinedBehavior::SemiStrict);
     environment.add_filter(media::FILTER, media::filter);
+    operators::add(&mut environment);
     // An empty cell is no text, not the word "None".
     environment.set_formatter(|out, state, value| {
         if value.is_none() { Ok(()) } else { minijinja::escape_formatter(out, state, value) }
@@ -219,7 +229,7 @@ fn context(variables: &[(&str, Variable)], marks: bool) -> Value {
 }
 
 /// The text with each of these stretches replaced.
-fn edited(text: &str, mut edits: Vec<(Range<usize>, String)>) -> String {
+fn edited(text: &str, mut edits: Vec<Edit>) -> String {
     edits.sort_by_key(|(stretch, _)| (stretch.start, stretch.end));
     let (mut edited, mut copied) = (String::new(), 0);
     for (stretch, replacement) in edits {
@@ -227,140 +237,4 @@ fn edited(text: &str, mut edits: Vec<(Range<usize>, String)>) -> String {
         copied = stretch.end;
     }
     edited + &text[copied..]
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::tokens::Block;
-
-    fn compile(source: &str) -> Result<Template> {
-        let source = Placed { value: source.to_owned(), place: Place::start_of("p.md") };
-        Template::compile(&source, &["ticket", "scale", "n"], |name| {
-            Err(Error::unknown("parameter", name, [""; 0]))
-        })
-    }
-
-    #[test]
-    fn variables_become_blocks_and_stay_text() {
-        let template =
-            compile("Use {{ scale }} on {{ ticket }} #{{ n }} {{ ticket | upper }}\n").unwrap();
-        let scale = Block::new("anchors", "A1").shared();
-        let variables =
-            [("ticket", "{{ x }}".into()), ("scale", scale.into()), ("n", Variable::data(2))];
-        let Text(blocks) = template.render(&variables, &BlockCache::default()).unwrap();
-        let seen: Vec<_> = blocks
-            .iter()
-            .map(|block| (&**block.name(), &**block.text(), block.is_shared()))
-            .collect();
-        assert_eq!(
-            seen,
-            [
-                (INSTRUCTIONS, "Use ", true),
-                ("anchors", "A1", true),
-                (INSTRUCTIONS, " on ", true),
-                ("ticket", "{{ x }}", false),
-                (INSTRUCTIONS, " #2 {{ X }}\n", false)
-            ]
-        );
-    }
-
-    #[test]
-    fn own_words_and_parameters_are_made_into_blocks_once() {
-        let source = "Read on.{{ ticket }}{{ params.rules }}{{ ticket }}End{% if n %}!{% endif %}";
-        let source = Placed { value: source.to_owned(), place: Place::start_of("p.md") };
-        let rules = "Be brief, and be exact about it.";
-        let param = |_: &str| Ok(Placed { value: rules.into(), place: Place::named("--set") });
-        let template = Template::compile(&source, &["ticket", "n"], param).unwrap();
-        let [first, second] = [0, 1].map(|n| {
-            let variables = [("ticket", "T".into()), ("n", Variable::data(n))];
-            template.render(&variables, &BlockCache::default()).unwrap()
-        });
-        assert_eq!(first.to_string(), format!("Read on.T{rules}TEnd"));
-        assert_eq!(second.to_string(), format!("Read on.T{rules}TEnd!"));
-        let pairs = first.0.iter().zip(&second.0);
-        let reused = pairs.map(|(a, b)| Arc::ptr_eq(a.text(), b.text()));
-        assert_eq!(Vec::from_iter(reused), [true, false, true, false, false]);
-    }
-
-    #[test]
-    fn a_variable_is_a_block_only_where_it_goes_straight_out() {
-        for (source, expected) in [
-            (
-                "å{{ ticket or 'none' }}{{ scale or 'none' }}",
-                "instructions:å ticket:T instructions:none",
-            ),
-            ("{% for x in [1] %}{{ ticket if x }}{% endfor %}{{ scale }}", "ticket:T"),
-            ("{% for ticket in ['U'] %}{{ ticket }}{% endfor %}", "instructions:U"),
-            ("{% filter lower %}{{ ticket }}{% endfilter %}", "instructions:t"),
-            ("{% set all %}{{ ticket }}!{% endset %}{{ all | length }}", "instructions:2"),
-            ("{% raw %}{{ ticket < 1 }}{% endraw %}", "instructions:{{ ticket < 1 }}"),
-        ] {
-            let variables = [("ticket", "T".into()), ("scale", "".into())];
-            let text = compile(source).unwrap().render(&variables, &BlockCache::default());
-            let Text(blocks) = text.unwrap();
-            let mut seen = blocks.iter().map(|block| format!("{}:{}", block.name(), block.text()));
-            assert_eq!(seen.join(" "), expected);
-        }
-    }
-
-    #[test]
-    fn comparisons_mean_what_they_do_in_expressions() {
-        let render =
-            |source| compile(source)?.render_text(&[("n", "5.50".into()), ("ticket", "T".into())]);
-        for (source, expected) in [
-            ("{% if n > 100 %}a{% elif not n|float+1 <= 6 and 1<n<6 %}b{% endif %}", "b"),
-            ("{% for x in [1, 9] if (x > n) == true %}{{ x }}{% endfor %}", "9"),
-            (
-                "{% set low = n == 5.5 %}{{ [low, {'a': n >= 6}.a, [] != ''] | tojson }}",
-                "[true, false, true]",
-            ),
-            ("{{ 'x' if ticket is not none == true else 'y' }} 1 < 2", "x 1 < 2"),
-        ] {
-            assert_eq!(render(source).as_deref(), Ok(expected), "{source}");
-        }
-        let error = render("\n{{ ticket > 1 }}").unwrap_err().to_string();
-        assert!(error.starts_with("p.md:2: the text \"T\" cannot be compared"), "{error}");
-    }
-
-    #[test]
-    fn text_that_spells_a_number_is_ordered_as_that_number_and_stays_text() {
-        let notes =
-            r#"[{"by": "b", "n": "10"}, {"by": "A", "n": "9.50"}, {"by": "a", "n": "007"}]"#;
-        let render = |filters: &str| {
-            let source = format!("{{{{ ticket | fromjson | {filters} }}}}");
-            compile(&source)?.render_text(&[("ticket", notes.into())])
-        };
-        for (filters, expected) in [
-            ("map(attribute='n') | sort | join(' ')", "007 9.50 10"),
-            ("map(attribute='n') | max", "10"),
-            ("map(attribute='n') | list | batch(4, none) | first | min", "007"),
-            ("map(attribute='by') | sort | join", "Aab"),
-            ("map(attribute='by') | sort(case_sensitive=true, reverse=true) | join", "baA"),
-            ("sort(attribute='n', reverse=true) | map(attribute='by') | join", "bAa"),
-            ("sort(attribute='by, n') | map(attribute='by') | join", "aAb"),
-            ("max(attribute='n') | attr('by')", "b"),
-            ("map('tojson') | min(attribute='n') | fromjson | attr('by')", "a"),
-        ] {
-            assert_eq!(render(filters).as_deref(), Ok(expected), "{filters}");
-        }
-        let error = render("max(attribute='m')").unwrap_err().to_string();
-        assert!(error.contains("no member of the list has a field `m`"), "{error}");
-    }
-
-    #[test]
-    fn null_renders_as_nothing() {
-        let text = compile("[{{ n }}]").unwrap().render_text(&[("n", Variable::data(()))]);
-        assert_eq!(text.unwrap(), "[]");
-    }
-
-    #[test]
-    fn mistakes_have_their_line() {
-        let first_line =
-            |source| compile(source).unwrap_err().to_string().lines().next().unwrap().to_owned();
-        assert_eq!(first_line("tiket\n{{ tiket }}"), "p.md:2: unknown variable `tiket`");
-        assert_eq!(first_line("\n\n{{ params.tone }}"), "p.md:3: unknown parameter `tone`");
-        assert!(first_line("\n{{ ticket | uper }}").starts_with("p.md:2: unknown filter"));
-        assert!(first_line("{{ ticket").starts_with("p.md:1: syntax error"));
-    }
 }

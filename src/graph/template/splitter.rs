@@ -4,7 +4,6 @@
 //! [`Splitter`] puts the variable's block in the mark's place, so a large text is never copied, hashed or
 //! counted again.
 
-use std::ops::Range;
 use std::sync::{Arc, LazyLock};
 use std::{fmt, io};
 
@@ -12,6 +11,8 @@ use minijinja::Value;
 use minijinja::machinery::ast::{BinOpKind, Expr, Stmt};
 use minijinja::value::Object;
 
+use super::operators::FILTERED;
+use super::rewrite::Edit;
 use crate::graph::media::MARK;
 use crate::graph::variable::Variable;
 use crate::tokens::{Block, BlockCache, Text};
@@ -43,10 +44,7 @@ impl<'s> Layout<'s> {
     }
 
     /// The insertions that make the template write marks for these variables.
-    pub fn edits(
-        &self,
-        is_variable: impl Fn(&str) -> bool,
-    ) -> impl Iterator<Item = (Range<usize>, String)> {
+    pub fn edits(&self, is_variable: impl Fn(&str) -> bool) -> impl Iterator<Item = Edit> {
         let whole = self.whole.iter();
         whole
             .filter(move |(name, _)| is_variable(name) && !self.assigned.contains(name))
@@ -86,7 +84,7 @@ impl<'s> Layout<'s> {
                 self.written(&it.true_expr);
                 it.false_expr.iter().for_each(|other| self.written(other));
             }
-            Expr::Filter(it) if matches!(it.name, "default" | "d") => {
+            Expr::Filter(it) if matches!(it.name.strip_prefix(FILTERED), Some("default" | "d")) => {
                 it.expr.iter().for_each(|given| self.written(given));
             }
             _ => {}
