@@ -17,7 +17,8 @@ const NULL_FILTERS: &[&str] = &["default", "d", "tojson", "bool"];
 /// How much work one template or filter may do: a step is an instruction, or 64 bytes of text.
 const MOST_STEPS: u64 = 10_000_000;
 
-pub(super) static SHARED: LazyLock<Environment<'static>> = LazyLock::new(environment);
+/// One [`environment`], for all that needs no other settings.
+pub static SHARED: LazyLock<Environment<'static>> = LazyLock::new(environment);
 
 pub(super) type Applied<T = Value> = Result<T, minijinja::Error>;
 
@@ -139,7 +140,10 @@ pub fn filtered(state: &mut State, name: &str, mut arguments: Vec<Value>) -> App
         }
         ("sum", _) => *subject = numbers(subject).unwrap_or(subject.clone()),
         ("join", _) => *subject = members(subject)?.map(|member| or_empty(&member)).collect(),
-        ("format", values) => values.iter_mut().for_each(|value| *value = or_empty(value)),
+        ("replace", [old, ..]) if old.is_none() => return Ok(subject.clone()),
+        ("format", texts) | ("replace", texts @ [_, _]) => {
+            texts.iter_mut().for_each(|text| *text = or_empty(text));
+        }
         ("map", [inner, rest @ ..]) if let Some(inner) = inner.as_str() => {
             let each = members(subject)?.map(|member| [&[member], &*rest].concat());
             return each.map(|arguments| filtered(state, inner, arguments)).collect();

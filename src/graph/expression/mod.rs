@@ -19,7 +19,7 @@ use self::operators::{Arithmetic, Comparison, is_null};
 use super::keys::Placed;
 use crate::{Error, Result};
 
-pub(super) use library::{describe, environment, filtered, number, or_empty, sliced};
+pub(super) use library::{SHARED, describe, environment, filtered, number, or_empty, sliced};
 pub(super) use operators::is_true;
 pub use types::ValueType;
 

@@ -152,7 +152,9 @@ fn incomparable(a: &Value, b: &Value) -> Error {
 fn equal(a: &Value, b: &Value) -> Result<bool> {
     use ValueType::{Bool, Integer, List, Number as Fraction, Object, Text};
     Ok(match (ValueType::of_value(a), ValueType::of_value(b)) {
-        _ if is_null(a) || is_null(b) => is_null(a) && is_null(b),
+        _ if is_null(a) || is_null(b) => {
+            [a, b].into_iter().all(|it| is_null(it) || it.as_str() == Some(""))
+        }
         (Text, Text) | (List, List) | (Object, Object) => a == b,
         (Text, List | Object) => {
             let json = a.as_str().and_then(parsed);

@@ -74,6 +74,7 @@ fn what_is_unknown_stays_unknown() {
     {
         assert_eq!(value(source), Ok(json!(true)), "{source}");
     }
+    assert_eq!(value("[gap == '', gap != '', gap == ' ']"), Ok(json!([true, false, false])));
     assert_eq!(value("gap > 1 and false"), Ok(json!(false)));
     assert_eq!(value("gap > 1 or false"), Ok(json!(null)));
 }

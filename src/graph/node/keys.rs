@@ -134,7 +134,7 @@ impl Node<'_> {
         self.seen.lock().declarations.has_expressions = true;
         let template =
             or_placeholder(self.lenient, text, |text| Template::compile(text, &known, param))?;
-        if let Some(name) = template.variables().find(|name| Some(name.to_lowercase()) == truth) {
+        if let Some(name) = template.undeclared().find(|name| Some(name.to_lowercase()) == truth) {
             let error = Error::new(format!(
                 "the prompt uses `{name}`, and the --truth column never reaches a prompt"
             ));

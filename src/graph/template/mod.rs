@@ -7,6 +7,7 @@ mod splitter;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use indexmap::IndexSet;
@@ -33,6 +34,7 @@ const NAME: &str = "template";
 pub struct Template {
     environment: Environment<'static>,
     variables: IndexSet<String>,
+    undeclared: BTreeSet<String>,
     place: Place,
     constants: Constants,
     may_attach: bool,
@@ -48,6 +50,7 @@ impl Template {
         let mut template = Self {
             environment: environment(),
             variables: IndexSet::new(),
+            undeclared: BTreeSet::new(),
             place: source.place.clone(),
             constants: Constants::default(),
             may_attach: source.value.contains(media::FILTER),
@@ -59,9 +62,10 @@ impl Template {
 
         template.rewrite(&source.value).map_err(|error| template.error(&error))?;
 
-        let used = names::used(&template.compiled());
+        template.undeclared = names::undeclared(&template.compiled());
+        let read = names::read(&template.compiled());
         let (mut params, mut problems) = (serde_json::Map::new(), Vec::new());
-        for path in &used {
+        for path in template.undeclared.union(&read) {
             let mut names = path.split('.');
             let outcome = match (names.next().unwrap_or_default(), names.next()) {
                 (name, _)
@@ -75,6 +79,7 @@ impl Template {
                 (PARAMS, Some(name)) => {
                     param(name).map(|param| drop(params.insert(name.to_owned(), param.value)))
                 }
+                _ if !template.undeclared.contains(path) => Ok(()),
                 (name, _) if template.environment.globals().any(|(global, _)| global == name) => {
                     Ok(())
                 }
@@ -180,7 +185,12 @@ impl Template {
         expression::describe(error).at(self.place.below(error.line().unwrap_or(1) - 1))
     }
 
-    /// The variables that it uses.
+    /// The names that it uses and does not set itself.
+    pub(super) fn undeclared(&self) -> impl Iterator<Item = &str> {
+        self.undeclared.iter().filter_map(|path| path.split('.').next())
+    }
+
+    /// The variables that it is to be given.
     pub fn variables(&self) -> impl Iterator<Item = &str> {
         self.variables.iter().map(String::as_str)
     }
@@ -214,6 +224,8 @@ fn environment() -> Environment<'static> {
     let syntax = minijinja::syntax::SyntaxConfig::builder().keep_trailing_newline(true).build();
     environment.set_syntax(syntax.expect("the default delimiters are valid"));
     environment.set_undefined_behavior(UndefinedBehavior::SemiStrict);
+    // So that an error names the field that is missing.
+    environment.set_debug(true);
     environment.add_filter(media::FILTER, media::filter);
     operators::add(&mut environment);
     // An empty cell is no text, not the word "None".

@@ -132,20 +132,25 @@ fn a_column_reaches_every_place_that_names_it() {
         ("{% with n = n + 1 %}{{ n }}{% endwith %}", "3"),
         ("{% filter replace('x', ticket) %}x{% endfilter %}", " It hangs."),
         ("{% set t = ticket %}{% macro cut() %}{{ t[:2] }}{% endmacro %}{{ cut() }}", " I"),
+        ("{% for n in [1] %}{{ n }}{% endfor %}{% set n = n | default(0) %}{{ n }}", "12"),
     ] {
         let text = rendered(source, &[("ticket", " It hangs.".into()), ("n", Variable::data(2))]);
         assert_eq!(text.as_deref(), Ok(expected), "{source}");
     }
     let shadowed = compile("{% for n in [1] %}{{ n }}{{ loop.index }}{% endfor %}").unwrap();
-    assert_eq!(shadowed.variables().count(), 0);
+    assert_eq!(shadowed.undeclared().count(), 0);
 }
 
 #[test]
 fn arithmetic_takes_text_that_spells_a_number_as_that_number() {
     for (source, expected) in [
-        ("{{ n * 2 }} {{ n + n }} {{ n - 1 }} {{ n / 2 }} {{ n // 2 }}", "11.0 11.0 4.5 2.75 2.0"),
+        (
+            "{{ n * 2 }} {{ n | float + n }} {{ n - 1 }} {{ n / 2 }} {{ n // 2 }}",
+            "11.0 11.0 4.5 2.75 2.0",
+        ),
         ("{{ n | round(1) }} {{ [n, '1'] | sum }} {{ [n] | map('int') | first }}", "5.5 6.5 5"),
         ("{{ n ~ 0 }} {{ n + ' kr' }} {{ ticket + n }} {{ '-' * 2 }}", "5.500 5.50 kr T5.50 --"),
+        ("{{ n + ' ' + n }} {{ '1' + '.' + '2' }} {{ n + n - 1 }}", "5.50 5.50 1.2 10.0"),
         ("{{ n in [5.5] }} {{ 2 not in ['1', '2'] }} {{ '.' in n }}", "True False True"),
         ("{{ ticket | int(7) }} {{ '1f' | int(base=16) }}", "7 31"),
     ] {
@@ -155,11 +160,20 @@ fn arithmetic_takes_text_that_spells_a_number_as_that_number() {
 }
 
 #[test]
+fn a_plus_that_may_add_or_join_is_refused() {
+    let error = rendered("{{ n + '1.00' }}", &[("n", "5.50".into())]).unwrap_err().to_string();
+    assert!(error.starts_with(r#"p.md:1: "5.50" + "1.00" is unclear"#), "{error}");
+}
+
+#[test]
 fn a_null_is_empty_whatever_is_done_with_it() {
     for (source, expected) in [
         ("{{ n }}{{ n | trim }}{{ n | upper | indent }}{{ n | extract('.+') }}{{ n[:9] }}", ""),
-        ("{{ n + 1 }}{{ n | int }}{{ n | words }}{% for x in n | sort %}x{% endfor %}", ""),
+        ("{{ (n + n) / 2 }}{{ n | int }}{% for x in n | sort %}x{% endfor %}", ""),
         ("{{ 'a' ~ n ~ 'b' }} {{ ['a', n] | join('/') }} {{ '<%s>' | format(n) }}", "ab a/ <>"),
+        ("{{ 'a' + n + 'b' }} {{ '07' + n }} {{ (n + ['c']) | join }}", "ab 07 c"),
+        ("{{ 'None' | replace('o', n) }} {{ 'None' | replace(n, 'x') }}", "Nne None"),
+        ("{{ n | length }} {{ n | words }} {{ n == '' }} {{ n | trim != '' }}", "0 0 True False"),
         ("{{ ['a', n] | map('upper') | join }}", "A"),
         ("{{ n | default('none given') }} {{ n | int(1) }} {{ n | tojson }}", "none given 1 null"),
         ("{{ n is startingwith('N') }} {{ 'o' in n }} {{ n | length > 0 }}", "False False False"),
@@ -174,7 +188,7 @@ fn a_field_that_is_not_there_is_no_null() {
     for tag in ["n.b", "n.b | trim", "n.b[:2]", "'a' ~ n.b", "n.b + 1", "1 in n.b"] {
         let values = [("n", Variable::data(serde_json::json!({"a": 1})))];
         let error = rendered(&format!("\n{{{{ {tag} }}}}"), &values).unwrap_err().to_string();
-        assert!(error.starts_with("p.md:2: ") && error.contains("undefined"), "{tag}: {error}");
+        assert!(error.starts_with("p.md:2: ") && error.contains("`n.b`"), "{tag}: {error}");
     }
 }
 
